@@ -1,0 +1,12 @@
+with-expecter: true
+disable-version-string: true
+issue-845-fix: true
+resolve-type-alias: false
+dir: ports/mocks
+outpkg: mocks
+mockname: "{{.InterfaceName}}"
+filename: "{{.InterfaceName | snakecase}}.go"
+packages:
+  github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports:
+    config:
+      all: true
