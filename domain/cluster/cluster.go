@@ -1,0 +1,77 @@
+// Package cluster describes the UKS cluster that nodes join, and chooses the
+// template that they boot.
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strconv"
+)
+
+// ID is a cluster's UUID.
+type ID string
+
+// Cluster is what UpCloud says of a managed Kubernetes cluster.
+type Cluster struct {
+	ID        ID
+	Name      string
+	Zone      string
+	NetworkID string
+	// NetworkCIDR holds every node's private address.
+	NetworkCIDR netip.Prefix
+	Version     Version
+	// Running is false during an upgrade, and whenever else the cluster is not settled.
+	Running bool
+	// Private clusters give their nodes no public address.
+	Private   bool
+	Encrypted bool
+	// NodeGroupTemplates are the templates that its node groups boot.
+	NodeGroupTemplates []TemplateID
+}
+
+// ControlPlane is how a node reaches the cluster's API server.
+type ControlPlane struct {
+	Endpoint string
+	// CA is PEM-encoded.
+	CA string
+}
+
+// Network is the cluster's private network.
+type Network struct {
+	// HasDefaultRoute says whether DHCP offers a way to the internet, which a node
+	// with no public address needs to reach the control plane and pull images.
+	HasDefaultRoute bool
+}
+
+// Version is a Kubernetes minor version. The zero value means unknown.
+type Version struct{ Major, Minor int }
+
+var versionPattern = regexp.MustCompile(`^v?([0-9]{1,3})\.([0-9]{1,3})(\.[0-9]+)?$`)
+
+// ParseVersion reads "1.35" or "v1.35.2". Anything else is unknown.
+func ParseVersion(text string) Version {
+	match := versionPattern.FindStringSubmatch(text)
+	if match == nil {
+		return Version{}
+	}
+	major, _ := strconv.Atoi(match[1])
+	minor, _ := strconv.Atoi(match[2])
+	return Version{major, minor}
+}
+
+// Known reports whether v is a version at all.
+func (v Version) Known() bool { return v != Version{} }
+
+// Before reports whether both versions are known and v is the older.
+func (v Version) Before(other Version) bool {
+	return v.Known() && other.Known() && cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor)) < 0
+}
+
+func (v Version) String() string {
+	if !v.Known() {
+		return "unknown"
+	}
+	return fmt.Sprintf("%d.%d", v.Major, v.Minor)
+}

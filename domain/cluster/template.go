@@ -1,0 +1,98 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// TemplateID is a storage template's UUID.
+type TemplateID string
+
+// Template is a disk image that a server can boot.
+type Template struct {
+	ID     TemplateID
+	Title  string
+	SizeGB int
+	// Public templates are UpCloud's own and work in every zone.
+	Public bool
+	Zone   string
+	// RunsCloudInit is false for storage that would ignore a node's user data.
+	RunsCloudInit bool
+}
+
+const uksTitlePrefix = "UpCloud K8s "
+
+// Version is the Kubernetes version in a UKS template's title. Other templates have none.
+func (t Template) Version() Version {
+	if version, isUKS := strings.CutPrefix(t.Title, uksTitlePrefix); isUKS {
+		return ParseVersion(version)
+	}
+	return Version{}
+}
+
+// Choice is a template to boot, and anything that an operator should know about it.
+type Choice struct {
+	Template Template
+	Warning  string
+}
+
+// Pin checks a template that the user chose.
+func (c Cluster) Pin(t Template) (Choice, error) {
+	switch {
+	case !t.RunsCloudInit:
+		return Choice{}, fmt.Errorf("%s (%q) is not a cloud-init template, so its servers could not be told how to join; use a UKS template or one made from it", t.ID, t.Title)
+	case !t.Public && t.Zone != c.Zone:
+		return Choice{}, fmt.Errorf("template %s is in zone %s and the cluster is in %s; copy the template to %[3]s", t.ID, t.Zone, c.Zone)
+	case c.Version.Before(t.Version()):
+		return Choice{}, fmt.Errorf("template %s is for Kubernetes %s, newer than the control plane's %s; upgrade the cluster first", t.ID, t.Version(), c.Version)
+	case t.Version().Before(c.Version):
+		return Choice{t, fmt.Sprintf("template %s is pinned at Kubernetes %s and the cluster runs %s; move or remove the pin", t.ID, t.Version(), c.Version)}, nil
+	}
+	return Choice{Template: t}, nil
+}
+
+// Follow picks the UKS template of the cluster's version. lastGood is what it
+// picked the time before, or the zero value.
+func (c Cluster) Follow(templates []Template, lastGood Template) (Choice, error) {
+	_, unusable := c.Pin(lastGood)
+	// The version changes when an upgrade starts, while the control plane is still the old one.
+	if !c.Running && unusable == nil {
+		return Choice{Template: lastGood}, nil
+	}
+	if match, ok := c.ofOwnVersion(templates); ok && c.Running {
+		return Choice{Template: match}, nil
+	}
+	missing := fmt.Sprintf("no public template is titled %q", uksTitlePrefix+c.Version.String())
+	if !c.Running {
+		missing = "the cluster is not in the running state"
+	}
+	if unusable == nil {
+		return Choice{lastGood, fmt.Sprintf("%s, so nodes keep booting %s", missing, lastGood.ID)}, nil
+	}
+	if borrowed, ok := c.ofNodeGroup(templates); ok {
+		return Choice{borrowed, fmt.Sprintf("%s, so nodes boot a node group's template, %s", missing, borrowed.ID)}, nil
+	}
+	return Choice{}, fmt.Errorf("%s; set spec.templateUUID or UPCLOUD_TEMPLATE_UUID to the template that nodes should boot", missing)
+}
+
+// ofOwnVersion takes the highest UUID among equals, so that the listing's order cannot replace nodes.
+func (c Cluster) ofOwnVersion(templates []Template) (Template, bool) {
+	var best Template
+	for _, t := range templates {
+		if t.Public && t.RunsCloudInit && c.Version.Known() && t.Version() == c.Version && t.ID > best.ID {
+			best = t
+		}
+	}
+	return best, best.ID != ""
+}
+
+func (c Cluster) ofNodeGroup(templates []Template) (Template, bool) {
+	var best Template
+	for _, t := range templates {
+		if _, err := c.Pin(t); err == nil && t.Public && slices.Contains(c.NodeGroupTemplates, t.ID) && t.ID > best.ID {
+			best = t
+		}
+	}
+	return best, best.ID != ""
+}

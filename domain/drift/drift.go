@@ -1,0 +1,50 @@
+// Package drift decides whether a running node still matches its class.
+package drift
+
+import (
+	"net/netip"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+)
+
+// Reason says why a node should be replaced. The zero value means that it should not.
+type Reason string
+
+// The reasons for drift, spelt as condition reasons.
+const (
+	ClassChanged    Reason = "NodeClassDrifted"
+	TemplateChanged Reason = "TemplateDrifted"
+	PlanFilteredOut Reason = "PlanFilterDrifted"
+)
+
+// Target is what a node would be launched with today.
+type Target struct {
+	Class      nodeclass.Spec
+	Cluster    cluster.Cluster
+	Template   cluster.Template
+	ClusterDNS netip.Addr
+}
+
+// Node is what a node was launched with. Empty fields were never recorded.
+type Node struct {
+	Plan        plan.Plan
+	Template    cluster.TemplateID
+	Hash        string
+	HashVersion string
+}
+
+// Check compares the node with the target. What was not recorded, or was
+// recorded in another version's terms, is never drift.
+func (t Target) Check(n Node) Reason {
+	switch {
+	case n.Template != "" && n.Template != t.Template.ID:
+		return TemplateChanged
+	case n.Plan.Cores > 0 && t.Class.Filter.Bounds(n.Plan) != "":
+		return PlanFilteredOut
+	case n.Hash != "" && n.HashVersion == HashVersion && n.Hash != t.Hash(n.Plan):
+		return ClassChanged
+	}
+	return ""
+}

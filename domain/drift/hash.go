@@ -1,0 +1,103 @@
+package drift
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+)
+
+// HashVersion names the list of fields below. It starts at v3 because the
+// upcloud-tools provider stores "v2" under the same annotation.
+const HashVersion = "v3"
+
+// Hash digests the settings that are fixed when a node of this plan boots.
+//
+// A setting at its default adds nothing, so writing a default out is no drift,
+// and a new field leaves the hashes of existing classes alone.
+func (t Target) Hash(p plan.Plan) string {
+	var f fields
+	t.addMachine(&f, p)
+	addCapacity(&f, t.Class.Kubelet.Capacity, p)
+	t.addKubelet(&f)
+	for key, value := range t.Class.Labels {
+		f.add("label", key, value)
+	}
+	for _, taint := range t.Class.Taints {
+		f.add("taint", taint.Key, taint.Value, taint.Effect)
+	}
+	for _, key := range t.Class.SSHKeys {
+		f.add("sshKey", key)
+	}
+	f.addIf(t.Class.UserData != "", "userData", t.Class.UserData)
+	return f.digest()
+}
+
+func (t Target) addMachine(f *fields, p plan.Plan) {
+	disk := t.Class.RootDisk(p, t.Cluster, t.Template)
+	f.addIf(!p.IsBundle(), "disk", disk.SizeGB, disk.Tier)
+	f.addIf(disk.Encrypted, "encrypted")
+
+	interfaces := t.Class.Interfaces(t.Cluster)
+	f.addIf(interfaces.Public, "public")
+	f.addIf(interfaces.Utility, "utility")
+	f.addIf(t.Class.ServerGroupID != "", "serverGroup", t.Class.ServerGroupID)
+}
+
+func addCapacity(f *fields, set capacity.Settings, p plan.Plan) {
+	defaults := capacity.Defaults(p, set.MaxPods)
+	f.addIf(defaults.MaxPods != capacity.DefaultMaxPods, "maxPods", set.MaxPods)
+	for resource, amount := range set.KubeReserved {
+		f.addIf(amount != defaults.KubeReserved[resource], "kubeReserved", resource, amount)
+	}
+	for resource, amount := range set.SystemReserved {
+		f.addIf(amount != defaults.SystemReserved[resource], "systemReserved", resource, amount)
+	}
+	for signal, threshold := range set.EvictionHard {
+		f.addIf(threshold != defaults.EvictionHard[signal], "evictionHard", signal, threshold)
+	}
+}
+
+func (t Target) addKubelet(f *fields) {
+	k := t.Class.Kubelet
+	for signal, soft := range k.EvictionSoft {
+		f.add("evictionSoft", signal, soft.Threshold, soft.Grace)
+	}
+	f.addIf(k.EvictionMaxPodGraceSeconds != 0, "evictionMaxPodGrace", k.EvictionMaxPodGraceSeconds)
+	high, low := k.ImageGC()
+	f.addIf(high != nodeclass.DefaultImageGCHighPercent, "imageGCHigh", high)
+	f.addIf(low != nodeclass.DefaultImageGCLowPercent, "imageGCLow", low)
+	// Resolvers are tried in order, so this one list is not a set.
+	f.addIf(len(k.ClusterDNS) > 0 && !slices.Equal(k.ClusterDNS, []netip.Addr{t.ClusterDNS}), "clusterDNS", k.ClusterDNS)
+	for _, flag := range k.Flags {
+		f.add("flag", flag.Name, flag.Value)
+	}
+}
+
+// fields is a set of settings. Each part is quoted, so no value can pass for another field.
+type fields []string
+
+func (f *fields) add(name string, values ...any) {
+	for _, value := range values {
+		name += fmt.Sprintf(" %+q", fmt.Sprint(value))
+	}
+	*f = append(*f, name)
+}
+
+func (f *fields) addIf(set bool, name string, values ...any) {
+	if set {
+		f.add(name, values...)
+	}
+}
+
+func (f *fields) digest() string {
+	slices.Sort(*f)
+	sum := sha256.Sum256([]byte(strings.Join(slices.Compact(*f), "\n")))
+	return hex.EncodeToString(sum[:8])
+}

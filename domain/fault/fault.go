@@ -1,0 +1,78 @@
+// Package fault names the ways a call to the cloud can fail, by what the
+// caller should do next.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind is a class of failure. It is an error, so errors.Is(err, fault.SoldOut)
+// finds it anywhere in a chain. Its text is a valid condition reason.
+type Kind string
+
+// The kinds of failure.
+const (
+	// SoldOut means that the zone cannot supply this now; something else may do.
+	SoldOut Kind = "SoldOut"
+	// OverQuota means that one of the account's limits is used up.
+	OverQuota Kind = "OverQuota"
+	// OutOfCredit means that the account cannot pay.
+	OutOfCredit Kind = "OutOfCredit"
+	// Busy means that too many servers are being created at once.
+	Busy Kind = "TooManyCreates"
+	// WrongState means that the resource is in the middle of something else.
+	WrongState Kind = "WrongState"
+	// BadToken means that the API token was not accepted.
+	BadToken Kind = "TokenRefused"
+	// Denied means that the token lacks a right. The resource may well exist.
+	Denied Kind = "Denied"
+	// NotFound means that the cloud said the resource does not exist.
+	NotFound Kind = "NotFound"
+	// Invalid means that the same request would be refused again.
+	Invalid Kind = "BadConfiguration"
+	// NotSent means that the request never left this process.
+	NotSent Kind = "Unreachable"
+	// Outage means that no usable answer came. The call may have taken effect.
+	Outage Kind = "Outage"
+)
+
+func (k Kind) Error() string { return string(k) }
+
+// Error is one failed call.
+type Error struct {
+	Kind Kind
+	// Operation says what was tried, such as "create server".
+	Operation string
+	// Code is the cloud's own error code, if it gave one.
+	Code string
+	// Detail is safe to show: it never holds a credential.
+	Detail string
+}
+
+func (e *Error) Error() string {
+	if e.Code == "" {
+		return fmt.Sprintf("%s: %s", e.Operation, e.Detail)
+	}
+	return fmt.Sprintf("%s: %s (%s)", e.Operation, e.Detail, e.Code)
+}
+
+func (e *Error) Unwrap() error { return e.Kind }
+
+// KindOf classifies err. An error that names no kind proves nothing about the
+// call's effect, so it counts as an Outage.
+func KindOf(err error) Kind {
+	if kind, ok := errors.AsType[Kind](err); ok {
+		return kind
+	}
+	return Outage
+}
+
+// HadNoEffect reports whether the failed call certainly changed nothing.
+func HadNoEffect(err error) bool { return KindOf(err) != Outage }
+
+// IsTransient reports whether the same call may succeed later with nobody's help.
+func IsTransient(err error) bool {
+	kind := KindOf(err)
+	return kind == Outage || kind == NotSent || kind == Busy || kind == WrongState
+}

@@ -1,0 +1,93 @@
+// Package offer turns plans into nodes that can be bought, each with its disk,
+// capacity and all-in price, and puts them in launch order.
+package offer
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+)
+
+// The reasons for which a plan that passes the filter is still not offered.
+const (
+	DiskBelowTemplate plan.Exclusion = "bundled disk smaller than the template"
+	DiskBelowRequest  plan.Exclusion = "bundled disk short of spec.storage"
+	NoRoom            plan.Exclusion = "nothing left after the kubelet's reserves"
+	Unpriced          plan.Exclusion = "no price in this zone"
+)
+
+// Offer is a plan as one class would launch it.
+type Offer struct {
+	Plan  plan.Plan
+	Disk  plan.Disk
+	Node  capacity.Node
+	Quote pricing.Quote
+	// Price ranks the offer. It is the quote's total, unless a user has overridden it.
+	Price    pricing.Rate
+	Excluded plan.Exclusion
+}
+
+// Terms is everything besides the plan that shapes an offer.
+type Terms struct {
+	Class    nodeclass.Spec
+	Asks     plan.Asks
+	Cluster  cluster.Cluster
+	Template cluster.Template
+	Prices   pricing.List
+	Lessons  capacity.Lessons
+}
+
+// Offer describes a node of the plan. It does so for an excluded plan too,
+// since nodes of that plan may be running.
+func (t Terms) Offer(p plan.Plan) Offer {
+	disk := t.Class.RootDisk(p, t.Cluster, t.Template)
+	quote, priced := t.Prices.Quote(p, disk, t.Class.Interfaces(t.Cluster).Public)
+	o := Offer{
+		Plan:     p,
+		Disk:     disk,
+		Node:     capacity.Predict(p, disk, t.Class.Kubelet.Capacity, t.Lessons),
+		Quote:    quote,
+		Price:    quote.Total(),
+		Excluded: t.Class.Filter.Exclude(p, t.Asks),
+	}
+	switch {
+	case o.Excluded != "":
+	case disk.SizeGB < t.Template.SizeGB:
+		o.Excluded = DiskBelowTemplate
+	case !t.Class.Storage.Satisfies(disk) && !t.Asks.Names(p):
+		o.Excluded = DiskBelowRequest
+	case !o.Node.HasRoom():
+		o.Excluded = NoRoom
+	case !priced:
+		o.Excluded = Unpriced
+	}
+	return o
+}
+
+// LaunchOrder returns the offers that are not excluded, cheapest first. The
+// preferred plan, if it is among them, comes before all others.
+func LaunchOrder(offers []Offer, preferred string) []Offer {
+	order := slices.DeleteFunc(slices.Clone(offers), func(o Offer) bool { return o.Excluded != "" })
+	rank := func(o Offer) int {
+		if o.Plan.Name == preferred {
+			return 0
+		}
+		return 1
+	}
+	slices.SortFunc(order, func(a, b Offer) int {
+		return cmp.Or(
+			cmp.Compare(rank(a), rank(b)),
+			cmp.Compare(a.Price, b.Price),
+			// For the same money, take more machine.
+			cmp.Compare(b.Plan.Cores, a.Plan.Cores),
+			cmp.Compare(b.Plan.MemoryMiB, a.Plan.MemoryMiB),
+			cmp.Compare(a.Plan.Name, b.Plan.Name),
+		)
+	})
+	return order
+}

@@ -1,0 +1,43 @@
+package pricing
+
+import "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+
+// List holds one zone's prices.
+type List struct {
+	Currency string
+	// Plans is keyed by plan name.
+	Plans        map[string]Rate
+	StoragePerGB map[plan.Tier]Rate
+	PublicIPv4   Rate
+}
+
+// Quote is the all-in price of one node, by part.
+type Quote struct {
+	Plan    Rate
+	Disk    Rate
+	Address Rate
+}
+
+// Total is what the node costs an hour.
+func (q Quote) Total() Rate { return q.Plan + q.Disk + q.Address }
+
+// Quote prices a node. It reports false if a part has no price: Karpenter
+// would take such a plan for free, always choose it and never replace it.
+func (l List) Quote(p plan.Plan, disk plan.Disk, publicIPv4 bool) (Quote, bool) {
+	quote := Quote{Plan: l.Plans[p.Name]}
+	if quote.Plan <= 0 {
+		return Quote{}, false
+	}
+	// A disk that differs from the bundled one is taken to be billed whole.
+	if disk.SizeGB > p.BundledGB || disk.Tier != p.BundledTier {
+		perGB, ok := l.StoragePerGB[disk.Tier]
+		if !ok {
+			return Quote{}, false
+		}
+		quote.Disk = perGB * Rate(disk.SizeGB)
+	}
+	if publicIPv4 && !p.IsBundle() {
+		quote.Address = l.PublicIPv4
+	}
+	return quote, true
+}

@@ -1,0 +1,132 @@
+package server
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+)
+
+// Labels are UpCloud labels.
+type Labels map[string]string
+
+// The labels that prove ownership. They are stored on users' servers and disks,
+// so they never change. UpCloud allows a key 32 characters.
+const (
+	// UKS puts the cluster label on its own node groups too, and every cluster's
+	// Karpenter sets the manager label: only both together prove anything.
+	labelManager = "managed_by"
+	labelCluster = "capu_cluster_id"
+
+	labelClaimUID  = "karpenter.sh/nodeclaim-uid"
+	labelClaimName = "karpenter.sh/nodeclaim"
+	labelPool      = "karpenter.sh/nodepool"
+	labelDiskRole  = "karpenter.k8s.upcloud/disk"
+
+	manager  = "karpenter"
+	rootRole = "root"
+)
+
+// Contain reports whether l has every one of the wanted labels.
+func (l Labels) Contain(wanted Labels) bool {
+	for key, value := range wanted {
+		if actual, ok := l[key]; !ok || actual != value {
+			return false
+		}
+	}
+	return true
+}
+
+// Custom returns the labels that a user could have set.
+func (l Labels) Custom() Labels {
+	custom := l.with(nil)
+	maps.DeleteFunc(custom, func(key, value string) bool { return CheckCustomLabel(key, value) != nil })
+	return custom
+}
+
+func (l Labels) with(more Labels) Labels {
+	merged := Labels{}
+	maps.Copy(merged, l)
+	maps.Copy(merged, more)
+	return merged
+}
+
+// Owner is one cluster's Karpenter.
+type Owner struct{ Cluster cluster.ID }
+
+// Fleet is the labels that all of the owner's servers carry.
+func (o Owner) Fleet() Labels {
+	return Labels{labelManager: manager, labelCluster: string(o.Cluster)}
+}
+
+// ServerOf is the labels that identify the claim's server.
+func (o Owner) ServerOf(claim Claim) Labels {
+	return o.Fleet().with(Labels{labelClaimUID: claim.UID})
+}
+
+// RootDiskOf is the labels that identify the claim's root disk. No data volume has them.
+func (o Owner) RootDiskOf(claim Claim) Labels {
+	return o.ServerOf(claim).with(Labels{labelDiskRole: rootRole})
+}
+
+// Label returns all the labels of a claim's server and of its root disk.
+func (o Owner) Label(claim Claim, custom Labels) (server, disk Labels) {
+	shared := custom.with(Labels{labelClaimName: claim.Name})
+	if claim.Pool != "" {
+		shared[labelPool] = claim.Pool
+	}
+	return shared.with(o.ServerOf(claim)), shared.with(o.RootDiskOf(claim))
+}
+
+// Owns reports whether the server is this cluster's and Karpenter's.
+func (o Owner) Owns(s Server) bool { return s.Labels.Contain(o.Fleet()) }
+
+// OwnsFor reports whether the server is the owner's and was not made for a different claim.
+func (o Owner) OwnsFor(s Server, claim Claim) bool {
+	uid, labelled := s.Labels[labelClaimUID]
+	return o.Owns(s) && (!labelled || uid == claim.UID)
+}
+
+// RootDisk finds the claim's root disk among the server's disks, by its labels:
+// neither position nor UpCloud's boot flag tells it from a data volume.
+func (o Owner) RootDisk(s Server, claim Claim) (Disk, bool) {
+	for _, disk := range s.Disks {
+		if disk.Labels.Contain(o.RootDiskOf(claim)) {
+			return disk, true
+		}
+	}
+	return Disk{}, false
+}
+
+const maxLabelValue = 255
+
+var labelKeyPattern = regexp.MustCompile(`^[ -^` + "`" + `-~][ -~]{1,31}$`)
+
+// CheckCustomLabel says why a user may not put this label on a server.
+func CheckCustomLabel(key, value string) error {
+	switch lower := strings.ToLower(key); {
+	case !labelKeyPattern.MatchString(key):
+		return fmt.Errorf("key %q must be 2 to 32 printable ASCII characters and not start with _", key)
+	case lower == labelManager || strings.HasPrefix(lower, "capu_") || strings.HasPrefix(lower, "karpenter."):
+		return fmt.Errorf("key %q is reserved for marking whose server it is; choose another", key)
+	case utf8.RuneCountInString(value) > maxLabelValue:
+		return fmt.Errorf("the value of %q must be at most %d characters", key, maxLabelValue)
+	}
+	return nil
+}
+
+// Relabel returns current with the custom labels changed from previous to
+// wanted. Labels that others added stay; UpCloud's own are not ours to send.
+func Relabel(current Labels, previous []string, wanted Labels) Labels {
+	next := current.with(nil)
+	for _, key := range previous {
+		if CheckCustomLabel(key, "") == nil {
+			delete(next, key)
+		}
+	}
+	maps.DeleteFunc(next, func(key, _ string) bool { return strings.HasPrefix(key, "_") })
+	return next.with(wanted)
+}

@@ -1,0 +1,97 @@
+// Package server describes UpCloud servers and disks: whose they are, and the
+// steps by which they come and go.
+package server
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
+)
+
+// ID is a server's UUID.
+type ID string
+
+// DiskID is a storage's UUID.
+type DiskID string
+
+// State is a server's power state. The set is open.
+type State string
+
+// The states that the provider tells apart.
+const (
+	Started State = "started"
+	Stopped State = "stopped"
+	// Maintenance covers creating, stopping and restarting alike.
+	Maintenance State = "maintenance"
+)
+
+// Server is a server that exists.
+type Server struct {
+	ID        ID
+	Hostname  string
+	Plan      string
+	Cores     int
+	MemoryMiB int
+	Zone      string
+	State     State
+	Created   time.Time
+	Labels    Labels
+	// Disks is empty in a listing.
+	Disks []Disk
+}
+
+// Disk is a storage that exists.
+type Disk struct {
+	ID     DiskID
+	Title  string
+	SizeGB int
+	Labels Labels
+}
+
+// Spec is an order for one server.
+type Spec struct {
+	Hostname   string
+	Zone       string
+	Plan       string
+	Labels     Labels
+	Template   cluster.TemplateID
+	Disk       plan.Disk
+	DiskLabels Labels
+	NetworkID  string
+	Interfaces Interfaces
+	GroupID    string
+	SSHKeys    []string
+	UserData   secret.Text
+}
+
+// Interfaces says which networks a server joins besides the cluster's own.
+type Interfaces struct {
+	Utility bool
+	Public  bool
+}
+
+// ProviderIDPrefix is how UpCloud's cloud controller begins a provider ID.
+// The slashes are four.
+const ProviderIDPrefix = "upcloud:////"
+
+var uuidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+
+// IsUUID reports whether text is a UUID as UpCloud writes them, in lower case.
+func IsUUID(text string) bool { return uuidPattern.MatchString(text) }
+
+// ProviderID is the ID that ties a claim, a Node and this server together.
+func (id ID) ProviderID() string { return ProviderIDPrefix + string(id) }
+
+// ParseProviderID is the inverse of ProviderID.
+func ParseProviderID(providerID string) (ID, error) {
+	id, ok := strings.CutPrefix(providerID, ProviderIDPrefix)
+	if !ok || !IsUUID(id) {
+		return "", fmt.Errorf("provider ID %.80q is not of the form %s<server UUID>", providerID, ProviderIDPrefix)
+	}
+	return ID(id), nil
+}

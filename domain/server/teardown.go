@@ -1,0 +1,29 @@
+package server
+
+import "time"
+
+// StopTimeout is how long a server gets to shut down before its power is cut.
+const StopTimeout = 60 * time.Second
+
+// Step is the next thing to do to a server that should go.
+type Step int
+
+// The steps of a teardown. The root disk is deleted last and apart: UpCloud's
+// own way of deleting disks with a server takes attached data volumes too.
+const (
+	Wait Step = iota
+	Stop
+	Delete
+)
+
+// NextStep depends on the state alone, so a teardown can resume at any point.
+func (s Server) NextStep() Step {
+	switch s.State {
+	case Started:
+		return Stop
+	case Stopped:
+		return Delete
+	default:
+		return Wait
+	}
+}

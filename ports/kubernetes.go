@@ -1,0 +1,38 @@
+package ports
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+)
+
+// Attempts keeps each claim's launch attempt where a restart cannot lose it.
+type Attempts interface {
+	// Last reads past any cache. It returns the zero Attempt if there is none.
+	Last(ctx context.Context, claim server.Claim) (server.Attempt, error)
+	// Replace stores next only if previous is still what is stored, so that of two
+	// controllers one goes on. The zero Attempt stands for none.
+	Replace(ctx context.Context, claim server.Claim, previous, next server.Attempt) error
+}
+
+// Credentials hands out and withdraws the means to join.
+type Credentials interface {
+	// Issue makes a credential that is good for the claim's node name alone.
+	Issue(ctx context.Context, claim server.Claim) (join.Credential, error)
+	// Revoke deletes a token. One that is gone, or an empty ID, is no error.
+	Revoke(ctx context.Context, tokenID string) error
+}
+
+// UserData writes the document that turns a server into a node.
+type UserData interface {
+	Render(node join.Node) (secret.Text, error)
+}
+
+// ClusterDNS finds the address at which pods resolve names.
+type ClusterDNS interface {
+	// Address returns the zero Addr if the cluster has no DNS Service.
+	Address(ctx context.Context) (netip.Addr, error)
+}

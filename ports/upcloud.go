@@ -1,0 +1,63 @@
+package ports
+
+import (
+	"context"
+	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+)
+
+// Servers makes, finds and removes servers.
+type Servers interface {
+	// CreateServer sends the order once. It returns when the server has an ID, before it boots.
+	CreateServer(ctx context.Context, spec server.Spec) (server.Server, error)
+	GetServer(ctx context.Context, id server.ID) (server.Server, error)
+	// ListServers returns every server with all of these labels, or an error; never
+	// a part. The listing may lag, so absence from it proves nothing.
+	ListServers(ctx context.Context, labels server.Labels) ([]server.Server, error)
+	// StopServer asks for a clean shutdown, and has the power cut after the timeout.
+	StopServer(ctx context.Context, id server.ID, timeout time.Duration) error
+	// DeleteServer deletes a stopped server and leaves all its disks.
+	DeleteServer(ctx context.Context, id server.ID) error
+	// SetServerLabels replaces all of a server's labels.
+	SetServerLabels(ctx context.Context, id server.ID, labels server.Labels) error
+}
+
+// Disks finds and removes disks.
+type Disks interface {
+	GetDisk(ctx context.Context, id server.DiskID) (server.Disk, error)
+	// ListDisks returns every disk with all of these labels. The listing may lag.
+	ListDisks(ctx context.Context, labels server.Labels) ([]server.Disk, error)
+	// DeleteDisk deletes a detached disk.
+	DeleteDisk(ctx context.Context, id server.DiskID) error
+	// SetDiskLabels replaces all of a disk's labels.
+	SetDiskLabels(ctx context.Context, id server.DiskID, labels server.Labels) error
+}
+
+// PriceBook reads what UpCloud sells.
+type PriceBook interface {
+	ListPlans(ctx context.Context) ([]plan.Plan, error)
+	GetPrices(ctx context.Context, zone string) (pricing.List, error)
+}
+
+// Clusters reads what UpCloud knows of a managed cluster.
+type Clusters interface {
+	GetCluster(ctx context.Context, id cluster.ID) (cluster.Cluster, error)
+	GetControlPlane(ctx context.Context, id cluster.ID) (cluster.ControlPlane, error)
+	GetNetwork(ctx context.Context, id string) (cluster.Network, error)
+}
+
+// Templates reads boot templates.
+type Templates interface {
+	ListTemplates(ctx context.Context) ([]cluster.Template, error)
+	GetTemplate(ctx context.Context, id cluster.TemplateID) (cluster.Template, error)
+}
+
+// ServerGroups reads server groups.
+type ServerGroups interface {
+	// CheckServerGroup succeeds if the group exists and the token may see it.
+	CheckServerGroup(ctx context.Context, id string) error
+}
