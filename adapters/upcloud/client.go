@@ -1,0 +1,122 @@
+// Package upcloud implements the UpCloud ports over the generated API client.
+package upcloud
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
+)
+
+const (
+	// callTimeout covers a call with all its retries.
+	callTimeout = 45 * time.Second
+	// maxAnswerBytes is eight times the largest answer known, the prices of all zones.
+	maxAnswerBytes = 16 << 20
+)
+
+// Config is what a Client needs.
+type Config struct {
+	// URL ends in the API version, as in https://api.upcloud.com/1.3.
+	URL string
+	// Token is called for every request, so that a rotated token takes effect at once.
+	Token     func() secret.Text
+	UserAgent string
+	Tracer    ports.Tracer
+	// Transport replaces the network, if set.
+	Transport http.RoundTripper
+}
+
+// Client talks to UpCloud. It is safe for concurrent use, and all its calls share one rate limit.
+type Client struct {
+	api    *upcloudapi.Client
+	token  func() secret.Text
+	tracer ports.Tracer
+}
+
+// NewClient makes no call.
+func NewClient(config Config) (*Client, error) {
+	api, err := upcloudapi.NewClient(config.URL, upcloudapi.WithHTTPClient(newHTTPClient(config)))
+	if err != nil {
+		return nil, fmt.Errorf("setting up the UpCloud client: %w", err)
+	}
+	return &Client{api: api, token: config.Token, tracer: config.Tracer}, nil
+}
+
+// operation is one call to the API.
+type operation struct {
+	name string
+	// resource is the UUID that the call is about, if any.
+	resource string
+	timeout  time.Duration
+	// sent is secret text in the request, which an error answer might quote.
+	sent secret.Text
+	send func(context.Context) (*http.Response, error)
+}
+
+// read makes the call and converts its answer. convert fails an answer that is
+// valid JSON but not the thing asked for, so that `{}` never reads as "none".
+func read[Answer, Result any](ctx context.Context, c *Client, op operation, convert func(Answer) (Result, error)) (Result, error) {
+	var result Result
+	err := c.do(ctx, op, func(body []byte) error {
+		var answer Answer
+		if json.Unmarshal(body, &answer) != nil {
+			// The decoder's own error can quote the body, and bodies hold passwords.
+			return errMalformed
+		}
+		var err error
+		result, err = convert(answer)
+		return err
+	})
+	return result, err
+}
+
+// write makes a call whose answer holds nothing that we need.
+func (c *Client) write(ctx context.Context, op operation) error {
+	return c.do(ctx, op, func([]byte) error { return nil })
+}
+
+func (c *Client) do(ctx context.Context, op operation, accept func(body []byte) error) error {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(op.timeout, callTimeout))
+	defer cancel()
+	return c.tracer.Trace(ctx, "upcloud: "+op.name, map[string]string{"upcloud.resource": op.resource}, func(ctx context.Context) error {
+		failure := exchange(ctx, op, accept)
+		if failure == nil {
+			return nil
+		}
+		failure.Operation = op.name
+		failure.Detail = scrub(failure.Detail, c.token(), op.sent)
+		return failure
+	})
+}
+
+func exchange(ctx context.Context, op operation, accept func(body []byte) error) *fault.Error {
+	response, err := op.send(ctx)
+	if err != nil {
+		return unanswered(err)
+	}
+	defer func() { _ = response.Body.Close() }()
+
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
+	switch {
+	case err != nil:
+		return &fault.Error{Kind: fault.Outage, Detail: "the answer was cut short: " + err.Error()}
+	case len(body) > maxAnswerBytes:
+		return &fault.Error{Kind: fault.Outage, Detail: "the answer is over " + strconv.Itoa(maxAnswerBytes>>20) + " MiB"}
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return refusal(response.StatusCode, body)
+	}
+	if err := accept(body); err != nil {
+		return &fault.Error{Kind: fault.Outage, Detail: err.Error()}
+	}
+	return nil
+}

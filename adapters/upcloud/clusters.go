@@ -1,0 +1,81 @@
+package upcloud
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/netip"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
+)
+
+// GetCluster implements ports.Clusters.
+func (c *Client) GetCluster(ctx context.Context, id cluster.ID) (cluster.Cluster, error) {
+	return read(ctx, c, operation{name: "get cluster", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
+		return c.api.GetCluster(ctx, string(id))
+	}}, toCluster)
+}
+
+func toCluster(wire upcloudapi.Cluster) (cluster.Cluster, error) {
+	cidr, err := netip.ParsePrefix(wire.NetworkCidr)
+	if err != nil || wire.Zone == "" || wire.Network == "" {
+		return cluster.Cluster{}, errMalformed
+	}
+	c := cluster.Cluster{
+		ID:          cluster.ID(wire.UUID),
+		Name:        wire.Name,
+		Zone:        wire.Zone,
+		NetworkID:   wire.Network,
+		NetworkCIDR: cidr,
+		Version:     cluster.ParseVersion(wire.Version),
+		Running:     wire.State == "running",
+		Private:     wire.PrivateNodeGroups,
+		Encrypted:   wire.StorageEncryption == "data-at-rest",
+	}
+	for _, group := range wire.NodeGroups {
+		if group.Storage != "" {
+			c.NodeGroupTemplates = append(c.NodeGroupTemplates, cluster.TemplateID(group.Storage))
+		}
+	}
+	return c, nil
+}
+
+// GetControlPlane implements ports.Clusters. The kubeconfig that it reads also
+// holds an administrator's key, which goes no further than here.
+func (c *Client) GetControlPlane(ctx context.Context, id cluster.ID) (cluster.ControlPlane, error) {
+	return read(ctx, c, operation{name: "get kubeconfig", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
+		return c.api.GetKubeconfig(ctx, string(id))
+	}}, toControlPlane)
+}
+
+func toControlPlane(answer upcloudapi.KubeconfigAnswer) (cluster.ControlPlane, error) {
+	config, err := clientcmd.Load([]byte(answer.Kubeconfig))
+	if err != nil {
+		return cluster.ControlPlane{}, errMalformed // The parser's error could quote the key.
+	}
+	if current := config.Contexts[config.CurrentContext]; current != nil {
+		if found := config.Clusters[current.Cluster]; found != nil && found.Server != "" && len(found.CertificateAuthorityData) > 0 {
+			return cluster.ControlPlane{Endpoint: found.Server, CA: string(found.CertificateAuthorityData)}, nil
+		}
+	}
+	return cluster.ControlPlane{}, errors.New("the kubeconfig names no server and CA")
+}
+
+// GetNetwork implements ports.Clusters.
+func (c *Client) GetNetwork(ctx context.Context, id string) (cluster.Network, error) {
+	return read(ctx, c, operation{name: "get network", resource: id, send: func(ctx context.Context) (*http.Response, error) {
+		return c.api.GetNetwork(ctx, id)
+	}}, func(answer upcloudapi.NetworkAnswer) (cluster.Network, error) {
+		if answer.Network.UUID != id {
+			return cluster.Network{}, errMalformed
+		}
+		var network cluster.Network
+		for _, subnet := range answer.Network.IPNetworks.IPNetwork {
+			network.HasDefaultRoute = network.HasDefaultRoute || subnet.Family == "IPv4" && subnet.DhcpDefaultRoute == "yes"
+		}
+		return network, nil
+	})
+}

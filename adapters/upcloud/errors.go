@@ -1,0 +1,136 @@
+package upcloud
+
+import (
+	"cmp"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
+)
+
+var errMalformed = errors.New("the answer is not in the expected format")
+
+// unanswered classifies a call that got no HTTP answer.
+func unanswered(err error) *fault.Error {
+	kind := fault.Outage
+	if neverLeft(err) {
+		kind = fault.NotSent
+	}
+	// Each layer of client wraps the cause in the URL again.
+	for {
+		wrapper, ok := errors.AsType[*url.Error](err)
+		if !ok {
+			return &fault.Error{Kind: kind, Detail: err.Error()}
+		}
+		err = wrapper.Err
+	}
+}
+
+func neverLeft(err error) bool {
+	network, isNetwork := errors.AsType[*net.OpError](err)
+	_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return errors.Is(err, errHeldBack) || isUntrusted || isNetwork && network.Op == "dial"
+}
+
+var codePattern = regexp.MustCompile(`^[A-Z0-9_-]{1,80}$`)
+
+// refusal reads an error answer in either format. It goes by the body, because
+// UpCloud sends each format under the other's content type too.
+func refusal(status int, body []byte) *fault.Error {
+	var answer upcloudapi.ErrorAnswer
+	_ = json.Unmarshal(body, &answer) // A proxy's error page has neither format, and so no code.
+	_, problemCode, _ := strings.Cut(answer.Type, "#ERROR_")
+	code := cmp.Or(answer.Error.ErrorCode, problemCode)
+	if !codePattern.MatchString(code) {
+		return &fault.Error{Kind: classify(status, ""), Detail: fmt.Sprintf("HTTP %d with no UpCloud error in it", status)}
+	}
+	return &fault.Error{
+		Kind:   classify(status, code),
+		Code:   code,
+		Detail: strings.TrimSuffix(cmp.Or(answer.Error.ErrorMessage, answer.Title, http.StatusText(status)), "."),
+	}
+}
+
+// classify needs both status and code: 409 covers capacity, state and
+// configuration, and 403 covers quota, rights and configuration.
+func classify(status int, code string) fault.Kind {
+	switch status {
+	case http.StatusUnauthorized:
+		return fault.BadToken
+	case http.StatusPaymentRequired:
+		return fault.OutOfCredit
+	case http.StatusForbidden:
+		return classifyForbidden(code)
+	}
+	switch {
+	// Without UpCloud's own code, a 404 may be a proxy's and must not read as "gone".
+	case code == "", status < http.StatusBadRequest, status >= http.StatusInternalServerError,
+		status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
+		return fault.Outage
+	case status == http.StatusNotFound:
+		return fault.NotFound
+	}
+	return classifyConflict(code)
+}
+
+func classifyForbidden(code string) fault.Kind {
+	switch {
+	case strings.HasSuffix(code, "_LIMIT_REACHED"):
+		return fault.OverQuota
+	case strings.HasSuffix(code, "_ILLEGAL"):
+		return fault.Invalid
+	}
+	return fault.Denied
+}
+
+func classifyConflict(code string) fault.Kind {
+	switch {
+	case strings.Contains(code, "_RESOURCES_UNAVAILABLE"):
+		return fault.SoldOut
+	case code == "SERVER_CREATING_LIMIT_REACHED":
+		return fault.Busy
+	case strings.HasSuffix(code, "_STATE_ILLEGAL"), code == "STORAGE_ATTACHED":
+		return fault.WrongState
+	}
+	return fault.Invalid
+}
+
+const (
+	maxDetail = 300
+	// quoteLength is the shortest run of a secret that counts as quoting it. A
+	// bootstrap token's secret half is this long.
+	quoteLength = 16
+)
+
+// scrub makes UpCloud's message fit for a log: one short line that quotes nothing secret that we sent.
+func scrub(message string, sent ...secret.Text) string {
+	message = strings.ToValidUTF8(message[:min(len(message), maxDetail)], "")
+	for _, s := range sent {
+		if quotes(message, s.Reveal()) {
+			return "UpCloud's message is withheld, as it quotes a credential or the user data"
+		}
+	}
+	return strings.Join(strings.Fields(message), " ")
+}
+
+func quotes(message, text string) bool {
+	if text != "" && strings.Contains(message, text) {
+		return true
+	}
+	for start := 0; start+quoteLength <= len(message); start++ {
+		// Credentials hold no spaces, and ordinary phrases could match by chance.
+		if run := message[start : start+quoteLength]; !strings.Contains(run, " ") && strings.Contains(text, run) {
+			return true
+		}
+	}
+	return false
+}

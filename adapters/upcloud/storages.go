@@ -1,0 +1,105 @@
+package upcloud
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
+)
+
+// storagePageSize is modest, as no largest page is documented for storage and a
+// silent cap below ours would pass for the end of the list.
+const storagePageSize = 100
+
+// GetDisk implements ports.Disks.
+func (c *Client) GetDisk(ctx context.Context, id server.DiskID) (server.Disk, error) {
+	storage, err := c.getStorage(ctx, "get disk", string(id))
+	return toDisk(storage), err
+}
+
+// ListDisks implements ports.Disks.
+func (c *Client) ListDisks(ctx context.Context, labels server.Labels) ([]server.Disk, error) {
+	disks, err := listStorages(ctx, c, "list disks", toDisk, func(ctx context.Context, limit, offset int) (*http.Response, error) {
+		return c.api.ListStorages(ctx, &upcloudapi.ListStoragesParams{Label: labelFilter(labels), Limit: limit, Offset: offset})
+	})
+	return slices.DeleteFunc(disks, func(d server.Disk) bool { return !d.Labels.Contain(labels) }), err
+}
+
+// DeleteDisk implements ports.Disks.
+func (c *Client) DeleteDisk(ctx context.Context, id server.DiskID) error {
+	return c.write(ctx, operation{name: "delete disk", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
+		return c.api.DeleteStorage(ctx, string(id))
+	}})
+}
+
+// SetDiskLabels implements ports.Disks.
+func (c *Client) SetDiskLabels(ctx context.Context, id server.DiskID, labels server.Labels) error {
+	var request upcloudapi.ModifyStorageRequest
+	request.Storage.Labels = fromLabels(labels)
+	return c.write(ctx, operation{name: "label disk", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
+		return c.api.ModifyStorage(ctx, string(id), request)
+	}})
+}
+
+// GetTemplate implements ports.Templates.
+func (c *Client) GetTemplate(ctx context.Context, id cluster.TemplateID) (cluster.Template, error) {
+	storage, err := c.getStorage(ctx, "get template", string(id))
+	return toTemplate(storage), err
+}
+
+// ListTemplates implements ports.Templates.
+func (c *Client) ListTemplates(ctx context.Context) ([]cluster.Template, error) {
+	return listStorages(ctx, c, "list templates", toTemplate, func(ctx context.Context, limit, offset int) (*http.Response, error) {
+		return c.api.ListTemplates(ctx, &upcloudapi.ListTemplatesParams{Limit: limit, Offset: offset})
+	})
+}
+
+func (c *Client) getStorage(ctx context.Context, name, id string) (upcloudapi.Storage, error) {
+	return read(ctx, c, operation{name: name, resource: id, send: func(ctx context.Context) (*http.Response, error) {
+		return c.api.GetStorage(ctx, id)
+	}}, func(answer upcloudapi.StorageAnswer) (upcloudapi.Storage, error) { return checkStorage(answer.Storage) })
+}
+
+func listStorages[Item any](
+	ctx context.Context, c *Client, name string, convert func(upcloudapi.Storage) Item,
+	send func(ctx context.Context, limit, offset int) (*http.Response, error),
+) ([]Item, error) {
+	storages, err := listAll(storagePageSize, func(s upcloudapi.Storage) string { return s.UUID }, func(limit, offset int) ([]upcloudapi.Storage, error) {
+		return read(ctx, c, operation{name: name, send: func(ctx context.Context) (*http.Response, error) {
+			return send(ctx, limit, offset)
+		}}, func(answer upcloudapi.StoragesAnswer) ([]upcloudapi.Storage, error) {
+			return convertAll(answer.Storages.Storage, checkStorage)
+		})
+	})
+	var items []Item
+	for _, storage := range storages {
+		items = append(items, convert(storage))
+	}
+	return items, err
+}
+
+func checkStorage(wire upcloudapi.Storage) (upcloudapi.Storage, error) {
+	if !server.IsUUID(wire.UUID) {
+		return upcloudapi.Storage{}, errMalformed
+	}
+	return wire, nil
+}
+
+func toDisk(wire upcloudapi.Storage) server.Disk {
+	return server.Disk{ID: server.DiskID(wire.UUID), Title: wire.Title, SizeGB: wire.Size, Labels: toLabels(wire.Labels)}
+}
+
+func toTemplate(wire upcloudapi.Storage) cluster.Template {
+	return cluster.Template{
+		ID:     cluster.TemplateID(wire.UUID),
+		Title:  wire.Title,
+		SizeGB: wire.Size,
+		Public: wire.Access == "public",
+		Zone:   wire.Zone,
+		// A private template may not say which type it is.
+		RunsCloudInit: wire.Type == "template" && wire.TemplateType != "native",
+	}
+}

@@ -1,0 +1,193 @@
+package upcloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+	"golang.org/x/time/rate"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
+)
+
+const (
+	// UpCloud publishes no rate limit, and the account's CSI driver and cloud
+	// controller share whatever there is. The burst lets fifty nodes launch at once.
+	requestsPerSecond = 20
+	requestBurst      = 100
+
+	retries      = 3
+	minRetryWait = 500 * time.Millisecond
+	maxRetryWait = 5 * time.Second
+	// readTimeout ends a hung read in time for another try.
+	readTimeout = 15 * time.Second
+	// maxPause keeps one absurd Retry-After from silencing the controller for good.
+	maxPause = 5 * time.Minute
+)
+
+var errHeldBack = errors.New("held back by the rate limit or by UpCloud's Retry-After")
+
+type sendOnceKey struct{}
+
+// sendOnce marks a request that must not be repeated blindly.
+func sendOnce(ctx context.Context) context.Context {
+	return context.WithValue(ctx, sendOnceKey{}, true)
+}
+
+// router sends repeatable requests through retries, and the others around them.
+type router struct{ retrying, once *http.Client }
+
+func (r router) Do(request *http.Request) (*http.Response, error) {
+	if request.Context().Value(sendOnceKey{}) != nil {
+		return r.once.Do(request)
+	}
+	return r.retrying.Do(request)
+}
+
+func newHTTPClient(config Config) router {
+	shared := &throttle{limiter: rate.NewLimiter(requestsPerSecond, requestBurst)}
+	client := func(answerTimeout time.Duration) *http.Client {
+		next := config.Transport
+		if next == nil {
+			next = network(answerTimeout)
+		}
+		return &http.Client{
+			Transport: &transport{next: next, throttle: shared, token: config.Token, userAgent: config.UserAgent},
+			// Following a redirect would send the token elsewhere, or a create twice.
+			CheckRedirect: refuseRedirect,
+		}
+	}
+	retrying := (&retryablehttp.Client{
+		HTTPClient:   client(readTimeout),
+		RetryMax:     retries,
+		RetryWaitMin: minRetryWait,
+		RetryWaitMax: maxRetryWait,
+		CheckRetry:   shouldRetry,
+		Backoff:      backoff,
+		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+	}).StandardClient()
+	retrying.CheckRedirect = refuseRedirect
+	return router{retrying: retrying, once: client(0)}
+}
+
+func refuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+func network(answerTimeout time.Duration) *http.Transport {
+	return &http.Transport{
+		Proxy:                 http.ProxyFromEnvironment,
+		DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout:   10 * time.Second,
+		ResponseHeaderTimeout: answerTimeout,
+		// Short, since a create sent on a connection that the far end has just closed has an unknown outcome.
+		IdleConnTimeout:     4 * time.Second,
+		MaxIdleConnsPerHost: requestsPerSecond,
+	}
+}
+
+func shouldRetry(ctx context.Context, response *http.Response, err error) (bool, error) {
+	if errors.Is(err, errHeldBack) {
+		return false, nil
+	}
+	return retryablehttp.DefaultRetryPolicy(ctx, response, err)
+}
+
+// backoff doubles, with jitter. Retry-After is left to the throttle, which holds every call to it.
+func backoff(least, most time.Duration, attempt int, _ *http.Response) time.Duration {
+	wait := min(least<<attempt, most)
+	return wait/2 + rand.N(wait/2) //nolint:gosec // Jitter needs no secrecy.
+}
+
+// transport authenticates and paces each try.
+type transport struct {
+	next      http.RoundTripper
+	throttle  *throttle
+	token     func() secret.Text
+	userAgent string
+}
+
+func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := t.throttle.wait(request.Context()); err != nil {
+		return nil, err
+	}
+	request = request.Clone(request.Context())
+	request.Header.Set("Authorization", "Bearer "+t.token().Reveal())
+	request.Header.Set("Accept", "application/json")
+	request.Header.Set("User-Agent", t.userAgent)
+	response, err := t.next.RoundTrip(request)
+	if err == nil && response.StatusCode >= http.StatusBadRequest {
+		t.throttle.pause(retryAfter(response.Header.Get("Retry-After")))
+	}
+	return response, err
+}
+
+// retryAfter reads either form of the header. Anything else is no wait.
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseInt(header, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return time.Until(date)
+	}
+	return 0
+}
+
+// throttle is the rate limit, and the pause that UpCloud last asked for.
+type throttle struct {
+	limiter *rate.Limiter
+
+	mu          sync.Mutex
+	pausedUntil time.Time
+}
+
+func (t *throttle) pause(wait time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if until := time.Now().Add(min(wait, maxPause)); until.After(t.pausedUntil) {
+		t.pausedUntil = until
+	}
+}
+
+func (t *throttle) pauseLeft() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return time.Until(t.pausedUntil)
+}
+
+// wait fails at once if the call's deadline would pass first. It looks at the
+// pause after the limiter too, since one may begin while a call queues.
+func (t *throttle) wait(ctx context.Context) error {
+	for {
+		if err := t.sitOutPause(ctx); err != nil {
+			return err
+		}
+		if t.limiter.Wait(ctx) != nil {
+			return errHeldBack
+		}
+		if t.pauseLeft() <= 0 {
+			return nil
+		}
+	}
+}
+
+func (t *throttle) sitOutPause(ctx context.Context) error {
+	left := t.pauseLeft()
+	if left <= 0 {
+		return nil
+	}
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < left {
+		return fmt.Errorf("%w for another %s", errHeldBack, left.Round(time.Second))
+	}
+	select {
+	case <-ctx.Done():
+		return errHeldBack
+	case <-time.After(left):
+		return nil
+	}
+}

@@ -1,0 +1,73 @@
+package upcloudtest
+
+import "time"
+
+const billingPeriod = time.Hour
+
+// Bill is what the servers made through the API, and their disks and addresses, have cost.
+type Bill struct {
+	Currency string
+	// CentsPerHour is what is still being charged.
+	CentsPerHour float64
+	// Cents is the total so far. Every hour that has begun counts whole.
+	Cents float64
+}
+
+// charge is one thing billed by the hour. A stopped server is still charged.
+type charge struct {
+	resource     string
+	centsPerHour float64
+	from, until  time.Time
+}
+
+// Bill adds up the charges.
+func (c *Cloud) Bill() Bill {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	bill := Bill{Currency: c.catalog.Currency}
+	for _, item := range c.charges {
+		until := item.until
+		if until.IsZero() {
+			until = time.Now()
+			bill.CentsPerHour += item.centsPerHour
+		}
+		bill.Cents += item.centsPerHour * float64(startedPeriods(item.from, until))
+	}
+	return bill
+}
+
+func startedPeriods(from, until time.Time) int {
+	if until.Before(from) {
+		return 0
+	}
+	return int(until.Sub(from)/billingPeriod) + 1
+}
+
+func (c *Cloud) startCharges(s Server) {
+	cents := c.catalog.cents("server_plan_" + s.Plan.Name)
+	if s.Plan.DiskGB == 0 && s.Address("public").IsValid() {
+		cents += c.catalog.cents("ipv4_address")
+	}
+	c.charges = append(c.charges, &charge{resource: s.UUID, centsPerHour: cents, from: s.Created})
+	if !s.RootDisk.bundled {
+		c.chargeDisk(&s.RootDisk, s.Created)
+	}
+}
+
+// chargeUnbundled bills a disk that outlives its plan, from the end of the hour that the plan paid for.
+func (c *Cloud) chargeUnbundled(disk *Storage) {
+	disk.bundled = false
+	c.chargeDisk(disk, disk.Created.Add(time.Duration(startedPeriods(disk.Created, time.Now()))*billingPeriod))
+}
+
+func (c *Cloud) chargeDisk(disk *Storage, from time.Time) {
+	c.charges = append(c.charges, &charge{resource: disk.UUID, centsPerHour: c.catalog.cents("storage_"+disk.Tier) * float64(disk.SizeGB), from: from})
+}
+
+func (c *Cloud) endCharges(resource string) {
+	for _, item := range c.charges {
+		if item.resource == resource {
+			item.until = time.Now()
+		}
+	}
+}

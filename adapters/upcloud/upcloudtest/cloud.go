@@ -1,0 +1,196 @@
+// Package upcloudtest simulates the UpCloud API: one account with one managed
+// cluster, its servers and disks, its quotas, its stock and its bill.
+//
+// It shares no logic with the provider, and where UpCloud's behaviour is not
+// known it takes the reading that is hardest on a client.
+package upcloudtest
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+)
+
+// The simulated account's fixed identities.
+const (
+	ClusterID = "0d5a4db0-c5a4-4db0-8c5a-4db0c5a4db0c"
+	NetworkID = "035a4db0-0000-4000-8000-000000000001"
+	// TemplateID is the UKS template of the cluster's first version.
+	TemplateID = "01000000-0000-4000-8000-000160340100"
+)
+
+// Timing is how long the cloud takes. The zero value does everything at once.
+type Timing struct {
+	// CreateAnswer passes between a create taking effect and its answer.
+	CreateAnswer time.Duration
+	// Boot passes between a create and the state "started".
+	Boot time.Duration
+	Stop time.Duration
+}
+
+// Config describes the account. Every field is optional.
+type Config struct {
+	// Catalog defaults to SampleCatalog.
+	Catalog *Catalog
+	Timing  Timing
+	// Endpoint and CA go into the cluster's kubeconfig.
+	Endpoint string
+	CA       []byte
+	// Guest is a server's operating system. It runs from power-on until its context ends.
+	Guest func(context.Context, Server)
+}
+
+// Cluster is the part of the managed cluster that a test may change.
+type Cluster struct {
+	Version   string
+	State     string
+	Private   bool
+	Encrypted bool
+	// DefaultRoute says whether the cluster's network offers a way out.
+	DefaultRoute bool
+	CIDR         netip.Prefix
+	// NodeGroupTemplate is what the cluster's own node group boots.
+	NodeGroupTemplate string
+}
+
+// Cloud is the simulated API. It is an http.Handler, with the API under /1.3.
+type Cloud struct {
+	config Config
+	routes *http.ServeMux
+	// closing ends the timers and guests that running counts.
+	closing context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu         sync.Mutex
+	token      string
+	cluster    Cluster
+	catalog    Catalog
+	soldOut    map[string]bool
+	limits     map[string]int
+	groups     map[string]bool
+	servers    []*machine
+	storages   []*Storage
+	charges    []*charge
+	faults     []*Fault
+	listingLag time.Duration
+	calls      []Call
+	ledger     []Entry
+}
+
+// New returns an account with a running cluster and no servers. Close it when done.
+func New(config Config) (*Cloud, error) {
+	if config.Catalog == nil {
+		config.Catalog = SampleCatalog()
+	}
+	if config.Endpoint == "" {
+		config.Endpoint, config.CA = "https://127.0.0.1:1", []byte("no CA was configured")
+	}
+	c := &Cloud{
+		config:  config,
+		token:   "ucat_" + rand.Text(),
+		catalog: config.Catalog.clone(),
+		cluster: Cluster{Version: "1.34", State: "running", CIDR: netip.MustParsePrefix("172.24.0.0/20"), NodeGroupTemplate: TemplateID},
+		soldOut: map[string]bool{},
+		limits:  map[string]int{},
+		groups:  map[string]bool{},
+	}
+	c.closing, c.cancel = context.WithCancel(context.Background())
+	c.AddTemplate(Template{UUID: "01000000-0000-4000-8000-000160330100", Title: "UpCloud K8s 1.33", SizeGB: 10})
+	c.AddTemplate(Template{UUID: TemplateID, Title: "UpCloud K8s 1.34", SizeGB: 10})
+	c.AddTemplate(Template{UUID: "01000000-0000-4000-8000-000030240200", Title: "Ubuntu Server 24.04 LTS (Noble Numbat)", SizeGB: 10})
+	var err error
+	c.routes, err = c.route()
+	return c, err
+}
+
+// Close powers everything off and waits for the guests to end.
+func (c *Cloud) Close() {
+	c.locked(c.cancel)
+	c.running.Wait()
+}
+
+// Token is the API token that the cloud accepts.
+func (c *Cloud) Token() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.token
+}
+
+// RotateToken revokes the token and returns a new one.
+func (c *Cloud) RotateToken() string {
+	token := "ucat_" + rand.Text()
+	c.locked(func() { c.token = token })
+	return token
+}
+
+// Zone is the cluster's zone, and the only one with prices.
+func (c *Cloud) Zone() string { return c.config.Catalog.Zone }
+
+// Cluster returns the managed cluster as it is now.
+func (c *Cloud) Cluster() Cluster {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.cluster
+}
+
+// EditCluster changes the managed cluster.
+func (c *Cloud) EditCluster(edit func(*Cluster)) { c.locked(func() { edit(&c.cluster) }) }
+
+// EditCatalog changes plans and prices.
+func (c *Cloud) EditCatalog(edit func(*Catalog)) { c.locked(func() { edit(&c.catalog) }) }
+
+// SetSoldOut makes creates of a plan fail for lack of capacity, or succeed again.
+func (c *Cloud) SetSoldOut(plan string, soldOut bool) { c.locked(func() { c.soldOut[plan] = soldOut }) }
+
+// SetListingLag hides servers and disks from listings until they are this old.
+func (c *Cloud) SetListingLag(lag time.Duration) { c.locked(func() { c.listingLag = lag }) }
+
+// AddServerGroup makes a server group and returns its UUID.
+func (c *Cloud) AddServerGroup() string {
+	id := newUUID("0b")
+	c.locked(func() { c.groups[id] = true })
+	return id
+}
+
+func (c *Cloud) locked(work func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	work()
+}
+
+// background runs work until the cloud closes. The caller holds the lock.
+func (c *Cloud) background(work func()) {
+	if c.closing.Err() == nil {
+		c.running.Go(work)
+	}
+}
+
+// after runs work, under the lock, once the delay has passed. The caller holds the lock.
+func (c *Cloud) after(delay time.Duration, work func()) {
+	c.background(func() {
+		if sleep(c.closing, delay) {
+			c.locked(work)
+		}
+	})
+}
+
+func sleep(ctx context.Context, delay time.Duration) (completed bool) {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(delay):
+		return true
+	}
+}
+
+// newUUID begins with the two digits by which UpCloud tells kinds of resource apart.
+func newUUID(kind string) string {
+	var b [15]byte
+	_, _ = rand.Read(b[:])
+	return fmt.Sprintf("%s%x-%x-%x-%x-%x", kind, b[:3], b[3:5], b[5:7], b[7:9], b[9:])
+}

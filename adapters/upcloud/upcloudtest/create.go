@@ -1,0 +1,175 @@
+package upcloudtest
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"net/netip"
+	"regexp"
+	"slices"
+	"time"
+)
+
+// maxUserDataBytes is an assumption: UpCloud publishes no limit.
+const maxUserDataBytes = 64 << 10
+
+type order struct {
+	Zone, Hostname, Plan, Metadata, Firewall string
+
+	UserData string `json:"user_data"`
+	Group    string `json:"server_group"`
+	Labels   struct{ Label []label }
+	Login    struct {
+		CreatePassword string `json:"create_password"`
+		Keys           struct {
+			Key []string `json:"ssh_key"`
+		} `json:"ssh_keys"`
+	} `json:"login_user"`
+	Devices struct {
+		Device []diskOrder `json:"storage_device"`
+	} `json:"storage_devices"`
+	Networking struct {
+		Interfaces struct {
+			Interface []struct{ Type, Network string }
+		}
+	}
+}
+
+type diskOrder struct {
+	Storage, Title, Tier, Encrypted string
+
+	Size   int
+	Labels []label
+}
+
+var hostnamePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*$`)
+
+func (c *Cloud) createServer(r request) answer {
+	var body struct{ Server order }
+	_ = json.Unmarshal(r.body, &body) // Already checked against the description.
+	o := body.Server
+	m := &machine{powerOff: func() {}, Server: Server{
+		UUID: newUUID("00"), Hostname: o.Hostname, Zone: o.Zone, State: stateMaintenance, Created: time.Now(),
+		Group: o.Group, SSHKeys: o.Login.Keys.Key, UserData: o.UserData,
+	}}
+	for _, step := range []func(*Server, order) *answer{c.checkOrder, c.cloneDisk, c.checkTemplate, c.connect, c.checkQuota, c.checkStock} {
+		if refusal := step(&m.Server, o); refusal != nil {
+			c.record(CreateRefused, "", m.Server)
+			return *refusal
+		}
+	}
+	c.servers = append(c.servers, m)
+	c.storages = append(c.storages, new(m.RootDisk))
+	c.startCharges(m.Server)
+	c.record(ServerCreated, m.UUID, m.Server)
+	if o.Firewall != "off" {
+		m.UserData = "" // With no rules the firewall drops all, so the guest can fetch nothing.
+	}
+	c.after(c.config.Timing.Boot, func() { c.powerOn(m) })
+
+	return answer{http.StatusAccepted, c.details(m)}
+}
+
+func (c *Cloud) checkOrder(s *Server, o order) (refusal *answer) {
+	var known bool
+	s.Plan, known = c.catalog.plan(o.Plan)
+	switch {
+	case !known:
+		return new(refuse(http.StatusBadRequest, "PLAN_INVALID", "The plan "+o.Plan+" does not exist."))
+	case o.Zone != c.catalog.Zone:
+		return new(refuse(http.StatusNotFound, "ZONE_NOT_FOUND", "The zone does not exist."))
+	case len(o.Hostname) > 128 || !hostnamePattern.MatchString(o.Hostname):
+		return new(refuse(http.StatusBadRequest, "HOSTNAME_INVALID", "The hostname is invalid."))
+	case len(o.UserData) > maxUserDataBytes:
+		// Quoted on purpose: a client must not pass such a message on.
+		return new(refuse(http.StatusBadRequest, "USER_DATA_INVALID", "The user data is invalid: "+o.UserData))
+	case o.Group != "" && !c.groups[o.Group]:
+		return new(noSuchGroup())
+	}
+	s.Labels, refusal = readLabels(o.Labels.Label)
+	return refusal
+}
+
+func (c *Cloud) cloneDisk(s *Server, o order) *answer {
+	if len(o.Devices.Device) > 1 {
+		return new(refuse(http.StatusConflict, "MULTIPLE_TEMPLATES", "Only one template may be cloned."))
+	}
+	device := o.Devices.Device[0]
+	source := c.storage(device.Storage)
+	if source == nil || source.template == nil {
+		return new(noSuchStorage(device.Storage))
+	}
+	labels, refusal := readLabels(device.Labels)
+	if refusal != nil {
+		return refusal
+	}
+	labels["_template_uuid"] = source.UUID
+	planTier := "maxiops"
+	if s.Plan.DiskTier != nil {
+		planTier = *s.Plan.DiskTier
+	}
+	s.Template = *source.template
+	s.RootDisk = Storage{
+		UUID: newUUID("01"), Title: device.Title, SizeGB: cmp.Or(device.Size, source.SizeGB), Tier: cmp.Or(device.Tier, planTier),
+		Encrypted: device.Encrypted == "yes", Zone: s.Zone, Labels: labels, Server: s.UUID, Created: s.Created,
+	}
+	s.RootDisk.bundled = s.RootDisk.SizeGB <= s.Plan.DiskGB && s.RootDisk.Tier == planTier
+	return nil
+}
+
+func (c *Cloud) checkTemplate(s *Server, o order) *answer {
+	switch {
+	case !slices.Contains([]string{"maxiops", "standard", "hdd"}, s.RootDisk.Tier):
+		return new(refuse(http.StatusConflict, "STORAGE_TIER_ILLEGAL", "The storage tier is not available."))
+	case s.RootDisk.SizeGB < s.Template.SizeGB:
+		return new(refuse(http.StatusBadRequest, "SIZE_INVALID", "The storage is smaller than its template."))
+	case s.Template.Zone != "" && s.Template.Zone != s.Zone:
+		return new(refuse(http.StatusConflict, "ZONE_MISMATCH", "Cannot find the storage "+s.Template.UUID+" from the zone '"+s.Zone+"'."))
+	case s.Template.Native:
+		s.UserData = ""
+	case o.Metadata != "yes":
+		return new(refuse(http.StatusConflict, "METADATA_DISABLED_ON_CLOUD-INIT", "Metadata must be enabled for a cloud-init template."))
+	case o.Login.CreatePassword == "yes":
+		return new(refuse(http.StatusConflict, "CAN_NOT_CREATE_PASSWORD_FOR_THE_SELECTED_DISTRIBUTION", "The template takes no password."))
+	}
+	return nil
+}
+
+func (c *Cloud) connect(s *Server, o order) *answer {
+	// The two outward ranges are reserved for documentation and benchmarks. Nothing is ever sent to them.
+	ranges := map[string]netip.Prefix{
+		"private": c.cluster.CIDR, "utility": netip.MustParsePrefix("198.18.0.0/16"), "public": netip.MustParsePrefix("198.19.0.0/16"),
+	}
+	for _, nic := range o.Networking.Interfaces.Interface {
+		if nic.Type == "private" && nic.Network != NetworkID {
+			return new(refuse(http.StatusNotFound, "NETWORK_NOT_FOUND", "The network does not exist."))
+		}
+		address, ok := c.freeAddress(nic.Type, ranges[nic.Type])
+		if !ok {
+			return new(refuse(http.StatusConflict, "IP_ADDRESS_RESOURCES_UNAVAILABLE", "There are no free addresses in the network."))
+		}
+		s.Addresses = append(s.Addresses, Address{nic.Type, netip.PrefixFrom(address, ranges[nic.Type].Bits())})
+	}
+	return nil
+}
+
+// freeAddress leaves out the network's own address, the gateway and the broadcast address.
+func (c *Cloud) freeAddress(access string, network netip.Prefix) (netip.Addr, bool) {
+	taken := map[netip.Addr]bool{}
+	for _, m := range c.servers {
+		taken[m.Address(access)] = true
+	}
+	for address := network.Addr().Next().Next(); network.Contains(address.Next()); address = address.Next() {
+		if !taken[address] {
+			return address, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
+func (c *Cloud) checkStock(s *Server, _ order) *answer {
+	if c.soldOut[s.Plan.Name] {
+		return new(refuse(http.StatusConflict, "SERVER_RESOURCES_UNAVAILABLE", "There are not enough resources in the zone for this server."))
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package upcloudtest
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+)
+
+// quotaCodes holds the error for each limit. UpCloud's code for GPUs is not known.
+var quotaCodes = map[string]string{
+	"cores":            "SERVER_CORE_LIMIT_REACHED",
+	"memory":           "SERVER_MEMORY_LIMIT_REACHED",
+	"gpus":             "GPU_LIMIT_REACHED",
+	"public_ipv4":      "SERVER_IP_LIMIT_REACHED",
+	"storage_maxiops":  "MAXIOPS_STORAGE_LIMIT_REACHED",
+	"storage_standard": "STANDARD_STORAGE_LIMIT_REACHED",
+	"storage_hdd":      "HDD_STORAGE_LIMIT_REACHED",
+}
+
+// SetLimit caps one of the account's resources, by UpCloud's name for it: cores,
+// memory (MiB), gpus, public_ipv4 or storage_<tier> (GiB). None is capped at first.
+func (c *Cloud) SetLimit(name string, limit int) { c.locked(func() { c.limits[name] = limit }) }
+
+// checkQuota counts stopped servers and detached disks too.
+func (c *Cloud) checkQuota(s *Server, _ order) *answer {
+	wanted := usage(*s)
+	wanted["storage_"+s.RootDisk.Tier] = s.RootDisk.SizeGB
+	used := c.used()
+	for _, name := range slices.Sorted(maps.Keys(c.limits)) {
+		if wanted[name] > 0 && used[name]+wanted[name] > c.limits[name] {
+			return new(refuse(http.StatusForbidden, quotaCodes[name], "The account's limit on "+name+" has been reached."))
+		}
+	}
+	return nil
+}
+
+func (c *Cloud) used() map[string]int {
+	used := map[string]int{}
+	for _, m := range c.servers {
+		for name, amount := range usage(m.Server) {
+			used[name] += amount
+		}
+	}
+	for _, storage := range c.storages {
+		if storage.template == nil {
+			used["storage_"+storage.Tier] += storage.SizeGB
+		}
+	}
+	return used
+}
+
+func usage(s Server) map[string]int {
+	used := map[string]int{"cores": s.Plan.Cores, "memory": s.Plan.MemoryMiB, "gpus": s.Plan.GPUs}
+	if s.Address("public").IsValid() {
+		used["public_ipv4"] = 1
+	}
+	return used
+}
