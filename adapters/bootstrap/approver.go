@@ -1,0 +1,125 @@
+package bootstrap
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	"k8s.io/client-go/kubernetes"
+	tokenapi "k8s.io/cluster-bootstrap/token/api"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+)
+
+const (
+	// requesterIndex finds a joining claim by the user that its node's credential stands for.
+	requesterIndex = "upcloud.joinRequester"
+	// cacheGrace is how long a request may wait for its claim to reach our cache.
+	cacheGrace = 30 * time.Second
+	workers    = 10
+)
+
+// Approver approves a kubelet's first certificate request, if the credential
+// behind it was issued for that very node. Any pod on a node can read the
+// node's user data, so a credential must be good for no other name.
+type Approver struct {
+	client client.Reader
+	api    kubernetes.Interface
+}
+
+// NewApprover returns an Approver.
+func NewApprover(cached client.Reader, api kubernetes.Interface) *Approver {
+	return &Approver{cached, api}
+}
+
+// Register implements Karpenter's controller interface.
+func (a *Approver) Register(ctx context.Context, m manager.Manager) error {
+	if err := m.GetFieldIndexer().IndexField(ctx, &karpv1.NodeClaim{}, requesterIndex, requesters); err != nil {
+		return fmt.Errorf("indexing NodeClaims: %w", err)
+	}
+	return builder.ControllerManagedBy(m).Named("bootstrap.approver").
+		For(&certificatesv1.CertificateSigningRequest{}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		Complete(reconcile.AsReconciler(m.GetClient(), a))
+}
+
+// requesters is empty for a claim that is not waiting for its node.
+func requesters(object client.Object) []string {
+	claim, ok := object.(*karpv1.NodeClaim)
+	if !ok || !kube.IsOurs(claim.Spec.NodeClassRef) || nodeclaim.Registered(claim) || !claim.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	switch attempt, _ := nodeclaim.Attempt(claim); {
+	case attempt.Began.IsZero():
+		return nil
+	case attempt.TokenID != "":
+		return []string{tokenapi.BootstrapUserPrefix + attempt.TokenID}
+	}
+	return []string{nodeUserPrefix + nodeclaim.Identity(claim).Hostname()}
+}
+
+// Reconcile decides one request. Those that are not from our nodes are left to others.
+func (a *Approver) Reconcile(ctx context.Context, request *certificatesv1.CertificateSigningRequest) (reconcile.Result, error) {
+	if len(request.Status.Conditions) > 0 {
+		return reconcile.Result{}, nil
+	}
+	var claims karpv1.NodeClaimList
+	if err := a.client.List(ctx, &claims, client.MatchingFields{requesterIndex: request.Spec.Username}); err != nil {
+		return reconcile.Result{}, fmt.Errorf("listing NodeClaims: %w", err)
+	}
+	byOurToken := slices.Contains(request.Spec.Groups, tokenGroup)
+	objection := errors.New("the token belongs to no NodeClaim that is waiting for its node")
+	switch {
+	case len(claims.Items) == 1:
+		objection = checkRequest(request.Spec, nodeclaim.Identity(&claims.Items[0]).Hostname())
+	case (byOurToken || strings.HasPrefix(request.Spec.Username, nodeUserPrefix)) && time.Since(request.CreationTimestamp.Time) < cacheGrace:
+		return reconcile.Result{RequeueAfter: time.Second}, nil
+	}
+	var err error
+	if objection == nil {
+		err = decide(ctx, a.api, request, certificatesv1.CertificateApproved, "Matches NodeClaim "+claims.Items[0].Name)
+	} else if byOurToken {
+		log.FromContext(ctx).Info("denying certificate request", "requester", request.Spec.Username, "reason", objection.Error())
+		err = decide(ctx, a.api, request, certificatesv1.CertificateDenied, objection.Error())
+	}
+	return reconcile.Result{}, client.IgnoreNotFound(err)
+}
+
+// checkRequest objects to anything but a kubelet's client certificate for this node.
+func checkRequest(spec certificatesv1.CertificateSigningRequestSpec, nodeName string) error {
+	if spec.SignerName != certificatesv1.KubeAPIServerClientKubeletSignerName || slices.ContainsFunc(spec.Usages, isNotClientUsage) {
+		return errors.New("the credential is good for a kubelet's client certificate only")
+	}
+	block, _ := pem.Decode(spec.Request)
+	if block == nil {
+		return errors.New("the request is not PEM")
+	}
+	request, err := x509.ParseCertificateRequest(block.Bytes)
+	switch {
+	case err != nil:
+		return fmt.Errorf("the request cannot be read: %w", err)
+	case request.Subject.CommonName != nodeUserPrefix+nodeName || !slices.Equal(request.Subject.Organization, []string{nodeGroup}):
+		return fmt.Errorf("the credential is good for node %s only", nodeName)
+	case len(request.DNSNames)+len(request.IPAddresses)+len(request.EmailAddresses)+len(request.URIs) > 0:
+		return errors.New("a kubelet's client certificate has no alternative names")
+	}
+	return nil
+}
+
+func isNotClientUsage(usage certificatesv1.KeyUsage) bool {
+	return usage != certificatesv1.UsageClientAuth && usage != certificatesv1.UsageDigitalSignature && usage != certificatesv1.UsageKeyEncipherment
+}

@@ -1,0 +1,101 @@
+package bootstrap
+
+import (
+	"context"
+	"crypto/x509/pkix"
+	"fmt"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+)
+
+const (
+	nodeUserPrefix = "system:node:"
+	nodeGroup      = "system:nodes"
+
+	// signingTimeout is short, as all scaling waits while a claim has no server.
+	signingTimeout = 20 * time.Second
+	pollInterval   = 200 * time.Millisecond
+)
+
+// issueCertificate has the cluster sign a short-lived certificate for the node,
+// which its kubelet at once exchanges for one with a key of its own.
+func issueCertificate(ctx context.Context, api kubernetes.Interface, claim server.Claim) (join.Credential, error) {
+	keyPEM, requestPEM, err := newRequest(claim.Hostname())
+	if err != nil {
+		return join.Credential{}, fmt.Errorf("making a certificate request: %w", err)
+	}
+	request, err := api.CertificatesV1().CertificateSigningRequests().Create(ctx, &certificatesv1.CertificateSigningRequest{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: claim.Hostname() + "-", Labels: managedByUs(), OwnerReferences: ownedBy(claim)},
+		Spec: certificatesv1.CertificateSigningRequestSpec{
+			Request:           requestPEM,
+			SignerName:        certificatesv1.KubeAPIServerClientKubeletSignerName,
+			Usages:            []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
+			ExpirationSeconds: new(int32(credentialLifetime / time.Second)),
+		},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return join.Credential{}, fmt.Errorf("submitting a certificate request: %w", err)
+	}
+	certificate, err := awaitCertificate(ctx, api, request.Name)
+	if err != nil {
+		return join.Credential{}, fmt.Errorf("waiting for certificate request %s to be signed: %w", request.Name, err)
+	}
+	return join.Credential{Certificate: string(certificate), Key: secret.New(string(keyPEM))}, nil
+}
+
+func newRequest(nodeName string) (keyPEM, requestPEM []byte, err error) {
+	if keyPEM, err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
+		return nil, nil, err
+	}
+	key, err := keyutil.ParsePrivateKeyPEM(keyPEM)
+	if err != nil {
+		return nil, nil, err
+	}
+	requestPEM, err = cert.MakeCSR(key, &pkix.Name{CommonName: nodeUserPrefix + nodeName, Organization: []string{nodeGroup}}, nil, nil)
+	return keyPEM, requestPEM, err
+}
+
+func awaitCertificate(ctx context.Context, api kubernetes.Interface, name string) (certificate []byte, err error) {
+	err = wait.PollUntilContextTimeout(ctx, pollInterval, signingTimeout, true, func(ctx context.Context) (bool, error) {
+		request, err := api.CertificatesV1().CertificateSigningRequests().Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return false, err
+		}
+		// The cluster may get there first.
+		if len(request.Status.Conditions) == 0 {
+			return false, decide(ctx, api, request, certificatesv1.CertificateApproved, "Requested by Karpenter for a node that it is launching")
+		}
+		for _, condition := range request.Status.Conditions {
+			if condition.Type != certificatesv1.CertificateApproved {
+				return false, fmt.Errorf("%s: %s", condition.Type, condition.Message)
+			}
+		}
+		certificate = request.Status.Certificate
+		return len(certificate) > 0, nil
+	})
+	return certificate, err
+}
+
+// decide approves or denies. Losing to another writer is no error: the caller sees the request again.
+func decide(ctx context.Context, api kubernetes.Interface, request *certificatesv1.CertificateSigningRequest, verdict certificatesv1.RequestConditionType, why string) error {
+	request.Status.Conditions = append(request.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
+		Type: verdict, Status: corev1.ConditionTrue, Reason: "Karpenter" + string(verdict), Message: why,
+	})
+	_, err := api.CertificatesV1().CertificateSigningRequests().UpdateApproval(ctx, request.Name, request, metav1.UpdateOptions{})
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+// Package cli is the karpenter-upcloud command line.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit codes.
+const (
+	exitOK = iota
+	exitFailed
+	exitWrongCall
+)
+
+// Program is what the commands do. main supplies it, so that this package need not import the wiring.
+type Program struct {
+	// Version is empty in a build that was not stamped.
+	Version string
+	// Check reports every problem with the controller's flags and variables.
+	Check func(args []string) error
+	// Run runs the controller until ctx ends.
+	Run func(ctx context.Context, version string) error
+	// PrintFlags describes the controller's flags.
+	PrintFlags func(io.Writer)
+}
+
+const description = `Karpenter for UpCloud's managed Kubernetes. With no command, it runs the controller.
+
+Variables:
+  UPCLOUD_TOKEN, UPCLOUD_TOKEN_FILE   the API token, or a file that holds it (one is required)
+  UPCLOUD_KUBERNETES_CLUSTER_ID       the cluster's UUID (required)
+  UPCLOUD_TEMPLATE_UUID               the boot template (default: that of the cluster's version)
+  UPCLOUD_JOIN_METHOD                 auto, token or certificate (default auto)
+  UPCLOUD_REPAIR_TOLERATION           how long a node may stay NotReady (default 30m)
+  UPCLOUD_API_URL                     the API's address (default UpCloud's)
+  CLUSTER_ENDPOINT                    the address that nodes join (default: discovered)
+  OTEL_*                              OpenTelemetry's standard variables (default off)`
+
+// failure is an error in running, as opposed to one in how the program was called.
+type failure struct{ error }
+
+// Execute runs the command in args, and returns the exit code.
+func Execute(ctx context.Context, program Program, args []string, stdout, stderr io.Writer) int {
+	root := newRoot(program)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return exitOK
+	}
+	for line := range strings.Lines(err.Error()) {
+		_, _ = fmt.Fprintln(stderr, "karpenter-upcloud:", strings.TrimSuffix(line, "\n"))
+	}
+	if errors.As(err, &failure{}) {
+		return exitFailed
+	}
+	return exitWrongCall
+}
+
+func newRoot(program Program) *cobra.Command {
+	version := resolveVersion(program.Version)
+	root := &cobra.Command{
+		Use:           "karpenter-upcloud",
+		Long:          description,
+		Args:          cobra.ArbitraryArgs,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		// The controller's flags are Karpenter core's, and core parses them itself.
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if slices.ContainsFunc(args, isHelp) {
+				return cmd.Help()
+			}
+			if err := program.Check(args); err != nil {
+				return err
+			}
+			if err := program.Run(cmd.Context(), version); err != nil {
+				return failure{err}
+			}
+			return nil
+		},
+	}
+	standardHelp := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if standardHelp(cmd, args); cmd == root {
+			cmd.Println("\nKarpenter's own flags, each also a variable (--log-level is LOG_LEVEL):")
+			program.PrintFlags(cmd.OutOrStdout())
+		}
+	})
+	root.AddCommand(&cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) { cmd.Println(version) },
+	})
+	return root
+}
+
+func isHelp(arg string) bool { return slices.Contains([]string{"-h", "--h", "-help", "--help"}, arg) }
+
+// resolveVersion falls back on the module's version, which `go install` records.
+func resolveVersion(stamped string) string {
+	if info, ok := debug.ReadBuildInfo(); ok && stamped == "" {
+		return info.Main.Version
+	}
+	return stamped
+}

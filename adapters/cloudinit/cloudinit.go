@@ -1,0 +1,72 @@
+// Package cloudinit writes the user data that turns a server booted from the
+// UKS template into a node.
+//
+// No value is ever spliced into the boot script. The script is fixed, and reads
+// what varies from files beside it.
+package cloudinit
+
+import (
+	_ "embed"
+	"fmt"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+)
+
+// stagingDir holds the kubelet's files until the boot script puts them in place.
+// The template's kubelet retries until its configuration exists, so one written
+// straight to its place would start it early and without a provider ID.
+const stagingDir = "/etc/karpenter-upcloud"
+
+const caPath = "/etc/kubernetes/pki/ca.crt"
+
+//go:embed join.sh
+var joinScript string
+
+// Renderer implements ports.UserData.
+type Renderer struct{}
+
+type cloudConfig struct {
+	WriteFiles []file     `yaml:"write_files"`
+	RunCmd     [][]string `yaml:"runcmd"`
+}
+
+type file struct {
+	Path        string `yaml:"path"`
+	Permissions string `yaml:"permissions"`
+	Content     string `yaml:"content"`
+}
+
+// Render implements ports.UserData.
+func (Renderer) Render(node join.Node) (secret.Text, error) {
+	config, err := kubeletConfig(node)
+	if err != nil {
+		return secret.Text{}, fmt.Errorf("kubelet configuration: %w", err)
+	}
+	kubeconfig, err := bootstrapKubeconfig(node)
+	if err != nil {
+		return secret.Text{}, fmt.Errorf("bootstrap kubeconfig: %w", err)
+	}
+	document, err := yaml.Marshal(cloudConfig{
+		WriteFiles: []file{
+			{caPath, "0644", node.ControlPlane.CA},
+			{"/etc/kubernetes/bootstrap-kubelet.conf", "0600", kubeconfig},
+			{stagingDir + "/kubelet.yaml", "0644", config},
+			{stagingDir + "/kubelet-flags", "0644", kubeletFlags(node)},
+			{stagingDir + "/join.sh", "0755", joinScript},
+		},
+		RunCmd: [][]string{{stagingDir + "/join.sh", node.Name, node.Network.String(), server.ProviderIDPrefix}},
+	})
+	if err != nil {
+		return secret.Text{}, fmt.Errorf("cloud-config: %w", err)
+	}
+	ours := cloudConfigHeader + "\n" + string(document)
+	if node.UserData == "" {
+		return secret.New(ours), nil
+	}
+	combined, err := combine(node.UserData, ours)
+	return secret.New(combined), err
+}

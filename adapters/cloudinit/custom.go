@@ -1,0 +1,121 @@
+package cloudinit
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/mail"
+	"net/textproto"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const cloudConfigHeader = "#cloud-config"
+
+// appendOurs makes cloud-init add our files and commands after the user's. By
+// default a later document's lists replace an earlier one's.
+const appendOurs = "list(append)+dict(no_replace,recurse_list)+str()"
+
+var errUnknownFormat = errors.New(`must start with "#cloud-config", "#!" or "#cloud-boothook", or be a MIME multipart document`)
+
+// NormalizeCustom undoes what an editor may have done to a user's own user data,
+// and checks that cloud-init would act on it.
+func NormalizeCustom(text string) (string, error) {
+	text = strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"))
+	if text == "" {
+		return "", nil
+	}
+	text += "\n"
+	_, err := customPart(text)
+	return text, err
+}
+
+type part struct {
+	header textproto.MIMEHeader
+	body   string
+}
+
+// encodedPart uses base64, so that no content can pass for a boundary or be changed on the way.
+func encodedPart(contentType, filename, content string) part {
+	var lines strings.Builder
+	for encoded := base64.StdEncoding.EncodeToString([]byte(content)); encoded != ""; {
+		cut := min(len(encoded), 76)
+		lines.WriteString(encoded[:cut] + "\r\n")
+		encoded = encoded[cut:]
+	}
+	return part{body: lines.String(), header: textproto.MIMEHeader{
+		"Content-Type":              {contentType + "; charset=utf-8"},
+		"Content-Transfer-Encoding": {"base64"},
+		"Content-Disposition":       {"attachment; filename=" + filename},
+	}}
+}
+
+func customPart(text string) (part, error) {
+	switch firstLine, _, _ := strings.Cut(text, "\n"); {
+	case strings.TrimSpace(firstLine) == cloudConfigHeader:
+		return encodedPart("text/cloud-config", "custom.yaml", text), checkCloudConfig(text)
+	case strings.HasPrefix(firstLine, "#!"):
+		// cloud-init runs scripts in name order, and ours is called "runcmd".
+		return encodedPart("text/x-shellscript", "custom.sh", text), nil
+	case strings.HasPrefix(firstLine, "#cloud-boothook"):
+		return encodedPart("text/cloud-boothook", "custom-boothook", text), nil
+	}
+	return nestedPart(text)
+}
+
+func checkCloudConfig(text string) error {
+	// Merging ours into anything but lists would fail, and the node would never join.
+	var config struct {
+		WriteFiles []yaml.Node `yaml:"write_files"`
+		RunCmd     []yaml.Node `yaml:"runcmd"`
+	}
+	err := yaml.Unmarshal([]byte(text), &config)
+	if err == nil {
+		return nil
+	}
+	// The parser's message can quote the text, which may hold the user's secrets.
+	where := ""
+	if _, after, found := strings.Cut(err.Error(), "line "); found {
+		number, _, _ := strings.Cut(after, ":")
+		where = " at line " + number
+	}
+	return fmt.Errorf("is not valid cloud-config%s; it must be a YAML mapping, in which write_files and runcmd are lists", where)
+}
+
+func nestedPart(text string) (part, error) {
+	message, err := mail.ReadMessage(strings.NewReader(text))
+	if err != nil {
+		return part{}, errUnknownFormat
+	}
+	contentType := message.Header.Get("Content-Type")
+	if mediaType, params, _ := mime.ParseMediaType(contentType); !strings.HasPrefix(mediaType, "multipart/") || params["boundary"] == "" {
+		return part{}, errUnknownFormat
+	}
+	body, err := io.ReadAll(message.Body)
+	return part{header: textproto.MIMEHeader{"Content-Type": {contentType}}, body: string(body)}, err
+}
+
+// combine returns a MIME document in which the user's part comes first.
+func combine(custom, ours string) (string, error) {
+	theirs, err := customPart(custom)
+	if err != nil {
+		return "", fmt.Errorf("the class's userData %w", err)
+	}
+	join := encodedPart("text/cloud-config", "karpenter.yaml", ours)
+	join.header.Set("Merge-Type", appendOurs)
+
+	var document strings.Builder
+	writer := multipart.NewWriter(&document)
+	fmt.Fprintf(&document, "Content-Type: multipart/mixed; boundary=%q\r\nMIME-Version: 1.0\r\n\r\n", writer.Boundary())
+	for _, p := range []part{theirs, join} {
+		// A strings.Builder cannot fail.
+		body, _ := writer.CreatePart(p.header)
+		_, _ = io.WriteString(body, p.body)
+	}
+	err = writer.Close()
+	return document.String(), err
+}

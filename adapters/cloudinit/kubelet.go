@@ -1,0 +1,120 @@
+package cloudinit
+
+import (
+	"encoding/json"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubeconfig "k8s.io/client-go/tools/clientcmd/api/v1"
+	kubelet "k8s.io/kubelet/config/v1beta1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
+)
+
+// kubeletConfig leaves out the address and the provider ID, which the boot script adds.
+func kubeletConfig(node join.Node) (string, error) {
+	config := kubelet.KubeletConfiguration{
+		TypeMeta: metav1.TypeMeta{APIVersion: kubelet.SchemeGroupVersion.String(), Kind: "KubeletConfiguration"},
+		// The node may have a public address and no firewall. The read-only port is off by default.
+		Authentication: kubelet.KubeletAuthentication{
+			Anonymous: kubelet.KubeletAnonymousAuthentication{Enabled: new(false)},
+			Webhook:   kubelet.KubeletWebhookAuthentication{Enabled: new(true)},
+			X509:      kubelet.KubeletX509Authentication{ClientCAFile: caPath},
+		},
+		Authorization:            kubelet.KubeletAuthorization{Mode: kubelet.KubeletAuthorizationModeWebhook},
+		RotateCertificates:       true,
+		CgroupDriver:             "systemd",
+		ContainerRuntimeEndpoint: "unix:///run/containerd/containerd.sock",
+		ClusterDomain:            "cluster.local",
+	}
+	for _, address := range node.Kubelet.ClusterDNS {
+		config.ClusterDNS = append(config.ClusterDNS, address.String())
+	}
+	for _, taint := range node.Taints {
+		config.RegisterWithTaints = append(config.RegisterWithTaints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)})
+	}
+	setResources(&config, node.Kubelet)
+	return marshalSet(config)
+}
+
+//nolint:gosec // The CRD bounds these numbers well inside int32.
+func setResources(config *kubelet.KubeletConfiguration, k nodeclass.Kubelet) {
+	config.MaxPods = int32(k.Capacity.MaxPods)
+	config.KubeReserved = quantities(k.Capacity.KubeReserved)
+	config.SystemReserved = quantities(k.Capacity.SystemReserved)
+
+	config.EvictionHard, config.EvictionSoft, config.EvictionSoftGracePeriod = map[string]string{}, map[string]string{}, map[string]string{}
+	for signal, threshold := range k.Capacity.EvictionHard {
+		config.EvictionHard[string(signal)] = threshold.String()
+	}
+	for signal, soft := range k.EvictionSoft {
+		config.EvictionSoft[string(signal)] = soft.Threshold.String()
+		config.EvictionSoftGracePeriod[string(signal)] = soft.Grace.String()
+	}
+	config.EvictionMaxPodGracePeriod = int32(k.EvictionMaxPodGraceSeconds)
+
+	high, low := k.ImageGC()
+	config.ImageGCHighThresholdPercent, config.ImageGCLowThresholdPercent = new(int32(high)), new(int32(low))
+}
+
+func quantities(amounts capacity.Amounts) map[string]string {
+	text := map[string]string{}
+	for name, amount := range amounts {
+		text[string(name)] = name.Format(amount)
+	}
+	return text
+}
+
+// marshalSet writes only what was set. The type's zero values would otherwise
+// be written too, among them fields that an older kubelet does not know.
+func marshalSet(config kubelet.KubeletConfiguration) (string, error) {
+	var set, unset map[string]any
+	for target, source := range map[*map[string]any]kubelet.KubeletConfiguration{&set: config, &unset: {}} {
+		encoded, err := json.Marshal(source)
+		if err == nil {
+			err = json.Unmarshal(encoded, target)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	subtract(set, unset)
+	encoded, err := yaml.Marshal(set)
+	return string(encoded), err
+}
+
+func subtract(set, unset map[string]any) {
+	maps.DeleteFunc(set, func(key string, value any) bool {
+		switch value := value.(type) {
+		case map[string]any:
+			zero, _ := unset[key].(map[string]any)
+			subtract(value, zero)
+			return len(value) == 0
+		case []any:
+			return false
+		default:
+			return value == unset[key]
+		}
+	})
+}
+
+// bootstrapKubeconfig serves both routes. With either credential the kubelet
+// asks for a certificate of its own, whose key never leaves the server.
+func bootstrapKubeconfig(node join.Node) (string, error) {
+	const name = "bootstrap"
+	encoded, err := yaml.Marshal(kubeconfig.Config{
+		APIVersion: "v1", Kind: "Config", CurrentContext: name,
+		Contexts: []kubeconfig.NamedContext{{Name: name, Context: kubeconfig.Context{Cluster: name, AuthInfo: name}}},
+		Clusters: []kubeconfig.NamedCluster{{Name: name, Cluster: kubeconfig.Cluster{Server: node.ControlPlane.Endpoint, CertificateAuthority: caPath}}},
+		AuthInfos: []kubeconfig.NamedAuthInfo{{Name: name, AuthInfo: kubeconfig.AuthInfo{
+			Token:                 node.Credential.Token.Reveal(),
+			ClientCertificateData: []byte(node.Credential.Certificate),
+			ClientKeyData:         []byte(node.Credential.Key.Reveal()),
+		}}},
+	})
+	return string(encoded), err
+}

@@ -1,0 +1,173 @@
+package karpenter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+)
+
+// createTimeout bounds a call for which core sets no deadline. It is under the
+// five minutes after which core gives up on the claim.
+const createTimeout = 4 * time.Minute
+
+// request is one claim, with all that bears on its launch.
+type request struct {
+	claim *karpv1.NodeClaim
+	class *v1alpha2.UpCloudNodeClass
+	// pool is nil for a claim written by hand.
+	pool    *karpv1.NodePool
+	menu    *menu
+	overlay Overlay
+}
+
+// Create returns as soon as the claim's server has an ID. It is safe to repeat.
+func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
+	ctx, cancel := context.WithTimeout(ctx, createTimeout)
+	defer cancel()
+	r, err := p.newRequest(ctx, claim)
+	if err != nil {
+		return nil, keepClaim(err)
+	}
+	var order launch.Order
+	result, err := p.config.Launcher.Launch(ctx, nodeclaim.Identity(claim), func() (launch.Order, error) {
+		if err := p.checkReady(r); err != nil {
+			return launch.Order{}, err
+		}
+		order, err = r.order()
+		return order, err
+	})
+	if err != nil {
+		return nil, p.launchError(r, err)
+	}
+	s := result.Server
+	bought := r.menu.terms.Offer(r.menu.plan(plan.Plan{Name: s.Plan, Family: plan.Unknown, Cores: s.Cores, MemoryMiB: s.MemoryMiB}))
+	p.config.Recorder.Publish(launched(claim, result, bought, order.Offers, r.menu.terms.Prices.Currency))
+	return r.launchedClaim(result, bought)
+}
+
+func (p *CloudProvider) newRequest(ctx context.Context, claim *karpv1.NodeClaim) (*request, error) {
+	class, err := p.class(ctx, claim.Spec.NodeClassRef)
+	if err != nil {
+		return nil, err
+	}
+	r := &request{claim: claim, class: class}
+	if name := claim.Labels[karpv1.NodePoolLabelKey]; name != "" {
+		pool := &karpv1.NodePool{}
+		if err := p.config.Client.Get(ctx, client.ObjectKey{Name: name}, pool); err == nil {
+			r.pool, r.overlay = pool, p.config.Overlay
+			r.menu, err = p.poolMenu(class, pool)
+			return r, err
+		} else if client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("reading NodePool %s: %w", name, err)
+		}
+	}
+	asks := asksOf(scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...))
+	_, wantsGPU := claim.Spec.Resources.Requests[gpuResource]
+	asks.GPU = asks.GPU || wantsGPU
+	r.menu, err = newMenu(p.config.Catalog.Snapshot(), p.config.Stock.Avoided(), class, asks)
+	return r, err
+}
+
+var errUnchecked = errors.New("the node class has changed and is being checked")
+
+func (p *CloudProvider) checkReady(r *request) error {
+	notReady := func(why string) error {
+		return cloudprovider.NewNodeClassNotReadyError(fmt.Errorf("UpCloudNodeClass %s %s", r.claim.Spec.NodeClassRef.Name, why))
+	}
+	pause, paused := p.config.Pauses.Active(nodeclass.Version(r.class))
+	switch ready := r.class.Readiness(); {
+	case r.class.UID == "":
+		return notReady("does not exist")
+	case !r.class.DeletionTimestamp.IsZero():
+		return notReady("is being deleted")
+	case paused:
+		return notReady("is paused: " + pause.Message)
+	case ready == nil:
+		return errUnchecked
+	case !ready.IsTrue():
+		return notReady("is not ready: " + ready.Message)
+	}
+	// After a restart, the class may still be Ready on what the last process knew.
+	return r.menu.known.MissingToJoin()
+}
+
+// launchError chooses core's reaction. A claim that is kept stops all scaling in
+// the cluster, so one is kept only while a server may exist or a retry may work.
+func (p *CloudProvider) launchError(r *request, err error) error {
+	switch kind := fault.KindOf(err); {
+	case cloudprovider.IsNodeClassNotReadyError(err):
+		return err
+	case errors.Is(err, launch.ErrNoPlan):
+		return cloudprovider.NewInsufficientCapacityError(err)
+	case errors.Is(err, launch.ErrRefused):
+		// The class turns not Ready, or core would make the same claim again at once.
+		p.config.Pauses.Begin(nodeclass.Version(r.class), string(kind), err.Error()+"; "+remedy(kind))
+		return cloudprovider.NewNodeClassNotReadyError(err)
+	}
+	return keepClaim(err)
+}
+
+func remedy(kind fault.Kind) string {
+	remedies := map[fault.Kind]string{
+		fault.OutOfCredit: "add credit to the UpCloud account",
+		fault.BadToken:    "renew the token",
+		fault.Denied:      "let the token's account create servers and storage, and use the cluster's network",
+	}
+	return cmp.Or(remedies[kind], "correct what UpCloud names in the class")
+}
+
+func keepClaim(err error) error {
+	reason := "LaunchFailed"
+	if kind, ok := errors.AsType[fault.Kind](err); ok {
+		reason = string(kind)
+	} else if errors.Is(err, launch.ErrUnsettled) {
+		reason = "AwaitingEarlierOrder"
+	}
+	return cloudprovider.NewCreateError(err, reason, err.Error())
+}
+
+// launchedClaim is what core copies to the claim. Until the Node appears core
+// plans with these labels and resources, and buys another node if they fall short.
+func (r *request) launchedClaim(result launch.Result, bought offer.Offer) (*karpv1.NodeClaim, error) {
+	it, err := r.overlaid(instanceType(bought, r.menu.zone(), true))
+	if err != nil {
+		return nil, keepClaim(err)
+	}
+	annotations := map[string]string{
+		v1alpha2.AnnotationCentsPerHour: bought.Quote.Total().Cents(),
+		v1alpha2.AnnotationRootDisk:     string(result.RootDisk.ID),
+		v1alpha2.AnnotationRootDiskSize: strconv.Itoa(result.RootDisk.SizeGB),
+		v1alpha2.AnnotationServerLabels: nodeclaim.EncodeServerLabels(result.Server.Labels.Custom()),
+		v1alpha2.AnnotationHash:         result.Attempt.Hash,
+		v1alpha2.AnnotationHashVersion:  drift.HashVersion,
+	}
+	maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
+	return &karpv1.NodeClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: r.claim.Name, Labels: r.nodeLabels(bought), Annotations: annotations},
+		Status: karpv1.NodeClaimStatus{
+			ProviderID:  result.Server.ID.ProviderID(),
+			ImageID:     string(result.Attempt.Template),
+			Capacity:    it.Capacity.DeepCopy(),
+			Allocatable: it.Allocatable().DeepCopy(),
+		},
+	}, nil
+}

@@ -1,0 +1,35 @@
+package karpenter
+
+import (
+	"context"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
+)
+
+// IsDrifted answers from memory. A class that is not Ready condemns no node,
+// since it could not launch the replacement.
+func (p *CloudProvider) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) (cloudprovider.DriftReason, error) {
+	class, err := p.class(ctx, claim.Spec.NodeClassRef)
+	if err != nil || !class.Readiness().IsTrue() {
+		return "", err
+	}
+	known := p.config.Catalog.Snapshot()
+	spec, invalid := nodeclass.Parse(class.Spec)
+	// The hash depends on these facts, and could differ without them.
+	if invalid != nil || !known.Cluster.Known() || !known.DNS.Known() {
+		return "", nil //nolint:nilerr // The class's status tells of a spec that is invalid.
+	}
+	target := drift.Target{Class: spec, Cluster: known.Cluster.Value, Template: nodeclass.Template(class.Status), ClusterDNS: known.DNS.Value}
+	return cloudprovider.DriftReason(target.Check(drift.Node{
+		Plan:        planOfLabels(claim.Labels),
+		Template:    cluster.TemplateID(claim.Status.ImageID),
+		Hash:        claim.Annotations[v1alpha2.AnnotationHash],
+		HashVersion: claim.Annotations[v1alpha2.AnnotationHashVersion],
+	})), nil
+}

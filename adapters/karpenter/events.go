@@ -1,0 +1,67 @@
+package karpenter
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+)
+
+// launched says which plan was bought, at what price, and why that one.
+func launched(claim *karpv1.NodeClaim, result launch.Result, bought offer.Offer, order []offer.Offer, currency string) events.Event {
+	if result.Adopted {
+		return kube.Normal(claim, "ServerAdopted", fmt.Sprintf("Found server %s (%s) from an earlier order, so none was made", result.Server.ID, bought.Plan.Name))
+	}
+	message := fmt.Sprintf("%s at %s %s cents an hour (%s): ", bought.Plan.Name, bought.Quote.Total().Cents(), currency, breakdown(bought))
+	position := slices.IndexFunc(order, func(o offer.Offer) bool { return o.Plan.Name == bought.Plan.Name })
+	rest := order[position+1:]
+	switch {
+	case len(order) == 1:
+		message += "the only plan that fits and is allowed"
+	case position >= 0 && len(rest) > 0 && rest[0].Price < order[position].Price:
+		message += "the class's preferred plan"
+	default:
+		message += fmt.Sprintf("the cheapest available of %d plans that fit", len(order))
+		if len(rest) > 0 {
+			message += fmt.Sprintf("; next is %s at %s", rest[0].Plan.Name, rest[0].Quote.Total().Cents())
+		}
+	}
+	for _, refusal := range result.Refusals {
+		message += fmt.Sprintf("; %s was refused: %v", refusal.Plan, refusal.Err)
+	}
+	return kube.Normal(claim, "PlanChosen", message)
+}
+
+func breakdown(o offer.Offer) string {
+	if o.Plan.IsBundle() {
+		return fmt.Sprintf("%d GB disk and address included", o.Disk.SizeGB)
+	}
+	parts := []string{"plan " + o.Quote.Plan.Cents(), fmt.Sprintf("%d GB %s disk %s", o.Disk.SizeGB, o.Disk.Tier, o.Quote.Disk.Cents())}
+	if o.Quote.Address > 0 {
+		parts = append(parts, "public address "+o.Quote.Address.Cents())
+	}
+	return strings.Join(parts, ", ")
+}
+
+func diskLeftBehind(claim *karpv1.NodeClaim, err *fleet.LeftBehindError) events.Event {
+	return kube.Warning(claim, "DiskLeftBehind", err.Error()+"; delete it in UpCloud, and let the token's account delete storage")
+}
+
+func teardownFailed(claim *karpv1.NodeClaim, err error) events.Event {
+	return kube.Warning(claim, "TeardownFailed", "The server is still billed, and removing it will be tried again: "+err.Error())
+}
+
+func noGPUPool(pod *corev1.Pod) events.Event {
+	return kube.Warning(pod, "NoGPUNodePool", fmt.Sprintf(
+		"The pod asks for %s, but GPU plans are offered only to a NodePool that asks for them, and none does; add one that requires %s In [GPU]",
+		gpuResource, v1alpha2.LabelFamily))
+}

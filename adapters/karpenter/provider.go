@@ -1,0 +1,170 @@
+// Package karpenter is the provider as Karpenter core sees it: the
+// CloudProvider, the translation between core's types and ours, and core's
+// own set-up.
+package karpenter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/awslabs/operatorpkg/status"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+)
+
+// Overlay applies a pool's NodeOverlays to an instance type.
+type Overlay func(pool string, instanceType *cloudprovider.InstanceType) (*cloudprovider.InstanceType, error)
+
+// Config is what a CloudProvider needs.
+type Config struct {
+	// Client reads from the manager's cache.
+	Client   client.Reader
+	Recorder events.Recorder
+	Catalog  *catalog.Catalog
+	Stock    *catalog.Stock
+	Launcher *launch.Launcher
+	Pauses   *launch.Pauses
+	Fleet    *fleet.Fleet
+	// Overlay is nil where the NodeOverlay gate is off.
+	Overlay          Overlay
+	RepairToleration time.Duration
+}
+
+// CloudProvider implements Karpenter's interface of that name.
+type CloudProvider struct {
+	config Config
+	menus  menuCache
+}
+
+var _ cloudprovider.CloudProvider = (*CloudProvider)(nil)
+
+// NewCloudProvider returns a CloudProvider.
+func NewCloudProvider(config Config) *CloudProvider { return &CloudProvider{config: config} }
+
+// Name is the provider's name in metrics.
+func (*CloudProvider) Name() string { return "upcloud" }
+
+// GetSupportedNodeClasses returns the one kind of class.
+func (*CloudProvider) GetSupportedNodeClasses() []status.Object {
+	return []status.Object{&v1alpha2.UpCloudNodeClass{}}
+}
+
+// Delete takes one step of the teardown. Core calls it until it reports NotFound.
+func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) error {
+	member, err := nodeclaim.Member(claim)
+	if err != nil {
+		return err
+	}
+	gone, err := p.config.Fleet.Terminate(ctx, member)
+	if leftBehind, ok := errors.AsType[*fleet.LeftBehindError](err); ok {
+		// Holding the claim would not free the disk, and would use up the pool's disruption budget.
+		p.config.Recorder.Publish(diskLeftBehind(claim, leftBehind))
+	} else if err != nil {
+		p.config.Recorder.Publish(teardownFailed(claim, err))
+		return err
+	}
+	if gone {
+		return cloudprovider.NewNodeClaimNotFoundError(fmt.Errorf("server %s is gone", member.Server))
+	}
+	return nil
+}
+
+// Get reports NotFound only on UpCloud's word, since core then drops the node without a drain.
+func (p *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.NodeClaim, error) {
+	id, err := server.ParseProviderID(providerID)
+	if err != nil {
+		return nil, err
+	}
+	s, err := p.config.Fleet.Get(ctx, id)
+	if errors.Is(err, fault.NotFound) {
+		return nil, cloudprovider.NewNodeClaimNotFoundError(err)
+	} else if err != nil {
+		return nil, err
+	}
+	return describe(s), nil
+}
+
+// List returns all of this cluster's Karpenter servers, or fails: core deletes claims that it leaves out.
+func (p *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
+	var claims karpv1.NodeClaimList
+	if err := p.config.Client.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing NodeClaims: %w", err)
+	}
+	var expected []server.ID
+	for i := range claims.Items {
+		claim := &claims.Items[i]
+		if id, err := server.ParseProviderID(claim.Status.ProviderID); err == nil && kube.IsOurs(claim.Spec.NodeClassRef) {
+			expected = append(expected, id)
+		}
+	}
+	servers, err := p.config.Fleet.List(ctx, expected)
+	if err != nil {
+		return nil, err
+	}
+	described := make([]*karpv1.NodeClaim, len(servers))
+	for i, s := range servers {
+		described[i] = describe(s)
+	}
+	return described, nil
+}
+
+func describe(s server.Server) *karpv1.NodeClaim {
+	return &karpv1.NodeClaim{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:              s.Hostname,
+			CreationTimestamp: metav1.NewTime(s.Created),
+			Labels:            map[string]string{corev1.LabelInstanceTypeStable: s.Plan, corev1.LabelTopologyZone: s.Zone},
+		},
+		Status: karpv1.NodeClaimStatus{ProviderID: s.ID.ProviderID()},
+	}
+}
+
+// RepairPolicies says when core replaces an unwell node, if its NodeRepair gate is on.
+func (p *CloudProvider) RepairPolicies() []cloudprovider.RepairPolicy {
+	var policies []cloudprovider.RepairPolicy
+	for i, rule := range repair.Rules(p.config.RepairToleration) {
+		policy := cloudprovider.RepairPolicy{
+			ConditionType:          corev1.NodeReady,
+			ConditionStatus:        corev1.ConditionStatus(rule.Symptom),
+			TolerationDuration:     rule.After,
+			TerminationGracePeriod: &rule.DrainLimit,
+			Action:                 cloudprovider.ReplaceNode,
+		}
+		// Core wants exactly one policy with no pattern, as its fallback.
+		if i > 0 {
+			policy.ReasonRegex = ".*"
+		}
+		policies = append(policies, policy)
+	}
+	return policies
+}
+
+// Reboot is never asked for by the repair policies.
+func (*CloudProvider) Reboot(context.Context, *karpv1.NodeClaim, string) error {
+	return cloudprovider.NewNodeRebootNotImplementedError()
+}
+
+// class returns an empty class, which is not Ready, in place of one that does not exist.
+func (p *CloudProvider) class(ctx context.Context, ref *karpv1.NodeClassReference) (*v1alpha2.UpCloudNodeClass, error) {
+	class := &v1alpha2.UpCloudNodeClass{}
+	if err := p.config.Client.Get(ctx, client.ObjectKey{Name: ref.Name}, class); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading UpCloudNodeClass %s: %w", ref.Name, err)
+	}
+	return class, nil
+}

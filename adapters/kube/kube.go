@@ -1,0 +1,110 @@
+// Package kube reads facts from the Kubernetes cluster, and holds what the
+// provider's controllers have in common.
+package kube
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+)
+
+// conflictDelay lets the cache catch up with the write that won.
+const conflictDelay = 100 * time.Millisecond
+
+// LockedPatch is a merge patch that fails if the object has changed since stored was read.
+func LockedPatch(stored client.Object) client.Patch {
+	return client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})
+}
+
+// RetryConflict ends a reconcile with the outcome of a write. A conflict is
+// routine and is retried quietly; an object that is gone needs nothing more.
+func RetryConflict(err error) (reconcile.Result, error) {
+	if apierrors.IsConflict(err) {
+		return reconcile.Result{RequeueAfter: conflictDelay}, nil
+	}
+	return reconcile.Result{}, client.IgnoreNotFound(err)
+}
+
+// IsOurs reports whether the reference is to an UpCloudNodeClass.
+func IsOurs(ref *karpv1.NodeClassReference) bool {
+	return ref != nil && ref.Group == v1alpha2.Group && ref.Kind == v1alpha2.Kind
+}
+
+// ClassRequest asks for the referenced class to be reconciled, if it is one of ours.
+func ClassRequest(ref *karpv1.NodeClassReference) []reconcile.Request {
+	if !IsOurs(ref) {
+		return nil
+	}
+	return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: ref.Name}}}
+}
+
+// Requests asks for each of the items to be reconciled.
+func Requests[T any, P interface {
+	*T
+	client.Object
+}](items []T) []reconcile.Request {
+	requests := make([]reconcile.Request, len(items))
+	for i := range items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(P(&items[i]))
+	}
+	return requests
+}
+
+// OnlyDeletions passes no event but an object's disappearance.
+func OnlyDeletions() predicate.Predicate {
+	return predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return false },
+		UpdateFunc: func(event.UpdateEvent) bool { return false },
+	}
+}
+
+// OnSignal is a source that enqueues what list returns, each time the channel signals.
+func OnSignal(signal <-chan struct{}, list func(context.Context) ([]reconcile.Request, error)) source.Source {
+	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		go func() {
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-signal:
+				}
+				requests, err := list(ctx)
+				if err != nil && ctx.Err() == nil {
+					log.FromContext(ctx).Error(err, "failed listing objects to reconcile")
+				}
+				for _, request := range requests {
+					queue.Add(request)
+				}
+			}
+		}()
+		return nil
+	})
+}
+
+// Normal is an event of note. Repeats of it are dropped for a while.
+func Normal(object client.Object, reason, message string) events.Event {
+	return events.Event{
+		InvolvedObject: object, Type: corev1.EventTypeNormal, Reason: reason, Message: message,
+		DedupeValues: []string{string(object.GetUID()), message},
+	}
+}
+
+// Warning is an event that calls for action. Repeats of it are dropped for a while.
+func Warning(object client.Object, reason, message string) events.Event {
+	warning := Normal(object, reason, message)
+	warning.Type = corev1.EventTypeWarning
+	return warning
+}

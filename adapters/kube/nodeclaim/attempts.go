@@ -1,0 +1,107 @@
+package nodeclaim
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+)
+
+// storedAttempt is the format of v1alpha2.AnnotationLaunchAttempt.
+type storedAttempt struct {
+	Began    time.Time          `json:"began"`
+	TokenID  string             `json:"tokenID,omitempty"`
+	Template cluster.TemplateID `json:"template,omitempty"`
+	Hash     string             `json:"hash,omitempty"`
+}
+
+// Attempt returns the launch attempt on a claim, or the zero value.
+func Attempt(claim *karpv1.NodeClaim) (server.Attempt, error) {
+	text, ok := claim.Annotations[v1alpha2.AnnotationLaunchAttempt]
+	if !ok {
+		return server.Attempt{}, nil
+	}
+	var stored storedAttempt
+	if err := json.Unmarshal([]byte(text), &stored); err != nil {
+		return server.Attempt{}, fmt.Errorf("annotation %s is malformed; delete the NodeClaim (%w)", v1alpha2.AnnotationLaunchAttempt, err)
+	}
+	return server.Attempt(stored), nil
+}
+
+func encodeAttempt(attempt server.Attempt) string {
+	if attempt.Began.IsZero() {
+		return ""
+	}
+	attempt.Began = attempt.Began.UTC()
+	encoded, _ := json.Marshal(storedAttempt(attempt)) //nolint:errchkjson // Only a year past 9999 could fail.
+	return string(encoded)
+}
+
+// Attempts implements ports.Attempts with an annotation on the claim.
+type Attempts struct {
+	live   client.Reader
+	writer client.Writer
+}
+
+// NewAttempts takes a reader that goes past the cache.
+func NewAttempts(live client.Reader, writer client.Writer) Attempts { return Attempts{live, writer} }
+
+// Last implements ports.Attempts.
+func (a Attempts) Last(ctx context.Context, id server.Claim) (server.Attempt, error) {
+	claim, err := a.get(ctx, id)
+	if err != nil {
+		return server.Attempt{}, err
+	}
+	return Attempt(claim)
+}
+
+// Replace implements ports.Attempts.
+func (a Attempts) Replace(ctx context.Context, id server.Claim, previous, next server.Attempt) error {
+	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		claim, err := a.get(ctx, id)
+		if err != nil {
+			return err
+		}
+		current, err := Attempt(claim)
+		switch {
+		case err != nil:
+			return err
+		case encodeAttempt(current) != encodeAttempt(previous):
+			return errors.New("another controller is launching this claim")
+		case !next.Began.IsZero() && (!claim.DeletionTimestamp.IsZero() || claim.Status.ProviderID != ""):
+			// Core works from a cached copy. A server made now would have no claim.
+			return errors.New("the claim has been deleted or launched meanwhile")
+		}
+		stored := claim.DeepCopy()
+		if delete(claim.Annotations, v1alpha2.AnnotationLaunchAttempt); !next.Began.IsZero() {
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha2.AnnotationLaunchAttempt, encodeAttempt(next))
+		}
+		return a.writer.Patch(ctx, claim, kube.LockedPatch(stored))
+	})
+	if err != nil {
+		return fmt.Errorf("recording the launch attempt: %w", err)
+	}
+	return nil
+}
+
+func (a Attempts) get(ctx context.Context, id server.Claim) (*karpv1.NodeClaim, error) {
+	claim := &karpv1.NodeClaim{}
+	if err := a.live.Get(ctx, client.ObjectKey{Name: id.Name}, claim); err != nil {
+		return nil, fmt.Errorf("reading NodeClaim %s: %w", id.Name, err)
+	}
+	if string(claim.UID) != id.UID {
+		return nil, fmt.Errorf("NodeClaim %s has been replaced by another of that name", id.Name)
+	}
+	return claim, nil
+}

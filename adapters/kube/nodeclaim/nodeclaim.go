@@ -1,0 +1,47 @@
+// Package nodeclaim keeps the provider's records on NodeClaims.
+package nodeclaim
+
+import (
+	"encoding/json"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+)
+
+// Identity is the claim as the domain knows it.
+func Identity(claim *karpv1.NodeClaim) server.Claim {
+	return server.Claim{Name: claim.Name, UID: string(claim.UID), Pool: claim.Labels[karpv1.NodePoolLabelKey]}
+}
+
+// Member is the claim with its server and root disk. It fails for a claim that has not launched.
+func Member(claim *karpv1.NodeClaim) (fleet.Member, error) {
+	id, err := server.ParseProviderID(claim.Status.ProviderID)
+	member := fleet.Member{Claim: Identity(claim), Server: id}
+	if disk := claim.Annotations[v1alpha2.AnnotationRootDisk]; server.IsUUID(disk) {
+		member.RootDisk = server.DiskID(disk)
+	}
+	return member, err
+}
+
+// EncodeServerLabels is the value of v1alpha2.AnnotationServerLabels.
+func EncodeServerLabels(labels server.Labels) string {
+	if len(labels) == 0 {
+		return "{}"
+	}
+	encoded, _ := json.Marshal(labels) //nolint:errchkjson // A map of strings cannot fail.
+	return string(encoded)
+}
+
+// Registered reports whether the claim's node has joined.
+func Registered(claim *karpv1.NodeClaim) bool {
+	// StatusConditions would write to the claim, which may be the cache's own copy.
+	for _, condition := range claim.Status.Conditions {
+		if condition.Type == karpv1.ConditionTypeRegistered {
+			return condition.IsTrue()
+		}
+	}
+	return false
+}

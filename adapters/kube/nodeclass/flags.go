@@ -1,0 +1,93 @@
+package nodeclass
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
+)
+
+var flagName = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
+
+// refusal says why a class may not set a flag, if it may not.
+func refusal(flag string) string {
+	switch flag {
+	case "provider-id", "hostname-override", "node-ip", "address", "cloud-provider", "register-node",
+		"kubeconfig", "bootstrap-kubeconfig", "config", "config-dir", "rotate-certificates":
+		return "the node could not join without the provider's own value; remove it"
+	case "anonymous-auth", "authentication-token-webhook", "authorization-mode", "client-ca-file", "read-only-port":
+		return "it protects a kubelet that may be reachable from the internet; remove it"
+	case "node-labels":
+		return "use spec.labels"
+	case "register-with-taints":
+		return "use spec.taints"
+	case "reserved-cpus", "pods-per-core", "experimental-allocatable-ignore-eviction":
+		return "Karpenter could not predict what fits on the node; use spec.kubelet"
+	}
+	return ""
+}
+
+// kubeletArgs moves the flags that change what fits on a node into the typed
+// settings, so that Karpenter plans with them too. The rest stay flags.
+func (p *parser) kubeletArgs(k *domain.Kubelet, args []v1alpha2.KubeletArg) {
+	seen := map[string]bool{}
+	for i, arg := range args {
+		field, name := fmt.Sprintf("kubeletArgs[%d]", i), strings.TrimPrefix(arg.Key, "--")
+		switch {
+		case !flagName.MatchString(name):
+			p.fail(field, "key must be a flag's name alone, such as pod-max-pids")
+		case refusal(name) != "":
+			p.fail(field, "--%s cannot be set here: %s", name, refusal(name))
+		case seen[name]:
+			p.fail(field, "--%s is given twice; remove one, or join the values with a comma", name)
+		case strings.ContainsRune(arg.Value, 0):
+			p.fail(field, "value holds a NUL character, which no flag can; remove it")
+		default:
+			p.check(field, applyFlag(k, name, arg.Value))
+		}
+		seen[name] = true
+	}
+}
+
+func applyFlag(k *domain.Kubelet, name, value string) error {
+	alsoTyped, err := false, error(nil)
+	switch settings := &k.Capacity; name {
+	case "max-pods":
+		alsoTyped = settings.MaxPods != 0
+		if settings.MaxPods, err = strconv.Atoi(value); err != nil || settings.MaxPods < 1 || settings.MaxPods > 1000 {
+			settings.MaxPods, err = 0, errors.New("--max-pods must be a number from 1 to 1000")
+		}
+	case "kube-reserved":
+		alsoTyped = len(settings.KubeReserved) > 0
+		err = eachPair(value, "=", func(name, amount string) error { return setAmount(settings.KubeReserved, name, amount) })
+	case "system-reserved":
+		alsoTyped = len(settings.SystemReserved) > 0
+		err = eachPair(value, "=", func(name, amount string) error { return setAmount(settings.SystemReserved, name, amount) })
+	case "eviction-hard":
+		alsoTyped = len(settings.EvictionHard) > 0
+		err = eachPair(value, "<", func(signal, threshold string) error { return setThreshold(settings.EvictionHard, signal, threshold) })
+	case "cluster-dns":
+		alsoTyped = len(k.ClusterDNS) > 0
+		err = setClusterDNS(k, strings.Split(value, ","))
+	default:
+		k.Flags = append(k.Flags, domain.Flag{Name: name, Value: value})
+	}
+	if alsoTyped {
+		return fmt.Errorf("--%s is also set in spec.kubelet; remove one", name)
+	}
+	return err
+}
+
+func eachPair(list, separator string, use func(key, value string) error) error {
+	for pair := range strings.SplitSeq(list, ",") {
+		key, value, _ := strings.Cut(pair, separator)
+		if err := use(strings.TrimSpace(key), strings.TrimSpace(value)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package nodeclass
+
+import (
+	"context"
+	"time"
+
+	"github.com/awslabs/operatorpkg/status"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+)
+
+// recheckUnknown is how soon a class is checked again when UpCloud could not be asked.
+const recheckUnknown = 10 * time.Second
+
+// StatusConfig is what a StatusController needs.
+type StatusConfig struct {
+	Client   client.Client
+	Recorder events.Recorder
+	Resolver *classes.Resolver
+	Pauses   *launch.Pauses
+	// Refreshed signals that the catalogue has been read again.
+	Refreshed <-chan struct{}
+}
+
+// StatusController keeps each class's conditions, resolved values and warnings.
+type StatusController struct{ config StatusConfig }
+
+// NewStatusController returns a StatusController.
+func NewStatusController(config StatusConfig) *StatusController { return &StatusController{config} }
+
+// Register implements Karpenter's controller interface.
+func (c *StatusController) Register(_ context.Context, m manager.Manager) error {
+	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	return builder.ControllerManagedBy(m).Named("nodeclass.status").
+		For(&v1alpha2.UpCloudNodeClass{}, specChanged).
+		Watches(&karpv1.NodePool{}, handler.EnqueueRequestsFromMapFunc(classOfPool), specChanged).
+		WatchesRawSource(kube.OnSignal(c.config.Refreshed, c.allClasses)).
+		WatchesRawSource(kube.OnSignal(c.config.Pauses.Begun(), c.allClasses)).
+		Complete(reconcile.AsReconciler(m.GetClient(), c))
+}
+
+// Reconcile checks one class.
+func (c *StatusController) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeClass) (reconcile.Result, error) {
+	stored := class.DeepCopy()
+	spec, invalid := Parse(class.Spec)
+	report := c.config.Resolver.Resolve(ctx, spec, classes.Resolved{Template: Template(class.Status), ServerGroupID: class.Status.ServerGroupUUID})
+	warnings, err := c.warnings(ctx, class, spec)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	setResolved(&class.Status, report, warnings)
+
+	var result reconcile.Result
+	var validity, paused *classes.Problem
+	if invalid != nil {
+		validity = &classes.Problem{Reason: "ValidationFailed", Message: invalid.Error()}
+	}
+	if pause, active := c.config.Pauses.Active(Version(class)); active {
+		paused = &classes.Problem{Reason: pause.Reason, Message: pauseMessage(pause)}
+		result.RequeueAfter = time.Until(pause.Until)
+	}
+	if blocker := setConditions(class, validity, paused, report); blocker != nil && blocker.Reason == classes.NotDiscovered {
+		result.RequeueAfter = recheckUnknown
+	}
+
+	// The lock keeps a check of an old copy from undoing a newer one.
+	if !equality.Semantic.DeepEqual(stored.Status, class.Status) {
+		if err := c.config.Client.Status().Patch(ctx, class, kube.LockedPatch(stored)); err != nil {
+			return kube.RetryConflict(err)
+		}
+	}
+	c.config.Recorder.Publish(statusEvents(stored, class)...)
+	return result, nil
+}
+
+// Version identifies the class as it is now.
+func Version(class *v1alpha2.UpCloudNodeClass) launch.ClassVersion {
+	return launch.ClassVersion{UID: string(class.UID), Generation: class.Generation}
+}
+
+func pauseMessage(pause launch.Pause) string {
+	return pause.Message + "; launches are paused until " + pause.Until.UTC().Format(time.RFC3339) + ", or until the class is edited"
+}
+
+func setResolved(s *v1alpha2.UpCloudNodeClassStatus, report classes.Report, warnings []string) {
+	s.Template = storeTemplate(report.Resolved.Template)
+	s.ServerGroupUUID = report.Resolved.ServerGroupID
+	s.Plans = report.PlanCount
+	s.Warnings = append(report.Warnings, warnings...)
+	if report.Cluster.ID != "" {
+		s.Zone, s.NetworkUUID, s.KubernetesVersion = report.Cluster.Zone, report.Cluster.NetworkID, report.Cluster.Version.String()
+	}
+}
+
+// setConditions returns the first problem, which Ready repeats: the NodePool
+// shows only Ready's reason and message.
+func setConditions(class *v1alpha2.UpCloudNodeClass, validity, paused *classes.Problem, report classes.Report) (blocker *classes.Problem) {
+	conditions := class.StatusConditions()
+	for _, check := range []struct {
+		condition string
+		problem   *classes.Problem
+	}{
+		{v1alpha2.ConditionValid, validity},
+		{v1alpha2.ConditionCredentialsReady, report.Credentials},
+		{v1alpha2.ConditionNetworkReady, report.Network},
+		{v1alpha2.ConditionTemplateReady, report.Template},
+		{v1alpha2.ConditionServerGroupReady, report.ServerGroup},
+		{v1alpha2.ConditionPlansReady, report.Plans},
+		{v1alpha2.ConditionLaunchesAllowed, paused},
+	} {
+		if check.problem == nil {
+			conditions.SetTrue(check.condition)
+			continue
+		}
+		conditions.SetFalse(check.condition, check.problem.Reason, check.problem.Message)
+		if blocker == nil {
+			blocker = check.problem
+		}
+	}
+	if blocker != nil {
+		conditions.SetFalse(status.ConditionReady, blocker.Reason, blocker.Message)
+	}
+	return blocker
+}
+
+func (c *StatusController) allClasses(ctx context.Context) ([]reconcile.Request, error) {
+	var list v1alpha2.UpCloudNodeClassList
+	err := c.config.Client.List(ctx, &list, client.UnsafeDisableDeepCopy)
+	return kube.Requests(list.Items), err
+}
+
+func classOfPool(_ context.Context, object client.Object) []reconcile.Request {
+	if pool, ok := object.(*karpv1.NodePool); ok {
+		return kube.ClassRequest(pool.Spec.Template.Spec.NodeClassRef)
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
+)
+
+const (
+	// interval is how soon nodes follow a cluster upgrade or a new template.
+	interval = time.Minute
+	// retryInterval applies while something needed for a launch has never been read.
+	retryInterval = 5 * time.Second
+	// slowMaxAge is for what seldom changes: plans, prices and the network.
+	slowMaxAge = 15 * time.Minute
+	// controlPlaneMaxAge is long because reading it fetches an administrator's key.
+	controlPlaneMaxAge = 24 * time.Hour
+)
+
+// Config is what a Catalog needs.
+type Config struct {
+	ClusterID cluster.ID
+	// Endpoint overrides the address that nodes join, if set.
+	Endpoint  string
+	Clusters  ports.Clusters
+	Templates ports.Templates
+	PriceBook ports.PriceBook
+	DNS       ports.ClusterDNS
+	Tracer    ports.Tracer
+}
+
+// Catalog holds the latest Snapshot.
+type Catalog struct {
+	config     Config
+	refreshing sync.Mutex
+	current    atomic.Pointer[Snapshot]
+}
+
+// New returns a catalogue that knows nothing until its first Refresh.
+func New(config Config) *Catalog {
+	c := &Catalog{config: config}
+	c.current.Store(&Snapshot{})
+	return c
+}
+
+// Snapshot returns what is known now, with no I/O.
+func (c *Catalog) Snapshot() *Snapshot { return c.current.Load() }
+
+// RefreshIn is how long to wait before the next Refresh.
+func (c *Catalog) RefreshIn() time.Duration {
+	if s := c.Snapshot(); !s.complete() || s.Cluster.Err != nil {
+		return retryInterval
+	}
+	return interval
+}
+
+// Refresh reads whatever is due. It returns all that failed; those facts keep their last good values.
+func (c *Catalog) Refresh(ctx context.Context) error {
+	c.refreshing.Lock()
+	defer c.refreshing.Unlock()
+	return c.config.Tracer.Trace(ctx, "refresh catalogue", nil, func(ctx context.Context) error {
+		next := *c.Snapshot()
+		defer c.current.Store(&next)
+
+		next.Cluster.refresh(0, func() (cluster.Cluster, error) { return c.config.Clusters.GetCluster(ctx, c.config.ClusterID) })
+		if next.Cluster.Err != nil {
+			return next.Cluster.Err // The rest would fail the same way.
+		}
+		uks := next.Cluster.Value
+		var reads sync.WaitGroup
+		for _, read := range []func(){
+			func() { next.DNS.refresh(0, func() (netip.Addr, error) { return c.config.DNS.Address(ctx) }) },
+			func() { next.Templates.refresh(0, func() ([]cluster.Template, error) { return c.templates(ctx, uks) }) },
+			func() { next.Market.refresh(slowMaxAge, func() (Market, error) { return c.market(ctx, uks.Zone) }) },
+			func() {
+				next.Network.refresh(slowMaxAge, func() (cluster.Network, error) { return c.config.Clusters.GetNetwork(ctx, uks.NetworkID) })
+			},
+			func() {
+				next.ControlPlane.refresh(controlPlaneMaxAge, func() (cluster.ControlPlane, error) { return c.controlPlane(ctx) })
+			},
+		} {
+			reads.Go(read)
+		}
+		reads.Wait()
+		return errors.Join(next.DNS.Err, next.Templates.Err, next.Market.Err, next.Network.Err, next.ControlPlane.Err)
+	})
+}
+
+func (c *Catalog) controlPlane(ctx context.Context) (cluster.ControlPlane, error) {
+	controlPlane, err := c.config.Clusters.GetControlPlane(ctx, c.config.ClusterID)
+	controlPlane.Endpoint = cmp.Or(c.config.Endpoint, controlPlane.Endpoint)
+	return controlPlane, err
+}
+
+// templates adds those of the cluster's node groups, since the listing may hide UKS templates.
+func (c *Catalog) templates(ctx context.Context, uks cluster.Cluster) ([]cluster.Template, error) {
+	templates, err := c.config.Templates.ListTemplates(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range uks.NodeGroupTemplates {
+		if slices.ContainsFunc(templates, func(t cluster.Template) bool { return t.ID == id }) {
+			continue
+		}
+		if template, err := c.config.Templates.GetTemplate(ctx, id); err == nil {
+			templates = append(templates, template)
+		} else if fault.IsTransient(err) {
+			return nil, err
+		}
+	}
+	return templates, nil
+}
+
+func (c *Catalog) market(ctx context.Context, zone string) (Market, error) {
+	plans, err := c.config.PriceBook.ListPlans(ctx)
+	if err != nil {
+		return Market{}, err
+	}
+	prices, err := c.config.PriceBook.GetPrices(ctx, zone)
+	if err != nil {
+		return Market{}, err
+	}
+	market := Market{Plans: plans, Prices: prices}
+	// UpCloud does not halve its range overnight; such an answer is a partial one.
+	if now, before := market.pricedPlans(), c.Snapshot().Market.Value.pricedPlans(); now == 0 || now < before/2 {
+		return Market{}, fmt.Errorf("UpCloud lists only %d plans with a price in %s, where it listed %d", now, zone, before)
+	}
+	return market, nil
+}

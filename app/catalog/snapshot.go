@@ -1,0 +1,87 @@
+// Package catalog keeps in memory what the provider knows of UpCloud and the
+// cluster, so that Karpenter's many questions cost no I/O.
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+)
+
+// Snapshot is the catalogue at one moment. It never changes, so its address can key a cache.
+type Snapshot struct {
+	Cluster      Fact[cluster.Cluster]
+	ControlPlane Fact[cluster.ControlPlane]
+	Network      Fact[cluster.Network]
+	DNS          Fact[netip.Addr]
+	Templates    Fact[[]cluster.Template]
+	Market       Fact[Market]
+}
+
+// Market is the plans together with their prices. Neither is replaced without the other.
+type Market struct {
+	Plans  []plan.Plan
+	Prices pricing.List
+}
+
+// Fact is the last good value of something that is read again and again.
+type Fact[T any] struct {
+	Value T
+	// ReadAt is when Value was read. It is zero if nothing has been.
+	ReadAt time.Time
+	// Err is why the latest read failed, if it did.
+	Err error
+}
+
+// Known reports whether there is a value, however old.
+func (f Fact[T]) Known() bool { return !f.ReadAt.IsZero() }
+
+// Missing says why there is no value, or nil if there is one.
+func (f Fact[T]) Missing(what string) error {
+	switch {
+	case f.Known():
+		return nil
+	case f.Err != nil:
+		return fmt.Errorf("%s could not be read: %w", what, f.Err)
+	}
+	return fmt.Errorf("%s could not be read yet", what)
+}
+
+// refresh reads the value if it is older than maxAge. A failure keeps the old one.
+func (f *Fact[T]) refresh(maxAge time.Duration, read func() (T, error)) {
+	if f.Known() && f.Err == nil && time.Since(f.ReadAt) < maxAge {
+		return
+	}
+	value, err := read()
+	if f.Err = err; err == nil {
+		f.Value, f.ReadAt = value, time.Now()
+	}
+}
+
+// MissingToOffer says what is still unknown of the facts that offers are made from.
+func (s *Snapshot) MissingToOffer() error {
+	return cmp.Or(s.Cluster.Missing("the cluster"), s.Market.Missing("plans and prices"))
+}
+
+// MissingToJoin says what is still unknown of the facts that a new node is told.
+func (s *Snapshot) MissingToJoin() error {
+	return cmp.Or(s.ControlPlane.Missing("the cluster's endpoint and CA"), s.DNS.Missing("the cluster's DNS address"))
+}
+
+func (s *Snapshot) complete() bool {
+	return s.MissingToOffer() == nil && s.MissingToJoin() == nil && s.Templates.Known()
+}
+
+func (m Market) pricedPlans() (count int) {
+	for _, p := range m.Plans {
+		if m.Prices.Plans[p.Name] > 0 {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,62 @@
+package classes
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+)
+
+func (r *Report) checkPlans(known *catalog.Snapshot, spec nodeclass.Spec) *Problem {
+	if err := known.MissingToOffer(); err != nil {
+		return unreadable(err)
+	}
+	market := known.Market.Value
+	families := familiesOf(market.Plans)
+	for _, family := range spec.Filter.Families {
+		if !slices.Contains(families, family) {
+			return problem("UnknownFamily", "spec.planFilter.families: UpCloud has no family %q; use one of %v", family, families)
+		}
+	}
+
+	// Judged for the most willing pool, one that names every family.
+	terms := offer.Terms{Class: spec, Asks: plan.Asks{Families: families}, Cluster: r.Cluster, Template: r.Resolved.Template, Prices: market.Prices}
+	excluded := map[plan.Exclusion]int{}
+	preferredIsOffered := false
+	for _, p := range market.Plans {
+		if reason := terms.Offer(p).Excluded; reason != "" {
+			excluded[reason]++
+			continue
+		}
+		r.PlanCount++
+		preferredIsOffered = preferredIsOffered || p.Name == spec.PreferredPlan
+	}
+	if r.PlanCount == 0 {
+		return problem("NoPlans", "no plan is left (%s); widen spec.planFilter, or lower the reserves in spec.kubelet", tally(excluded))
+	}
+	if spec.PreferredPlan != "" && !preferredIsOffered {
+		r.warn("spec.plan: this class does not offer %q, so the cheapest plan that fits is used; correct or remove the field", spec.PreferredPlan)
+	}
+	return nil
+}
+
+func familiesOf(plans []plan.Plan) []plan.Family {
+	families := map[plan.Family]bool{}
+	for _, p := range plans {
+		families[p.Family] = true
+	}
+	return slices.Sorted(maps.Keys(families))
+}
+
+func tally(excluded map[plan.Exclusion]int) string {
+	var parts []string
+	for _, reason := range slices.Sorted(maps.Keys(excluded)) {
+		parts = append(parts, fmt.Sprintf("%s: %d", reason, excluded[reason]))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,92 @@
+// Package fleet finds, relabels and removes the servers that are ours.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
+)
+
+// ErrNotOurs means that a server or disk lacks the labels that would let us touch it.
+var ErrNotOurs = errors.New("it lacks the labels of this cluster's Karpenter; restore them, or remove it by hand")
+
+// Config is what a Fleet needs.
+type Config struct {
+	Owner   server.Owner
+	Servers ports.Servers
+	Disks   ports.Disks
+	Tracer  ports.Tracer
+}
+
+// Fleet is the servers of one cluster's Karpenter.
+type Fleet struct{ config Config }
+
+// New returns a Fleet.
+func New(config Config) *Fleet { return &Fleet{config} }
+
+// Member is a claim with the resources that were made for it.
+type Member struct {
+	Claim  server.Claim
+	Server server.ID
+	// RootDisk is empty where it was never recorded.
+	RootDisk server.DiskID
+}
+
+func (m Member) attributes() map[string]string {
+	return map[string]string{"karpenter.nodeclaim": m.Claim.Name, "upcloud.resource": string(m.Server)}
+}
+
+// Get returns one of our servers. It fails with fault.NotFound only if UpCloud says that it is gone.
+func (f *Fleet) Get(ctx context.Context, id server.ID) (server.Server, error) {
+	s, err := f.config.Servers.GetServer(ctx, id)
+	if err == nil && !f.config.Owner.Owns(s) {
+		return server.Server{}, fmt.Errorf("server %s: %w", id, ErrNotOurs)
+	}
+	return s, err
+}
+
+// List returns all our servers, stopped ones too. Listings can lag, so each
+// expected server that is missing from this one is asked for by its ID.
+func (f *Fleet) List(ctx context.Context, expected []server.ID) (servers []server.Server, err error) {
+	err = f.config.Tracer.Trace(ctx, "list fleet", nil, func(ctx context.Context) error {
+		servers, err = f.list(ctx, expected)
+		return err
+	})
+	return servers, err
+}
+
+func (f *Fleet) list(ctx context.Context, expected []server.ID) ([]server.Server, error) {
+	servers, err := f.config.Servers.ListServers(ctx, f.config.Owner.Fleet())
+	if err != nil {
+		return nil, err
+	}
+	listed := make(map[server.ID]bool, len(servers))
+	for _, s := range servers {
+		listed[s.ID] = true
+	}
+	for _, id := range expected {
+		if listed[id] {
+			continue
+		}
+		switch s, err := f.Get(ctx, id); {
+		case err == nil:
+			servers = append(servers, s)
+		case !errors.Is(err, fault.NotFound) && !errors.Is(err, ErrNotOurs):
+			return nil, err
+		}
+	}
+	return servers, nil
+}
+
+// serverOf also refuses a server of ours that was made for another claim.
+func (f *Fleet) serverOf(ctx context.Context, m Member) (server.Server, error) {
+	s, err := f.Get(ctx, m.Server)
+	if err == nil && !f.config.Owner.OwnsFor(s, m.Claim) {
+		return server.Server{}, fmt.Errorf("server %s was made for another NodeClaim than %s, and is left alone", m.Server, m.Claim.Name)
+	}
+	return s, err
+}

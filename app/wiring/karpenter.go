@@ -1,0 +1,91 @@
+package wiring
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/awslabs/operatorpkg/controller"
+	"go.uber.org/fx"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+)
+
+func karpenterModule() fx.Option {
+	return fx.Module("karpenter",
+		fx.Provide(
+			func(v version) (karpenter.Core, error) { return karpenter.NewCore(string(v)) },
+			newCloudProvider,
+			asController(karpenter.NewGPUHint),
+			fx.Annotate(karpenter.Core.Controllers, fx.ResultTags(`group:"controllers,flatten"`)),
+		),
+		fx.Invoke(
+			fx.Annotate(registerControllers, fx.ParamTags("", controllerGroup)),
+			loadCatalog,
+			runManager,
+		),
+	)
+}
+
+func newCloudProvider(
+	core karpenter.Core, settings config.Settings, c *catalog.Catalog, stock *catalog.Stock,
+	launcher *launch.Launcher, pauses *launch.Pauses, servers *fleet.Fleet,
+) *karpenter.CloudProvider {
+	return karpenter.NewCloudProvider(karpenter.Config{
+		Client: core.GetClient(), Recorder: core.EventRecorder, Overlay: core.Overlay(), RepairToleration: settings.RepairToleration,
+		Catalog: c, Stock: stock, Launcher: launcher, Pauses: pauses, Fleet: servers,
+	})
+}
+
+func registerControllers(core karpenter.Core, controllers []controller.Controller) error {
+	for _, c := range controllers {
+		if err := c.Register(core.Context, core.Manager); err != nil {
+			return fmt.Errorf("registering %T: %w", c, err)
+		}
+	}
+	return nil
+}
+
+// loadCatalog runs before any controller, so that a restart does not turn classes not Ready.
+func loadCatalog(lifecycle fx.Lifecycle, c *catalog.Catalog) {
+	lifecycle.Append(fx.StartHook(func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, startupTimeout)
+		defer cancel()
+		if err := c.Refresh(ctx); err != nil {
+			log.FromContext(ctx).Error(err, "failed loading the catalogue, starting without it")
+		}
+	}))
+}
+
+// runManager uses the manager's Start, as the operator's panics on any error.
+func runManager(lifecycle fx.Lifecycle, core karpenter.Core, crashed crashes) {
+	// A hook's own context ends when the hook returns.
+	running, stop := context.WithCancel(core.Context)
+	stopped := make(chan error, 1)
+	lifecycle.Append(fx.StartStopHook(
+		func() {
+			go func() {
+				err := core.Manager.Start(running)
+				if running.Err() == nil {
+					crashed <- errors.Join(errors.New("the controller stopped unasked"), err)
+					err = nil
+				}
+				stopped <- err
+			}()
+		},
+		func(ctx context.Context) error {
+			stop()
+			select {
+			case err := <-stopped:
+				return err
+			case <-ctx.Done():
+				return fmt.Errorf("waiting for the controllers to stop: %w", ctx.Err())
+			}
+		},
+	))
+}

@@ -1,0 +1,58 @@
+package wiring
+
+import (
+	"github.com/awslabs/operatorpkg/controller"
+	"go.uber.org/fx"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/bootstrap"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cloudinit"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
+)
+
+const controllerGroup = `group:"controllers"`
+
+// asController puts what a constructor returns among the manager's controllers.
+func asController(constructor any) any {
+	return fx.Annotate(constructor, fx.As(new(controller.Controller)), fx.ResultTags(controllerGroup))
+}
+
+func kubernetesModule() fx.Option {
+	return fx.Module("kubernetes", fx.Provide(
+		func(core karpenter.Core) (client.Client, client.Reader, client.Writer, kubernetes.Interface, events.Recorder) {
+			return core.GetClient(), core.GetClient(), core.GetClient(), core.KubernetesInterface, core.EventRecorder
+		},
+		func(core karpenter.Core) ports.ClusterDNS { return kube.NewClusterDNS(core.GetAPIReader()) },
+		func(core karpenter.Core) ports.Attempts {
+			return nodeclaim.NewAttempts(core.GetAPIReader(), core.GetClient())
+		},
+		func(core karpenter.Core, settings config.Settings) ports.Credentials {
+			return bootstrap.NewCredentials(settings.JoinMethod, core.KubernetesInterface, core.GetConfig())
+		},
+		func() ports.UserData { return cloudinit.Renderer{} },
+		kube.NewRefresher,
+
+		asController(func(refresher *kube.Refresher) *kube.Refresher { return refresher }),
+		asController(newStatusController),
+		asController(nodeclass.NewTerminationController),
+		asController(nodeclass.NewCapacityController),
+		asController(nodeclaim.NewLabelController),
+		asController(bootstrap.NewApprover),
+		asController(bootstrap.NewRevoker),
+	))
+}
+
+func newStatusController(core karpenter.Core, resolver *classes.Resolver, pauses *launch.Pauses, refresher *kube.Refresher) *nodeclass.StatusController {
+	return nodeclass.NewStatusController(nodeclass.StatusConfig{
+		Client: core.GetClient(), Recorder: core.EventRecorder, Resolver: resolver, Pauses: pauses, Refreshed: refresher.Refreshed(),
+	})
+}

@@ -1,0 +1,29 @@
+package wiring
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/fx"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/telemetry"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
+)
+
+// flushTimeout keeps a dead collector from holding up shutdown.
+const flushTimeout = 3 * time.Second
+
+func telemetryModule() fx.Option { return fx.Module("telemetry", fx.Provide(newTracer)) }
+
+func newTracer(ctx context.Context, lifecycle fx.Lifecycle, v version) (ports.Tracer, error) {
+	provider, err := telemetry.NewProvider(ctx, string(v))
+	if err != nil {
+		return nil, err
+	}
+	lifecycle.Append(fx.StopHook(func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+		defer cancel()
+		_ = provider.Shutdown(ctx) // Lost spans are no reason to report a failed stop.
+	}))
+	return telemetry.NewTracer(provider), nil
+}

@@ -1,0 +1,37 @@
+package wiring
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/fx"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
+)
+
+// startupTimeout bounds each look at UpCloud before the controller starts, which it does even during an outage.
+const startupTimeout = 10 * time.Second
+
+func upcloudModule() fx.Option {
+	return fx.Module("upcloud",
+		fx.Provide(fx.Annotate(newUpCloudClient,
+			fx.As(new(ports.Servers)), fx.As(new(ports.Disks)), fx.As(new(ports.PriceBook)),
+			fx.As(new(ports.Clusters)), fx.As(new(ports.Templates)), fx.As(new(ports.ServerGroups)),
+		)),
+		fx.Invoke(checkTokenAndCluster),
+	)
+}
+
+func newUpCloudClient(settings config.Settings, v version, tracer ports.Tracer) (*upcloud.Client, error) {
+	return upcloud.NewClient(upcloud.Config{URL: settings.APIURL, Token: settings.Token, UserAgent: "karpenter-upcloud/" + string(v), Tracer: tracer})
+}
+
+func checkTokenAndCluster(ctx context.Context, settings config.Settings, clusters ports.Clusters) error {
+	ctx, cancel := context.WithTimeout(ctx, startupTimeout)
+	defer cancel()
+	_, err := clusters.GetCluster(ctx, settings.ClusterID)
+	return classes.Diagnose(err)
+}

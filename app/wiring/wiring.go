@@ -1,0 +1,79 @@
+// Package wiring assembles the controller. It is the one package that sees
+// every other, and the only one that imports fx.
+package wiring
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"go.uber.org/dig"
+	"go.uber.org/fx"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/telemetry"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
+)
+
+// stopTimeout is above the 30 s that the manager gives its controllers, and leaves time to flush spans.
+const stopTimeout = 40 * time.Second
+
+// version is the build's version.
+type version string
+
+// crashes carries the error of a part that has stopped unasked.
+type crashes chan error
+
+// Check reports every problem with the controller's flags and variables, without any I/O but the token file.
+func Check(args []string) error {
+	_, err := config.Load(os.Getenv)
+	return errors.Join(err, karpenter.CheckOptions(args), telemetry.Check())
+}
+
+// Run runs the controller until ctx ends, or until it fails.
+func Run(ctx context.Context, buildVersion string) error {
+	settings, err := config.Load(os.Getenv)
+	if err != nil {
+		return err
+	}
+	karpenter.SetGlobals()
+	crashed := make(crashes, 1)
+	app := fx.New(graph(ctx, settings, version(buildVersion), crashed))
+	if err := app.Err(); err != nil {
+		// fx wraps a constructor's error in the whole path that led to it.
+		return unlessInterrupted(ctx, dig.RootCause(err))
+	}
+	if err := app.Start(ctx); err != nil {
+		return unlessInterrupted(ctx, err)
+	}
+	select {
+	case <-ctx.Done():
+	case err = <-crashed:
+	}
+	stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	defer cancel()
+	return errors.Join(err, app.Stop(stopping))
+}
+
+func unlessInterrupted(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // Being told to stop during start-up is a clean stop.
+	}
+	return err
+}
+
+// graph lists modules in the order that their invocations run. Telemetry is
+// first so that it stops last, and UpCloud is checked before Kubernetes is touched.
+func graph(startup context.Context, settings config.Settings, v version, crashed crashes) fx.Option {
+	return fx.Options(
+		fx.NopLogger,
+		fx.Supply(settings, v, crashed),
+		fx.Provide(func() context.Context { return startup }),
+		telemetryModule(),
+		upcloudModule(),
+		useCaseModule(),
+		kubernetesModule(),
+		karpenterModule(),
+	)
+}

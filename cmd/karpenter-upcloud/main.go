@@ -1,0 +1,24 @@
+// Command karpenter-upcloud runs Karpenter on UpCloud's managed Kubernetes.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/wiring"
+)
+
+// version is stamped by the linker.
+var version string
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	program := cli.Program{Version: version, Check: wiring.Check, Run: wiring.Run, PrintFlags: karpenter.PrintFlags}
+	code := cli.Execute(ctx, program, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
+}
