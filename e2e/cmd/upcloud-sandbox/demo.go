@@ -1,0 +1,35 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/demo"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+)
+
+func demoCommand() *cobra.Command {
+	l := launcher{timing: "fast"}
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Show pods getting servers, and the servers going when the pods do",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, out := cmd.Context(), cmd.OutOrStdout()
+			_, _ = fmt.Fprintf(out, "%s\nStarting Kubernetes, the simulated UpCloud and the controller...\n", demo.Introduction)
+			err := l.run(ctx, cmd.ErrOrStderr(), func(s *sandbox.Sandbox) error { return demo.Run(ctx, s, out) })
+			switch {
+			case ctx.Err() != nil:
+				return errors.New("interrupted; everything has been stopped")
+			case err != nil:
+				return err
+			}
+			_, _ = fmt.Fprintln(out, "\nDone, and everything is stopped. `make sandbox` keeps such a cluster up for your own kubectl.")
+			return nil
+		},
+	}
+	l.addFlags(cmd)
+	return cmd
+}

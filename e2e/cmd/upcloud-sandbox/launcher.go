@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/controlplane"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+)
+
+// launcher holds the flags that the commands share.
+type launcher struct {
+	dir, timing, catalog string
+	noController         bool
+}
+
+func (l *launcher) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&l.dir, "dir", "", "where to keep logs and the env file (default: a temporary directory)")
+	cmd.Flags().StringVar(&l.catalog, "catalog", "", "a JSON file of plans and prices (default: the built-in sample)")
+}
+
+// run starts a sandbox, calls use, and stops the sandbox. A temporary directory stays only after a failure.
+func (l *launcher) run(ctx context.Context, progress io.Writer, use func(*sandbox.Sandbox) error) error {
+	options, err := l.options(ctx, progress)
+	if err != nil {
+		return err
+	}
+	if l.dir == "" {
+		if options.Dir, err = os.MkdirTemp("", "upcloud-sandbox-"); err != nil {
+			return err
+		}
+	}
+	if err = l.within(ctx, options, use); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w\nThe logs are in %s", err, filepath.Join(options.Dir, "logs"))
+	}
+	if l.dir == "" {
+		err = errors.Join(err, os.RemoveAll(options.Dir))
+	}
+	return err
+}
+
+func (l *launcher) options(ctx context.Context, progress io.Writer) (options sandbox.Options, err error) {
+	options.Dir = l.dir
+	if options.Timing, err = sandbox.ParseTiming(l.timing); err != nil {
+		return options, err
+	}
+	if l.catalog != "" {
+		if options.Catalog, err = upcloudtest.LoadCatalog(l.catalog); err != nil {
+			return options, err
+		}
+	}
+	options.BinDir, err = controlplane.Binaries(ctx, progress)
+	return options, err
+}
+
+func (l *launcher) within(ctx context.Context, options sandbox.Options, use func(*sandbox.Sandbox) error) error {
+	program, err := findController()
+	if err != nil && !l.noController {
+		return err
+	}
+	s, err := sandbox.Start(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if l.noController {
+		return use(s)
+	}
+	controller, err := s.StartController(ctx, program, slices.DeleteFunc(os.Environ(), isNotForController)...)
+	if err != nil {
+		return err
+	}
+	if err := use(s); err != nil {
+		return err
+	}
+	return controller.Stop()
+}
+
+// isNotForController keeps out, above all, a real token or address that the user may have exported.
+func isNotForController(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	passed := []string{"LOG_LEVEL", "FEATURE_GATES", "UPCLOUD_JOIN_METHOD", "UPCLOUD_REPAIR_TOLERATION"}
+	return !slices.Contains(passed, name) && !strings.HasPrefix(name, "OTEL_")
+}
+
+// findController looks beside this program, and then on PATH.
+func findController() (string, error) {
+	const name = "karpenter-upcloud"
+	self, _ := os.Executable()
+	for _, candidate := range []string{filepath.Join(filepath.Dir(self), name), name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New(name + " is neither beside this program nor on PATH; run `make build`")
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+)
+
+const readyMessage = `The sandbox is up. UpCloud and its servers are simulated. In another shell:
+
+  . %s
+  kubectl apply -f deploy/examples/general.yaml
+  kubectl create deployment web --image=simulated --replicas=3
+  kubectl get nodeclaims --watch
+
+Logs are in %s. Ctrl-C stops everything.
+`
+
+func upCommand() *cobra.Command {
+	var l launcher
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Run a cluster until interrupted, for your own kubectl",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			err := l.run(ctx, cmd.ErrOrStderr(), func(s *sandbox.Sandbox) error {
+				env, err := s.WriteEnv()
+				if err != nil {
+					return err
+				}
+				_, _ = fmt.Fprintf(cmd.OutOrStdout(), readyMessage, env, s.Path("logs"))
+				select {
+				case <-ctx.Done():
+					return nil
+				case err := <-s.Failed():
+					return err
+				}
+			})
+			if errors.Is(err, context.Canceled) {
+				return nil // An interrupt is how this command ends, during start-up too.
+			}
+			return err
+		},
+	}
+	l.addFlags(cmd)
+	cmd.Flags().StringVar(&l.timing, "timing", "fast", "how long UpCloud takes: instant, fast (a boot in 3 s) or recorded (2 min)")
+	cmd.Flags().BoolVar(&l.noController, "no-controller", false, "install the CRDs and RBAC, and leave running the controller to you")
+	return cmd
+}

@@ -1,0 +1,106 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strconv"
+	"strings"
+	"testing/fstest"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/interp"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+)
+
+// The paths of kubeadm's layout, which the UKS template has.
+const (
+	KubeletConfigPath       = "/var/lib/kubelet/config.yaml"
+	KubeletEnvironmentPath  = "/etc/default/kubelet"
+	BootstrapKubeconfigPath = "/etc/kubernetes/bootstrap-kubelet.conf"
+)
+
+// System is a server after cloud-init has run.
+type System struct {
+	// KubeletArgs are those that systemd started the kubelet with, besides kubeadm's own.
+	KubeletArgs []string
+
+	server        upcloudtest.Server
+	disk          *disk
+	console       io.Writer
+	kubeletStarts int
+}
+
+// TemplateFiles are on a server's disk before its user data is looked at.
+func TemplateFiles(server upcloudtest.Server) map[string]string {
+	return map[string]string{
+		"/etc/hosts":                       "127.0.0.1 localhost\n",
+		KubeletEnvironmentPath:             "KUBELET_EXTRA_ARGS=\n",
+		"/run/systemd/resolve/resolv.conf": "nameserver 127.0.0.1\n",
+		"/var/lib/cloud/data/instance-id":  server.UUID + "\n",
+	}
+}
+
+// Boot runs the server's user data. It fails unless that starts the kubelet exactly once.
+func Boot(ctx context.Context, server upcloudtest.Server, console io.Writer) (*System, error) {
+	userData, err := Parse(server.UserData)
+	if err != nil {
+		return nil, err
+	}
+	s := &System{server: server, console: console, disk: &disk{files: fstest.MapFS{"tmp": {Mode: fs.ModeDir}, "dev/null": {}}}}
+	for name, content := range TemplateFiles(server) {
+		s.disk.write(name, content, 0o644)
+	}
+	for _, file := range userData.Files {
+		s.disk.write(file.Path, file.Content, file.Mode())
+	}
+	if _, err := s.disk.read(KubeletConfigPath); err == nil {
+		return nil, errors.New("write_files wrote the kubelet's configuration, so systemd would start it before any script had run")
+	}
+	// cloud-init goes on to the next script whatever became of the last.
+	for _, script := range userData.Scripts {
+		if err := s.run(ctx, script, nil, console); err != nil {
+			_, _ = fmt.Fprintf(console, "a script failed: %v\n", err)
+		}
+	}
+	if s.kubeletStarts != 1 {
+		return nil, fmt.Errorf("the user data started the kubelet %d times", s.kubeletStarts)
+	}
+	return s, nil
+}
+
+// Mode is the file's permissions, or cloud-init's default.
+func (f File) Mode() fs.FileMode {
+	mode, _ := strconv.ParseUint(cmp.Or(f.Permissions, "0644"), 8, 9)
+	return fs.FileMode(mode)
+}
+
+// ReadFile returns a file of the server's.
+func (s *System) ReadFile(name string) (string, error) { return s.disk.read(name) }
+
+func (s *System) run(ctx context.Context, script string, args []string, stdout io.Writer) error {
+	dialect := syntax.LangBash
+	if strings.HasPrefix(script, "#!/bin/sh") {
+		dialect = syntax.LangPOSIX // Debian's sh is dash.
+	}
+	program, err := syntax.NewParser(syntax.Variant(dialect)).Parse(strings.NewReader(script), "")
+	if err != nil {
+		return err
+	}
+	shell, err := interp.New(
+		interp.Env(expand.ListEnviron("PATH=/usr/sbin:/usr/bin")), interp.Dir("/"), interp.Params(append([]string{"--"}, args...)...),
+		interp.StdIO(nil, stdout, s.console),
+		interp.OpenHandler(s.disk.open), interp.StatHandler(s.disk.stat), interp.ReadDirHandler2(s.disk.readDir),
+		// The next handler, which would run the command on the host, is never called.
+		interp.ExecHandlers(func(interp.ExecHandlerFunc) interp.ExecHandlerFunc { return s.exec }),
+	)
+	if err != nil {
+		return err
+	}
+	return shell.Run(ctx, program)
+}

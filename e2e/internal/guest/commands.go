@@ -1,0 +1,133 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/interp"
+)
+
+var errNotFound = errors.New("not among the sandbox's commands")
+
+func (s *System) exec(ctx context.Context, args []string) error {
+	stdout := interp.HandlerCtx(ctx).Stdout
+	var err error
+	switch name, args := args[0], args[1:]; name {
+	case "cat":
+		err = s.cat(args, interp.HandlerCtx(ctx).Stdin, stdout)
+	case "mkdir":
+		s.mkdir(args)
+	case "mv":
+		err = s.mv(args)
+	case "ip":
+		err = s.ip(args, stdout)
+	case "systemctl":
+		err = s.systemctl(args)
+	case "sleep":
+		// Nothing here changes with time.
+	default:
+		err = s.runFile(ctx, name, args, stdout)
+	}
+	if _, isStatus := errors.AsType[interp.ExitStatus](err); err == nil || isStatus {
+		return err
+	}
+	_, _ = fmt.Fprintf(s.console, "%s: %v\n", args[0], err)
+	return interp.ExitStatus(1)
+}
+
+func (s *System) runFile(ctx context.Context, name string, args []string, stdout io.Writer) error {
+	info, err := s.disk.stat(ctx, name, true)
+	switch {
+	case err != nil || !strings.HasPrefix(name, "/"):
+		return errNotFound
+	case info.Mode()&0o100 == 0:
+		return fs.ErrPermission
+	}
+	script, err := s.disk.read(name)
+	if err != nil {
+		return err
+	}
+	return s.run(ctx, script, args, stdout)
+}
+
+func (s *System) cat(names []string, stdin io.Reader, stdout io.Writer) error {
+	if len(names) == 0 && stdin != nil {
+		_, err := io.Copy(stdout, stdin)
+		return err
+	}
+	for _, name := range names {
+		content, err := s.disk.read(name)
+		if err != nil {
+			return err
+		}
+		if _, err := io.WriteString(stdout, content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *System) mkdir(args []string) {
+	for _, name := range args {
+		if name != "-p" {
+			s.disk.write(name, "", fs.ModeDir|0o755)
+		}
+	}
+}
+
+func (s *System) mv(args []string) error {
+	if len(args) != 2 {
+		return errNotFound
+	}
+	content, err := s.disk.read(args[0])
+	if err == nil {
+		s.disk.write(args[1], content, 0o644)
+		s.disk.remove(args[0])
+	}
+	return err
+}
+
+// ip knows one form: ip -4 -o address show to PREFIX.
+func (s *System) ip(args []string, stdout io.Writer) error {
+	if len(args) != 6 || strings.Join(args[:5], " ") != "-4 -o address show to" {
+		return errNotFound
+	}
+	network, err := netip.ParsePrefix(args[5])
+	if err != nil {
+		return err
+	}
+	for i, address := range s.server.Addresses {
+		if network.Contains(address.Prefix.Addr()) {
+			_, _ = fmt.Fprintf(stdout, "%d: eth%d    inet %s scope global dynamic eth%[2]d\\       valid_lft 86390sec preferred_lft 86390sec\n", i+2, i, address.Prefix)
+		}
+	}
+	return nil
+}
+
+func (s *System) systemctl(args []string) error {
+	if !StartsKubelet(args) {
+		return nil
+	}
+	if !strings.HasPrefix(s.server.Template.Title, "UpCloud K8s ") && s.server.Template.Zone == "" {
+		return errors.New("unit kubelet.service not found: the template is a plain operating system")
+	}
+	environment, err := s.disk.read(KubeletEnvironmentPath)
+	if err != nil {
+		return err
+	}
+	s.kubeletStarts++
+	s.KubeletArgs, err = KubeletArgs(environment)
+	return err
+}
+
+// StartsKubelet reports whether systemctl, given these arguments, would start the kubelet.
+func StartsKubelet(args []string) bool {
+	has := func(word string) bool { return slices.Contains(args, word) }
+	return (has("kubelet") || has("kubelet.service")) && (has("start") || has("restart") || has("enable") && has("--now"))
+}

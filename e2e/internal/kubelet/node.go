@@ -1,0 +1,133 @@
+package kubelet
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
+)
+
+const (
+	// ProvidedIPAnnotation is how --node-ip reaches the cloud controller.
+	ProvidedIPAnnotation = "alpha.kubernetes.io/provided-node-ip"
+	// UninitializedTaint stays until the cloud controller has found the node's server.
+	UninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+
+	leaseInterval = 10 * time.Second
+)
+
+// Patiently retries a conflict for as long as a busy control plane may need.
+var Patiently = wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.2, Jitter: 0.5, Steps: 40}
+
+// Kubelet is a registered node.
+type Kubelet struct {
+	Name string
+
+	api  kubernetes.Interface
+	node *corev1.Node
+}
+
+// Register gets a certificate and creates the Node, which is not yet Ready.
+func Register(ctx context.Context, settings *Settings, machine Machine) (*Kubelet, error) {
+	node, err := settings.node(machine)
+	if err != nil {
+		return nil, err
+	}
+	config, err := RequestCertificate(ctx, settings.bootstrap, node.Name)
+	if err != nil {
+		return nil, fmt.Errorf("asking for a certificate: %w", err)
+	}
+	api, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	if node, err = api.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{FieldValidation: "Strict"}); err != nil {
+		return nil, fmt.Errorf("registering: %w", err)
+	}
+	return &Kubelet{Name: node.Name, api: api, node: node}, nil
+}
+
+func (s *Settings) node(m Machine) (*corev1.Node, error) {
+	capacity, allocatable, err := s.resources(m)
+	name := cmp.Or(s.Flags["hostname-override"], m.Hostname)
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        name,
+			Labels:      map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"},
+			Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
+		},
+		Spec: corev1.NodeSpec{ProviderID: cmp.Or(s.Flags["provider-id"], s.Config.ProviderID), Taints: s.Config.RegisterWithTaints},
+		Status: corev1.NodeStatus{
+			Capacity: capacity, Allocatable: allocatable,
+			NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: m.Version, OperatingSystem: "linux", Architecture: "amd64", OSImage: "Simulated", BootID: rand.Text()},
+			Conditions: []corev1.NodeCondition{readyCondition(corev1.ConditionFalse, "KubeletNotReady")},
+		},
+	}
+	maps.Copy(node.Labels, s.Labels)
+	if s.Flags["cloud-provider"] == "external" {
+		node.Annotations[ProvidedIPAnnotation] = s.Flags["node-ip"]
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: UninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule})
+	}
+	return node, err
+}
+
+func readyCondition(status corev1.ConditionStatus, reason string) corev1.NodeCondition {
+	return corev1.NodeCondition{Type: corev1.NodeReady, Status: status, Reason: reason, LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now()}
+}
+
+// SetReady reports that the network plugin is in place.
+func (k *Kubelet) SetReady(ctx context.Context) error {
+	return k.updateStatus(ctx, func(status *corev1.NodeStatus) {
+		status.Conditions = []corev1.NodeCondition{readyCondition(corev1.ConditionTrue, "KubeletReady")}
+	})
+}
+
+// ReportDevices passes on what a device plugin has found.
+func (k *Kubelet) ReportDevices(ctx context.Context, name corev1.ResourceName, count int) error {
+	return k.updateStatus(ctx, func(status *corev1.NodeStatus) {
+		status.Capacity[name] = *resource.NewQuantity(int64(count), resource.DecimalSI)
+		status.Allocatable[name] = status.Capacity[name]
+	})
+}
+
+func (k *Kubelet) updateStatus(ctx context.Context, change func(*corev1.NodeStatus)) error {
+	return retry.RetryOnConflict(Patiently, func() error {
+		node, err := k.api.CoreV1().Nodes().Get(ctx, k.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		change(&node.Status)
+		_, err = k.api.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
+		return err
+	})
+}
+
+// Heartbeat renews the node's lease until ctx ends.
+func (k *Kubelet) Heartbeat(ctx context.Context) {
+	leases := k.api.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		lease, err := leases.Get(ctx, k.Name, metav1.GetOptions{})
+		spec := coordinationv1.LeaseSpec{HolderIdentity: &k.Name, LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NowMicro())}
+		// A beat that fails is made up for by the next.
+		if apierrors.IsNotFound(err) {
+			owner := metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: k.Name, UID: k.node.UID}
+			_, _ = leases.Create(ctx, &coordinationv1.Lease{
+				ObjectMeta: metav1.ObjectMeta{Name: k.Name, OwnerReferences: []metav1.OwnerReference{owner}}, Spec: spec,
+			}, metav1.CreateOptions{})
+		} else if err == nil {
+			lease.Spec = spec
+			_, _ = leases.Update(ctx, lease, metav1.UpdateOptions{})
+		}
+	}, leaseInterval)
+}

@@ -1,0 +1,91 @@
+package kubelet
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Annotations by which a pod tells the simulated kubelet how its containers would behave.
+const (
+	// RunForAnnotation is a duration after which the pod succeeds.
+	RunForAnnotation = "sandbox.karpenter.k8s.upcloud/run-for"
+	// StopAfterAnnotation is how long the pod takes to stop, up to its grace period.
+	StopAfterAnnotation = "sandbox.karpenter.k8s.upcloud/stop-after"
+)
+
+// RunPods starts and stops the node's pods until ctx ends. A pod starts once mounted says so.
+func (k *Kubelet) RunPods(ctx context.Context, mounted func(*corev1.Pod) bool) {
+	sync := func(object any) {
+		if pod, ok := object.(*corev1.Pod); ok {
+			// Whatever fails is tried again at the next resync.
+			_ = k.syncPod(ctx, pod.DeepCopy(), mounted)
+		}
+	}
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(k.api.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, fields.OneTermEqualSelector("spec.nodeName", k.Name)),
+		ObjectType:    &corev1.Pod{},
+		ResyncPeriod:  time.Second,
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: sync, UpdateFunc: func(_, object any) { sync(object) }},
+	})
+	informer.RunWithContext(ctx)
+}
+
+func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod, mounted func(*corev1.Pod) bool) error {
+	pods := k.api.CoreV1().Pods(pod.Namespace)
+	runFor, runForErr := time.ParseDuration(pod.Annotations[RunForAnnotation])
+	switch {
+	case pod.DeletionTimestamp != nil && !hasStopped(pod):
+		return nil
+	case pod.DeletionTimestamp != nil:
+		return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
+	case pod.Status.Phase == corev1.PodPending && mounted(pod):
+		pod.Status.StartTime = new(metav1.Now())
+		setPhase(pod, corev1.PodRunning)
+	case pod.Status.Phase == corev1.PodRunning && runForErr == nil && time.Since(pod.Status.StartTime.Time) >= runFor:
+		setPhase(pod, corev1.PodSucceeded)
+	case pod.Status.Phase == corev1.PodRunning && !slices.ContainsFunc(pod.Status.Conditions, isReady):
+		// The control plane clears the condition when it doubts the node.
+		setPhase(pod, corev1.PodRunning)
+	default:
+		return nil
+	}
+	_, err := pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	return err
+}
+
+func isReady(c corev1.PodCondition) bool {
+	return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+}
+
+func hasStopped(pod *corev1.Pod) bool {
+	stopAfter, _ := time.ParseDuration(pod.Annotations[StopAfterAnnotation])
+	grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
+	signalled := pod.DeletionTimestamp.Add(-grace)
+	return time.Since(signalled) >= min(stopAfter, grace)
+}
+
+func setPhase(pod *corev1.Pod, phase corev1.PodPhase) {
+	running := phase == corev1.PodRunning
+	ready, state := corev1.ConditionFalse, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: metav1.Now()}}
+	if running {
+		ready, state = corev1.ConditionTrue, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *pod.Status.StartTime}}
+	}
+	pod.Status.Phase = phase
+	pod.Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: *pod.Status.StartTime},
+		{Type: corev1.PodInitialized, Status: corev1.ConditionTrue, LastTransitionTime: *pod.Status.StartTime},
+		{Type: corev1.ContainersReady, Status: ready, LastTransitionTime: metav1.Now()},
+		{Type: corev1.PodReady, Status: ready, LastTransitionTime: metav1.Now()},
+	}
+	pod.Status.ContainerStatuses = nil
+	for _, container := range pod.Spec.Containers {
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses,
+			corev1.ContainerStatus{Name: container.Name, Image: container.Image, Ready: running, Started: &running, State: state})
+	}
+}

@@ -1,0 +1,36 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+)
+
+const envFile = "env"
+
+// ProviderEnv is the variables that point karpenter-upcloud at the simulated UpCloud.
+func (s *Sandbox) ProviderEnv() []string {
+	return []string{"UPCLOUD_API_URL=" + s.APIURL, "UPCLOUD_TOKEN=" + s.Cloud.Token(), "UPCLOUD_KUBERNETES_CLUSTER_ID=" + upcloudtest.ClusterID}
+}
+
+// WriteEnv writes a file for a shell to source, and returns its path. The file
+// appears whole, and goes when the sandbox does, so it also signals readiness.
+func (s *Sandbox) WriteEnv() (string, error) {
+	variables := append([]string{
+		"KUBECONFIG=" + s.Path("kubeconfig"),
+		"PATH=" + s.options.BinDir + string(os.PathListSeparator) + os.Getenv("PATH"),
+	}, s.ProviderEnv()...)
+	var script strings.Builder
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		fmt.Fprintf(&script, "export %s='%s'\n", name, strings.ReplaceAll(value, "'", `'\''`))
+	}
+	path := s.Path(envFile)
+	if err := os.WriteFile(path+".new", []byte(script.String()), 0o600); err != nil {
+		return "", err
+	}
+	s.onClose(func() { _ = os.Remove(path) })
+	return path, os.Rename(path+".new", path)
+}

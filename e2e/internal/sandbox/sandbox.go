@@ -1,0 +1,190 @@
+// Package sandbox runs a whole cluster on loopback: a real control plane, a
+// simulated UpCloud with simulated nodes, and the real controller.
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/controlplane"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/kubelet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/process"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/uks"
+)
+
+// startTimeout leaves room for several sandboxes starting on a small machine.
+const startTimeout = 5 * time.Minute
+
+// Options shape a sandbox. Only Dir and BinDir are required.
+type Options struct {
+	// Dir takes the logs, the kubeconfigs and the env file.
+	Dir string
+	// BinDir holds etcd and Kubernetes; see controlplane.Binaries.
+	BinDir  string
+	Timing  Timing
+	Catalog *upcloudtest.Catalog
+	// MemoryShare is how much of a plan's memory its kernel leaves. The default is a realistic 0.982.
+	MemoryShare       float64
+	NoBootstrapTokens bool
+}
+
+// Sandbox is a running cluster. It has no controller until StartController.
+type Sandbox struct {
+	gates
+
+	// Admin and Client have every right in the cluster.
+	Admin  *rest.Config
+	Client client.Client
+	Cloud  *upcloudtest.Cloud
+	APIURL string
+
+	options      Options
+	log          *slog.Logger
+	ports        process.Ports
+	kubeletFlags kubelet.FlagSet
+	addons       *uks.Addons
+	// failed receives when a program ends unasked.
+	failed chan error
+	// undo is run in reverse by Close.
+	undo []func()
+}
+
+// Start returns once the cluster takes NodePools. On failure it leaves nothing running.
+func Start(ctx context.Context, options Options) (*Sandbox, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	s := &Sandbox{options: options, failed: make(chan error, 1)}
+	for _, step := range []func(context.Context) error{s.prepareDir, s.startControlPlane, s.startCloud, s.install} {
+		if err := step(ctx); err != nil {
+			s.Close()
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Close stops everything that the sandbox started. The logs stay.
+func (s *Sandbox) Close() {
+	for _, undo := range slices.Backward(s.undo) {
+		undo()
+	}
+	s.undo = nil
+	s.ports.Release()
+}
+
+// Failed receives an error when one of the sandbox's programs ends unasked.
+func (s *Sandbox) Failed() <-chan error { return s.failed }
+
+// Path is a file in the sandbox's directory.
+func (s *Sandbox) Path(elements ...string) string {
+	return filepath.Join(append([]string{s.options.Dir}, elements...)...)
+}
+
+func (s *Sandbox) onClose(undo func()) { s.undo = append(s.undo, undo) }
+
+func (s *Sandbox) closeOnClose(c io.Closer) { s.onClose(func() { _ = c.Close() }) }
+
+// watch reports the process's end, unless asked returns true by then.
+func (s *Sandbox) watch(p *process.Process, asked func() bool) {
+	go func() {
+		if <-p.Exited(); !asked() {
+			select {
+			case s.failed <- p.Failure():
+			default:
+			}
+		}
+	}()
+}
+
+func (s *Sandbox) prepareDir(context.Context) (err error) {
+	if s.options.Dir, err = filepath.Abs(s.options.Dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(s.Path("logs"), 0o750); err != nil {
+		return fmt.Errorf("making the sandbox's directory: %w", err)
+	}
+	lock, err := process.Lock(s.Path("lock"), false)
+	if err != nil {
+		return fmt.Errorf("another sandbox is using %s; stop it, or choose another --dir (%w)", s.options.Dir, err)
+	}
+	s.closeOnClose(lock)
+	// One left by a sandbox that was killed would pass for this one being ready.
+	_ = os.Remove(s.Path(envFile))
+	log, err := os.OpenFile(s.Path("logs", "nodes.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	s.closeOnClose(log)
+	s.log = slog.New(slog.NewTextHandler(log, nil))
+	return nil
+}
+
+func (s *Sandbox) startControlPlane(ctx context.Context) error {
+	state, err := os.MkdirTemp(s.options.Dir, "state-")
+	if err != nil {
+		return err
+	}
+	s.onClose(func() { _ = os.RemoveAll(state) })
+	plane, err := controlplane.Start(ctx, controlplane.Config{
+		BinDir: s.options.BinDir, StateDir: state, LogDir: s.Path("logs"), NoBootstrapTokens: s.options.NoBootstrapTokens,
+	})
+	if err != nil {
+		return err
+	}
+	s.onClose(plane.Stop)
+	closing, markClosing := context.WithCancel(context.WithoutCancel(ctx))
+	s.onClose(markClosing)
+	for _, p := range plane.Processes() {
+		s.watch(p, func() bool { return closing.Err() != nil })
+	}
+	s.Admin = plane.Admin
+	if s.Client, err = client.New(s.Admin, client.Options{Scheme: globalScheme()}); err != nil {
+		return err
+	}
+	return controlplane.WriteKubeconfig(s.Path("kubeconfig"), s.Admin)
+}
+
+func (s *Sandbox) startCloud(ctx context.Context) (err error) {
+	if s.kubeletFlags, err = kubelet.RealFlags(ctx, filepath.Join(s.options.BinDir, "kubelet")); err != nil {
+		return err
+	}
+	api, err := kubernetes.NewForConfig(s.Admin)
+	if err != nil {
+		return err
+	}
+	s.Cloud, err = upcloudtest.New(upcloudtest.Config{
+		Catalog: s.options.Catalog, Timing: s.options.Timing.Cloud, Endpoint: s.Admin.Host, CA: s.Admin.CAData, Guest: s.runWorker,
+	})
+	if err != nil {
+		return err
+	}
+	s.addons = uks.New(api, s.Cloud, s.log)
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		s.addons.Run(running)
+	}()
+	server := httptest.NewServer(s.Cloud)
+	s.APIURL = server.URL + "/1.3"
+	s.onClose(func() {
+		server.CloseClientConnections()
+		server.Close()
+		s.Cloud.Close()
+		stop()
+		<-stopped
+	})
+	return nil
+}

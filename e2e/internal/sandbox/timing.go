@@ -1,0 +1,90 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+)
+
+// Stage is a wait in a node's start.
+type Stage int
+
+// The stages, in order.
+const (
+	// UserData lies between a server's start and cloud-init.
+	UserData Stage = iota
+	// Cilium lies between a Node turning Ready and Cilium lifting its taint.
+	Cilium
+	// DevicePlugin lies between that and a GPU node reporting its GPUs.
+	DevicePlugin
+)
+
+// Timing is how long everything simulated takes. The zero value is instant.
+type Timing struct {
+	Cloud  upcloudtest.Timing
+	Stages map[Stage]time.Duration
+}
+
+// Fast boots a server in about three seconds.
+func Fast() Timing {
+	return Timing{
+		Cloud:  upcloudtest.Timing{CreateAnswer: 300 * time.Millisecond, Boot: 2500 * time.Millisecond, Stop: time.Second},
+		Stages: map[Stage]time.Duration{UserData: 500 * time.Millisecond, Cilium: time.Second, DevicePlugin: 2 * time.Second},
+	}
+}
+
+// ParseTiming returns the timing of that name.
+func ParseTiming(name string) (Timing, error) {
+	switch name {
+	case "instant":
+		return Timing{}, nil
+	case "fast":
+		return Fast(), nil
+	case "recorded":
+		// The cloud's figures and the first stage are the middle of published
+		// recordings of UpCloud's API. The other two are guesses.
+		return Timing{
+			Cloud:  upcloudtest.Timing{CreateAnswer: 12 * time.Second, Boot: 90 * time.Second, Stop: 20 * time.Second},
+			Stages: map[Stage]time.Duration{UserData: 18 * time.Second, Cilium: 35 * time.Second, DevicePlugin: time.Minute},
+		}, nil
+	}
+	return Timing{}, fmt.Errorf("--timing %q is unknown; use instant, fast or recorded", name)
+}
+
+// gates lets a test keep nodes in a stage for as long as it needs, with no guess at a duration.
+type gates struct {
+	mu   sync.Mutex
+	held map[Stage]chan struct{}
+}
+
+// Hold keeps every node in the stage until release is called.
+func (g *gates) Hold(stage Stage) (release func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.held == nil {
+		g.held = map[Stage]chan struct{}{}
+	}
+	gate := make(chan struct{})
+	g.held[stage] = gate
+	return sync.OnceFunc(func() { close(gate) })
+}
+
+func (g *gates) pass(ctx context.Context, stage Stage, delay time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(delay):
+	}
+	g.mu.Lock()
+	gate := g.held[stage]
+	g.mu.Unlock()
+	if gate != nil {
+		select {
+		case <-ctx.Done():
+		case <-gate:
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,102 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/guest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/kubelet"
+)
+
+// runWorker is a server's life from power-on to power-off. Any failure leaves
+// the server running and the node missing, as it would on UpCloud.
+func (s *Sandbox) runWorker(ctx context.Context, server upcloudtest.Server) {
+	log := s.log.With("server", server.Hostname)
+	var background sync.WaitGroup
+	defer background.Wait()
+
+	node, err := s.join(ctx, server, log)
+	if err == nil {
+		log.Info("registered")
+		background.Go(func() { node.Heartbeat(ctx) })
+		background.Go(func() { node.RunPods(ctx, func(pod *corev1.Pod) bool { return s.addons.Mounted(pod, server.UUID) }) })
+		err = s.initialize(ctx, server, node)
+	}
+	if err != nil && ctx.Err() == nil {
+		log.Error("the node did not come up", "error", err)
+	}
+}
+
+// KubeletSettings boots the server's user data, and returns what its kubelet would start with.
+func (s *Sandbox) KubeletSettings(ctx context.Context, server upcloudtest.Server) (*kubelet.Settings, *guest.System, error) {
+	console := slog.NewLogLogger(s.log.With("server", server.Hostname).Handler(), slog.LevelInfo).Writer()
+	system, err := guest.Boot(ctx, server, console)
+	if err != nil {
+		return nil, nil, err
+	}
+	settings, err := kubelet.Load(system, s.kubeletFlags)
+	return settings, system, err
+}
+
+func (s *Sandbox) join(ctx context.Context, server upcloudtest.Server, log *slog.Logger) (*kubelet.Kubelet, error) {
+	if err := s.wait(ctx, UserData); err != nil {
+		return nil, err
+	}
+	settings, _, err := s.KubeletSettings(ctx, server)
+	if err != nil {
+		return nil, err
+	}
+	if !server.Address("public").IsValid() && !s.Cloud.Cluster().DefaultRoute {
+		return nil, errors.New("with no public address and no NAT gateway, the control plane is out of reach")
+	}
+	log.Info("asking for a certificate")
+	return kubelet.Register(ctx, settings, s.machine(server))
+}
+
+func (s *Sandbox) initialize(ctx context.Context, server upcloudtest.Server, node *kubelet.Kubelet) error {
+	steps := []func() error{
+		func() error { return s.addons.SetCiliumTaint(ctx, node.Name, true) },
+		func() error { return s.addons.InitializeNode(ctx, node.Name) },
+		func() error { return node.SetReady(ctx) },
+		func() error { return s.wait(ctx, Cilium) },
+		func() error { return s.addons.RegisterCSINode(ctx, node.Name) },
+		func() error { return s.addons.SetCiliumTaint(ctx, node.Name, false) },
+	}
+	if server.Plan.GPUs > 0 {
+		steps = append(steps,
+			func() error { return s.wait(ctx, DevicePlugin) },
+			func() error { return node.ReportDevices(ctx, "nvidia.com/gpu", server.Plan.GPUs) })
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Sandbox) wait(ctx context.Context, stage Stage) error {
+	return s.pass(ctx, stage, s.options.Timing.Stages[stage])
+}
+
+// machine has less memory and disk than was sold, as a kernel and a file system each take their share.
+func (s *Sandbox) machine(server upcloudtest.Server) kubelet.Machine {
+	const kib, mib, gib = 1 << 10, 1 << 20, 1 << 30
+	memory := float64(server.Plan.MemoryMiB)*mib*cmp.Or(s.options.MemoryShare, 0.982) - 45*mib
+	disk := float64(server.RootDisk.SizeGB)*gib*0.975 - 130*mib
+	version, isUKS := strings.CutPrefix(server.Template.Title, "UpCloud K8s ")
+	if !isUKS {
+		version = s.Cloud.Cluster().Version
+	}
+	return kubelet.Machine{
+		Hostname: server.Hostname, Version: "v" + version + ".0", Cores: server.Plan.Cores,
+		MemoryBytes: int64(memory) / kib * kib, DiskBytes: int64(disk) / kib * kib,
+	}
+}

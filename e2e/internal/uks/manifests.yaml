@@ -1,0 +1,78 @@
+# The service range is UKS's, and does not hold kubeadm's usual DNS address.
+apiVersion: v1
+kind: Service
+metadata:
+  name: kube-dns
+  namespace: kube-system
+spec:
+  clusterIP: 10.128.0.10
+  ports:
+    - {name: dns, port: 53, protocol: UDP}
+---
+# kubeadm's rule by which a node renews its own certificate.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubeadm:node-autoapprove-certificate-rotation
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: system:certificates.k8s.io:certificatesigningrequests:selfnodeclient
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
+---
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata:
+  name: storage.csi.upcloud.com
+spec:
+  attachRequired: true
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata:
+  name: upcloud-block-storage-maxiops
+  annotations:
+    storageclass.kubernetes.io/is-default-class: "true"
+provisioner: storage.csi.upcloud.com
+reclaimPolicy: Retain
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: cilium
+  namespace: kube-system
+spec:
+  selector:
+    matchLabels: {k8s-app: cilium}
+  template:
+    metadata:
+      labels: {k8s-app: cilium}
+    spec:
+      priorityClassName: system-node-critical
+      tolerations: [operator: Exists]
+      containers:
+        - name: agent
+          image: simulated
+          resources:
+            requests: {cpu: 100m, memory: 100Mi}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: csi-upcloud-node
+  namespace: kube-system
+spec:
+  selector:
+    matchLabels: {app: csi-upcloud-node}
+  template:
+    metadata:
+      labels: {app: csi-upcloud-node}
+    spec:
+      priorityClassName: system-node-critical
+      tolerations: [operator: Exists]
+      containers:
+        - name: plugin
+          image: simulated
+          resources:
+            requests: {cpu: 10m, memory: 40Mi}

@@ -1,0 +1,96 @@
+// Package uks simulates what UpCloud's managed Kubernetes runs around its
+// nodes: the cloud controller, Cilium's operator and the CSI driver.
+package uks
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/kubelet"
+)
+
+// Manifests is what a new UKS cluster comes with.
+//
+//go:embed manifests.yaml
+var Manifests string
+
+// CiliumTaint keeps pods off a node until Cilium's agent runs on it.
+const CiliumTaint = "node.cilium.io/agent-not-ready"
+
+const syncInterval = 250 * time.Millisecond
+
+// Addons are the cluster's own controllers.
+type Addons struct {
+	api   kubernetes.Interface
+	cloud *upcloudtest.Cloud
+	cache informers.SharedInformerFactory
+	log   *slog.Logger
+}
+
+// New returns Addons that do nothing in the background until Run.
+func New(api kubernetes.Interface, cloud *upcloudtest.Cloud, log *slog.Logger) *Addons {
+	cache := informers.NewSharedInformerFactory(api, 0)
+	// An informer is started only if it has been asked for.
+	cache.Core().V1().Nodes().Informer()
+	cache.Core().V1().PersistentVolumes().Informer()
+	cache.Core().V1().PersistentVolumeClaims().Informer()
+	cache.Storage().V1().VolumeAttachments().Informer()
+	return &Addons{api: api, cloud: cloud, cache: cache, log: log}
+}
+
+// Run works until ctx ends.
+func (a *Addons) Run(ctx context.Context) {
+	a.cache.Start(ctx.Done())
+	defer a.cache.Shutdown()
+	a.cache.WaitForCacheSync(ctx.Done())
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if err := errors.Join(a.removeDeadNodes(ctx), a.provisionVolumes(ctx), a.attachVolumes(ctx)); err != nil && ctx.Err() == nil {
+			a.log.Info("will try again", "error", err)
+		}
+	}, syncInterval)
+}
+
+// SetCiliumTaint adds or removes Cilium's start-up taint.
+func (a *Addons) SetCiliumTaint(ctx context.Context, nodeName string, present bool) error {
+	return a.updateNode(ctx, nodeName, func(node *corev1.Node) {
+		if removeTaint(node, CiliumTaint); present {
+			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: CiliumTaint, Effect: corev1.TaintEffectNoSchedule})
+		}
+	})
+}
+
+func (a *Addons) updateNode(ctx context.Context, name string, change func(*corev1.Node)) error {
+	return retry.RetryOnConflict(kubelet.Patiently, func() error {
+		node, err := a.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		change(node)
+		_, err = a.api.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
+		return err
+	})
+}
+
+func removeTaint(node *corev1.Node, key string) {
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
+func (a *Addons) findServer(match func(upcloudtest.Server) bool) (upcloudtest.Server, bool) {
+	servers := a.cloud.Servers()
+	if i := slices.IndexFunc(servers, match); i >= 0 {
+		return servers[i], true
+	}
+	return upcloudtest.Server{}, false
+}
