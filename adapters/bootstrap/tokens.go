@@ -23,7 +23,7 @@ import (
 
 const (
 	// tokenGroup may ask for certificates, and is not among those whose requests Kubernetes approves by itself.
-	tokenGroup = "system:bootstrappers:karpenter-upcloud" //nolint:gosec // A name, not a credential.
+	tokenGroup = "system:bootstrappers:karpenter-upcloud"
 	// credentialLifetime outlasts the 15 minutes after which core gives up on a node.
 	credentialLifetime = 20 * time.Minute
 )

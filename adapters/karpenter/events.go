@@ -35,6 +35,9 @@ func launched(claim *karpv1.NodeClaim, result launch.Result, bought offer.Offer,
 			message += fmt.Sprintf("; next is %s at %s", rest[0].Plan.Name, rest[0].Quote.Total().Cents())
 		}
 	}
+	if slices.ContainsFunc(order, func(o offer.Offer) bool { return o.Price != o.Quote.Total() }) {
+		message += "; a NodeOverlay's prices set the order"
+	}
 	for _, refusal := range result.Refusals {
 		message += fmt.Sprintf("; %s was refused: %v", refusal.Plan, refusal.Err)
 	}

@@ -45,10 +45,11 @@ func sendOnce(ctx context.Context) context.Context {
 type router struct{ retrying, once *http.Client }
 
 func (r router) Do(request *http.Request) (*http.Response, error) {
+	client := r.retrying
 	if request.Context().Value(sendOnceKey{}) != nil {
-		return r.once.Do(request)
+		client = r.once
 	}
-	return r.retrying.Do(request)
+	return client.Do(request) //nolint:gosec // The operator chooses the address.
 }
 
 func newHTTPClient(config Config) router {

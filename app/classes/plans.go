@@ -27,17 +27,22 @@ func (r *Report) checkPlans(known *catalog.Snapshot, spec nodeclass.Spec) *Probl
 	// Judged for the most willing pool, one that names every family.
 	terms := offer.Terms{Class: spec, Asks: plan.Asks{Families: families}, Cluster: r.Cluster, Template: r.Resolved.Template, Prices: market.Prices}
 	excluded := map[plan.Exclusion]int{}
-	preferredIsOffered := false
+	preferredIsOffered, anyMeetsStorage := false, false
 	for _, p := range market.Plans {
-		if reason := terms.Offer(p).Excluded; reason != "" {
-			excluded[reason]++
+		o := terms.Offer(p)
+		if o.Excluded != "" {
+			excluded[o.Excluded]++
 			continue
 		}
+		anyMeetsStorage = anyMeetsStorage || spec.Storage.Satisfies(o.Disk)
 		r.PlanCount++
 		preferredIsOffered = preferredIsOffered || p.Name == spec.PreferredPlan
 	}
 	if r.PlanCount == 0 {
 		return problem("NoPlans", "no plan is left (%s); widen spec.planFilter, or lower the reserves in spec.kubelet", tally(excluded))
+	}
+	if !anyMeetsStorage {
+		r.warn("spec.storage: every plan's bundled disk falls short of it, so only a NodePool that names a plan or family gets nodes; lower it, or allow CLOUDNATIVE")
 	}
 	if spec.PreferredPlan != "" && !preferredIsOffered {
 		r.warn("spec.plan: this class does not offer %q, so the cheapest plan that fits is used; correct or remove the field", spec.PreferredPlan)

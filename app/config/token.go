@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	tokenVariable     = "UPCLOUD_TOKEN"      //nolint:gosec // A name, not a credential.
+	tokenVariable     = "UPCLOUD_TOKEN"
 	tokenFileVariable = "UPCLOUD_TOKEN_FILE" //nolint:gosec // A name, not a credential.
 	maxTokenBytes     = 4096
 )

@@ -46,6 +46,7 @@ func kubernetesModule() fx.Option {
 		asController(nodeclass.NewTerminationController),
 		asController(nodeclass.NewCapacityController),
 		asController(nodeclaim.NewLabelController),
+		asController(nodeclaim.NewGPUController),
 		asController(bootstrap.NewApprover),
 		asController(bootstrap.NewRevoker),
 	))

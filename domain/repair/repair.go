@@ -6,6 +6,9 @@ import "time"
 // DefaultToleration outlasts a slow first boot and a control-plane upgrade.
 const DefaultToleration = 30 * time.Minute
 
+// GPUDeadline is how long after it registers a GPU node may take to report a GPU.
+const GPUDeadline = 30 * time.Minute
+
 // Symptom is a state of a Node's Ready condition.
 type Symptom string
 

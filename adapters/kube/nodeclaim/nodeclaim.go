@@ -4,6 +4,7 @@ package nodeclaim
 import (
 	"encoding/json"
 
+	"github.com/awslabs/operatorpkg/status"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -37,11 +38,11 @@ func EncodeServerLabels(labels server.Labels) string {
 
 // Registered reports whether the claim's node has joined.
 func Registered(claim *karpv1.NodeClaim) bool {
-	// StatusConditions would write to the claim, which may be the cache's own copy.
-	for _, condition := range claim.Status.Conditions {
-		if condition.Type == karpv1.ConditionTypeRegistered {
-			return condition.IsTrue()
-		}
-	}
-	return false
+	return Condition(claim, karpv1.ConditionTypeRegistered).IsTrue()
+}
+
+// Condition returns one of the claim's conditions, or nil. Unlike core's own
+// accessor it does not write to the claim, which may be the cache's copy.
+func Condition(claim *karpv1.NodeClaim, conditionType string) *status.Condition {
+	return claim.StatusConditions(status.WithObservedOnly()).Get(conditionType)
 }

@@ -2,6 +2,7 @@ package nodeclass
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
@@ -98,7 +99,7 @@ func setResolved(s *v1alpha2.UpCloudNodeClassStatus, report classes.Report, warn
 	s.Template = storeTemplate(report.Resolved.Template)
 	s.ServerGroupUUID = report.Resolved.ServerGroupID
 	s.Plans = report.PlanCount
-	s.Warnings = append(report.Warnings, warnings...)
+	s.Warnings = slices.Concat(report.Warnings, warnings)
 	if report.Cluster.ID != "" {
 		s.Zone, s.NetworkUUID, s.KubernetesVersion = report.Cluster.Zone, report.Cluster.NetworkID, report.Cluster.Version.String()
 	}

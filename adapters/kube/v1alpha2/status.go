@@ -5,7 +5,7 @@ import "github.com/awslabs/operatorpkg/status"
 // The conditions that must all be true for a class to be Ready.
 const (
 	ConditionValid            = "ValidationSucceeded"
-	ConditionCredentialsReady = "CredentialsReady" //nolint:gosec // A name, not a credential.
+	ConditionCredentialsReady = "CredentialsReady"
 	ConditionNetworkReady     = "NetworkReady"
 	ConditionTemplateReady    = "TemplateReady"
 	ConditionServerGroupReady = "ServerGroupReady"

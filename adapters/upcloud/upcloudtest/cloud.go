@@ -62,7 +62,7 @@ type Cloud struct {
 	config Config
 	routes *http.ServeMux
 	// closing ends the timers and guests that running counts.
-	closing context.Context
+	closing context.Context //nolint:containedctx // It is the cloud's own lifetime.
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 

@@ -108,7 +108,7 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request, route *routers.Rou
 		delay += c.config.Timing.CreateAnswer
 	}
 	reply = fault.replace(reply)
-	encoded, _ := json.Marshal(reply.body)
+	encoded, _ := json.Marshal(reply.body) //nolint:errchkjson // Answers hold only plain values.
 	c.calls = append(c.calls, Call{At: time.Now(), Operation: operation, Query: r.URL.Query(), Status: reply.status})
 	c.mu.Unlock()
 

@@ -12,7 +12,7 @@ import (
 )
 
 // Password is in every server's details, as a remote-access password is on UpCloud.
-const Password = "simulated-server-password" //nolint:gosec // It opens nothing.
+const Password = "simulated-server-password"
 
 const (
 	stateStarted     = "started"

@@ -20,7 +20,7 @@ func (t inProcess) RoundTrip(r *http.Request) (response *http.Response, err erro
 	defer func() {
 		switch cause := recover(); cause {
 		case nil:
-		case http.ErrAbortHandler: //nolint:errorlint // net/http compares it so, too.
+		case http.ErrAbortHandler:
 			response, err = nil, cmp.Or(r.Context().Err(), io.ErrUnexpectedEOF)
 		default:
 			panic(cause)

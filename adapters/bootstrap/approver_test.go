@@ -1,0 +1,79 @@
+package bootstrap
+
+import (
+	"crypto/ed25519"
+	"crypto/x509/pkix"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	certificatesv1 "k8s.io/api/certificates/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubefake "k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+)
+
+func TestApprover(t *testing.T) {
+	const nodeUser = "system:node:default-x7k2p-3f9a1c2e"
+	type csr = certificatesv1.CertificateSigningRequest
+	pem := func(name, group string, dnsNames ...string) []byte {
+		request, err := cert.MakeCSR(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), &pkix.Name{CommonName: name, Organization: []string{group}}, dnsNames, nil)
+		require.NoError(t, err)
+		return request
+	}
+	for name, c := range map[string]struct {
+		edit func(*csr, *karpv1.NodeClaim)
+		want certificatesv1.RequestConditionType
+	}{
+		"its own name":      {func(*csr, *karpv1.NodeClaim) {}, "Approved"},
+		"another name":      {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Request = pem("system:node:other", nodeGroup) }, "Denied"},
+		"another group":     {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Request = pem(nodeUser, "system:masters") }, "Denied"},
+		"alternative names": {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Request = pem(nodeUser, nodeGroup, "kubernetes") }, "Denied"},
+		"another signer":    {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.SignerName = certificatesv1.KubeAPIServerClientSignerName }, "Denied"},
+		"for serving": {func(r *csr, _ *karpv1.NodeClaim) {
+			r.Spec.Usages = append(r.Spec.Usages, certificatesv1.UsageServerAuth)
+		}, "Denied"},
+		"not a request":                         {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Request = []byte("x") }, "Denied"},
+		"another's token":                       {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Username = "system:bootstrap:zzzzzz" }, "Denied"},
+		"a spent token":                         {func(_ *csr, c *karpv1.NodeClaim) { c.StatusConditions().SetTrue(karpv1.ConditionTypeRegistered) }, "Denied"},
+		"a claim that the cache has yet to see": {func(r *csr, c *karpv1.NodeClaim) { r.CreationTimestamp, c.Annotations = metav1.Now(), nil }, ""},
+		"a node group's token":                  {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Username, r.Spec.Groups = "system:bootstrap:zzzzzz", nil }, ""},
+		"the node's first certificate": {func(r *csr, c *karpv1.NodeClaim) {
+			r.Spec.Username, r.Spec.Groups = nodeUser, []string{nodeGroup}
+			c.Annotations[v1alpha2.AnnotationLaunchAttempt] = `{"began":"2026-01-01T00:00:00Z"}`
+		}, "Approved"},
+	} {
+		claim := &karpv1.NodeClaim{
+			ObjectMeta: metav1.ObjectMeta{Name: "default-x7k2p", UID: "3f9a1c2e-0", Annotations: map[string]string{
+				v1alpha2.AnnotationLaunchAttempt: `{"began":"2026-01-01T00:00:00Z","tokenID":"abcdef"}`,
+			}},
+			Spec: karpv1.NodeClaimSpec{NodeClassRef: &karpv1.NodeClassReference{Group: v1alpha2.Group, Kind: v1alpha2.Kind}},
+		}
+		request := &csr{
+			ObjectMeta: metav1.ObjectMeta{Name: "request", CreationTimestamp: metav1.NewTime(time.Now().Add(-time.Hour))},
+			Spec: certificatesv1.CertificateSigningRequestSpec{
+				Username: "system:bootstrap:abcdef", Groups: []string{tokenGroup}, Request: pem(nodeUser, nodeGroup),
+				SignerName: certificatesv1.KubeAPIServerClientKubeletSignerName, Usages: []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth},
+			},
+		}
+		c.edit(request, claim)
+		api := kubefake.NewClientset(request)
+		cached := fake.NewClientBuilder().WithObjects(claim).WithIndex(claim, requesterIndex, requesters).Build()
+
+		_, err := NewApprover(cached, api).Reconcile(t.Context(), request.DeepCopy())
+
+		require.NoError(t, err, name)
+		stored, err := api.CertificatesV1().CertificateSigningRequests().Get(t.Context(), request.Name, metav1.GetOptions{})
+		require.NoError(t, err)
+		var verdict certificatesv1.RequestConditionType
+		for _, condition := range stored.Status.Conditions {
+			verdict += condition.Type
+		}
+		assert.Equal(t, c.want, verdict, name)
+	}
+}

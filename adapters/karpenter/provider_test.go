@@ -1,0 +1,162 @@
+package karpenter_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
+	claimdisruption "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
+	"sigs.k8s.io/karpenter/pkg/operator/options"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+)
+
+func TestGPUPlansAreOfferedOnlyToAPoolThatAsks(t *testing.T) {
+	for name, c := range map[string]struct {
+		requirement requirement
+		gpuPlans    int
+	}{
+		"spot allowed":        {in(karpv1.CapacityTypeLabelKey, "spot", "on-demand"), 0},
+		"many cores":          {is(v1alpha2.LabelCPU, "Gt", "7"), 0},
+		"a family ruled out":  {is(v1alpha2.LabelFamily, "NotIn", "STARTER"), 0},
+		"a model ruled out":   {is(v1alpha2.LabelGPUModel, "NotIn", "NVIDIA-L4"), 0},
+		"GPUs ruled out":      {is(v1alpha2.LabelGPUCount, "DoesNotExist"), 0},
+		"a plan by name":      {in(corev1.LabelInstanceTypeStable, "GPU-8xCPU-64GB-1xL4"), 1},
+		"the family":          {in(v1alpha2.LabelFamily, "GPU", "STARTER"), 7},
+		"a model":             {in(v1alpha2.LabelGPUModel, "NVIDIA-L4"), 7},
+		"a count":             {is(v1alpha2.LabelGPUCount, "Gte", "1"), 7},
+		"spot alone":          {in(karpv1.CapacityTypeLabelKey, "spot"), 7},
+		"on-demand ruled out": {is(karpv1.CapacityTypeLabelKey, "NotIn", "on-demand"), 7},
+	} {
+		offered := slices.Collect(maps.Keys(newWorld(t, nil, c.requirement).instanceTypes()))
+		assert.Len(t, slices.DeleteFunc(offered, func(name string) bool { return !strings.HasPrefix(name, "GPU-") }), c.gpuPlans, name)
+	}
+}
+
+func TestEveryInstanceTypeMeetsCoresContract(t *testing.T) {
+	w := newWorld(t, nil, in(v1alpha2.LabelFamily, "GPU"))
+	for name, it := range w.instanceTypes() {
+		for key := range karpv1.WellKnownLabels {
+			assert.Equal(t, key != karpv1.NodePoolLabelKey && key != v1alpha2.LabelNodeClass, it.Requirements.Has(key), "%s of %s", key, name)
+		}
+		price, found := it.OfferingPrice("fi-hel2", map[bool]string{true: "spot", false: "on-demand"}[strings.HasPrefix(name, "GPU-SPOT-")])
+		assert.True(t, found && price > 0, name)
+		assert.Equal(t, 14, it.VolumeAttachmentLimits["storage.csi.upcloud.com"])
+	}
+	assert.InDelta(t, 0.030673, w.instanceTypes()["CLOUDNATIVE-2xCPU-4GB"].Offerings[0].Price, 1e-12)
+	assert.NotContains(t, w.instanceTypes(), "STARTER-1xCPU-1GB")
+	assert.NotContains(t, w.instanceTypes(), "2xCPU-4GB")
+}
+
+func TestAPlanOfANewFamilyWorksWithNoRelease(t *testing.T) {
+	plans := upcloudtest.SampleCatalog()
+	plans.Plans = append(plans.Plans, upcloudtest.Plan{Name: "QUANTUM-3xCPU-5GB", Family: "quantum_leap", Current: "yes", Cores: 3, MemoryMiB: 5120})
+	plans.Prices["server_plan_QUANTUM-3xCPU-5GB"] = upcloudtest.Price{Amount: 1, Cents: "9"}
+	w := newWorld(t, plans, in(v1alpha2.LabelFamily, "QUANTUMLEAP"))
+
+	assert.Equal(t, "QUANTUM-3xCPU-5GB", planOf(w.launch(w.claim())))
+}
+
+func TestAPlanThatGoesAwayReplacesNoNode(t *testing.T) {
+	const name = "CLOUDNATIVE-2xCPU-4GB"
+	index := func(c *upcloudtest.Catalog) int {
+		return slices.IndexFunc(c.Plans, func(p upcloudtest.Plan) bool { return p.Name == name })
+	}
+	for fate, edit := range map[string]func(*upcloudtest.Catalog){
+		"discontinued": func(c *upcloudtest.Catalog) { c.Plans[index(c)].Current = "no" },
+		"unpriced":     func(c *upcloudtest.Catalog) { delete(c.Prices, "server_plan_"+name) },
+		"vanished": func(c *upcloudtest.Catalog) {
+			c.Plans = slices.Delete(c.Plans, index(c), index(c)+1)
+			delete(c.Prices, "server_plan_"+name)
+		},
+	} {
+		// Core checks only claims over an hour old. Its controller starts a goroutine that never ends, and so cannot run in a bubble.
+		var w *world
+		var claim *karpv1.NodeClaim
+		synctest.Test(t, func(t *testing.T) {
+			w = newWorld(t, nil)
+			claim = w.launch(w.claim(in(corev1.LabelInstanceTypeStable, name)))
+			w.cloud.EditCatalog(edit)
+			time.Sleep(time.Hour)
+			require.NoError(t, w.config.Catalog.Refresh(t.Context()))
+		})
+		w.t = t
+		require.Greater(t, time.Since(claim.CreationTimestamp.Time), time.Hour)
+		claim.StatusConditions().SetTrue(karpv1.ConditionTypeLaunched)
+
+		_, err := claimdisruption.NewController(clock.RealClock{}, w.kube, w.CloudProvider).Reconcile(t.Context(), claim)
+
+		require.NoError(t, err, fate)
+		assert.Nil(t, claim.StatusConditions().Get(karpv1.ConditionTypeDrifted), fate)
+		require.Contains(t, w.instanceTypes(), name, fate)
+		assert.False(t, w.instanceTypes()[name].Offerings[0].Available, fate)
+		assert.InDelta(t, 0.030673, w.instanceTypes()[name].Offerings[0].Price, 1e-12, fate)
+	}
+}
+
+func TestDriftNeedsAClassThatIsReadyForItsLatestSpec(t *testing.T) {
+	w := newWorld(t, nil)
+	claim := w.launch(w.claim())
+	reason := func() cloudprovider.DriftReason {
+		reason, err := w.IsDrifted(t.Context(), claim)
+		require.NoError(t, err)
+		return reason
+	}
+	assert.Empty(t, reason())
+
+	w.editClass(func(c *v1alpha2.UpCloudNodeClass) {
+		c.Spec.Labels, c.Generation = map[string]v1alpha2.LabelValue{"a": "b"}, 2
+	})
+	assert.Empty(t, reason(), "not yet checked")
+	w.editClass(func(c *v1alpha2.UpCloudNodeClass) { c.StatusConditions().SetFalse(status.ConditionReady, "Bad", "") })
+	assert.Empty(t, reason())
+	w.editClass(func(c *v1alpha2.UpCloudNodeClass) { c.StatusConditions().SetTrue(status.ConditionReady) })
+	assert.EqualValues(t, "NodeClassDrifted", reason())
+	require.NoError(t, w.kube.Delete(t.Context(), w.class))
+	assert.Empty(t, reason())
+	assert.Contains(t, w.instanceTypes(), planOf(claim))
+}
+
+func TestListGetAndDeleteSeeOnlyOurServers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, nil)
+		w.cloud.AddServer("other-cluster", map[string]string{"managed_by": "karpenter", "capu_cluster_id": upcloudtest.NetworkID})
+		nodeGroup := w.cloud.AddServer("node-group", map[string]string{"capu_cluster_id": upcloudtest.ClusterID, "capu_cluster_name": "sandbox"})
+		claim := w.launch(w.claim())
+
+		listed, err := w.List(t.Context())
+		require.NoError(t, err)
+		require.Len(t, listed, 1)
+		assert.Equal(t, "upcloud:////"+w.cloud.Servers()[2].UUID, listed[0].Status.ProviderID)
+		_, err = w.Get(t.Context(), "upcloud:////"+nodeGroup)
+		require.Error(t, err)
+		assert.False(t, cloudprovider.IsNodeClaimNotFoundError(err))
+
+		synctest.Wait()
+		require.NoError(t, w.Delete(t.Context(), claim), "stopping")
+		synctest.Wait()
+		assert.True(t, cloudprovider.IsNodeClaimNotFoundError(w.Delete(t.Context(), claim)))
+		_, err = w.Get(t.Context(), claim.Status.ProviderID)
+		assert.True(t, cloudprovider.IsNodeClaimNotFoundError(err))
+		assert.Empty(t, w.cloud.Storages())
+	})
+}
+
+func TestCoreAcceptsTheRepairPolicies(t *testing.T) {
+	ctx := options.ToContext(t.Context(), &options.Options{FeatureGates: options.FeatureGates{NodeRepair: true}})
+	matcher, err := health.NewRepairPolicyMatcher(ctx, newWorld(t, nil).CloudProvider)
+	require.NoError(t, err)
+	assert.NotNil(t, matcher)
+}

@@ -1,0 +1,80 @@
+package catalog_test
+
+import (
+	"net/netip"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/mock"
+	"github.com/stretchr/testify/require"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports/mocks"
+)
+
+func TestAFailedOrPartialRefreshKeepsTheLastGoodMarket(t *testing.T) {
+	for name, spoil := range map[string]func(*upcloudtest.Cloud){
+		"an outage":   func(c *upcloudtest.Cloud) { c.Inject(upcloudtest.Fault{Status: 503, Code: "SERVICE_ERROR"}) },
+		"plans alone": func(c *upcloudtest.Cloud) { c.Inject(upcloudtest.Fault{Operation: "listPrices", Truncate: true}) },
+		"another zone's": func(c *upcloudtest.Cloud) {
+			c.Inject(upcloudtest.Fault{Operation: "listPrices", Body: `{"prices":{"zone":[{"name":"x"}]}}`})
+		},
+		"few plans": func(c *upcloudtest.Cloud) { c.EditCatalog(func(c *upcloudtest.Catalog) { c.Plans = c.Plans[:10] }) },
+		"no prices": func(c *upcloudtest.Cloud) {
+			c.EditCatalog(func(c *upcloudtest.Catalog) {
+				c.Prices = map[string]upcloudtest.Price{"ipv4_address": c.Prices["ipv4_address"]}
+			})
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			cloud, client := rig.Cloud(t, upcloudtest.Config{})
+			c := rig.Catalog(t, client)
+			before := c.Snapshot().Market.Value
+			spoil(cloud)
+			time.Sleep(time.Hour)
+
+			require.Error(t, c.Refresh(t.Context()), name)
+
+			assert.Equal(t, before, c.Snapshot().Market.Value, name)
+			assert.NoError(t, c.Snapshot().MissingToOffer(), name)
+		})
+	}
+}
+
+func TestSlowFactsAreReadSeldom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud, client := rig.Cloud(t, upcloudtest.Config{})
+		c := rig.Catalog(t, client)
+		cloud.EditCatalog(func(c *upcloudtest.Catalog) { c.Plans = c.Plans[1:] })
+		before := len(c.Snapshot().Market.Value.Plans)
+
+		for range 15 {
+			time.Sleep(c.RefreshIn())
+			require.NoError(t, c.Refresh(t.Context()))
+		}
+
+		assert.Len(t, c.Snapshot().Market.Value.Plans, before-1)
+		assert.Len(t, cloud.Calls("getCluster"), 16)
+		assert.Len(t, cloud.Calls("listPrices"), 2)
+		assert.Len(t, cloud.Calls("getKubeconfig"), 1)
+	})
+}
+
+func TestWhatWasNeverReadIsRetriedSoonAndSaysWhy(t *testing.T) {
+	_, client := rig.Cloud(t, upcloudtest.Config{})
+	dns := mocks.NewClusterDNS(t)
+	dns.EXPECT().Address(mock.Anything).Return(netip.Addr{}, assert.AnError)
+	c := catalog.New(catalog.Config{
+		ClusterID: upcloudtest.ClusterID, Endpoint: "https://override", Clusters: client, Templates: client, PriceBook: client, DNS: dns, Tracer: rig.Tracer{},
+	})
+
+	require.ErrorIs(t, c.Refresh(t.Context()), assert.AnError)
+
+	require.ErrorIs(t, c.Snapshot().MissingToJoin(), assert.AnError)
+	assert.Equal(t, 5*time.Second, c.RefreshIn())
+	assert.Equal(t, "https://override", c.Snapshot().ControlPlane.Value.Endpoint)
+}

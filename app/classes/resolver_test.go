@@ -1,0 +1,130 @@
+package classes_test
+
+import (
+	"cmp"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
+)
+
+const (
+	unknown   = "01000000-0000-4000-8000-00000000dead"
+	elsewhere = "01000000-0000-4000-8000-0000000000fa"
+	newer     = "01000000-0000-4000-8000-000160350100"
+	older     = "01000000-0000-4000-8000-000160330100"
+)
+
+type world struct {
+	classes.Config
+
+	cloud *upcloudtest.Cloud
+}
+
+func newWorld(t *testing.T) *world {
+	t.Helper()
+	cloud, client := rig.Cloud(t, upcloudtest.Config{})
+	cloud.AddTemplate(upcloudtest.Template{UUID: elsewhere, Title: "golden", SizeGB: 10, Zone: "de-fra1"})
+	cloud.AddTemplate(upcloudtest.Template{UUID: newer, Title: "UpCloud K8s 1.35", SizeGB: 10})
+	return &world{classes.Config{Catalog: rig.Catalog(t, client), Templates: client, ServerGroups: client, Tracer: rig.Tracer{}}, cloud}
+}
+
+// resolve returns the first problem as "Reason: message", or "".
+func (w *world) resolve(t *testing.T, spec nodeclass.Spec, last classes.Resolved) (classes.Report, string) {
+	t.Helper()
+	_ = w.Catalog.Refresh(t.Context()) // The report shows what came of it.
+	r := classes.NewResolver(w.Config).Resolve(t.Context(), spec, last)
+	if p := cmp.Or(r.Credentials, r.Network, r.Template, r.ServerGroup, r.Plans); p != nil {
+		return r, p.Reason + ": " + p.Message
+	}
+	return r, ""
+}
+
+func TestABadClassNamesTheFieldAndTheFix(t *testing.T) {
+	w := newWorld(t)
+	for want, spec := range map[string]nodeclass.Spec{
+		"^TemplateNotFound: spec.templateUUID: .*correct it":          {Template: unknown},
+		"^TemplateUnusable: spec.templateUUID: .*copy the template":   {Template: elsewhere},
+		"^TemplateUnusable: spec.templateUUID: .*upgrade the cluster": {Template: newer},
+		"^ServerGroupNotFound: spec.serverGroupUUID: .*remove it":     {ServerGroupID: unknown},
+		"^UnknownFamily: spec.planFilter.families: .*STARTER":         {Filter: plan.Filter{Families: []plan.Family{"STRATER"}}},
+		"^NoPlans: .*maxMemory.*widen spec.planFilter":                {Filter: plan.Filter{MaxMemoryMiB: 1024}},
+		"^NoRouteToInternet: spec.publicNetworkAccess .*NAT gateway":  {PublicNetwork: new(false)},
+	} {
+		_, problem := w.resolve(t, spec, classes.Resolved{})
+		assert.Regexp(t, want, problem)
+	}
+
+	w.Template = unknown
+	_, problem := w.resolve(t, nodeclass.Spec{}, classes.Resolved{})
+	assert.Contains(t, problem, "UPCLOUD_TEMPLATE_UUID: there is no template")
+}
+
+func TestWhatIsOnlyOddIsAWarning(t *testing.T) {
+	w := newWorld(t)
+	for want, spec := range map[string]nodeclass.Spec{
+		"spec.zone":                  {Zone: "de-fra1"},
+		"spec.plan":                  {PreferredPlan: "HUGE"},
+		"pinned at Kubernetes 1.33":  {Template: older},
+		"only a NodePool that names": {Filter: plan.Filter{Families: []plan.Family{plan.Starter}}, Storage: nodeclass.Storage{SizeGB: 100}},
+	} {
+		report, problem := w.resolve(t, spec, classes.Resolved{})
+		assert.Empty(t, problem)
+		require.Len(t, report.Warnings, 1, want)
+		assert.Contains(t, report.Warnings[0], want)
+	}
+}
+
+func TestAnEmptyClassFollowsAnUpgradeOnceItIsDone(t *testing.T) {
+	w := newWorld(t)
+	var last classes.Resolved
+	for _, step := range []struct {
+		version, state string
+		want           cluster.TemplateID
+	}{{"1.34", "running", upcloudtest.TemplateID}, {"1.35", "upgrading", upcloudtest.TemplateID}, {"1.35", "running", newer}, {"1.36", "running", newer}} {
+		w.cloud.EditCluster(func(c *upcloudtest.Cluster) { c.Version, c.State = step.version, step.state })
+		report, problem := w.resolve(t, nodeclass.Spec{}, last)
+		assert.Empty(t, problem)
+		assert.Equal(t, step.want, report.Resolved.Template.ID, step)
+		assert.Equal(t, step.version == "1.36", len(report.Warnings) == 1, step)
+		last = report.Resolved
+	}
+}
+
+func TestANodeGroupsHiddenTemplateIsFound(t *testing.T) {
+	w := newWorld(t)
+	hidden := w.cloud.AddTemplate(upcloudtest.Template{Title: "UpCloud K8s 1.36", SizeGB: 10, Hidden: true})
+	w.cloud.EditCluster(func(c *upcloudtest.Cluster) { c.Version, c.NodeGroupTemplate = "1.36", hidden })
+
+	report, _ := w.resolve(t, nodeclass.Spec{}, classes.Resolved{})
+
+	assert.Equal(t, cluster.TemplateID(hidden), report.Resolved.Template.ID)
+	assert.Empty(t, report.Warnings)
+}
+
+func TestAnOutageLeavesAGoodClassGoodAndARefusedTokenDoesNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		spec := nodeclass.Spec{Template: upcloudtest.TemplateID, ServerGroupID: w.cloud.AddServerGroup()}
+		good, _ := w.resolve(t, spec, classes.Resolved{})
+		w.cloud.Inject(upcloudtest.Fault{Status: 503, Code: "SERVICE_ERROR"})
+
+		_, problem := w.resolve(t, spec, good.Resolved)
+		assert.Empty(t, problem)
+		_, problem = w.resolve(t, spec, classes.Resolved{})
+		assert.Regexp(t, "^NotDiscovered: ", problem)
+
+		w.cloud.ClearFaults()
+		w.cloud.RotateToken()
+		_, problem = w.resolve(t, spec, good.Resolved)
+		assert.Regexp(t, "^TokenRefused: .*UPCLOUD_TOKEN", problem)
+	})
+}

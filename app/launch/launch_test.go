@@ -1,0 +1,235 @@
+package launch_test
+
+import (
+	"errors"
+	"net/netip"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/mock"
+	"github.com/stretchr/testify/require"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cloudinit"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports/mocks"
+)
+
+var (
+	claim = server.Claim{Name: "default-x7k2p", UID: "3f9a1c2e-0000-4000-8000-000000000000", Pool: "default"}
+	plans = []string{"CLOUDNATIVE-2xCPU-4GB", "CLOUDNATIVE-2xCPU-8GB", "CLOUDNATIVE-4xCPU-8GB", "CLOUDNATIVE-2xCPU-16GB", "CLOUDNATIVE-4xCPU-16GB"}
+)
+
+type world struct {
+	launch.Config
+
+	cloud  *upcloudtest.Cloud
+	tokens *rig.Tokens
+}
+
+func inWorld(t *testing.T, test func(*testing.T, *world)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		cloud, client := rig.Cloud(t, upcloudtest.Config{})
+		w := &world{cloud: cloud, tokens: &rig.Tokens{}}
+		w.Config = launch.Config{
+			Owner: rig.Owner(), Servers: client, Attempts: &rig.Attempts{}, Credentials: w.tokens,
+			UserData: cloudinit.Renderer{}, Stock: &catalog.Stock{}, Tracer: rig.Tracer{},
+		}
+		test(t, w)
+	})
+}
+
+func order() (launch.Order, error) {
+	o := launch.Order{
+		Labels: func(offer.Offer) map[string]string { return nil },
+		Target: drift.Target{
+			Cluster: cluster.Cluster{Zone: "fi-hel2", NetworkID: upcloudtest.NetworkID}, Template: cluster.Template{ID: upcloudtest.TemplateID},
+			ClusterDNS: netip.MustParseAddr("10.128.0.10"),
+		},
+	}
+	for _, name := range plans {
+		o.Offers = append(o.Offers, offer.Offer{Plan: plan.Plan{Name: name}, Disk: plan.Disk{SizeGB: 30, Tier: plan.Standard}})
+	}
+	return o, nil
+}
+
+// launch uses a new Launcher each time, as a restarted controller would.
+func (w *world) launch(t *testing.T) (launch.Result, error) {
+	t.Helper()
+	return launch.New(w.Config).Launch(t.Context(), claim, order)
+}
+
+func (w *world) assertNothingStands(t *testing.T) {
+	t.Helper()
+	attempt, err := w.Attempts.Last(t.Context(), claim)
+	require.NoError(t, err)
+	assert.Zero(t, attempt)
+	assert.Empty(t, w.tokens.Live())
+	assert.Empty(t, w.cloud.Servers())
+}
+
+func TestALaunchTakesTwoCallsAndARepeatFindsItsServer(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		first, err := w.launch(t)
+		require.NoError(t, err)
+		assert.Len(t, w.cloud.Calls(), 2)
+		assert.Equal(t, w.cloud.Servers()[0].RootDisk.UUID, string(first.RootDisk.ID))
+
+		again, err := launch.New(w.Config).Launch(t.Context(), claim, func() (launch.Order, error) { return launch.Order{}, errors.New("the class has gone bad") })
+
+		require.NoError(t, err)
+		assert.True(t, again.Adopted)
+		assert.Equal(t, []any{first.Server.ID, first.RootDisk, first.Attempt}, []any{again.Server.ID, again.RootDisk, again.Attempt})
+		assert.Equal(t, []string{first.Attempt.TokenID}, w.tokens.Live())
+	})
+}
+
+func TestAfterALostReplyItOnlyLooksWhileTheListingLags(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.cloud.SetListingLag(server.SettlingTime - time.Second)
+		w.cloud.Inject(upcloudtest.Fault{Operation: "createServer", Drop: true, AfterEffect: true, Times: 1})
+		_, err := w.launch(t)
+		require.ErrorIs(t, err, fault.Outage)
+
+		for range 88 {
+			time.Sleep(time.Second)
+			_, err = w.launch(t)
+			require.ErrorIs(t, err, launch.ErrUnsettled)
+		}
+		time.Sleep(time.Second)
+		result, err := w.launch(t)
+
+		require.NoError(t, err)
+		assert.True(t, result.Adopted)
+		assert.Len(t, w.cloud.Servers(), 1)
+	})
+}
+
+func TestAnOrderThatNeverArrivedIsMadeAgainOnceSettled(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.cloud.Inject(upcloudtest.Fault{Operation: "createServer", Status: 500, Code: "GENERAL_FAILURE", Times: 1})
+		_, err := w.launch(t)
+		require.Error(t, err)
+		time.Sleep(server.SettlingTime)
+
+		result, err := w.launch(t)
+
+		require.NoError(t, err)
+		assert.Len(t, w.cloud.Servers(), 1)
+		assert.Equal(t, []string{result.Attempt.TokenID}, w.tokens.Live(), "the first order's token is revoked")
+	})
+}
+
+func TestASoldOutPlanIsPassedOverAndAvoidedForAWhile(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.cloud.SetSoldOut(plans[0], true)
+
+		result, err := w.launch(t)
+
+		require.NoError(t, err)
+		assert.Equal(t, plans[1], result.Server.Plan)
+		assert.Equal(t, plans[:1], w.Stock.Avoided())
+		time.Sleep(3 * time.Minute)
+		assert.Empty(t, w.Stock.Avoided())
+	})
+}
+
+func TestOneCallTriesFourPlansAndTheNextGoesOn(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		for _, name := range plans[:4] {
+			w.cloud.SetSoldOut(name, true)
+		}
+		_, err := w.launch(t)
+		require.ErrorIs(t, err, launch.ErrNoPlan)
+		w.assertNothingStands(t)
+
+		result, err := w.launch(t)
+		require.NoError(t, err)
+		assert.Equal(t, plans[4], result.Server.Plan)
+		assert.Len(t, w.cloud.Calls("createServer"), 5)
+	})
+}
+
+func TestABadOrderIsBlamedOnThePlanOnlyIfAnotherPlanWorks(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.cloud.Inject(upcloudtest.Fault{Operation: "createServer", Status: 409, Code: "ZONE_MISMATCH", Times: 5})
+		_, err := w.launch(t)
+		require.ErrorIs(t, err, launch.ErrRefused)
+		w.assertNothingStands(t)
+		assert.Empty(t, w.Stock.Avoided())
+
+		_, err = w.launch(t)
+		require.NoError(t, err)
+		assert.Equal(t, plans[:1], w.Stock.Avoided())
+	})
+}
+
+func TestADefiniteRefusalNeedsNoSettling(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.cloud.Inject(upcloudtest.Fault{Operation: "createServer", Status: 409, Code: "SERVER_CREATING_LIMIT_REACHED", Times: 1})
+		_, err := w.launch(t)
+		require.ErrorIs(t, err, fault.Busy)
+		require.NotErrorIs(t, err, launch.ErrRefused)
+		w.assertNothingStands(t)
+
+		_, err = w.launch(t)
+		require.NoError(t, err)
+	})
+}
+
+func TestNothingIsOrderedUnlessTheAttemptIsRecorded(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		attempts, refused := mocks.NewAttempts(t), errors.New("etcd is down")
+		attempts.EXPECT().Last(mock.Anything, claim).Return(server.Attempt{}, nil)
+		attempts.EXPECT().Replace(mock.Anything, claim, server.Attempt{}, mock.Anything).Return(refused)
+		w.Attempts = attempts
+
+		_, err := w.launch(t)
+
+		require.ErrorIs(t, err, refused)
+		assert.Empty(t, w.cloud.Calls("createServer"))
+		assert.Empty(t, w.tokens.Live())
+	})
+}
+
+func TestNothingIsOrderedUnlessTheLookSucceeds(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		servers := mocks.NewServers(t)
+		servers.EXPECT().ListServers(mock.Anything, rig.Owner().ServerOf(claim)).Return(nil, fault.Outage)
+		w.Servers = servers
+
+		_, err := w.launch(t)
+
+		require.ErrorIs(t, err, fault.Outage)
+		w.assertNothingStands(t)
+	})
+}
+
+func TestPausesGrowAndEndWithAnEdit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pauses, class := launch.NewPauses(), launch.ClassVersion{UID: "a", Generation: 1}
+		var lengths []time.Duration
+		for range 7 {
+			pauses.Begin(class, "Reason", "message")
+			pauses.Begin(class, "Reason", "a second failure of the same batch")
+			pause, active := pauses.Active(class)
+			require.True(t, active)
+			_, afterEdit := pauses.Active(launch.ClassVersion{UID: "a", Generation: 2})
+			assert.False(t, afterEdit)
+			lengths = append(lengths, time.Until(pause.Until)/time.Minute)
+			time.Sleep(time.Until(pause.Until))
+		}
+		assert.Equal(t, []time.Duration{1, 2, 4, 8, 16, 30, 30}, lengths)
+	})
+}

@@ -1,0 +1,14 @@
+package wiring
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/fx"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
+)
+
+func TestTheGraphIsComplete(t *testing.T) {
+	require.NoError(t, fx.ValidateApp(graph(t.Context(), config.Settings{}, "test", make(crashes))))
+}

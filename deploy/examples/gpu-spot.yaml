@@ -1,0 +1,23 @@
+# L40S nodes: spot while there is any, and on demand when spot is sold out.
+# They need a driver and a device plugin: see docs/gpus.md.
+apiVersion: karpenter.k8s.upcloud/v1alpha2
+kind: UpCloudNodeClass
+metadata:
+  name: gpu-spot
+spec: {}
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata:
+  name: gpu-spot
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: gpu-spot}
+      requirements:
+        - {key: karpenter.k8s.upcloud/instance-gpu-model, operator: In, values: [NVIDIA-L40S]}
+        - {key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}
+      taints:
+        - {key: nvidia.com/gpu, effect: NoSchedule}
+  limits:
+    nvidia.com/gpu: 4

@@ -1,0 +1,24 @@
+# GPU nodes, on demand. They need a driver and a device plugin: see docs/gpus.md.
+apiVersion: karpenter.k8s.upcloud/v1alpha2
+kind: UpCloudNodeClass
+metadata:
+  name: gpu
+spec: {}
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata:
+  name: gpu
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: gpu}
+      requirements:
+        # GPU plans are offered only to a pool that asks for them.
+        - {key: karpenter.k8s.upcloud/instance-family, operator: In, values: [GPU]}
+        - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
+      # Keeps pods that need no GPU from buying one.
+      taints:
+        - {key: nvidia.com/gpu, effect: NoSchedule}
+  limits:
+    nvidia.com/gpu: 4

@@ -1,0 +1,291 @@
+package scenarios
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+)
+
+// patience only ends a test that has already failed. No test passes by it.
+const patience = 6 * time.Minute
+
+// setup is how a test's cluster differs from the usual.
+type setup struct {
+	sandbox.Options
+
+	// env is added to the controller's variables.
+	env []string
+	// cloud prepares the account before the controller starts.
+	cloud func(*upcloudtest.Cloud)
+}
+
+// cluster is a sandbox with the controller running, and methods that fail the test.
+type cluster struct {
+	*sandbox.Sandbox
+
+	t          *testing.T
+	controller *sandbox.Controller
+	env        []string
+	collector  *collector
+}
+
+// start runs the test in parallel with others. When it ends, every promise that holds for all tests is checked.
+func start(t *testing.T, s setup) *cluster {
+	t.Helper()
+	t.Parallel()
+	s.Dir, s.BinDir = t.TempDir(), kubeBinDir
+	if s.Timing.Stages == nil {
+		s.Timing = sandbox.Fast()
+	}
+	box, err := sandbox.Start(t.Context(), s.Options)
+	require.NoError(t, err)
+	c := &cluster{Sandbox: box, t: t, collector: newCollector(t)}
+	t.Cleanup(c.finish)
+	if s.cloud != nil {
+		s.cloud(c.Cloud)
+	}
+	c.env = append([]string{"LOG_LEVEL=debug", "OTEL_EXPORTER_OTLP_ENDPOINT=" + c.collector.url, "OTEL_BSP_SCHEDULE_DELAY=500"}, s.env...)
+	c.startController()
+	return c
+}
+
+func (c *cluster) finish() {
+	defer c.Close()
+	if c.controller != nil {
+		assert.NoError(c.t, c.controller.Stop(), "the controller must stop cleanly")
+	}
+	log := c.readLog(sandbox.ControllerLog)
+	assert.Empty(c.t, regexp.MustCompile(`.*(is forbidden: User|panic).*`).FindString(log), "the shipped RBAC must suffice, and nothing may panic")
+	assert.Empty(c.t, c.Cloud.Ledger(upcloudtest.VolumeDestroyed, upcloudtest.PowerCut), "no volume may be destroyed, and stops must be soft")
+	c.checkNoSecretLeaked(context.WithoutCancel(c.t.Context()), log)
+	if c.t.Failed() {
+		lines := slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool { return strings.Contains(line, `"message":"Starting `) })
+		c.t.Logf("nodes:\n%s\ncontroller:\n%s", c.readLog("logs/nodes.log"), strings.Join(lines[max(0, len(lines)-60):], "\n"))
+	}
+}
+
+func (c *cluster) readLog(name string) string {
+	log, err := os.ReadFile(c.Path(name))
+	assert.NoError(c.t, err)
+	return string(log)
+}
+
+func (c *cluster) startController() {
+	c.t.Helper()
+	var err error
+	c.controller, err = c.StartController(c.t.Context(), controllerProgram, c.env...)
+	require.NoError(c.t, err)
+}
+
+// crash kills the controller and starts another, which also reads UpCloud afresh.
+func (c *cluster) crash() {
+	c.t.Helper()
+	c.controller.Kill()
+	c.startController()
+}
+
+func (c *cluster) must(err error) {
+	c.t.Helper()
+	require.NoError(c.t, err)
+}
+
+func (c *cluster) await(what string, done func() bool) {
+	c.t.Helper()
+	timeout := time.After(patience)
+	for !done() {
+		select {
+		case err := <-c.Failed():
+			require.NoError(c.t, err, "while waiting for %s", what)
+		case <-timeout:
+			require.FailNow(c.t, "gave up waiting for "+what)
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}
+
+func (c *cluster) apply(manifests string) {
+	c.t.Helper()
+	c.must(c.Apply(c.t.Context(), manifests))
+}
+
+func classManifest(name, spec string) string {
+	return fmt.Sprintf("apiVersion: karpenter.k8s.upcloud/v1alpha2\nkind: UpCloudNodeClass\nmetadata: {name: %s}\nspec: {%s}\n", name, spec)
+}
+
+// applyClass sets the spec of the class "default", given as the inside of a YAML flow mapping.
+func (c *cluster) applyClass(spec string) {
+	c.t.Helper()
+	c.apply(classManifest("default", spec))
+}
+
+// pool is a NodePool. Each field is a piece of flow YAML; the zero value has no requirements at all.
+type pool struct{ name, class, requirements, labels, template, spec string }
+
+func (c *cluster) applyPool(p pool) {
+	c.t.Helper()
+	c.apply(fmt.Sprintf(`
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: %s}
+spec: {template: {metadata: {labels: {%s}}, spec: {
+  nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: %s}, requirements: [%s], %s}}, %s}`,
+		cmp.Or(p.name, "default"), p.labels, cmp.Or(p.class, "default"), p.requirements, p.template, p.spec))
+}
+
+// Pieces of a pool's spec.
+const (
+	neverConsolidate = "disruption: {consolidateAfter: Never}"
+	allAtOnce        = "disruption: {consolidateAfter: 0s, budgets: [{nodes: 100%}]}"
+)
+
+func plansIn(names ...string) string {
+	return "{key: node.kubernetes.io/instance-type, operator: In, values: [" + strings.Join(names, ", ") + "]}"
+}
+
+func (c *cluster) create(object client.Object) {
+	c.t.Helper()
+	c.must(c.Client.Create(c.t.Context(), object))
+}
+
+func (c *cluster) patch(object client.Object, mergePatch string) {
+	c.t.Helper()
+	c.must(c.Client.Patch(c.t.Context(), object, client.RawPatch(types.MergePatchType, []byte(mergePatch))))
+}
+
+func (c *cluster) scale(name string, replicas int) {
+	c.t.Helper()
+	c.must(c.Scale(c.t.Context(), name, replicas))
+}
+
+func (c *cluster) pods(name string, match func(corev1.Pod) bool) []corev1.Pod {
+	c.t.Helper()
+	pods, err := c.Pods(c.t.Context(), name, match)
+	c.must(err)
+	return pods
+}
+
+func (c *cluster) awaitRunning(name string, count int) (pods []corev1.Pod) {
+	c.t.Helper()
+	c.await(fmt.Sprintf("%d of %s to run", count, name), func() bool {
+		pods = c.pods(name, sandbox.Running)
+		return len(pods) == count
+	})
+	return pods
+}
+
+func (c *cluster) claims() []karpv1.NodeClaim {
+	c.t.Helper()
+	var list karpv1.NodeClaimList
+	c.must(c.Client.List(c.t.Context(), &list))
+	return list.Items
+}
+
+// claimsThatAre returns the claims on which the condition is true.
+func (c *cluster) claimsThatAre(condition string) []karpv1.NodeClaim {
+	c.t.Helper()
+	return slices.DeleteFunc(c.claims(), func(claim karpv1.NodeClaim) bool { return !claim.StatusConditions().IsTrue(condition) })
+}
+
+func (c *cluster) awaitClaims(condition string, count int) (claims []karpv1.NodeClaim) {
+	c.t.Helper()
+	c.await(fmt.Sprintf("%d claims to be %s", count, condition), func() bool {
+		claims = c.claimsThatAre(condition)
+		return len(claims) >= count
+	})
+	return claims
+}
+
+func (c *cluster) node(name string) *corev1.Node {
+	c.t.Helper()
+	node := &corev1.Node{}
+	c.must(c.Client.Get(c.t.Context(), client.ObjectKey{Name: name}, node))
+	return node
+}
+
+func (c *cluster) class(name string) *v1alpha2.UpCloudNodeClass {
+	c.t.Helper()
+	class := &v1alpha2.UpCloudNodeClass{}
+	c.must(c.Client.Get(c.t.Context(), client.ObjectKey{Name: name}, class))
+	return class
+}
+
+// awaitVerdict returns the class's Ready condition, once it is about the latest spec.
+func (c *cluster) awaitVerdict(name string) (ready *status.Condition) {
+	c.t.Helper()
+	c.await("class "+name+" to be checked", func() bool {
+		ready = c.class(name).Readiness()
+		return !ready.IsUnknown()
+	})
+	return ready
+}
+
+func (c *cluster) awaitEvent(reason string) corev1.Event {
+	c.t.Helper()
+	var events []corev1.Event
+	c.await("an event "+reason, func() bool {
+		var err error
+		events, err = c.Events(c.t.Context(), reason)
+		c.must(err)
+		return len(events) > 0
+	})
+	return events[0]
+}
+
+func (c *cluster) awaitNothingLeft() {
+	c.t.Helper()
+	c.await("no server, disk, claim, node or token to be left", func() bool {
+		left, err := c.Leftovers(c.t.Context())
+		c.must(err)
+		return len(left) == 0
+	})
+	assert.Zero(c.t, c.Cloud.Bill().CentsPerHour)
+}
+
+// bought returns the plan of every server ever made, in order, by the cloud's own ledger.
+func (c *cluster) bought() (plans []string) {
+	for _, entry := range c.Cloud.Ledger(upcloudtest.ServerCreated) {
+		plans = append(plans, entry.Server.Plan.Name)
+	}
+	return plans
+}
+
+// metric adds up the controller's series that match the pattern.
+func (c *cluster) metric(series string) (sum float64) {
+	c.t.Helper()
+	metrics, err := c.controller.Metrics(c.t.Context())
+	c.must(err)
+	for _, match := range regexp.MustCompile(`(?m)^`+series+` (\S+)$`).FindAllStringSubmatch(metrics, -1) {
+		value, err := strconv.ParseFloat(match[1], 64)
+		c.must(err)
+		sum += value
+	}
+	return sum
+}
+
+// awaitRounds waits until core has planned for the pending pods this many more
+// times. Each round is a chance to buy a server too many.
+func (c *cluster) awaitRounds(rounds float64) {
+	c.t.Helper()
+	const series = `karpenter_scheduler_scheduling_duration_seconds_count\{controller="provisioner"\}`
+	target := c.metric(series) + rounds
+	c.await("core to plan again", func() bool { return c.metric(series) >= target })
+}

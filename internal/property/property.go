@@ -1,0 +1,26 @@
+// Package property runs property tests on a fixed seed, so that they pass or fail alike everywhere.
+package property
+
+import (
+	"flag"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+var seed = sync.OnceValue(func() error {
+	if flag.Lookup("rapid.seed").Value.String() != "0" {
+		return nil // The command line chose another.
+	}
+	return flag.Set("rapid.seed", "20261102")
+})
+
+// Check is rapid.Check with a seed.
+func Check(t *testing.T, property func(*rapid.T)) {
+	t.Helper()
+	if err := seed(); err != nil {
+		t.Fatal(err)
+	}
+	rapid.Check(t, property)
+}

@@ -1,0 +1,25 @@
+package rig
+
+import (
+	"context"
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
+)
+
+type clusterDNS struct{}
+
+func (clusterDNS) Address(context.Context) (netip.Addr, error) { return netip.ParseAddr("10.128.0.10") }
+
+// Catalog returns a catalogue that has been read from the client.
+func Catalog(tb testing.TB, client *upcloud.Client) *catalog.Catalog {
+	tb.Helper()
+	c := catalog.New(catalog.Config{ClusterID: upcloudtest.ClusterID, Clusters: client, Templates: client, PriceBook: client, DNS: clusterDNS{}, Tracer: Tracer{}})
+	require.NoError(tb, c.Refresh(tb.Context()))
+	return c
+}

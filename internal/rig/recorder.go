@@ -1,0 +1,33 @@
+package rig
+
+import (
+	"sync"
+
+	"sigs.k8s.io/karpenter/pkg/events"
+)
+
+// Recorder keeps the events that are published to it. The zero value is ready to use.
+type Recorder struct {
+	mu        sync.Mutex
+	published []events.Event
+}
+
+// Publish implements Karpenter's events.Recorder.
+func (r *Recorder) Publish(published ...events.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.published = append(r.published, published...)
+}
+
+// Messages returns the message of each event with this reason.
+func (r *Recorder) Messages(reason string) []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var messages []string
+	for _, event := range r.published {
+		if event.Reason == reason {
+			messages = append(messages, event.Message)
+		}
+	}
+	return messages
+}

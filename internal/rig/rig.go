@@ -1,0 +1,65 @@
+// Package rig joins the real UpCloud client to the simulated API, for tests.
+package rig
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+)
+
+// Owner is the simulated cluster's Karpenter.
+func Owner() server.Owner { return server.Owner{Cluster: upcloudtest.ClusterID} }
+
+// Tracer records nothing.
+type Tracer struct{}
+
+// Trace implements ports.Tracer.
+func (Tracer) Trace(ctx context.Context, _ string, _ map[string]string, work func(context.Context) error) error {
+	return work(ctx)
+}
+
+// Cloud returns a simulated cloud and a client of it. They use no network, and so work under synctest.
+func Cloud(tb testing.TB, config upcloudtest.Config) (*upcloudtest.Cloud, *upcloud.Client) {
+	tb.Helper()
+	cloud, err := upcloudtest.New(config)
+	require.NoError(tb, err)
+	tb.Cleanup(cloud.Close)
+	token := secret.New(cloud.Token())
+	client, err := upcloud.NewClient(upcloud.Config{
+		URL: upcloudtest.URL, Token: func() secret.Text { return token }, Tracer: Tracer{}, Transport: cloud.Transport(),
+	})
+	require.NoError(tb, err)
+	return cloud, client
+}
+
+// Spec is a valid order for the claim's server.
+func Spec(claim server.Claim) server.Spec {
+	labels, diskLabels := Owner().Label(claim, nil)
+	return server.Spec{
+		Hostname: claim.Hostname(), Zone: "fi-hel2", Plan: "CLOUDNATIVE-2xCPU-4GB", Labels: labels, DiskLabels: diskLabels,
+		Template: upcloudtest.TemplateID, Disk: plan.Disk{SizeGB: 30, Tier: plan.Standard},
+		NetworkID: upcloudtest.NetworkID, Interfaces: server.Interfaces{Public: true},
+	}
+}
+
+// Recorded is the path of a file of real UpCloud answers. Those belong to others
+// and are not in the repository, so the test is skipped where they are absent.
+func Recorded(tb testing.TB, name string) string {
+	tb.Helper()
+	_, here, _, _ := runtime.Caller(0)
+	path := filepath.Join(filepath.Dir(here), "..", "..", "..", "shared", "upcloud", name)
+	if _, err := os.Stat(path); err != nil {
+		tb.Skipf("recordings of UpCloud's API are not beside this checkout: %v", err)
+	}
+	return path
+}
