@@ -112,6 +112,7 @@ func (c *cluster) await(what string, done func() bool) {
 	c.t.Helper()
 	timeout := time.After(patience)
 	for !done() {
+		require.False(c.t, c.t.Failed(), "not waiting for %s, as the test has failed", what)
 		select {
 		case err := <-c.Failed():
 			require.NoError(c.t, err, "while waiting for %s", what)
@@ -285,7 +286,17 @@ func (c *cluster) metric(series string) (sum float64) {
 // times. Each round is a chance to buy a server too many.
 func (c *cluster) awaitRounds(rounds float64) {
 	c.t.Helper()
-	const series = `karpenter_scheduler_scheduling_duration_seconds_count\{controller="provisioner"\}`
-	target := c.metric(series) + rounds
-	c.await("core to plan again", func() bool { return c.metric(series) >= target })
+	c.awaitIncrease(`karpenter_scheduler_scheduling_duration_seconds_count\{controller="provisioner"\}`, rounds)
+}
+
+// awaitDisruptionRounds waits until core has looked for nodes to replace this many more times, from start to end.
+func (c *cluster) awaitDisruptionRounds(rounds float64) {
+	c.t.Helper()
+	c.awaitIncrease(`karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count\{consolidation_type="",reason="drifted"\}`, rounds+1)
+}
+
+func (c *cluster) awaitIncrease(series string, by float64) {
+	c.t.Helper()
+	target := c.metric(series) + by
+	c.await("a rise in "+series, func() bool { return c.metric(series) >= target })
 }

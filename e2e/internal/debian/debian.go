@@ -1,0 +1,71 @@
+// Package debian provides programs that conda-forge lacks. It unpacks Debian's
+// packages into the user's cache and installs nothing: cloud-init, for one,
+// would act on the machine at its next boot.
+package debian
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/cache"
+)
+
+// Environment returns the variables with which cloud-init, containerd and ip can be run.
+func Environment(ctx context.Context) ([]string, error) {
+	const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	isMissing := func(program string) bool {
+		return !slices.ContainsFunc(filepath.SplitList(systemPath), func(dir string) bool {
+			_, err := os.Stat(filepath.Join(dir, program))
+			return err == nil
+		})
+	}
+	if !slices.ContainsFunc([]string{"cloud-init", "containerd", "ip"}, isMissing) {
+		return []string{"PATH=" + systemPath}, nil
+	}
+	root, err := cache.Fill("debian-cloud-init-containerd-iproute2", func(root string) error { return unpack(ctx, root, "cloud-init", "containerd", "iproute2") })
+	if err != nil {
+		return nil, fmt.Errorf("this test needs cloud-init, containerd and iproute2; install them, or run it where apt-get can fetch them: %w", err)
+	}
+	libraries, _ := filepath.Glob(root + "/usr/lib/*-linux-gnu")
+	return []string{
+		fmt.Sprintf("PATH=%s:%s/usr/bin:%[2]s/usr/sbin:%[2]s/bin", systemPath, root),
+		"PYTHONPATH=" + root + "/usr/lib/python3/dist-packages",
+		"LD_LIBRARY_PATH=" + strings.Join(libraries, ":"),
+	}, nil
+}
+
+// unpack fetches the packages, with those of their dependencies that the machine lacks.
+func unpack(ctx context.Context, root string, packages ...string) error {
+	apt := filepath.Join(root, "apt")
+	for _, dir := range []string{"lists/partial", "archives/partial"} {
+		if err := os.MkdirAll(filepath.Join(apt, dir), 0o750); err != nil {
+			return err
+		}
+	}
+	private := []string{"-o", "Dir::State::Lists=" + apt + "/lists", "-o", "Dir::Cache=" + apt, "-o", "Debug::NoLocking=1", "--quiet"}
+	if err := run(ctx, "apt-get", append(private, "update")...); err != nil {
+		return err
+	}
+	if err := run(ctx, "apt-get", slices.Concat(private, []string{"install", "--yes", "--download-only", "--no-install-recommends"}, packages)...); err != nil {
+		return err
+	}
+	archives, _ := filepath.Glob(apt + "/archives/*.deb")
+	for _, archive := range archives {
+		if err := run(ctx, "dpkg-deb", "--extract", archive, root); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(apt)
+}
+
+func run(ctx context.Context, program string, args ...string) error {
+	if output, err := exec.CommandContext(ctx, program, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", program, err, output)
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package scenarios
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+)
+
+func TestNodesSmallerThanPredictedWasteOneServerEver(t *testing.T) {
+	long(t)
+	// A 4 GB plan is predicted to leave pods 3,137 MiB beside the DaemonSets, and here leaves 2,737.
+	c := start(t, setup{Options: sandbox.Options{MemoryShare: 0.86}})
+	c.applyClass("")
+	c.applyPool(pool{spec: allAtOnce})
+	c.create(sandbox.Deployment("web", 1, "memory=3000Mi"))
+	c.awaitRunning("web", 1)
+	c.scale("web", 0)
+	c.awaitNothingLeft()
+
+	c.crash()
+	c.scale("web", 1)
+
+	c.awaitRunning("web", 1)
+	assert.Equal(t, []string{"STARTER-1xCPU-4GB", "STARTER-2xCPU-8GB", "STARTER-2xCPU-8GB"}, c.bought())
+}
+
+func TestPodsThatFillTheLargestPlanGetOneServer(t *testing.T) {
+	long(t)
+	// Core packs only the pods that it sees together.
+	c := start(t, setup{})
+	c.create(sandbox.Deployment("huge", 4, fmt.Sprintf("memory=%dMi", 512*1024*95/100/4)))
+	c.await("all four to be pending", func() bool { return len(c.pods("huge", sandbox.Unschedulable)) == 4 })
+	c.applyClass("")
+	c.applyPool(pool{})
+
+	c.awaitRunning("huge", 4)
+
+	assert.Equal(t, []string{"CLOUDNATIVE-80xCPU-512GB"}, c.bought())
+}
+
+func TestPodsSelectPlansByInstanceLabels(t *testing.T) {
+	long(t)
+	c := start(t, setup{})
+	c.applyClass("planFilter: {includeDiscontinued: true}")
+	c.applyPool(pool{spec: neverConsolidate, requirements: `
+  {key: karpenter.k8s.upcloud/instance-cpu, operator: Gte, values: ["2"]}, {key: karpenter.k8s.upcloud/instance-cpu, operator: Lte, values: ["12"]}`})
+	for i, want := range []struct {
+		plan  string
+		terms []corev1.NodeSelectorRequirement
+	}{
+		{"CLOUDNATIVE-12xCPU-24GB", []corev1.NodeSelectorRequirement{{Key: "karpenter.k8s.upcloud/instance-cpu", Operator: "Gt", Values: []string{"8"}}}},
+		{"STARTER-2xCPU-2GB", []corev1.NodeSelectorRequirement{{Key: "karpenter.k8s.upcloud/instance-memory", Operator: "Lt", Values: []string{"4096"}}}},
+		{"PREMIUM-2xCPU-8GB", []corev1.NodeSelectorRequirement{{Key: "karpenter.k8s.upcloud/instance-storage-size", Operator: "Gt", Values: []string{"80"}}}},
+		{"2xCPU-4GB", []corev1.NodeSelectorRequirement{{Key: "karpenter.k8s.upcloud/instance-family", Operator: "In", Values: []string{"GENERALPURPOSE"}}}},
+	} {
+		d := sandbox.Deployment(fmt.Sprint("web", i), 1, "cpu=100m")
+		d.Spec.Template.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: want.terms}}},
+		}}
+		c.create(d)
+		assert.Equal(t, want.plan, c.node(c.awaitRunning(d.Name, 1)[0].Spec.NodeName).Labels[corev1.LabelInstanceTypeStable])
+	}
+	assert.Len(t, c.bought(), 4)
+}
+
+// statefulSet is pods that each have a volume of their own, and all start at once.
+func statefulSet(name string, replicas int32) *appsv1.StatefulSet {
+	d := sandbox.Deployment(name, replicas, "cpu=10m")
+	return &appsv1.StatefulSet{ObjectMeta: d.ObjectMeta, Spec: appsv1.StatefulSetSpec{
+		Replicas: &replicas, Selector: d.Spec.Selector, Template: d.Spec.Template, PodManagementPolicy: appsv1.ParallelPodManagement,
+		VolumeClaimTemplates: []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			Resources:   corev1.VolumeResourceRequirements{Requests: sandbox.Resources("storage=1Gi")},
+		}}},
+	}}
+}
+
+func TestBoundVolumesGetNodesOfFourteenAtMost(t *testing.T) {
+	long(t)
+	c := start(t, setup{})
+	release := c.Hold(sandbox.UserData)
+	c.create(statefulSet("db", 15))
+	c.await("every volume to be bound", func() bool {
+		var volumes corev1.PersistentVolumeClaimList
+		c.must(c.Client.List(t.Context(), &volumes, client.InNamespace("default")))
+		return len(slices.DeleteFunc(volumes.Items, func(v corev1.PersistentVolumeClaim) bool { return v.Status.Phase != corev1.ClaimBound })) == 15
+	})
+	c.applyClass("")
+	c.applyPool(pool{spec: neverConsolidate})
+
+	// No node has yet stated its limit, so core has it from the provider.
+	c.awaitClaims(karpv1.ConditionTypeLaunched, 2)
+	release()
+
+	c.awaitRunning("db", 15)
+	assert.Len(t, c.bought(), 2)
+}
