@@ -66,6 +66,7 @@ spec:
           metadata:
             type: object
           spec:
+            default: {}
             description: |-
               UpCloudNodeClassSpec is what a user asks of nodes. Unless a field says
               otherwise, changing it replaces the nodes that it affects.

@@ -23,7 +23,10 @@ type UpCloudNodeClass struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// The default lets server-side apply remove a spec's last field, which leaves it null.
+
 	// +optional
+	// +kubebuilder:default={}
 	Spec UpCloudNodeClassSpec `json:"spec,omitempty"`
 	// +optional
 	Status UpCloudNodeClassStatus `json:"status,omitempty"`
