@@ -123,6 +123,26 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: karpenter-upclo
 subjects:
   - {kind: ServiceAccount, name: karpenter-upcloud, namespace: karpenter}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: karpenter-upcloud
+  namespace: kube-node-lease
+rules:
+  # A kubelet's heartbeat shows that a server is alive, whatever UpCloud tells the token.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: karpenter-upcloud
+  namespace: kube-node-lease
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: karpenter-upcloud}
+subjects:
+  - {kind: ServiceAccount, name: karpenter-upcloud, namespace: karpenter}
+---
 # A joining node may ask for a certificate. Only the controller approves one.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -112,6 +112,16 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/ServerDetails"}
         default: {$ref: "#/components/responses/Failure"}
+  /server/{uuid}/restart:
+    parameters: [$ref: "#/components/parameters/UUID"]
+    post:
+      operationId: restartServer
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RestartServerRequest"}}}
+      responses:
+        "200": {$ref: "#/components/responses/ServerDetails"}
+        default: {$ref: "#/components/responses/Failure"}
   /server-group/{uuid}:
     parameters: [$ref: "#/components/parameters/UUID"]
     get:
@@ -393,6 +403,12 @@ components:
         type: {type: string, description: "normal, template, and others."}
         template_type: {type: string, description: cloud-init or native.}
         zone: {type: string, description: Absent on public templates.}
+        created: {type: string, description: "RFC 3339, unlike a server's."}
+        servers:
+          type: object
+          description: Absent in listings.
+          properties:
+            server: {type: array, items: {type: string}}
         labels: {type: array, items: {$ref: "#/components/schemas/Label"}}
 
     CreateServerRequest:
@@ -489,8 +505,23 @@ components:
           type: object
           additionalProperties: false
           properties:
-            stop_type: {type: string, enum: [soft, hard]}
-            timeout: {type: string, pattern: "^[0-9]+$", description: "Seconds, 1 to 600, in a string."}
+            stop_type: {$ref: "#/components/schemas/StopType"}
+            timeout: {$ref: "#/components/schemas/StopTimeout"}
+    RestartServerRequest:
+      type: object
+      additionalProperties: false
+      required: [restart_server]
+      properties:
+        restart_server:
+          type: object
+          additionalProperties: false
+          properties:
+            stop_type: {$ref: "#/components/schemas/StopType"}
+            timeout: {$ref: "#/components/schemas/StopTimeout"}
+            timeout_action: {$ref: "#/components/schemas/TimeoutAction"}
+    StopType: {type: string, enum: [soft, hard]}
+    StopTimeout: {type: string, pattern: "^[0-9]+$", description: "Seconds, 1 to 600, in a string."}
+    TimeoutAction: {type: string, enum: [destroy, ignore], description: "destroy cuts the power, and deletes nothing."}
     ModifyServerRequest:
       type: object
       additionalProperties: false

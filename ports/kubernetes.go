@@ -3,7 +3,9 @@ package ports
 import (
 	"context"
 	"net/netip"
+	"time"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -35,4 +37,38 @@ type UserData interface {
 type ClusterDNS interface {
 	// Address returns the zero Addr if the cluster has no DNS Service.
 	Address(ctx context.Context) (netip.Addr, error)
+}
+
+// LaunchedClaim is a claim that has a server.
+type LaunchedClaim struct {
+	server.Member
+
+	Plan string
+	// NodeName is empty until the node has registered.
+	NodeName  string
+	Deleting  bool
+	Rebooting bool
+}
+
+// Claims reads and ends NodeClaims.
+type Claims interface {
+	// Launched reads from a cache, and so may be behind.
+	Launched(ctx context.Context) ([]LaunchedClaim, error)
+	// Roll returns every claim, read past any cache.
+	Roll(ctx context.Context) (server.Roll, error)
+	// Interrupt deletes a claim whose server is dead, and says why on it.
+	Interrupt(ctx context.Context, claim server.Claim, why string) error
+}
+
+// Nodes reads Nodes past any cache, and removes them.
+type Nodes interface {
+	// List returns the Nodes that Karpenter made.
+	List(ctx context.Context) ([]server.Node, error)
+	// RunsPods reports whether the Node has pods besides those that every Node gets.
+	RunsPods(ctx context.Context, name string) (bool, error)
+	// LastHeartbeat is zero for a Node that has never been heard from, or has no name.
+	LastHeartbeat(ctx context.Context, name string) (time.Time, error)
+	Delete(ctx context.Context, name string) error
+	// IsCluster reports whether these Nodes belong to that control plane.
+	IsCluster(controlPlane cluster.ControlPlane) bool
 }

@@ -20,6 +20,8 @@ type Servers interface {
 	ListServers(ctx context.Context, labels server.Labels) ([]server.Server, error)
 	// StopServer asks for a clean shutdown, and has the power cut after the timeout.
 	StopServer(ctx context.Context, id server.ID, timeout time.Duration) error
+	// RestartServer shuts down as StopServer does, and starts the server again.
+	RestartServer(ctx context.Context, id server.ID, timeout time.Duration) error
 	// DeleteServer deletes a stopped server and leaves all its disks.
 	DeleteServer(ctx context.Context, id server.ID) error
 	// SetServerLabels replaces all of a server's labels.
@@ -60,4 +62,10 @@ type Templates interface {
 type ServerGroups interface {
 	// CheckServerGroup succeeds if the group exists and the token may see it.
 	CheckServerGroup(ctx context.Context, id string) error
+}
+
+// Access tells, with no call, how the token is faring.
+type Access interface {
+	// TokenRefused reports whether UpCloud refused the token when it last answered.
+	TokenRefused() bool
 }

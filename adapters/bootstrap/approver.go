@@ -12,7 +12,6 @@ import (
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	"k8s.io/client-go/kubernetes"
-	tokenapi "k8s.io/cluster-bootstrap/token/api"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -63,13 +62,10 @@ func requesters(object client.Object) []string {
 	if !ok || !kube.IsOurs(claim.Spec.NodeClassRef) || nodeclaim.Registered(claim) || !claim.DeletionTimestamp.IsZero() {
 		return nil
 	}
-	switch attempt, _ := nodeclaim.Attempt(claim); {
-	case attempt.Began.IsZero():
-		return nil
-	case attempt.TokenID != "":
-		return []string{tokenapi.BootstrapUserPrefix + attempt.TokenID}
+	if requester := nodeclaim.Requester(claim); requester != "" {
+		return []string{requester}
 	}
-	return []string{nodeUserPrefix + nodeclaim.Identity(claim).Hostname()}
+	return nil
 }
 
 // Reconcile decides one request. Those that are not from our nodes are left to others.

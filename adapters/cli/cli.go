@@ -40,6 +40,7 @@ Variables:
   UPCLOUD_TEMPLATE_UUID               the boot template (default: that of the cluster's version)
   UPCLOUD_JOIN_METHOD                 auto, token or certificate (default auto)
   UPCLOUD_REPAIR_TOLERATION           how long a node may stay NotReady (default 30m)
+  UPCLOUD_ORPHAN_GRACE                the age at which a server with no claim is removed (default 5m)
   UPCLOUD_API_URL                     the API's address (default UpCloud's)
   CLUSTER_ENDPOINT                    the address that nodes join (default: discovered)
   OTEL_*                              OpenTelemetry's standard variables (default off)`

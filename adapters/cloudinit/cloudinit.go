@@ -8,6 +8,7 @@ package cloudinit
 import (
 	_ "embed"
 	"fmt"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -50,7 +51,7 @@ func (Renderer) Render(node join.Node) (secret.Text, error) {
 	if err != nil {
 		return secret.Text{}, fmt.Errorf("bootstrap kubeconfig: %w", err)
 	}
-	document, err := yaml.Marshal(cloudConfig{
+	ours := cloudConfig{
 		WriteFiles: []file{
 			{caPath, "0644", node.ControlPlane.CA},
 			{"/etc/kubernetes/bootstrap-kubelet.conf", "0600", kubeconfig},
@@ -59,14 +60,32 @@ func (Renderer) Render(node join.Node) (secret.Text, error) {
 			{stagingDir + "/join.sh", "0755", joinScript},
 		},
 		RunCmd: [][]string{{stagingDir + "/join.sh", node.Name, node.Network.String(), server.ProviderIDPrefix}},
-	})
+	}
+	if node.UserData != "" {
+		combined, err := combine(node.UserData, ours.script())
+		return secret.New(combined), err
+	}
+	document, err := yaml.Marshal(ours)
 	if err != nil {
 		return secret.Text{}, fmt.Errorf("cloud-config: %w", err)
 	}
-	ours := cloudConfigHeader + "\n" + string(document)
-	if node.UserData == "" {
-		return secret.New(ours), nil
+	return secret.New(cloudConfigHeader + "\n" + string(document)), nil
+}
+
+// script does what the document would. cloud-init merges all cloud-config into
+// one, in which a user's `exit` or failed write would end ours too. A script runs apart.
+func (c cloudConfig) script() string {
+	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+	var script strings.Builder
+	script.WriteString("#!/bin/sh\n# shellcheck disable=SC2016 # The files' text is meant to stay as it is.\nset -eu\n")
+	for _, f := range c.WriteFiles {
+		fmt.Fprintf(&script, "install -D -m %s /dev/null %s\nprintf %%s %s >%[2]s\n", f.Permissions, f.Path, quote(f.Content))
 	}
-	combined, err := combine(node.UserData, ours)
-	return secret.New(combined), err
+	for _, command := range c.RunCmd {
+		for _, word := range command {
+			script.WriteString(quote(word) + " ")
+		}
+		script.WriteString("\n")
+	}
+	return script.String()
 }

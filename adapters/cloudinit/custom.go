@@ -16,9 +16,8 @@ import (
 
 const cloudConfigHeader = "#cloud-config"
 
-// appendOurs makes cloud-init add our files and commands after the user's. By
-// default a later document's lists replace an earlier one's.
-const appendOurs = "list(append)+dict(no_replace,recurse_list)+str()"
+// ourScriptName sorts last. cloud-init runs scripts in name order, with runcmd among them.
+const ourScriptName = "zzz-karpenter-join"
 
 var errUnknownFormat = errors.New(`must start with "#cloud-config", "#!" or "#cloud-boothook", or be a MIME multipart document`)
 
@@ -59,7 +58,6 @@ func customPart(text string) (part, error) {
 	case strings.TrimSpace(firstLine) == cloudConfigHeader:
 		return encodedPart("text/cloud-config", "custom.yaml", text), checkCloudConfig(text)
 	case strings.HasPrefix(firstLine, "#!"):
-		// cloud-init runs scripts in name order, and ours is called "runcmd".
 		return encodedPart("text/x-shellscript", "custom.sh", text), nil
 	case strings.HasPrefix(firstLine, "#cloud-boothook"):
 		return encodedPart("text/cloud-boothook", "custom-boothook", text), nil
@@ -68,7 +66,7 @@ func customPart(text string) (part, error) {
 }
 
 func checkCloudConfig(text string) error {
-	// Merging ours into anything but lists would fail, and the node would never join.
+	// cloud-init would skip these in silence if they were not lists.
 	var config struct {
 		WriteFiles []yaml.Node `yaml:"write_files"`
 		RunCmd     []yaml.Node `yaml:"runcmd"`
@@ -105,9 +103,7 @@ func combine(custom, ours string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the class's userData %w", err)
 	}
-	join := encodedPart("text/cloud-config", "karpenter.yaml", ours)
-	join.header.Set("Merge-Type", appendOurs)
-
+	join := encodedPart("text/x-shellscript", ourScriptName, ours)
 	var document strings.Builder
 	writer := multipart.NewWriter(&document)
 	fmt.Fprintf(&document, "Content-Type: multipart/mixed; boundary=%q\r\nMIME-Version: 1.0\r\n\r\n", writer.Boundary())

@@ -3,6 +3,7 @@ package cloudinit
 import (
 	"encoding/json"
 	"maps"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +31,9 @@ func kubeletConfig(node join.Node) (string, error) {
 		CgroupDriver:             "systemd",
 		ContainerRuntimeEndpoint: "unix:///run/containerd/containerd.sock",
 		ClusterDomain:            "cluster.local",
+		// UpCloud cuts a reclaimed spot server's power 30 s after asking it to shut down.
+		ShutdownGracePeriod:             metav1.Duration{Duration: 30 * time.Second},
+		ShutdownGracePeriodCriticalPods: metav1.Duration{Duration: 5 * time.Second},
 	}
 	for _, address := range node.Kubelet.ClusterDNS {
 		config.ClusterDNS = append(config.ClusterDNS, address.String())

@@ -1,7 +1,6 @@
 package karpenter
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +19,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 )
@@ -55,6 +53,9 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		order, err = r.order()
 		return order, err
 	})
+	for _, refusal := range result.Refusals {
+		p.config.Recorder.Publish(refused(claim, refusal))
+	}
 	if err != nil {
 		return nil, p.launchError(r, err)
 	}
@@ -108,41 +109,6 @@ func (p *CloudProvider) checkReady(r *request) error {
 	}
 	// After a restart, the class may still be Ready on what the last process knew.
 	return r.menu.known.MissingToJoin()
-}
-
-// launchError chooses core's reaction. A claim that is kept stops all scaling in
-// the cluster, so one is kept only while a server may exist or a retry may work.
-func (p *CloudProvider) launchError(r *request, err error) error {
-	switch kind := fault.KindOf(err); {
-	case cloudprovider.IsNodeClassNotReadyError(err):
-		return err
-	case errors.Is(err, launch.ErrNoPlan):
-		return cloudprovider.NewInsufficientCapacityError(err)
-	case errors.Is(err, launch.ErrRefused):
-		// The class turns not Ready, or core would make the same claim again at once.
-		p.config.Pauses.Begin(nodeclass.Version(r.class), string(kind), err.Error()+"; "+remedy(kind))
-		return cloudprovider.NewNodeClassNotReadyError(err)
-	}
-	return keepClaim(err)
-}
-
-func remedy(kind fault.Kind) string {
-	remedies := map[fault.Kind]string{
-		fault.OutOfCredit: "add credit to the UpCloud account",
-		fault.BadToken:    "renew the token",
-		fault.Denied:      "let the token's account create servers and storage, and use the cluster's network",
-	}
-	return cmp.Or(remedies[kind], "correct what UpCloud names in the class")
-}
-
-func keepClaim(err error) error {
-	reason := "LaunchFailed"
-	if kind, ok := errors.AsType[fault.Kind](err); ok {
-		reason = string(kind)
-	} else if errors.Is(err, launch.ErrUnsettled) {
-		reason = "AwaitingEarlierOrder"
-	}
-	return cloudprovider.NewCreateError(err, reason, err.Error())
 }
 
 // launchedClaim is what core copies to the claim. Until the Node appears core

@@ -70,6 +70,15 @@ func TestThePreferredPlanNeverOverridesAClaimsList(t *testing.T) {
 	assert.Contains(t, w.recorder.Messages("PlanChosen")[0], "preferred plan")
 }
 
+func TestAStaticPoolGetsItsClassesPlanEvenIfDiscontinued(t *testing.T) {
+	w := newWorld(t, nil)
+	w.pool.Spec.Replicas = new(int64(1))
+	require.NoError(t, w.kube.Update(t.Context(), w.pool))
+	w.editClass(func(c *v1alpha2.UpCloudNodeClass) { c.Spec.Plan = "2xCPU-4GB" })
+
+	assert.Equal(t, "2xCPU-4GB", planOf(w.launch(w.claim())))
+}
+
 func TestAClaimWrittenByHandGetsAGPUOnlyIfItAsks(t *testing.T) {
 	w := newWorld(t, nil)
 	claim := w.claim()

@@ -13,6 +13,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 )
 
@@ -38,9 +39,6 @@ func launched(claim *karpv1.NodeClaim, result launch.Result, bought offer.Offer,
 	if slices.ContainsFunc(order, func(o offer.Offer) bool { return o.Price != o.Quote.Total() }) {
 		message += "; a NodeOverlay's prices set the order"
 	}
-	for _, refusal := range result.Refusals {
-		message += fmt.Sprintf("; %s was refused: %v", refusal.Plan, refusal.Err)
-	}
 	return kube.Normal(claim, "PlanChosen", message)
 }
 
@@ -56,11 +54,27 @@ func breakdown(o offer.Offer) string {
 }
 
 func diskLeftBehind(claim *karpv1.NodeClaim, err *fleet.LeftBehindError) events.Event {
-	return kube.Warning(claim, "DiskLeftBehind", err.Error()+"; delete it in UpCloud, and let the token's account delete storage")
+	return kube.Warning(claim, "DiskLeftBehind", err.Error())
+}
+
+func refused(claim *karpv1.NodeClaim, refusal launch.Refusal) events.Event {
+	return kube.Warning(claim, string(fault.KindOf(refusal.Err)), fmt.Sprintf("The order for %s failed: %v", refusal.Plan, refusal.Err))
+}
+
+func disruptionPaused(claim *karpv1.NodeClaim, why string) events.Event {
+	return kube.Warning(claim, "DisruptionPaused", "The node is left as it is: "+why)
+}
+
+func teardownWaits(claim *karpv1.NodeClaim, err error) events.Event {
+	return kube.Normal(claim, string(fault.WrongState), "Waiting to "+err.Error())
 }
 
 func teardownFailed(claim *karpv1.NodeClaim, err error) events.Event {
 	return kube.Warning(claim, "TeardownFailed", "The server is still billed, and removing it will be tried again: "+err.Error())
+}
+
+func staticPoolWaits(pool *karpv1.NodePool) events.Event {
+	return kube.Warning(pool, "NoPlanAvailable", "The pool is short of its replicas, and waits: every plan that it allows is sold out, over quota or not offered by its class")
 }
 
 func noGPUPool(pod *corev1.Pod) events.Event {

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/operator/options"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -32,5 +33,13 @@ func SetGlobals() {
 		// pending pod cannot use the new node, and buys another every ten seconds.
 		scheduling.KnownEphemeralTaintKeyPrefixes = append(scheduling.KnownEphemeralTaintKeyPrefixes,
 			"node.cilium.io/", corev1.TaintNodeNetworkUnavailable)
+
+		// The first is the default where FEATURE_GATES names other gates, and the second where it is unset.
+		options.NodeRepairFeatureGate.Default = true
+		for i, gate := range options.KarpenterFeatureGates {
+			if gate.Name == options.NodeRepairFeatureGate.Name {
+				options.KarpenterFeatureGates[i].Default = true
+			}
+		}
 	})
 }

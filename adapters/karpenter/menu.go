@@ -141,7 +141,11 @@ func (p *CloudProvider) poolMenu(class *v1alpha2.UpCloudNodeClass, pool *karpv1.
 	if cached, ok := cache.byPool[pool.UID]; ok && cached.key == key {
 		return cached.menu, nil
 	}
-	m, err := newMenu(known, avoided, class, asksOf(poolRequirements(pool)))
+	asks := asksOf(poolRequirements(pool))
+	if pool.Spec.Replicas != nil {
+		asks.Plans = append(asks.Plans, class.Spec.Plan) // It is what a static pool launches.
+	}
+	m, err := newMenu(known, avoided, class, asks)
 	if err == nil {
 		cache.byPool[pool.UID] = cachedMenu{key, m}
 	}

@@ -24,7 +24,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
@@ -75,6 +74,9 @@ func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 	if leftBehind, ok := errors.AsType[*fleet.LeftBehindError](err); ok {
 		// Holding the claim would not free the disk, and would use up the pool's disruption budget.
 		p.config.Recorder.Publish(diskLeftBehind(claim, leftBehind))
+	} else if errors.Is(err, fault.WrongState) {
+		// Core calls again in five seconds, where an error would make it back off.
+		p.config.Recorder.Publish(teardownWaits(claim, err))
 	} else if err != nil {
 		p.config.Recorder.Publish(teardownFailed(claim, err))
 		return err
@@ -133,31 +135,6 @@ func describe(s server.Server) *karpv1.NodeClaim {
 		},
 		Status: karpv1.NodeClaimStatus{ProviderID: s.ID.ProviderID()},
 	}
-}
-
-// RepairPolicies says when core replaces an unwell node, if its NodeRepair gate is on.
-func (p *CloudProvider) RepairPolicies() []cloudprovider.RepairPolicy {
-	var policies []cloudprovider.RepairPolicy
-	for i, rule := range repair.Rules(p.config.RepairToleration) {
-		policy := cloudprovider.RepairPolicy{
-			ConditionType:          corev1.NodeReady,
-			ConditionStatus:        corev1.ConditionStatus(rule.Symptom),
-			TolerationDuration:     rule.After,
-			TerminationGracePeriod: &rule.DrainLimit,
-			Action:                 cloudprovider.ReplaceNode,
-		}
-		// Core wants exactly one policy with no pattern, as its fallback.
-		if i > 0 {
-			policy.ReasonRegex = ".*"
-		}
-		policies = append(policies, policy)
-	}
-	return policies
-}
-
-// Reboot is never asked for by the repair policies.
-func (*CloudProvider) Reboot(context.Context, *karpv1.NodeClaim, string) error {
-	return cloudprovider.NewNodeRebootNotImplementedError()
 }
 
 // class returns an empty class, which is not Ready, in place of one that does not exist.

@@ -22,7 +22,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
 )
@@ -65,7 +64,7 @@ func newWorld(t *testing.T, plans *upcloudtest.Catalog, poolRequirements ...requ
 	stock := &catalog.Stock{}
 	w.config = karpenter.Config{
 		Client: w.kube, Recorder: w.recorder, Catalog: rig.Catalog(t, api), Stock: stock, Pauses: launch.NewPauses(), RepairToleration: time.Minute,
-		Fleet: fleet.New(fleet.Config{Owner: rig.Owner(), Servers: api, Disks: api, Tracer: rig.Tracer{}}),
+		Fleet: rig.Fleet(api, &rig.Meter{}),
 		Launcher: launch.New(launch.Config{
 			Owner: rig.Owner(), Servers: api, Attempts: &rig.Attempts{}, Credentials: &rig.Tokens{}, UserData: cloudinit.Renderer{}, Stock: stock, Tracer: rig.Tracer{},
 		}),

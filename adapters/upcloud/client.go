@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
@@ -32,15 +33,18 @@ type Config struct {
 	Token     func() secret.Text
 	UserAgent string
 	Tracer    ports.Tracer
+	Meter     ports.Meter
 	// Transport replaces the network, if set.
 	Transport http.RoundTripper
 }
 
 // Client talks to UpCloud. It is safe for concurrent use, and all its calls share one rate limit.
 type Client struct {
-	api    *upcloudapi.Client
-	token  func() secret.Text
-	tracer ports.Tracer
+	api          *upcloudapi.Client
+	token        func() secret.Text
+	tracer       ports.Tracer
+	meter        ports.Meter
+	tokenRefused atomic.Bool
 }
 
 // NewClient makes no call.
@@ -49,8 +53,11 @@ func NewClient(config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up the UpCloud client: %w", err)
 	}
-	return &Client{api: api, token: config.Token, tracer: config.Tracer}, nil
+	return &Client{api: api, token: config.Token, tracer: config.Tracer, meter: config.Meter}, nil
 }
+
+// TokenRefused implements ports.Access.
+func (c *Client) TokenRefused() bool { return c.tokenRefused.Load() }
 
 // operation is one call to the API.
 type operation struct {
@@ -91,8 +98,13 @@ func (c *Client) do(ctx context.Context, op operation, accept func(body []byte) 
 	return c.tracer.Trace(ctx, "upcloud: "+op.name, map[string]string{"upcloud.resource": op.resource}, func(ctx context.Context) error {
 		failure := exchange(ctx, op, accept)
 		if failure == nil {
+			c.tokenRefused.Store(false)
 			return nil
 		}
+		if failure.Kind == fault.BadToken {
+			c.tokenRefused.Store(true)
+		}
+		c.meter.Count(ctx, ports.APIErrors, map[string]string{"operation": op.name, "kind": string(failure.Kind), "code": failure.Code})
 		failure.Operation = op.name
 		failure.Detail = scrub(failure.Detail, c.token(), op.sent)
 		return failure

@@ -200,7 +200,9 @@ func TestErrorsAreToldApartByStatusAndCode(t *testing.T) {
 		{403, "SERVER_CORE_LIMIT_REACHED", fault.OverQuota}, {403, "SOMETHING_NEW_LIMIT_REACHED", fault.OverQuota},
 		{403, "PLAN_CORE_NUMBER_ILLEGAL", fault.Invalid}, {403, "STORAGE_FORBIDDEN", fault.Invalid}, {403, "SERVER_FORBIDDEN", fault.Denied},
 		{402, "INSUFFICIENT_CREDITS", fault.OutOfCredit}, {401, "AUTHENTICATION_FAILED", fault.BadToken},
-		{404, "STORAGE_NOT_FOUND", fault.Invalid}, {400, "HOSTNAME_INVALID", fault.Invalid}, {404, "", fault.Outage}, {502, "", fault.Outage},
+		{404, "STORAGE_NOT_FOUND", fault.Invalid}, {400, "HOSTNAME_INVALID", fault.Invalid}, {404, "", fault.Outage},
+		{409, "SERVER_RESOURCES_UNAVAILABLE_FOR_STRICT_AA", fault.NoHost}, {409, "IP_ADDRESS_RESOURCES_UNAVAILABLE", fault.NoAddress},
+		{400, "", fault.Invalid}, {413, "", fault.Invalid}, {502, "", fault.Outage},
 	} {
 		for _, format := range []string{`{"error":{"error_code":"%s"}}`, `{"type":"https://example.com/errors#ERROR_%s"}`} {
 			client := clientOf(t, func(*http.Request) (*http.Response, error) {

@@ -45,7 +45,7 @@ func fromSpec(spec server.Spec) upcloudapi.NewServer {
 	wire.StorageDevices.StorageDevice = []upcloudapi.NewDisk{{
 		Action:    upcloudapi.NewDiskActionClone,
 		Storage:   string(spec.Template),
-		Title:     spec.Hostname + "-root",
+		Title:     server.RootDiskTitle(spec.Hostname),
 		Size:      spec.Disk.SizeGB,
 		Tier:      string(spec.Disk.Tier),
 		Encrypted: yesNo(spec.Disk.Encrypted),

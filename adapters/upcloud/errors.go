@@ -70,6 +70,9 @@ func classify(status int, code string) fault.Kind {
 		return fault.OutOfCredit
 	case http.StatusForbidden:
 		return classifyForbidden(code)
+	// A proxy refuses these with no code of UpCloud's, and before UpCloud sees the request.
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong, http.StatusRequestHeaderFieldsTooLarge:
+		return classifyConflict(code)
 	}
 	switch {
 	// Without UpCloud's own code, a 404 may be a proxy's and must not read as "gone".
@@ -94,6 +97,10 @@ func classifyForbidden(code string) fault.Kind {
 
 func classifyConflict(code string) fault.Kind {
 	switch {
+	case code == "IP_ADDRESS_RESOURCES_UNAVAILABLE":
+		return fault.NoAddress
+	case code == "SERVER_RESOURCES_UNAVAILABLE_FOR_STRICT_AA":
+		return fault.NoHost
 	case strings.Contains(code, "_RESOURCES_UNAVAILABLE"):
 		return fault.SoldOut
 	case code == "SERVER_CREATING_LIMIT_REACHED":

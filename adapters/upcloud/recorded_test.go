@@ -35,7 +35,7 @@ func (f roundTrip) RoundTrip(r *http.Request) (*http.Response, error) { return f
 func clientOf(tb testing.TB, transport roundTrip) *upcloud.Client {
 	tb.Helper()
 	client, err := upcloud.NewClient(upcloud.Config{
-		URL: "http://127.0.0.1/1.3", Token: func() secret.Text { return secret.New("ucat_test") }, Tracer: rig.Tracer{}, Transport: transport,
+		URL: "http://127.0.0.1/1.3", Token: func() secret.Text { return secret.New("ucat_test") }, Tracer: rig.Tracer{}, Meter: &rig.Meter{}, Transport: transport,
 	})
 	require.NoError(tb, err)
 	return client

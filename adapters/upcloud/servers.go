@@ -38,10 +38,21 @@ func (c *Client) ListServers(ctx context.Context, labels server.Labels) ([]serve
 // StopServer implements ports.Servers.
 func (c *Client) StopServer(ctx context.Context, id server.ID, timeout time.Duration) error {
 	var request upcloudapi.StopServerRequest
-	request.StopServer.StopType = upcloudapi.StopServerRequestStopServerStopTypeSoft
+	request.StopServer.StopType = upcloudapi.StopTypeSoft
 	request.StopServer.Timeout = strconv.Itoa(int(timeout.Seconds()))
 	return c.write(ctx, operation{name: "stop server", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
 		return c.api.StopServer(ctx, string(id), request)
+	}})
+}
+
+// RestartServer implements ports.Servers.
+func (c *Client) RestartServer(ctx context.Context, id server.ID, timeout time.Duration) error {
+	var request upcloudapi.RestartServerRequest
+	request.RestartServer.StopType = upcloudapi.StopTypeSoft
+	request.RestartServer.Timeout = strconv.Itoa(int(timeout.Seconds()))
+	request.RestartServer.TimeoutAction = upcloudapi.TimeoutActionDestroy
+	return c.write(ctx, operation{name: "restart server", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
+		return c.api.RestartServer(sendOnce(ctx), string(id), request)
 	}})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -89,7 +90,13 @@ func checkStorage(wire upcloudapi.Storage) (upcloudapi.Storage, error) {
 }
 
 func toDisk(wire upcloudapi.Storage) server.Disk {
-	return server.Disk{ID: server.DiskID(wire.UUID), Title: wire.Title, SizeGB: wire.Size, Labels: toLabels(wire.Labels)}
+	disk := server.Disk{ID: server.DiskID(wire.UUID), Title: wire.Title, SizeGB: wire.Size, Attached: len(wire.Servers.Server) > 0}
+	disk.Created, _ = time.Parse(time.RFC3339, wire.Created) // Left zero, the disk is never old enough to sweep.
+	// A backup or a template may inherit a root disk's labels, and is the user's all the same.
+	if wire.Type == "normal" {
+		disk.Labels = toLabels(wire.Labels)
+	}
+	return disk
 }
 
 func toTemplate(wire upcloudapi.Storage) cluster.Template {

@@ -64,12 +64,22 @@ func (c *Catalog) RefreshIn() time.Duration {
 	return interval
 }
 
+// Fresh returns a snapshot that is no older than the refresh loop would leave it.
+// A replica that has just become leader has been standing by without one.
+func (c *Catalog) Fresh(ctx context.Context) *Snapshot {
+	if time.Since(c.Snapshot().refreshedAt) > 2*interval {
+		_ = c.Refresh(ctx) // Each fact holds its own error.
+	}
+	return c.Snapshot()
+}
+
 // Refresh reads whatever is due. It returns all that failed; those facts keep their last good values.
 func (c *Catalog) Refresh(ctx context.Context) error {
 	c.refreshing.Lock()
 	defer c.refreshing.Unlock()
 	return c.config.Tracer.Trace(ctx, "refresh catalogue", nil, func(ctx context.Context) error {
 		next := *c.Snapshot()
+		next.refreshedAt = time.Now()
 		defer c.current.Store(&next)
 
 		next.Cluster.refresh(0, func() (cluster.Cluster, error) { return c.config.Clusters.GetCluster(ctx, c.config.ClusterID) })

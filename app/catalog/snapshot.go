@@ -21,6 +21,8 @@ type Snapshot struct {
 	DNS          Fact[netip.Addr]
 	Templates    Fact[[]cluster.Template]
 	Market       Fact[Market]
+
+	refreshedAt time.Time
 }
 
 // Market is the plans together with their prices. Neither is replaced without the other.

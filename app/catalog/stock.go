@@ -1,37 +1,42 @@
 package catalog
 
 import (
-	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
 )
 
-// avoidFor is how long a refused plan is left alone.
-const avoidFor = 3 * time.Minute
-
-// Stock remembers the plans that UpCloud has just refused. Karpenter remembers
-// nothing of a failed launch, and would ask for the same plan again at once.
+// Stock remembers the plans that UpCloud has just refused or taken back.
+// Karpenter remembers nothing, and would ask for the same plan again at once.
 // The zero value is ready to use.
 type Stock struct {
-	mu      sync.Mutex
-	avoided map[string]time.Time
+	mu    sync.Mutex
+	waits map[string]backoff.Wait
 }
 
-// Avoid takes a plan off offer for a while.
-func (s *Stock) Avoid(plan string) {
+// Avoid takes a plan off offer for as long as the cause calls for.
+func (s *Stock) Avoid(plan string, cause backoff.Cause) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.avoided == nil {
-		s.avoided = map[string]time.Time{}
+	if s.waits == nil {
+		s.waits = map[string]backoff.Wait{}
 	}
-	s.avoided[plan] = time.Now().Add(avoidFor)
+	s.waits[plan] = s.waits[plan].After(cause, time.Now())
 }
 
 // Avoided returns the names of the plans that are off offer now, sorted.
 func (s *Stock) Avoided() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.avoided, func(_ string, until time.Time) bool { return !time.Now().Before(until) })
-	return slices.Sorted(maps.Keys(s.avoided))
+	var plans []string
+	now := time.Now()
+	for plan, wait := range s.waits {
+		if wait.Active(now) {
+			plans = append(plans, plan)
+		}
+	}
+	slices.Sort(plans)
+	return plans
 }

@@ -70,7 +70,7 @@ func (r *Report) warn(format string, args ...any) {
 
 // Resolve runs every check. What fails keeps its value from last.
 func (r *Resolver) Resolve(ctx context.Context, spec nodeclass.Spec, last Resolved) Report {
-	known := r.config.Catalog.Snapshot()
+	known := r.config.Catalog.Fresh(ctx)
 	report := Report{Resolved: last, Cluster: known.Cluster.Value, Credentials: checkCredentials(known)}
 	if err := known.Cluster.Missing("the cluster"); err != nil {
 		report.Network, report.Template, report.ServerGroup, report.Plans = unreadable(err), unreadable(err), unreadable(err), unreadable(err)

@@ -17,7 +17,10 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
-const defaultAPIURL = "https://api.upcloud.com/1.3"
+const (
+	defaultAPIURL      = "https://api.upcloud.com/1.3"
+	defaultOrphanGrace = 5 * time.Minute
+)
 
 // Settings are the provider's own. Karpenter core reads its own flags and variables.
 type Settings struct {
@@ -29,6 +32,7 @@ type Settings struct {
 	ClusterEndpoint  string
 	JoinMethod       join.Method
 	RepairToleration time.Duration
+	OrphanGrace      time.Duration
 }
 
 // Load reads every setting, and reports all problems together, one a line.
@@ -43,6 +47,7 @@ func Load(getenv func(string) string) (Settings, error) {
 		ClusterEndpoint:  r.clusterEndpoint(),
 		JoinMethod:       r.joinMethod(),
 		RepairToleration: r.duration("UPCLOUD_REPAIR_TOLERATION", repair.DefaultToleration),
+		OrphanGrace:      r.duration("UPCLOUD_ORPHAN_GRACE", defaultOrphanGrace),
 	}
 	return settings, errors.Join(r.problems...)
 }
@@ -78,8 +83,8 @@ func (r *reader) duration(name string, fallback time.Duration) time.Duration {
 		return fallback
 	}
 	duration, err := time.ParseDuration(value)
-	if err != nil || duration <= 0 {
-		r.fail(name, "is not a positive duration", "write it with a unit, such as 90s, 30m or 1h")
+	if err != nil || duration < time.Second {
+		r.fail(name, "is not a duration of a second or more", "write it with a unit, such as 90s, 30m or 1h")
 	}
 	return duration
 }

@@ -20,6 +20,7 @@ type Config struct {
 	Servers ports.Servers
 	Disks   ports.Disks
 	Tracer  ports.Tracer
+	Meter   ports.Meter
 }
 
 // Fleet is the servers of one cluster's Karpenter.
@@ -28,15 +29,7 @@ type Fleet struct{ config Config }
 // New returns a Fleet.
 func New(config Config) *Fleet { return &Fleet{config} }
 
-// Member is a claim with the resources that were made for it.
-type Member struct {
-	Claim  server.Claim
-	Server server.ID
-	// RootDisk is empty where it was never recorded.
-	RootDisk server.DiskID
-}
-
-func (m Member) attributes() map[string]string {
+func attributes(m server.Member) map[string]string {
 	return map[string]string{"karpenter.nodeclaim": m.Claim.Name, "upcloud.resource": string(m.Server)}
 }
 
@@ -83,7 +76,7 @@ func (f *Fleet) list(ctx context.Context, expected []server.ID) ([]server.Server
 }
 
 // serverOf also refuses a server of ours that was made for another claim.
-func (f *Fleet) serverOf(ctx context.Context, m Member) (server.Server, error) {
+func (f *Fleet) serverOf(ctx context.Context, m server.Member) (server.Server, error) {
 	s, err := f.Get(ctx, m.Server)
 	if err == nil && !f.config.Owner.OwnsFor(s, m.Claim) {
 		return server.Server{}, fmt.Errorf("server %s was made for another NodeClaim than %s, and is left alone", m.Server, m.Claim.Name)

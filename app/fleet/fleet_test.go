@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -23,33 +24,36 @@ type world struct {
 	cloud  *upcloudtest.Cloud
 	client *upcloud.Client
 	// member has just been ordered, and is still booting.
-	member fleet.Member
+	member server.Member
+}
+
+func newWorld(t *testing.T) *world {
+	t.Helper()
+	w := &world{}
+	w.cloud, w.client = rig.Cloud(t, upcloudtest.Config{Timing: upcloudtest.Timing{Boot: 2 * time.Minute, Stop: 20 * time.Second}})
+	w.Fleet = rig.Fleet(w.client, &rig.Meter{})
+	w.member = w.add(t, 0)
+	return w
 }
 
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		w := &world{}
-		w.cloud, w.client = rig.Cloud(t, upcloudtest.Config{Timing: upcloudtest.Timing{Boot: 2 * time.Minute, Stop: 20 * time.Second}})
-		w.Fleet = fleet.New(fleet.Config{Owner: rig.Owner(), Servers: w.client, Disks: w.client, Tracer: rig.Tracer{}})
-		w.member = w.add(t, 0)
-		test(t, w)
-	})
+	synctest.Test(t, func(t *testing.T) { test(t, newWorld(t)) })
 }
 
-func (w *world) add(t *testing.T, number int) fleet.Member {
+func (w *world) add(t *testing.T, number int) server.Member {
 	t.Helper()
 	claim := server.Claim{Name: fmt.Sprint("default-", number), UID: fmt.Sprintf("%08d-0000-4000-8000-000000000000", number)}
 	created, err := w.client.CreateServer(t.Context(), rig.Spec(claim))
 	require.NoError(t, err)
-	return fleet.Member{Claim: claim, Server: created.ID, RootDisk: created.Disks[0].ID}
+	return server.Member{Claim: claim, Server: created.ID, RootDisk: created.Disks[0].ID}
 }
 
 // terminate calls every five seconds, as core does, until there is an outcome.
-func (w *world) terminate(t *testing.T, m fleet.Member) (gone bool, err error) {
+func (w *world) terminate(t *testing.T, m server.Member) (gone bool, err error) {
 	t.Helper()
 	for range 100 {
-		if gone, err = w.Terminate(t.Context(), m); gone || err != nil {
+		if gone, err = w.Terminate(t.Context(), m); gone || err != nil && !errors.Is(err, fault.WrongState) {
 			break
 		}
 		time.Sleep(5 * time.Second)
@@ -105,7 +109,7 @@ func TestAnAnnotationThatPointsAtADataVolumeDeletesNoVolume(t *testing.T) {
 func TestTerminateTouchesNoServerButTheClaimsOwn(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		for _, id := range []server.ID{w.add(t, 1).Server, server.ID(w.cloud.AddServer("node-group", map[string]string{"capu_cluster_id": upcloudtest.ClusterID}))} {
-			gone, err := w.terminate(t, fleet.Member{Claim: w.member.Claim, Server: id})
+			gone, err := w.terminate(t, server.Member{Claim: w.member.Claim, Server: id})
 			require.Error(t, err)
 			assert.False(t, gone)
 		}
@@ -133,7 +137,8 @@ func TestADiskThatMayNotBeDeletedIsNamed(t *testing.T) {
 		gone, err := w.terminate(t, w.member)
 
 		assert.True(t, gone)
-		assert.EqualError(t, err, fmt.Sprintf("root disk %s is left behind and still billed: delete disk: No (STORAGE_FORBIDDEN)", w.member.RootDisk))
+		assert.EqualError(t, err, fmt.Sprintf("root disk %s is left behind and still billed: delete disk: No (STORAGE_FORBIDDEN); "+
+			"delete it in UpCloud, or let the token's account delete storage", w.member.RootDisk))
 	})
 }
 
@@ -170,5 +175,19 @@ func TestRelabelChangesServerAndDiskOnlyWhenTheyDiffer(t *testing.T) {
 		assert.Len(t, w.cloud.Calls("modifyServer", "modifyStorage"), 4)
 		_, err := w.terminate(t, w.member)
 		require.NoError(t, err, "the labels that prove ownership are intact")
+	})
+}
+
+func TestARebootIsSentOnceHoweverOftenItIsAskedFor(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		time.Sleep(time.Hour)
+		w.cloud.Inject(upcloudtest.Fault{Operation: "restartServer", AfterEffect: true, Drop: true, Times: 1})
+
+		require.ErrorIs(t, w.Reboot(t.Context(), w.member), fault.Outage)
+		require.NoError(t, w.Reboot(t.Context(), w.member))
+
+		time.Sleep(time.Hour)
+		assert.Len(t, w.cloud.Calls("restartServer"), 1)
+		assert.Equal(t, "started", w.cloud.Servers()[0].State)
 	})
 }

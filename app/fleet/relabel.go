@@ -9,8 +9,8 @@ import (
 
 // Relabel changes the user's labels on a member's server and root disk, in
 // place. previous names the keys that were applied before.
-func (f *Fleet) Relabel(ctx context.Context, m Member, previous []string, wanted server.Labels) error {
-	return f.config.Tracer.Trace(ctx, "relabel", m.attributes(), func(ctx context.Context) error {
+func (f *Fleet) Relabel(ctx context.Context, m server.Member, previous []string, wanted server.Labels) error {
+	return f.config.Tracer.Trace(ctx, "relabel", attributes(m), func(ctx context.Context) error {
 		s, err := f.serverOf(ctx, m)
 		if err != nil {
 			return err

@@ -7,39 +7,43 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
-// LeftBehindError means that the server is gone, but its root disk cannot be
-// deleted until someone steps in.
+// LeftBehindError means that a root disk cannot be deleted until someone steps in.
 type LeftBehindError struct {
 	Disk server.DiskID
 	Err  error
 }
 
 func (e *LeftBehindError) Error() string {
-	return fmt.Sprintf("root disk %s is left behind and still billed: %v", e.Disk, e.Err)
+	return fmt.Sprintf("root disk %s is left behind and still billed: %v; delete it in UpCloud, or let the token's account delete storage", e.Disk, e.Err)
 }
 
 func (e *LeftBehindError) Unwrap() error { return e.Err }
 
 // Terminate takes the next steps towards removing a member, and never waits.
-// Call it until it reports that both server and root disk are gone.
-func (f *Fleet) Terminate(ctx context.Context, m Member) (gone bool, err error) {
-	err = f.config.Tracer.Trace(ctx, "terminate", m.attributes(), func(ctx context.Context) error {
-		if gone, err = f.removeServer(ctx, m); gone {
+// Call it until it reports that both server and root disk are gone. It fails with
+// fault.WrongState while UpCloud is busy with either.
+func (f *Fleet) Terminate(ctx context.Context, m server.Member) (gone bool, err error) {
+	err = f.config.Tracer.Trace(ctx, "terminate", attributes(m), func(ctx context.Context) error {
+		s, getErr := f.serverOf(ctx, m)
+		if gone, err = f.step(ctx, s, getErr); gone {
 			gone, err = f.removeRootDisks(ctx, m)
-		}
-		// It was busy with something else, which the next call will see.
-		if errors.Is(err, fault.WrongState) {
-			return nil
 		}
 		return err
 	})
 	return gone, err
 }
 
-func (f *Fleet) removeServer(ctx context.Context, m Member) (gone bool, err error) {
-	s, err := f.serverOf(ctx, m)
+// RemoveServer is Terminate for a server of ours that has no claim. It leaves the disks.
+func (f *Fleet) RemoveServer(ctx context.Context, id server.ID) (gone bool, err error) {
+	s, err := f.Get(ctx, id)
+	return f.step(ctx, s, err)
+}
+
+// step acts on the outcome of asking for a server.
+func (f *Fleet) step(ctx context.Context, s server.Server, err error) (gone bool, _ error) {
 	if err == nil {
 		switch s.NextStep() {
 		case server.Stop:
@@ -50,6 +54,7 @@ func (f *Fleet) removeServer(ctx context.Context, m Member) (gone bool, err erro
 				_, err = f.config.Servers.GetServer(ctx, s.ID)
 			}
 		case server.Wait:
+			err = &fault.Error{Kind: fault.WrongState, Operation: "remove server", Detail: "UpCloud has it in state " + string(s.State)}
 		}
 	}
 	if errors.Is(err, fault.NotFound) {
@@ -58,10 +63,10 @@ func (f *Fleet) removeServer(ctx context.Context, m Member) (gone bool, err erro
 	return false, err
 }
 
-func (f *Fleet) removeRootDisks(ctx context.Context, m Member) (gone bool, err error) {
-	ids := []server.DiskID{m.RootDisk}
+func (f *Fleet) removeRootDisks(ctx context.Context, m server.Member) (gone bool, err error) {
+	proof, ids := f.config.Owner.RootDiskOf(m.Claim), []server.DiskID{m.RootDisk}
 	if m.RootDisk == "" {
-		listed, err := f.config.Disks.ListDisks(ctx, f.config.Owner.RootDiskOf(m.Claim))
+		listed, err := f.config.Disks.ListDisks(ctx, proof)
 		if err != nil {
 			return false, err
 		}
@@ -71,24 +76,34 @@ func (f *Fleet) removeRootDisks(ctx context.Context, m Member) (gone bool, err e
 		}
 	}
 	for _, id := range ids {
-		switch err := f.removeRootDisk(ctx, m.Claim, id); {
-		case errors.Is(err, fault.Denied), errors.Is(err, ErrNotOurs):
-			return true, &LeftBehindError{Disk: id, Err: err}
-		case err != nil && !errors.Is(err, fault.NotFound):
-			return false, err
+		if err := f.RemoveRootDisk(ctx, id, proof); err != nil && !errors.Is(err, fault.NotFound) {
+			_, leftBehind := errors.AsType[*LeftBehindError](err)
+			return leftBehind, err
 		}
 	}
 	return true, nil
 }
 
-// removeRootDisk checks the labels first: the ID comes from an annotation, which anyone could point at a data volume.
-func (f *Fleet) removeRootDisk(ctx context.Context, claim server.Claim, id server.DiskID) error {
+// RemoveRootDisk deletes a disk if it is detached and has the labels given as
+// proof. Its ID may come from an annotation, which anyone could point at a data volume.
+func (f *Fleet) RemoveRootDisk(ctx context.Context, id server.DiskID, proof server.Labels) error {
 	disk, err := f.config.Disks.GetDisk(ctx, id)
-	if err != nil {
+	switch {
+	case err != nil:
+	case !disk.Labels.Contain(proof):
+		err = ErrNotOurs
+	case disk.Attached:
+		err = &fault.Error{Kind: fault.WrongState, Operation: "remove disk", Detail: "it is attached to a server"}
+	default:
+		err = f.config.Disks.DeleteDisk(ctx, id)
+	}
+	if !errors.Is(err, fault.Denied) && !errors.Is(err, ErrNotOurs) {
 		return err
 	}
-	if !disk.Labels.Contain(f.config.Owner.RootDiskOf(claim)) {
-		return ErrNotOurs
+	refused := "prove ownership"
+	if call, ok := errors.AsType[*fault.Error](err); ok {
+		refused = call.Operation
 	}
-	return f.config.Disks.DeleteDisk(ctx, id)
+	f.config.Meter.Count(ctx, ports.DisksLeftBehind, map[string]string{"disk": string(id), "operation": refused})
+	return &LeftBehindError{Disk: id, Err: err}
 }

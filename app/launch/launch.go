@@ -25,8 +25,8 @@ var (
 	ErrUnsettled = errors.New("an earlier order may still show up")
 	// ErrNoPlan means that no plan that the claim allows can be had now.
 	ErrNoPlan = errors.New("no plan that fits is available")
-	// ErrRefused means that UpCloud would refuse any such order, until someone steps in.
-	ErrRefused = errors.New("UpCloud refused the order")
+	// ErrBlocked means that the claim has no server, and that no order of its class would get one now.
+	ErrBlocked = errors.New("no server can be ordered")
 )
 
 // Config is what a Launcher needs.
@@ -59,7 +59,7 @@ type Result struct {
 	Attempt server.Attempt
 	// Adopted is set when an earlier call had made it.
 	Adopted bool
-	// Refusals are the plans that came earlier in the order and could not be had.
+	// Refusals are the orders that UpCloud turned down. They are set on failure too.
 	Refusals []Refusal
 }
 
@@ -102,6 +102,8 @@ func (l *Launcher) launch(ctx context.Context, claim server.Claim, prepare func(
 	unsettled := last.Unsettled(time.Now())
 	existing, err := l.config.Servers.ListServers(ctx, l.config.Owner.ServerOf(claim))
 	switch {
+	case err != nil && last.Began.IsZero() && ctx.Err() == nil:
+		return Result{}, fmt.Errorf("%w: %w", ErrBlocked, err)
 	case err != nil:
 		return Result{}, err
 	case len(existing) > 0:

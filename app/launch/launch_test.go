@@ -12,12 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cloudinit"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -34,20 +36,24 @@ type world struct {
 	launch.Config
 
 	cloud  *upcloudtest.Cloud
+	client *upcloud.Client
 	tokens *rig.Tokens
+}
+
+func newWorld(t *testing.T) *world {
+	t.Helper()
+	w := &world{tokens: &rig.Tokens{}}
+	w.cloud, w.client = rig.Cloud(t, upcloudtest.Config{})
+	w.Config = launch.Config{
+		Owner: rig.Owner(), Servers: w.client, Attempts: &rig.Attempts{}, Credentials: w.tokens,
+		UserData: cloudinit.Renderer{}, Stock: &catalog.Stock{}, Tracer: rig.Tracer{},
+	}
+	return w
 }
 
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		cloud, client := rig.Cloud(t, upcloudtest.Config{})
-		w := &world{cloud: cloud, tokens: &rig.Tokens{}}
-		w.Config = launch.Config{
-			Owner: rig.Owner(), Servers: client, Attempts: &rig.Attempts{}, Credentials: w.tokens,
-			UserData: cloudinit.Renderer{}, Stock: &catalog.Stock{}, Tracer: rig.Tracer{},
-		}
-		test(t, w)
-	})
+	synctest.Test(t, func(t *testing.T) { test(t, newWorld(t)) })
 }
 
 func order() (launch.Order, error) {
@@ -165,7 +171,7 @@ func TestABadOrderIsBlamedOnThePlanOnlyIfAnotherPlanWorks(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.cloud.Inject(upcloudtest.Fault{Operation: "createServer", Status: 409, Code: "ZONE_MISMATCH", Times: 5})
 		_, err := w.launch(t)
-		require.ErrorIs(t, err, launch.ErrRefused)
+		require.ErrorIs(t, err, launch.ErrBlocked)
 		w.assertNothingStands(t)
 		assert.Empty(t, w.Stock.Avoided())
 
@@ -175,12 +181,38 @@ func TestABadOrderIsBlamedOnThePlanOnlyIfAnotherPlanWorks(t *testing.T) {
 	})
 }
 
+func TestOneBadOrderAloneDoesNotBlockTheClass(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.cloud.Inject(upcloudtest.Fault{Operation: "createServer", Status: 400, Code: "PLAN_INVALID", Times: 1})
+		for _, name := range plans[1:] {
+			w.cloud.SetSoldOut(name, true)
+		}
+		_, err := w.launch(t)
+		require.ErrorIs(t, err, launch.ErrNoPlan)
+		assert.Contains(t, w.Stock.Avoided(), plans[0])
+	})
+}
+
+func TestACredentialThatCannotBeIssuedKeepsNoClaimWaiting(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		credentials := mocks.NewCredentials(t)
+		credentials.EXPECT().Revoke(mock.Anything, "").Return(nil)
+		credentials.EXPECT().Issue(mock.Anything, claim).Return(join.Credential{}, errors.New("secrets is forbidden"))
+		w.Credentials = credentials
+
+		_, err := w.launch(t)
+
+		require.ErrorIs(t, err, launch.ErrBlocked)
+		require.ErrorIs(t, err, fault.NoCredential)
+	})
+}
+
 func TestADefiniteRefusalNeedsNoSettling(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		w.cloud.Inject(upcloudtest.Fault{Operation: "createServer", Status: 409, Code: "SERVER_CREATING_LIMIT_REACHED", Times: 1})
+		w.cloud.Inject(upcloudtest.Fault{Operation: "createServer", Status: 409, Code: "SERVER_CREATING_LIMIT_REACHED", Times: 6})
 		_, err := w.launch(t)
 		require.ErrorIs(t, err, fault.Busy)
-		require.NotErrorIs(t, err, launch.ErrRefused)
+		require.NotErrorIs(t, err, launch.ErrBlocked)
 		w.assertNothingStands(t)
 
 		_, err = w.launch(t)

@@ -1,13 +1,14 @@
 package launch
 
 import (
+	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
-)
 
-const (
-	firstPause   = time.Minute
-	longestPause = 30 * time.Minute
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
 )
 
 // ClassVersion is one edit of one node class.
@@ -18,41 +19,58 @@ type ClassVersion struct {
 
 // Pause is why, and until when, a class launches nothing.
 type Pause struct {
-	// Reason is a condition reason.
-	Reason  string
-	Message string
-	Until   time.Time
+	backoff.Wait
 
-	generation int64
-	length     time.Duration
+	Message string
 }
 
-// Pauses stops a class whose launches fail from trying in a loop. Each pause in
-// a row is twice as long, and editing the class ends one.
+// record is what has gone wrong for a class since its last good node.
+type record struct {
+	pause Pause
+	// strikes holds the UIDs of claims whose nodes failed to start.
+	strikes     []string
+	lastFailure time.Time
+}
+
+// Pauses stops a class whose launches fail from trying in a loop. Editing the class ends a pause.
 type Pauses struct {
 	mu      sync.Mutex
-	byClass map[string]Pause
+	records map[ClassVersion]*record
 	begun   chan struct{}
 }
 
 // NewPauses returns a register with no class paused.
-func NewPauses() *Pauses { return &Pauses{byClass: map[string]Pause{}, begun: make(chan struct{}, 1)} }
+func NewPauses() *Pauses {
+	return &Pauses{records: map[ClassVersion]*record{}, begun: make(chan struct{}, 1)}
+}
 
-// Begin pauses the class. Failures that arrive during a pause do not lengthen it.
-func (p *Pauses) Begin(class ClassVersion, reason, message string) {
+// Begin pauses the class for as long as the cause calls for.
+func (p *Pauses) Begin(class ClassVersion, cause backoff.Cause, message string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	length := firstPause
-	if last, ok := p.byClass[class.UID]; ok && last.generation == class.Generation {
-		if time.Now().Before(last.Until) {
-			return
-		}
-		length = min(2*last.length, longestPause)
+	p.begin(p.fail(class), cause, message)
+}
+
+// Strike notes that a claim's node failed to start. Too many in a row pause the class.
+func (p *Pauses) Strike(class ClassVersion, claimUID, message string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := p.fail(class)
+	if slices.Contains(r.strikes, claimUID) {
+		return
 	}
-	p.byClass[class.UID] = Pause{Reason: reason, Message: message, Until: time.Now().Add(length), generation: class.Generation, length: length}
-	select {
-	case p.begun <- struct{}{}:
-	default:
+	if r.strikes = append(r.strikes, claimUID); len(r.strikes) >= repair.StrikesToPause {
+		p.begin(r, backoff.NodesFailToJoin, fmt.Sprintf("%d nodes in a row failed to start, and each cost an hour; the last: %s", len(r.strikes), message))
+	}
+}
+
+// Succeed notes when a node of the class became usable. If that was after the
+// last failure the count starts again, though a pause that is on runs its course.
+func (p *Pauses) Succeed(class ClassVersion, at time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r := p.records[class]; r != nil && at.After(r.lastFailure) {
+		r.strikes, r.pause.Length = nil, 0
 	}
 }
 
@@ -63,13 +81,28 @@ func (p *Pauses) Begun() <-chan struct{} { return p.begun }
 func (p *Pauses) Active(class ClassVersion) (Pause, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	pause := p.byClass[class.UID]
-	return pause, pause.generation == class.Generation && time.Now().Before(pause.Until)
+	if r := p.records[class]; r != nil && r.pause.Active(time.Now()) {
+		return r.pause, true
+	}
+	return Pause{}, false
 }
 
-// Forget clears the class's record, once it has produced a node or is gone.
-func (p *Pauses) Forget(classUID string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.byClass, classUID)
+// fail also drops the records of classes that have long been quiet, or are gone.
+func (p *Pauses) fail(class ClassVersion) *record {
+	maps.DeleteFunc(p.records, func(_ ClassVersion, r *record) bool { return time.Since(r.lastFailure) > 24*time.Hour })
+	if p.records[class] == nil {
+		p.records[class] = &record{}
+	}
+	p.records[class].lastFailure = time.Now()
+	return p.records[class]
+}
+
+func (p *Pauses) begin(r *record, cause backoff.Cause, message string) {
+	if wait := r.pause.After(cause, time.Now()); wait != r.pause.Wait {
+		r.pause = Pause{Wait: wait, Message: message}
+	}
+	select {
+	case p.begun <- struct{}{}:
+	default:
+	}
 }

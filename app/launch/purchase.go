@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
@@ -18,7 +18,7 @@ import (
 // The plans tried are then avoided, so the next claim goes on down the list.
 const maxTries = 4
 
-// Refusal is a plan that UpCloud would not sell.
+// Refusal is an order that certainly made no server.
 type Refusal struct {
 	Plan string
 	Err  error
@@ -41,60 +41,84 @@ type purchase struct {
 func (l *Launcher) purchase(ctx context.Context, claim server.Claim, order Order, last server.Attempt) (Result, error) {
 	credential, err := l.config.Credentials.Issue(ctx, claim)
 	if err != nil {
-		return Result{}, err
+		return Result{}, fmt.Errorf("%w: %w", ErrBlocked, &fault.Error{Kind: fault.NoCredential, Operation: "issue a join credential", Detail: err.Error()})
 	}
 	p := purchase{Config: l.config, claim: claim, order: order, credential: credential, recorded: last}
 	created, err := p.walk(ctx)
+	if invalid := ofKind(p.refusals, fault.Invalid); err == nil || len(invalid) == 1 {
+		// Nothing points to the class, so what was wrong is taken to be the plan's own.
+		for _, refusal := range invalid {
+			p.Stock.Avoid(refusal.Plan, backoff.Of(refusal.Err))
+		}
+	}
 	if err != nil {
 		if !p.outstanding {
 			err = errors.Join(err, p.withdraw(ctx))
 		}
-		return Result{}, err
-	}
-	// Another plan worked, so whatever was wrong with the earlier ones was their own.
-	for _, refusal := range p.refusals {
-		p.Stock.Avoid(refusal.Plan)
+		return Result{Refusals: p.refusals}, err
 	}
 	disk, _ := p.Owner.RootDisk(created, claim)
 	return Result{Server: created, RootDisk: disk, Attempt: p.recorded, Refusals: p.refusals}, nil
 }
 
 func (p *purchase) walk(ctx context.Context) (server.Server, error) {
+	var passedOver []Refusal
 	for _, o := range p.order.Offers {
-		if len(p.refusals) == maxTries {
+		if len(passedOver) == maxTries {
 			break
 		}
 		if slices.Contains(p.Stock.Avoided(), o.Plan.Name) {
 			continue // Another claim has just been refused it.
 		}
-		created, err := p.try(ctx, o)
-		switch {
-		case errors.Is(err, fault.SoldOut), errors.Is(err, fault.OverQuota):
-			p.Stock.Avoid(o.Plan.Name)
-		case errors.Is(err, fault.Invalid):
-			// The fault may be the plan's or the class's. The next plan will tell.
-		case err != nil && !fault.IsTransient(err):
-			return server.Server{}, fmt.Errorf("%w: %w", ErrRefused, err)
-		default:
+		created, err := p.tryInTurn(ctx, o)
+		switch kind, fromUpCloud := errors.AsType[fault.Kind](err); {
+		case !fromUpCloud || p.outstanding || kind == fault.Busy:
 			return created, err
+		case kind == fault.SoldOut, kind == fault.OverQuota:
+			p.Stock.Avoid(o.Plan.Name, backoff.Of(err))
+		case kind == fault.Invalid:
+			// The fault may be the plan's or the class's. The next plan will tell.
+		default:
+			return server.Server{}, fmt.Errorf("%w: %w", ErrBlocked, err)
 		}
-		p.refusals = append(p.refusals, Refusal{o.Plan.Name, err})
+		passedOver = append(passedOver, Refusal{o.Plan.Name, err})
 	}
-	return server.Server{}, p.exhausted()
+	return server.Server{}, exhausted(passedOver)
 }
 
-func (p *purchase) exhausted() error {
-	if len(p.refusals) == 0 {
+func exhausted(passedOver []Refusal) error {
+	if len(passedOver) == 0 {
 		return ErrNoPlan
 	}
+	if invalid := ofKind(passedOver, fault.Invalid); len(invalid) > 1 {
+		return fmt.Errorf("%w: %w", ErrBlocked, invalid[0].Err)
+	}
 	var plans []string
-	for _, refusal := range p.refusals {
-		if errors.Is(refusal.Err, fault.Invalid) {
-			return fmt.Errorf("%w: %w", ErrRefused, refusal.Err)
-		}
+	for _, refusal := range passedOver {
 		plans = append(plans, refusal.Plan)
 	}
-	return fmt.Errorf("%w: UpCloud refused %v: %w", ErrNoPlan, plans, p.refusals[len(p.refusals)-1].Err)
+	return fmt.Errorf("%w: UpCloud refused %v: %w", ErrNoPlan, plans, passedOver[len(passedOver)-1].Err)
+}
+
+func ofKind(refusals []Refusal, kind fault.Kind) []Refusal {
+	return slices.DeleteFunc(slices.Clone(refusals), func(r Refusal) bool { return !errors.Is(r.Err, kind) })
+}
+
+// tryInTurn waits its turn while UpCloud is busy with other creates.
+func (p *purchase) tryInTurn(ctx context.Context, o offer.Offer) (server.Server, error) {
+	var wait backoff.Wait
+	for tries := 1; ; tries++ {
+		created, err := p.try(ctx, o)
+		if !errors.Is(err, fault.Busy) || tries == maxTries {
+			return created, err
+		}
+		wait = wait.After(backoff.Of(err), time.Now())
+		select {
+		case <-ctx.Done():
+			return server.Server{}, err
+		case <-time.After(wait.Length):
+		}
+	}
 }
 
 func (p *purchase) try(ctx context.Context, o offer.Offer) (server.Server, error) {
@@ -114,7 +138,9 @@ func (p *purchase) try(ctx context.Context, o offer.Offer) (server.Server, error
 	ctx, cancel := context.WithDeadline(ctx, attempt.Began.Add(server.CreateTimeout))
 	defer cancel()
 	created, err := p.Servers.CreateServer(ctx, spec)
-	p.outstanding = err != nil && !fault.HadNoEffect(err)
+	if p.outstanding = err != nil && !fault.HadNoEffect(err); err != nil && !p.outstanding {
+		p.refusals = append(p.refusals, Refusal{o.Plan.Name, err})
+	}
 	return created, err
 }
 
@@ -129,10 +155,7 @@ func (p *purchase) withdraw(ctx context.Context) error {
 func (p *purchase) spec(o offer.Offer) (server.Spec, error) {
 	target := p.order.Target
 	kubelet := target.Class.Kubelet
-	kubelet.Capacity = o.Node.Settings
-	if len(kubelet.ClusterDNS) == 0 {
-		kubelet.ClusterDNS = []netip.Addr{target.ClusterDNS}
-	}
+	kubelet.Capacity, kubelet.ClusterDNS = o.Node.Settings, target.DNS()
 	userData, err := p.UserData.Render(join.Node{
 		Name:         p.claim.Hostname(),
 		ControlPlane: p.order.ControlPlane,

@@ -21,6 +21,7 @@ func karpenterModule() fx.Option {
 		fx.Provide(
 			func(v version) (karpenter.Core, error) { return karpenter.NewCore(string(v)) },
 			newCloudProvider,
+			karpenter.NewGuard,
 			asController(karpenter.NewGPUHint),
 			fx.Annotate(karpenter.Core.Controllers, fx.ResultTags(`group:"controllers,flatten"`)),
 		),

@@ -15,6 +15,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -39,6 +40,13 @@ func kubernetesModule() fx.Option {
 			return bootstrap.NewCredentials(settings.JoinMethod, core.KubernetesInterface, core.GetConfig())
 		},
 		func() ports.UserData { return cloudinit.Renderer{} },
+		func(core karpenter.Core) ports.Nodes {
+			return kube.NewNodes(core.GetAPIReader(), core.GetClient(), core.GetConfig())
+		},
+		func(cached client.Reader, settings config.Settings) *kube.Health {
+			return kube.NewHealth(cached, settings.RepairToleration)
+		},
+		fx.Annotate(newClaims, fx.As(fx.Self()), fx.As(new(ports.Claims))),
 		kube.NewRefresher,
 
 		asController(func(refresher *kube.Refresher) *kube.Refresher { return refresher }),
@@ -46,7 +54,8 @@ func kubernetesModule() fx.Option {
 		asController(nodeclass.NewTerminationController),
 		asController(nodeclass.NewCapacityController),
 		asController(nodeclaim.NewLabelController),
-		asController(nodeclaim.NewGPUController),
+		asController(newWatchdog),
+		asController(kube.NewPatroller),
 		asController(bootstrap.NewApprover),
 		asController(bootstrap.NewRevoker),
 	))
@@ -56,4 +65,14 @@ func newStatusController(core karpenter.Core, resolver *classes.Resolver, pauses
 	return nodeclass.NewStatusController(nodeclass.StatusConfig{
 		Client: core.GetClient(), Recorder: core.EventRecorder, Resolver: resolver, Pauses: pauses, Refreshed: refresher.Refreshed(),
 	})
+}
+
+func newClaims(core karpenter.Core, pauses *launch.Pauses, meter ports.Meter) *nodeclaim.Claims {
+	return nodeclaim.NewClaims(nodeclaim.ClaimsConfig{
+		Client: core.GetClient(), Live: core.GetAPIReader(), Recorder: core.EventRecorder, Pauses: pauses, Meter: meter,
+	})
+}
+
+func newWatchdog(settings config.Settings, claims *nodeclaim.Claims, servers *fleet.Fleet, health *kube.Health) *nodeclaim.Watchdog {
+	return nodeclaim.NewWatchdog(nodeclaim.WatchdogConfig{Claims: claims, Fleet: servers, Health: health, Toleration: settings.RepairToleration})
 }

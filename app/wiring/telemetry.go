@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"go.uber.org/fx"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/telemetry"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
@@ -13,7 +14,10 @@ import (
 // flushTimeout keeps a dead collector from holding up shutdown.
 const flushTimeout = 3 * time.Second
 
-func telemetryModule() fx.Option { return fx.Module("telemetry", fx.Provide(newTracer)) }
+func telemetryModule() fx.Option { return fx.Module("telemetry", fx.Provide(newTracer, newMeter)) }
+
+// newMeter uses the registry that core serves on /metrics.
+func newMeter() (ports.Meter, error) { return telemetry.NewMeter(metrics.Registry) }
 
 func newTracer(ctx context.Context, lifecycle fx.Lifecycle, v version) (ports.Tracer, error) {
 	provider, err := telemetry.NewProvider(ctx, string(v))

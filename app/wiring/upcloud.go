@@ -19,14 +19,14 @@ func upcloudModule() fx.Option {
 	return fx.Module("upcloud",
 		fx.Provide(fx.Annotate(newUpCloudClient,
 			fx.As(new(ports.Servers)), fx.As(new(ports.Disks)), fx.As(new(ports.PriceBook)),
-			fx.As(new(ports.Clusters)), fx.As(new(ports.Templates)), fx.As(new(ports.ServerGroups)),
+			fx.As(new(ports.Clusters)), fx.As(new(ports.Templates)), fx.As(new(ports.ServerGroups)), fx.As(new(ports.Access)),
 		)),
 		fx.Invoke(checkTokenAndCluster),
 	)
 }
 
-func newUpCloudClient(settings config.Settings, v version, tracer ports.Tracer) (*upcloud.Client, error) {
-	return upcloud.NewClient(upcloud.Config{URL: settings.APIURL, Token: settings.Token, UserAgent: "karpenter-upcloud/" + string(v), Tracer: tracer})
+func newUpCloudClient(settings config.Settings, v version, tracer ports.Tracer, meter ports.Meter) (*upcloud.Client, error) {
+	return upcloud.NewClient(upcloud.Config{URL: settings.APIURL, Token: settings.Token, UserAgent: "karpenter-upcloud/" + string(v), Tracer: tracer, Meter: meter})
 }
 
 func checkTokenAndCluster(ctx context.Context, settings config.Settings, clusters ports.Clusters) error {

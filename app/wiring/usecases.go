@@ -8,6 +8,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/patrol"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -21,6 +22,7 @@ func useCaseModule() fx.Option {
 		newResolver,
 		newLauncher,
 		newFleet,
+		newPatrol,
 	))
 }
 
@@ -46,6 +48,28 @@ func newLauncher(
 	})
 }
 
-func newFleet(owner server.Owner, servers ports.Servers, disks ports.Disks, tracer ports.Tracer) *fleet.Fleet {
-	return fleet.New(fleet.Config{Owner: owner, Servers: servers, Disks: disks, Tracer: tracer})
+func newFleet(owner server.Owner, servers ports.Servers, disks ports.Disks, tracer ports.Tracer, meter ports.Meter) *fleet.Fleet {
+	return fleet.New(fleet.Config{Owner: owner, Servers: servers, Disks: disks, Tracer: tracer, Meter: meter})
+}
+
+type patrolParts struct {
+	fx.In
+
+	Owner   server.Owner
+	Fleet   *fleet.Fleet
+	Catalog *catalog.Catalog
+	Stock   *catalog.Stock
+	Servers ports.Servers
+	Disks   ports.Disks
+	Claims  ports.Claims
+	Nodes   ports.Nodes
+	Meter   ports.Meter
+	Tracer  ports.Tracer
+}
+
+func newPatrol(settings config.Settings, p patrolParts) *patrol.Patrol {
+	return patrol.New(patrol.Config{
+		Owner: p.Owner, Grace: settings.OrphanGrace, Fleet: p.Fleet, Catalog: p.Catalog, Stock: p.Stock,
+		Servers: p.Servers, Disks: p.Disks, Claims: p.Claims, Nodes: p.Nodes, Meter: p.Meter, Tracer: p.Tracer,
+	})
 }

@@ -27,6 +27,14 @@ type Target struct {
 	ClusterDNS netip.Addr
 }
 
+// DNS is the resolvers that pods are given: the class's, or else the cluster's. It is empty if neither has any.
+func (t Target) DNS() []netip.Addr {
+	if len(t.Class.Kubelet.ClusterDNS) == 0 && t.ClusterDNS.IsValid() {
+		return []netip.Addr{t.ClusterDNS}
+	}
+	return t.Class.Kubelet.ClusterDNS
+}
+
 // Node is what a node was launched with. Empty fields were never recorded.
 type Node struct {
 	Plan        plan.Plan
@@ -43,7 +51,7 @@ func (t Target) Check(n Node) Reason {
 		return TemplateChanged
 	case n.Plan.Cores > 0 && t.Class.Filter.Bounds(n.Plan) != "":
 		return PlanFilteredOut
-	case n.Hash != "" && n.HashVersion == HashVersion && n.Hash != t.Hash(n.Plan):
+	case n.Hash != "" && n.HashVersion == HashVersion && len(t.DNS()) > 0 && n.Hash != t.Hash(n.Plan):
 		return ClassChanged
 	}
 	return ""

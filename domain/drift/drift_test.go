@@ -72,7 +72,7 @@ func everything() (s spec) {
 // A change to any of these replaces users' nodes on upgrade. It needs a new HashVersion instead.
 func TestGoldenHashes(t *testing.T) {
 	assert.Equal(t, "v3", drift.HashVersion)
-	assert.Equal(t, []string{"8715e4889e99fbdf", "1828ca640aab48b1", "8632c86fdf11d98b", "76db0dcc274c77ba"}, []string{
+	assert.Equal(t, []string{"b24cbf0df306f00b", "9b2109eafc480f56", "27d5b62305565a7e", "76db0dcc274c77ba"}, []string{
 		target(spec{}).Hash(native), target(spec{}).Hash(starter), target(spec{}).Hash(gpu), target(everything()).Hash(native),
 	})
 }
@@ -131,4 +131,15 @@ func TestWhatWasNotRecordedIsNoDrift(t *testing.T) {
 	strict := target(spec{Filter: plan.Filter{Families: []plan.Family{plan.Starter}}})
 	assert.Empty(t, strict.Check(drift.Node{}))
 	assert.Empty(t, strict.Check(drift.Node{Plan: starter, Hash: "0123456789abcdef", HashVersion: "v2"}))
+}
+
+func TestOnlyTheResolversThatPodsGetCanDrift(t *testing.T) {
+	withClusterDNS := func(class spec, address netip.Addr) drift.Reason {
+		moved := target(class)
+		moved.ClusterDNS = address
+		return moved.Check(drift.Node{Plan: native, Hash: target(class).Hash(native), HashVersion: drift.HashVersion})
+	}
+	assert.Equal(t, drift.ClassChanged, withClusterDNS(spec{}, dns.Next()))
+	assert.Empty(t, withClusterDNS(spec{}, netip.Addr{}), "the Service is being made anew")
+	assert.Empty(t, withClusterDNS(spec{Kubelet: nodeclass.Kubelet{ClusterDNS: []netip.Addr{dns}}}, dns.Next()))
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -74,7 +73,7 @@ func (t Target) addKubelet(f *fields) {
 	f.addIf(high != nodeclass.DefaultImageGCHighPercent, "imageGCHigh", high)
 	f.addIf(low != nodeclass.DefaultImageGCLowPercent, "imageGCLow", low)
 	// Resolvers are tried in order, so this one list is not a set.
-	f.addIf(len(k.ClusterDNS) > 0 && !slices.Equal(k.ClusterDNS, []netip.Addr{t.ClusterDNS}), "clusterDNS", k.ClusterDNS)
+	f.add("clusterDNS", t.DNS())
 	for _, flag := range k.Flags {
 		f.add("flag", flag.Name, flag.Value)
 	}

@@ -15,6 +15,12 @@ type Kind string
 const (
 	// SoldOut means that the zone cannot supply this now; something else may do.
 	SoldOut Kind = "SoldOut"
+	// NoAddress means that a network has no address left for any server.
+	NoAddress Kind = "NoFreeAddress"
+	// NoHost means that a server group with strict anti-affinity has no host left to itself.
+	NoHost Kind = "ServerGroupFull"
+	// NoCredential means that Kubernetes gave no means for a node to join.
+	NoCredential Kind = "NoJoinCredential"
 	// OverQuota means that one of the account's limits is used up.
 	OverQuota Kind = "OverQuota"
 	// OutOfCredit means that the account cannot pay.

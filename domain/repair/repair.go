@@ -1,13 +1,11 @@
-// Package repair says when a node is unwell enough to be replaced.
+// Package repair says when a node is unwell enough to be rebooted or replaced,
+// and when too many are for that to be their own fault.
 package repair
 
 import "time"
 
-// DefaultToleration outlasts a slow first boot and a control-plane upgrade.
+// DefaultToleration outlasts a control-plane upgrade.
 const DefaultToleration = 30 * time.Minute
-
-// GPUDeadline is how long after it registers a GPU node may take to report a GPU.
-const GPUDeadline = 30 * time.Minute
 
 // Symptom is a state of a Node's Ready condition.
 type Symptom string
@@ -20,18 +18,46 @@ const (
 	Silent Symptom = "Unknown"
 )
 
-// Rule replaces a node that has shown a symptom for some time.
+// Rule acts on a node that has shown a symptom for some time.
 type Rule struct {
 	Symptom Symptom
 	After   time.Duration
+	// Reboot restarts the server in place of replacing it.
+	Reboot bool
 	// DrainLimit bounds the eviction of the node's pods, which an unwell kubelet may never finish.
 	DrainLimit time.Duration
 }
 
-// Rules returns the repair policy for a toleration.
+// Rules returns the repair policy for a toleration. A reboot comes first: it
+// mends a hung kernel, kubelet or runtime, and the hour is paid for either way.
 func Rules(toleration time.Duration) []Rule {
+	rebootAfter := toleration - RebootPatience(toleration)
 	return []Rule{
-		{Symptom: NotReady, After: toleration, DrainLimit: 10 * time.Minute},
-		{Symptom: Silent, After: toleration, DrainLimit: time.Minute},
+		{Symptom: NotReady, After: toleration, DrainLimit: min(toleration, 10*time.Minute)},
+		{Symptom: NotReady, After: rebootAfter, Reboot: true, DrainLimit: min(rebootAfter, time.Minute)},
+		// A silent kubelet stops no pod, so there is nothing to wait for.
+		{Symptom: Silent, After: toleration},
+		{Symptom: Silent, After: rebootAfter, Reboot: true},
 	}
 }
+
+// RebootPatience is how long a rebooted node has to recover. It is what is left of the toleration.
+func RebootPatience(toleration time.Duration) time.Duration { return toleration / 3 * 2 }
+
+// Census counts nodes that have once worked.
+type Census struct{ Total, Unwell int }
+
+// With counts one more node.
+func (c Census) With(ready bool) Census {
+	if c.Total++; !ready {
+		c.Unwell++
+	}
+	return c
+}
+
+// IsOutage reports whether so many are unwell that the cause must lie elsewhere,
+// in the network or the control plane. New servers would be no better.
+func (c Census) IsOutage() bool { return c.Unwell >= 2 && 2*c.Unwell > c.Total }
+
+// OutageAftermath is how long nodes get to come back, one by one, once an outage is over.
+func OutageAftermath(toleration time.Duration) time.Duration { return min(toleration, 5*time.Minute) }

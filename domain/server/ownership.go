@@ -62,6 +62,9 @@ func (o Owner) Fleet() Labels {
 	return Labels{labelManager: manager, labelCluster: string(o.Cluster)}
 }
 
+// RootDisks is the labels that all of the owner's root disks carry.
+func (o Owner) RootDisks() Labels { return o.Fleet().with(Labels{labelDiskRole: rootRole}) }
+
 // ServerOf is the labels that identify the claim's server.
 func (o Owner) ServerOf(claim Claim) Labels {
 	return o.Fleet().with(Labels{labelClaimUID: claim.UID})
@@ -69,7 +72,7 @@ func (o Owner) ServerOf(claim Claim) Labels {
 
 // RootDiskOf is the labels that identify the claim's root disk. No data volume has them.
 func (o Owner) RootDiskOf(claim Claim) Labels {
-	return o.ServerOf(claim).with(Labels{labelDiskRole: rootRole})
+	return o.ServerOf(claim).with(o.RootDisks())
 }
 
 // Label returns all the labels of a claim's server and of its root disk.

@@ -51,6 +51,9 @@ type Disk struct {
 	Title  string
 	SizeGB int
 	Labels Labels
+	// Created is zero among a server's disks, and Attached is false in a listing.
+	Created  time.Time
+	Attached bool
 }
 
 // Spec is an order for one server.

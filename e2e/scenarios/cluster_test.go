@@ -36,16 +36,19 @@ type setup struct {
 	env []string
 	// cloud prepares the account before the controller starts.
 	cloud func(*upcloudtest.Cloud)
+	// faultyProgram is run in place of the controller, and is not held to its promises.
+	faultyProgram string
 }
 
 // cluster is a sandbox with the controller running, and methods that fail the test.
 type cluster struct {
 	*sandbox.Sandbox
 
-	t          *testing.T
-	controller *sandbox.Controller
-	env        []string
-	collector  *collector
+	t             *testing.T
+	controller    *sandbox.Controller
+	env           []string
+	faultyProgram string
+	collector     *collector
 }
 
 // start runs the test in parallel with others. When it ends, every promise that holds for all tests is checked.
@@ -58,7 +61,7 @@ func start(t *testing.T, s setup) *cluster {
 	}
 	box, err := sandbox.Start(t.Context(), s.Options)
 	require.NoError(t, err)
-	c := &cluster{Sandbox: box, t: t, collector: newCollector(t)}
+	c := &cluster{Sandbox: box, t: t, collector: newCollector(t), faultyProgram: s.faultyProgram}
 	t.Cleanup(c.finish)
 	if s.cloud != nil {
 		s.cloud(c.Cloud)
@@ -70,6 +73,9 @@ func start(t *testing.T, s setup) *cluster {
 
 func (c *cluster) finish() {
 	defer c.Close()
+	if c.faultyProgram != "" {
+		return
+	}
 	if c.controller != nil {
 		assert.NoError(c.t, c.controller.Stop(), "the controller must stop cleanly")
 	}
@@ -92,7 +98,7 @@ func (c *cluster) readLog(name string) string {
 func (c *cluster) startController() {
 	c.t.Helper()
 	var err error
-	c.controller, err = c.StartController(c.t.Context(), controllerProgram, c.env...)
+	c.controller, err = c.StartController(c.t.Context(), cmp.Or(c.faultyProgram, controllerProgram), c.env...)
 	require.NoError(c.t, err)
 }
 

@@ -38,7 +38,7 @@ func TestEachMistakeAtStartUpGetsOneLine(t *testing.T) {
 		},
 		"much malformed": {
 			env: []string{"UPCLOUD_KUBERNETES_CLUSTER_ID=" + cloud.Token(), "UPCLOUD_REPAIR_TOLERATION=30", "LOG_LEVEL=loud", "METRICS_PORT=http"}, exit: 2,
-			lines: []string{"UPCLOUD_KUBERNETES_CLUSTER_ID is not a UUID; set it", "UPCLOUD_REPAIR_TOLERATION is not a positive duration; write", "LOG_LEVEL", "METRICS_PORT is not a whole number"},
+			lines: []string{"UPCLOUD_KUBERNETES_CLUSTER_ID is not a UUID; set it", "UPCLOUD_REPAIR_TOLERATION is not a duration of a second or more; write", "LOG_LEVEL", "METRICS_PORT is not a whole number"},
 		},
 		"an unknown flag":    {args: []string{"--kubeconfig=x"}, exit: 2, lines: []string{"not defined: -kubeconfig; karpenter-upcloud --help"}},
 		"an unknown command": {args: []string{"strat"}, exit: 2, lines: []string{`"strat" is no command or flag`}},
@@ -117,12 +117,15 @@ func TestTheSandboxsEnvFileIsAllThatTheControllerNeeds(t *testing.T) {
 	t.Cleanup(controller.Kill)
 	output, err := exec.CommandContext(t.Context(), "/bin/sh", "-ec", `. "$0"
 		kubectl --cache-dir="$0.cache" apply -f ../../deploy/examples/general.yaml
+		"$1" fault sold-out STARTER-1xCPU-2GB
+		"$1" fault stop nobody || true
 		kubectl --cache-dir="$0.cache" create deployment web --image=simulated
 		kubectl --cache-dir="$0.cache" wait --for=condition=Available deployment/web --timeout=5m
-		kubectl --cache-dir="$0.cache" get karpenter`, env).CombinedOutput()
+		kubectl --cache-dir="$0.cache" get karpenter`, env, sandboxProgram).CombinedOutput()
 
 	require.NoError(t, err, "%s", output)
 	assert.Regexp(t, `upcloudnodeclass\S+/default +True +Ready +fi-hel2 +UpCloud K8s 1.34`, string(output))
+	assert.Regexp(t, `(?s)no server is called "nobody".*nodeclaim\S+ +STARTER-2xCPU-2GB`, string(output))
 	require.NoError(t, controller.Stop(patience))
 	interrupt(t, up, 4)
 	assert.Zero(t, up.ProcessState.ExitCode())

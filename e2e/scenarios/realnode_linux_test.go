@@ -56,7 +56,9 @@ func TestARealKubeletJoins(t *testing.T) {
 	t.Parallel()
 	for method, requester := range map[string]string{"token": "system:bootstrap:", "certificate": "system:node:"} {
 		t.Run(method, func(t *testing.T) {
-			c, server := unbooted(t, `labels: {node-role.kubernetes.io/worker: ""}, taints: [{key: from-class, value: a, effect: PreferNoSchedule}],
+			// A class with user data of its own gets ours as a script, so each form is run once.
+			custom := map[string]string{"token": `userData: "#!/bin/sh\ntrue", `}[method]
+			c, server := unbooted(t, custom+`labels: {node-role.kubernetes.io/worker: ""}, taints: [{key: from-class, value: a, effect: PreferNoSchedule}],
   kubelet: {maxPods: 42, systemReserved: {cpu: 30m, memory: 64Mi}}, kubeletArgs: [{key: pod-max-pids, value: "4096"}]`, "UPCLOUD_JOIN_METHOD="+method)
 			config := c.bootForReal(server)
 
@@ -134,18 +136,18 @@ func (c *cluster) askKubeletAnonymously(socket string) (status int) {
 	return status
 }
 
-// mergeWithCloudInit has cloud-init's own code split and merge a MIME document, and prints the result.
-const mergeWithCloudInit = `
+// splitWithCloudInit has cloud-init's own code split a MIME document, and prints its scripts in the order that they run.
+const splitWithCloudInit = `
 import json, sys
-from cloudinit import handlers, helpers, user_data
-from cloudinit.handlers.cloud_config import CloudConfigPartHandler
-paths = helpers.Paths({})
-merger = CloudConfigPartHandler(paths)
+from cloudinit import handlers, helpers, user_data, util
+scripts = {}
 def take(data, filename, payload, headers):
-    if headers["Content-Type"] == "text/cloud-config":
-        merger.handle_part(None, "text/cloud-config", filename, payload, None, headers)
-handlers.walk(user_data.UserDataProcessor(paths).process(sys.stdin.read()), take, None)
-print(json.dumps(merger.cloud_buf))
+    if headers["Content-Type"] == "text/x-shellscript":
+        scripts[util.clean_filename(filename)] = payload
+    elif headers["Content-Type"] == "text/cloud-config":
+        scripts["runcmd"] = "runcmd"
+handlers.walk(user_data.UserDataProcessor(helpers.Paths({})).process(sys.stdin.read()), take, None)
+print(json.dumps([scripts[name] for name in sorted(scripts)]))
 `
 
 func TestTheUserDataPassesCloudInitAndShellCheck(t *testing.T) {
@@ -171,23 +173,21 @@ func TestTheUserDataPassesCloudInitAndShellCheck(t *testing.T) {
 	assert.Less(t, len(combined.UserData), 16<<10)
 	assert.Contains(t, run(plain.UserData, `cat >"$0" && cloud-init schema --config-file "$0"`, c.Path("user-data")), "Valid")
 
-	var merged struct {
-		Files    []guest.File `json:"write_files"`
-		Commands []any        `json:"runcmd"`
-	}
-	require.NoError(t, json.Unmarshal([]byte(run(combined.UserData, `/usr/bin/python3 -c "$0"`, mergeWithCloudInit)), &merged))
+	var scripts []string
+	require.NoError(t, json.Unmarshal([]byte(run(combined.UserData, `/usr/bin/python3 -c "$0"`, splitWithCloudInit)), &scripts))
 	simulated, err := guest.Parse(combined.UserData)
 	require.NoError(t, err)
-	assert.Equal(t, simulated.Files, merged.Files)
-	require.Len(t, merged.Commands, 2)
-	assert.Equal(t, "echo mine", merged.Commands[0])
+	require.Equal(t, []string{"runcmd", simulated.Scripts[1]}, scripts, "ours comes last, and as the sandbox reads it")
 
 	bin, err := conda.Install(t.Context(), t.Output(), "shellcheck=0.11.0")
 	require.NoError(t, err)
-	scripts := slices.DeleteFunc(merged.Files, func(f guest.File) bool { return !strings.HasPrefix(f.Content, "#!") })
-	require.Len(t, scripts, 1)
-	shellcheck := exec.CommandContext(t.Context(), filepath.Join(bin, "shellcheck"), "-")
-	shellcheck.Stdin = strings.NewReader(scripts[0].Content)
-	output, err := shellcheck.CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	alone, err := guest.Parse(plain.UserData)
+	require.NoError(t, err)
+	for _, script := range []string{scripts[1], alone.Files[len(alone.Files)-1].Content} {
+		require.True(t, strings.HasPrefix(script, "#!/bin/sh"))
+		shellcheck := exec.CommandContext(t.Context(), filepath.Join(bin, "shellcheck"), "-")
+		shellcheck.Stdin = strings.NewReader(script)
+		output, err := shellcheck.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+	}
 }

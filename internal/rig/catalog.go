@@ -10,11 +10,17 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 )
 
 type clusterDNS struct{}
 
 func (clusterDNS) Address(context.Context) (netip.Addr, error) { return netip.ParseAddr("10.128.0.10") }
+
+// Fleet returns the simulated cluster's fleet.
+func Fleet(client *upcloud.Client, meter *Meter) *fleet.Fleet {
+	return fleet.New(fleet.Config{Owner: Owner(), Servers: client, Disks: client, Tracer: Tracer{}, Meter: meter})
+}
 
 // Catalog returns a catalogue that has been read from the client.
 func Catalog(tb testing.TB, client *upcloud.Client) *catalog.Catalog {

@@ -36,7 +36,7 @@ func Cloud(tb testing.TB, config upcloudtest.Config) (*upcloudtest.Cloud, *upclo
 	tb.Cleanup(cloud.Close)
 	token := secret.New(cloud.Token())
 	client, err := upcloud.NewClient(upcloud.Config{
-		URL: upcloudtest.URL, Token: func() secret.Text { return token }, Tracer: Tracer{}, Transport: cloud.Transport(),
+		URL: upcloudtest.URL, Token: func() secret.Text { return token }, Tracer: Tracer{}, Meter: &Meter{}, Transport: cloud.Transport(),
 	})
 	require.NoError(tb, err)
 	return cloud, client

@@ -108,18 +108,36 @@ func (e NewServerPasswordDelivery) Valid() bool {
 	}
 }
 
-// Defines values for StopServerRequestStopServerStopType.
+// Defines values for StopType.
 const (
-	StopServerRequestStopServerStopTypeHard StopServerRequestStopServerStopType = "hard"
-	StopServerRequestStopServerStopTypeSoft StopServerRequestStopServerStopType = "soft"
+	StopTypeHard StopType = "hard"
+	StopTypeSoft StopType = "soft"
 )
 
-// Valid indicates whether the value is a known member of the StopServerRequestStopServerStopType enum.
-func (e StopServerRequestStopServerStopType) Valid() bool {
+// Valid indicates whether the value is a known member of the StopType enum.
+func (e StopType) Valid() bool {
 	switch e {
-	case StopServerRequestStopServerStopTypeHard:
+	case StopTypeHard:
 		return true
-	case StopServerRequestStopServerStopTypeSoft:
+	case StopTypeSoft:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for TimeoutAction.
+const (
+	TimeoutActionDestroy TimeoutAction = "destroy"
+	TimeoutActionIgnore  TimeoutAction = "ignore"
+)
+
+// Valid indicates whether the value is a known member of the TimeoutAction enum.
+func (e TimeoutAction) Valid() bool {
+	switch e {
+	case TimeoutActionDestroy:
+		return true
+	case TimeoutActionIgnore:
 		return true
 	default:
 		return false
@@ -345,6 +363,19 @@ type PricesAnswer struct {
 	} `json:"prices"`
 }
 
+// RestartServerRequest defines model for RestartServerRequest.
+type RestartServerRequest struct {
+	RestartServer struct {
+		StopType StopType `json:"stop_type,omitempty"`
+
+		// Timeout Seconds, 1 to 600, in a string.
+		Timeout StopTimeout `json:"timeout,omitempty"`
+
+		// TimeoutAction destroy cuts the power, and deletes nothing.
+		TimeoutAction TimeoutAction `json:"timeout_action,omitempty"`
+	} `json:"restart_server"`
+}
+
 // Server defines model for Server.
 type Server struct {
 	// CoreNumber A number in a string, unlike a plan's.
@@ -393,21 +424,32 @@ type ServersAnswer struct {
 // StopServerRequest defines model for StopServerRequest.
 type StopServerRequest struct {
 	StopServer struct {
-		StopType StopServerRequestStopServerStopType `json:"stop_type,omitempty"`
+		StopType StopType `json:"stop_type,omitempty"`
 
 		// Timeout Seconds, 1 to 600, in a string.
-		Timeout string `json:"timeout,omitempty"`
+		Timeout StopTimeout `json:"timeout,omitempty"`
 	} `json:"stop_server"`
 }
 
-// StopServerRequestStopServerStopType defines model for StopServerRequest.StopServer.StopType.
-type StopServerRequestStopServerStopType string
+// StopTimeout Seconds, 1 to 600, in a string.
+type StopTimeout = string
+
+// StopType defines model for StopType.
+type StopType string
 
 // Storage defines model for Storage.
 type Storage struct {
 	// Access public or private.
-	Access string  `json:"access"`
-	Labels []Label `json:"labels,omitempty"`
+	Access string `json:"access"`
+
+	// Created RFC 3339, unlike a server's.
+	Created string  `json:"created,omitempty"`
+	Labels  []Label `json:"labels,omitempty"`
+
+	// Servers Absent in listings.
+	Servers struct {
+		Server []string `json:"server,omitempty"`
+	} `json:"servers,omitempty"`
 
 	// Size GiB.
 	Size  int    `json:"size"`
@@ -436,6 +478,9 @@ type StoragesAnswer struct {
 		Storage []Storage `json:"storage"`
 	} `json:"storages"`
 }
+
+// TimeoutAction destroy cuts the power, and deletes nothing.
+type TimeoutAction string
 
 // WrappedLabels Servers wrap their labels. Storages use a bare array.
 type WrappedLabels struct {
@@ -512,6 +557,9 @@ type CreateServerJSONRequestBody = CreateServerRequest
 
 // ModifyServerJSONRequestBody defines body for ModifyServer for application/json ContentType.
 type ModifyServerJSONRequestBody = ModifyServerRequest
+
+// RestartServerJSONRequestBody defines body for RestartServer for application/json ContentType.
+type RestartServerJSONRequestBody = RestartServerRequest
 
 // StopServerJSONRequestBody defines body for StopServer for application/json ContentType.
 type StopServerJSONRequestBody = StopServerRequest
@@ -642,6 +690,14 @@ type ClientInterface interface {
 	// ModifyServer performs a PUT /server/{uuid} (the `ModifyServer` operationId) request.
 	// Takes a body of the `application/json` content type.
 	ModifyServer(ctx context.Context, uuid UUID, body ModifyServerJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RestartServerWithBody performs a POST /server/{uuid}/restart (the `RestartServer` operationId) request,
+	// with any type of body and a specified content type.
+	RestartServerWithBody(ctx context.Context, uuid UUID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RestartServer performs a POST /server/{uuid}/restart (the `RestartServer` operationId) request.
+	// Takes a body of the `application/json` content type.
+	RestartServer(ctx context.Context, uuid UUID, body RestartServerJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// StopServerWithBody performs a POST /server/{uuid}/stop (the `StopServer` operationId) request,
 	// with any type of body and a specified content type.
@@ -848,6 +904,34 @@ func (c *Client) ModifyServerWithBody(ctx context.Context, uuid UUID, contentTyp
 // Takes a body of the `application/json` content type.
 func (c *Client) ModifyServer(ctx context.Context, uuid UUID, body ModifyServerJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewModifyServerRequest(c.Server, uuid, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RestartServerWithBody performs a POST /server/{uuid}/restart (the `RestartServer` operationId) request,
+// with any type of body and a specified content type.
+func (c *Client) RestartServerWithBody(ctx context.Context, uuid UUID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRestartServerRequestWithBody(c.Server, uuid, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RestartServer performs a POST /server/{uuid}/restart (the `RestartServer` operationId) request.
+// Takes a body of the `application/json` content type.
+func (c *Client) RestartServer(ctx context.Context, uuid UUID, body RestartServerJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRestartServerRequest(c.Server, uuid, body)
 	if err != nil {
 		return nil, err
 	}
@@ -1410,6 +1494,53 @@ func NewModifyServerRequestWithBody(server string, uuid UUID, contentType string
 	return req, nil
 }
 
+// NewRestartServerRequest calls the generic RestartServer builder with application/json body
+func NewRestartServerRequest(server string, uuid UUID, body RestartServerJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewRestartServerRequestWithBody(server, uuid, "application/json", bodyReader)
+}
+
+// NewRestartServerRequestWithBody constructs an http.Request for the RestartServer method, with any body, and a specified content type
+func NewRestartServerRequestWithBody(server string, uuid UUID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "uuid", uuid, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/server/" + pathParam0 + "/restart"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewStopServerRequest calls the generic StopServer builder with application/json body
 func NewStopServerRequest(server string, uuid UUID, body StopServerJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -1815,6 +1946,16 @@ type ClientWithResponsesInterface interface {
 	// ModifyServerWithResponse performs a PUT /server/{uuid} (the `ModifyServer` operationId) request.
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	ModifyServerWithResponse(ctx context.Context, uuid UUID, body ModifyServerJSONRequestBody, reqEditors ...RequestEditorFn) (*ModifyServerResponse, error)
+
+	// RestartServerWithBodyWithResponse performs a POST /server/{uuid}/restart (the `RestartServer` operationId) request,
+	// with any type of body and a specified content type.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	RestartServerWithBodyWithResponse(ctx context.Context, uuid UUID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RestartServerResponse, error)
+
+	// RestartServerWithResponse performs a POST /server/{uuid}/restart (the `RestartServer` operationId) request.
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	RestartServerWithResponse(ctx context.Context, uuid UUID, body RestartServerJSONRequestBody, reqEditors ...RequestEditorFn) (*RestartServerResponse, error)
 
 	// StopServerWithBodyWithResponse performs a POST /server/{uuid}/stop (the `StopServer` operationId) request,
 	// with any type of body and a specified content type.
@@ -2461,6 +2602,61 @@ func (r ModifyServerResponse) ContentType() string {
 	return ""
 }
 
+type RestartServerResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ServerDetails
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *FailureApplicationJSON
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *FailureApplicationProblemPlusJSON
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r RestartServerResponse) GetJSON200() *ServerDetails {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r RestartServerResponse) GetJSONDefault() *FailureApplicationJSON {
+	return r.JSONDefault
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RestartServerResponse) GetApplicationProblemJSONDefault() *FailureApplicationProblemPlusJSON {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RestartServerResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RestartServerResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RestartServerResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RestartServerResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type StopServerResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -2932,6 +3128,28 @@ func (c *ClientWithResponses) ModifyServerWithResponse(ctx context.Context, uuid
 		return nil, err
 	}
 	return ParseModifyServerResponse(rsp)
+}
+
+// RestartServerWithBodyWithResponse performs a POST /server/{uuid}/restart (the `RestartServer` operationId) request,
+// with any type of body and a specified content type.
+//
+// Returns a wrapper object for the known response body format(s).
+func (c *ClientWithResponses) RestartServerWithBodyWithResponse(ctx context.Context, uuid UUID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RestartServerResponse, error) {
+	rsp, err := c.RestartServerWithBody(ctx, uuid, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRestartServerResponse(rsp)
+}
+
+// RestartServerWithResponse performs a POST /server/{uuid}/restart (the `RestartServer` operationId) request.
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+func (c *ClientWithResponses) RestartServerWithResponse(ctx context.Context, uuid UUID, body RestartServerJSONRequestBody, reqEditors ...RequestEditorFn) (*RestartServerResponse, error) {
+	rsp, err := c.RestartServer(ctx, uuid, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRestartServerResponse(rsp)
 }
 
 // StopServerWithBodyWithResponse performs a POST /server/{uuid}/stop (the `StopServer` operationId) request,
@@ -3444,6 +3662,46 @@ func ParseModifyServerResponse(rsp *http.Response) (*ModifyServerResponse, error
 			return nil, err
 		}
 		response.JSON202 = &dest
+
+	case rsp.Header.Get("Content-Type") == "application/json" && true:
+		var dest FailureApplicationJSON
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	case rsp.Header.Get("Content-Type") == "application/problem+json" && true:
+		var dest FailureApplicationProblemPlusJSON
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseRestartServerResponse parses an HTTP response from a RestartServerWithResponse call
+func ParseRestartServerResponse(rsp *http.Response) (*RestartServerResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RestartServerResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ServerDetails
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
 
 	case rsp.Header.Get("Content-Type") == "application/json" && true:
 		var dest FailureApplicationJSON

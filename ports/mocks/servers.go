@@ -245,6 +245,54 @@ func (_c *Servers_ListServers_Call) RunAndReturn(run func(context.Context, serve
 	return _c
 }
 
+// RestartServer provides a mock function with given fields: ctx, id, timeout
+func (_m *Servers) RestartServer(ctx context.Context, id server.ID, timeout time.Duration) error {
+	ret := _m.Called(ctx, id, timeout)
+
+	if len(ret) == 0 {
+		panic("no return value specified for RestartServer")
+	}
+
+	var r0 error
+	if rf, ok := ret.Get(0).(func(context.Context, server.ID, time.Duration) error); ok {
+		r0 = rf(ctx, id, timeout)
+	} else {
+		r0 = ret.Error(0)
+	}
+
+	return r0
+}
+
+// Servers_RestartServer_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'RestartServer'
+type Servers_RestartServer_Call struct {
+	*mock.Call
+}
+
+// RestartServer is a helper method to define mock.On call
+//   - ctx context.Context
+//   - id server.ID
+//   - timeout time.Duration
+func (_e *Servers_Expecter) RestartServer(ctx interface{}, id interface{}, timeout interface{}) *Servers_RestartServer_Call {
+	return &Servers_RestartServer_Call{Call: _e.mock.On("RestartServer", ctx, id, timeout)}
+}
+
+func (_c *Servers_RestartServer_Call) Run(run func(ctx context.Context, id server.ID, timeout time.Duration)) *Servers_RestartServer_Call {
+	_c.Call.Run(func(args mock.Arguments) {
+		run(args[0].(context.Context), args[1].(server.ID), args[2].(time.Duration))
+	})
+	return _c
+}
+
+func (_c *Servers_RestartServer_Call) Return(_a0 error) *Servers_RestartServer_Call {
+	_c.Call.Return(_a0)
+	return _c
+}
+
+func (_c *Servers_RestartServer_Call) RunAndReturn(run func(context.Context, server.ID, time.Duration) error) *Servers_RestartServer_Call {
+	_c.Call.Return(run)
+	return _c
+}
+
 // SetServerLabels provides a mock function with given fields: ctx, id, labels
 func (_m *Servers) SetServerLabels(ctx context.Context, id server.ID, labels server.Labels) error {
 	ret := _m.Called(ctx, id, labels)

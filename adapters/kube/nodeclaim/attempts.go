@@ -59,7 +59,7 @@ func NewAttempts(live client.Reader, writer client.Writer) Attempts { return Att
 
 // Last implements ports.Attempts.
 func (a Attempts) Last(ctx context.Context, id server.Claim) (server.Attempt, error) {
-	claim, err := a.get(ctx, id)
+	claim, err := getLive(ctx, a.live, id)
 	if err != nil {
 		return server.Attempt{}, err
 	}
@@ -69,7 +69,7 @@ func (a Attempts) Last(ctx context.Context, id server.Claim) (server.Attempt, er
 // Replace implements ports.Attempts.
 func (a Attempts) Replace(ctx context.Context, id server.Claim, previous, next server.Attempt) error {
 	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		claim, err := a.get(ctx, id)
+		claim, err := getLive(ctx, a.live, id)
 		if err != nil {
 			return err
 		}
@@ -95,9 +95,9 @@ func (a Attempts) Replace(ctx context.Context, id server.Claim, previous, next s
 	return nil
 }
 
-func (a Attempts) get(ctx context.Context, id server.Claim) (*karpv1.NodeClaim, error) {
+func getLive(ctx context.Context, live client.Reader, id server.Claim) (*karpv1.NodeClaim, error) {
 	claim := &karpv1.NodeClaim{}
-	if err := a.live.Get(ctx, client.ObjectKey{Name: id.Name}, claim); err != nil {
+	if err := live.Get(ctx, client.ObjectKey{Name: id.Name}, claim); err != nil {
 		return nil, fmt.Errorf("reading NodeClaim %s: %w", id.Name, err)
 	}
 	if string(claim.UID) != id.UID {

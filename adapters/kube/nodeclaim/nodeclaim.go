@@ -8,7 +8,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
@@ -18,9 +17,9 @@ func Identity(claim *karpv1.NodeClaim) server.Claim {
 }
 
 // Member is the claim with its server and root disk. It fails for a claim that has not launched.
-func Member(claim *karpv1.NodeClaim) (fleet.Member, error) {
+func Member(claim *karpv1.NodeClaim) (server.Member, error) {
 	id, err := server.ParseProviderID(claim.Status.ProviderID)
-	member := fleet.Member{Claim: Identity(claim), Server: id}
+	member := server.Member{Claim: Identity(claim), Server: id}
 	if disk := claim.Annotations[v1alpha2.AnnotationRootDisk]; server.IsUUID(disk) {
 		member.RootDisk = server.DiskID(disk)
 	}
@@ -45,4 +44,15 @@ func Registered(claim *karpv1.NodeClaim) bool {
 // accessor it does not write to the claim, which may be the cache's copy.
 func Condition(claim *karpv1.NodeClaim, conditionType string) *status.Condition {
 	return claim.StatusConditions(status.WithObservedOnly()).Get(conditionType)
+}
+
+// Requester is the user as whom the claim's kubelet asks for its certificate, or "" before any launch.
+func Requester(claim *karpv1.NodeClaim) string {
+	switch attempt, _ := Attempt(claim); {
+	case attempt.Began.IsZero():
+		return ""
+	case attempt.TokenID != "":
+		return "system:bootstrap:" + attempt.TokenID
+	}
+	return "system:node:" + Identity(claim).Hostname()
 }

@@ -69,7 +69,7 @@ func (c *StatusController) Reconcile(ctx context.Context, class *v1alpha2.UpClou
 		validity = &classes.Problem{Reason: "ValidationFailed", Message: invalid.Error()}
 	}
 	if pause, active := c.config.Pauses.Active(Version(class)); active {
-		paused = &classes.Problem{Reason: pause.Reason, Message: pauseMessage(pause)}
+		paused = &classes.Problem{Reason: string(pause.Cause), Message: pauseMessage(pause)}
 		result.RequeueAfter = time.Until(pause.Until)
 	}
 	if blocker := setConditions(class, validity, paused, report); blocker != nil && blocker.Reason == classes.NotDiscovered {

@@ -40,7 +40,8 @@ type Config struct {
 	// Endpoint and CA go into the cluster's kubeconfig.
 	Endpoint string
 	CA       []byte
-	// Guest is a server's operating system. It runs from power-on until its context ends.
+	// Guest is a server's operating system. It runs from each power-on until its
+	// context ends, with the cause ErrShutdown if it is given time to shut down.
 	Guest func(context.Context, Server)
 }
 
@@ -66,20 +67,20 @@ type Cloud struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	mu         sync.Mutex
-	token      string
-	cluster    Cluster
-	catalog    Catalog
-	soldOut    map[string]bool
-	limits     map[string]int
-	groups     map[string]bool
-	servers    []*machine
-	storages   []*Storage
-	charges    []*charge
-	faults     []*Fault
-	listingLag time.Duration
-	calls      []Call
-	ledger     []Entry
+	mu       sync.Mutex
+	token    string
+	cluster  Cluster
+	catalog  Catalog
+	soldOut  map[string]bool
+	limits   map[string]int
+	groups   map[string]bool
+	servers  []*machine
+	storages []*Storage
+	charges  []*charge
+	faults   []*Fault
+	trouble  Trouble
+	calls    []Call
+	ledger   []Entry
 }
 
 // New returns an account with a running cluster and no servers. Close it when done.
@@ -144,11 +145,14 @@ func (c *Cloud) EditCluster(edit func(*Cluster)) { c.locked(func() { edit(&c.clu
 // EditCatalog changes plans and prices.
 func (c *Cloud) EditCatalog(edit func(*Catalog)) { c.locked(func() { edit(&c.catalog) }) }
 
+// Sells reports whether the plan is in the catalogue.
+func (c *Cloud) Sells(plan string) (sells bool) {
+	c.locked(func() { _, sells = c.catalog.plan(plan) })
+	return sells
+}
+
 // SetSoldOut makes creates of a plan fail for lack of capacity, or succeed again.
 func (c *Cloud) SetSoldOut(plan string, soldOut bool) { c.locked(func() { c.soldOut[plan] = soldOut }) }
-
-// SetListingLag hides servers and disks from listings until they are this old.
-func (c *Cloud) SetListingLag(lag time.Duration) { c.locked(func() { c.listingLag = lag }) }
 
 // AddServerGroup makes a server group and returns its UUID.
 func (c *Cloud) AddServerGroup() string {

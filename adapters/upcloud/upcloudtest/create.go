@@ -48,7 +48,7 @@ func (c *Cloud) createServer(r request) answer {
 	var body struct{ Server order }
 	_ = json.Unmarshal(r.body, &body) // Already checked against the description.
 	o := body.Server
-	m := &machine{powerOff: func() {}, Server: Server{
+	m := &machine{powerOff: func(error) {}, Server: Server{
 		UUID: newUUID("00"), Hostname: o.Hostname, Zone: o.Zone, State: stateMaintenance, Created: time.Now(),
 		Group: o.Group, SSHKeys: o.Login.Keys.Key, UserData: o.UserData,
 	}}

@@ -35,8 +35,32 @@ type Fault struct {
 // Inject adds a fault. A call meets the earliest one that matches it.
 func (c *Cloud) Inject(fault Fault) { c.locked(func() { c.faults = append(c.faults, &fault) }) }
 
-// ClearFaults removes every injected fault.
-func (c *Cloud) ClearFaults() { c.locked(func() { c.faults = nil }) }
+// Trouble is what stays wrong with the account until ClearFaults.
+type Trouble struct {
+	// ListingLag hides servers and disks from listings until they are this old.
+	ListingLag time.Duration
+	// SlowStop is added to the time that a stop takes.
+	SlowStop time.Duration
+	// TokenRevoked refuses every call.
+	TokenRevoked bool
+	// TokenBlind has the API say that no server exists, and list no disk.
+	TokenBlind bool
+}
+
+// EditTrouble changes what is wrong.
+func (c *Cloud) EditTrouble(edit func(*Trouble)) { c.locked(func() { edit(&c.trouble) }) }
+
+// SetListingLag sets Trouble.ListingLag.
+func (c *Cloud) SetListingLag(lag time.Duration) { c.locked(func() { c.trouble.ListingLag = lag }) }
+
+// ClearFaults removes every injected fault, ends all trouble, and puts every plan back in stock.
+func (c *Cloud) ClearFaults() {
+	c.locked(func() { c.faults, c.trouble, c.soldOut = nil, Trouble{}, map[string]bool{} })
+}
+
+func (c *Cloud) lists(created time.Time) bool {
+	return !c.trouble.TokenBlind && time.Since(created) >= c.trouble.ListingLag
+}
 
 // takeFault returns the zero Fault, which changes nothing, if none is due.
 func (c *Cloud) takeFault(operation string) Fault {

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -51,6 +53,9 @@ func (c *Cloud) Calls(operations ...string) []Call {
 	return matching(c.calls, operations, func(call Call) string { return call.Operation })
 }
 
+// Operations returns the operationIds that the API serves, sorted.
+func (c *Cloud) Operations() []string { return slices.Sorted(maps.Keys(c.handlers())) }
+
 // ServeHTTP serves the API.
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.URL.Path = strings.TrimSuffix(r.URL.Path, "/") // UpCloud takes either.
@@ -63,7 +68,8 @@ func (c *Cloud) handlers() map[string]func(request) answer {
 		"listPlans": c.listPlans, "listPrices": c.listPrices, "getServerGroup": c.getServerGroup,
 		"listServers": c.listServers, "createServer": c.createServer, "getServer": c.onServer(c.getServer),
 		"modifyServer": c.onServer(c.modifyServer), "stopServer": c.onServer(c.stopServer), "deleteServer": c.onServer(c.deleteServer),
-		"listStorages": c.listStorages, "listTemplates": c.listTemplates, "getStorage": c.onStorage(c.getStorage),
+		"restartServer": c.onServer(c.restartServer),
+		"listStorages":  c.listStorages, "listTemplates": c.listTemplates, "getStorage": c.onStorage(c.getStorage),
 		"modifyStorage": c.onStorage(c.modifyStorage), "deleteStorage": c.onStorage(c.deleteStorage),
 	}
 }
@@ -96,7 +102,7 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request, route *routers.Rou
 	fault := c.takeFault(operation)
 	var reply answer
 	switch {
-	case r.Header.Get("Authorization") != "Bearer "+c.token:
+	case r.Header.Get("Authorization") != "Bearer "+c.token, c.trouble.TokenRevoked:
 		reply = refuse(http.StatusUnauthorized, "AUTHENTICATION_FAILED", "Authentication failed using the given credentials.")
 	case invalid != nil:
 		reply = *invalid

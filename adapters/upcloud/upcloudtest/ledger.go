@@ -13,9 +13,12 @@ const (
 	ServerRelabelled Event = "server relabelled"
 	PowerCut         Event = "power cut"
 	ServerStopped    Event = "server stopped"
-	ServerDeleted    Event = "server deleted"
-	DiskDeleted      Event = "disk deleted"
-	VolumeDestroyed  Event = "data volume destroyed"
+	ServerRestarted  Event = "server restarted"
+	// Interrupted comes before the stop or deletion of a server by anyone but the API's caller.
+	Interrupted     Event = "server interrupted"
+	ServerDeleted   Event = "server deleted"
+	DiskDeleted     Event = "disk deleted"
+	VolumeDestroyed Event = "data volume destroyed"
 )
 
 // Entry is one line of the ledger, the cloud's own account of what was done to it.

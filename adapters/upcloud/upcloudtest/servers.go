@@ -59,7 +59,7 @@ func (s Server) Address(access string) netip.Addr {
 type machine struct {
 	Server
 	// powerOff ends the guest.
-	powerOff context.CancelFunc
+	powerOff context.CancelCauseFunc
 }
 
 // Servers returns every server in the account, oldest first.
@@ -76,7 +76,7 @@ func (c *Cloud) Servers() []Server {
 // AddServer puts someone else's running server in the account, with no guest
 // and outside the bill, and returns its UUID.
 func (c *Cloud) AddServer(hostname string, labels map[string]string) string {
-	m := &machine{powerOff: func() {}, Server: Server{
+	m := &machine{powerOff: func(error) {}, Server: Server{
 		UUID: newUUID("00"), Hostname: hostname, Zone: c.Zone(), State: stateStarted, Created: time.Now().Add(-24 * time.Hour),
 		Plan: Plan{Name: "custom", Cores: 1, MemoryMiB: 1024}, Labels: maps.Clone(labels),
 	}}
@@ -96,7 +96,7 @@ func (c *Cloud) onServer(handle func(*machine, request) answer) func(request) an
 		if !uuidPattern.MatchString(r.uuid) {
 			return refuse(http.StatusBadRequest, "SERVER_INVALID", "The server UUID is invalid.")
 		}
-		if m := c.server(r.uuid); m != nil {
+		if m := c.server(r.uuid); m != nil && !c.trouble.TokenBlind {
 			return handle(m, r)
 		}
 		return refuse(http.StatusNotFound, "SERVER_NOT_FOUND", "The server "+r.uuid+" does not exist.")
@@ -106,7 +106,7 @@ func (c *Cloud) onServer(handle func(*machine, request) answer) func(request) an
 func (c *Cloud) listServers(r request) answer {
 	var items []object
 	for _, m := range c.servers {
-		if r.selects(m.Labels) && time.Since(m.Created) >= c.listingLag {
+		if r.selects(m.Labels) && c.lists(m.Created) {
 			items = append(items, m.summary())
 		}
 	}
@@ -132,28 +132,6 @@ func (c *Cloud) modifyServer(m *machine, r request) answer {
 	return answer{http.StatusAccepted, c.details(m)}
 }
 
-func (c *Cloud) stopServer(m *machine, r request) answer {
-	var body struct {
-		Stop struct {
-			Type    string `json:"stop_type"`
-			Timeout json.Number
-		} `json:"stop_server"`
-	}
-	_ = json.Unmarshal(r.body, &body) // Already checked against the description.
-	if seconds, err := body.Stop.Timeout.Int64(); err == nil && (seconds < 1 || seconds > 600) {
-		return refuse(http.StatusBadRequest, "TIMEOUT_INVALID", "The timeout is invalid.")
-	}
-	if m.State != stateStarted {
-		return wrongState(m)
-	}
-	reply := answer{http.StatusOK, c.details(m)} // Still says "started".
-	if body.Stop.Type == "hard" {
-		c.record(PowerCut, m.UUID, m.Server)
-	}
-	c.shutDown(m)
-	return reply
-}
-
 func (c *Cloud) deleteServer(m *machine, r request) answer {
 	if m.State != stateStopped {
 		return wrongState(m)
@@ -167,28 +145,9 @@ func wrongState(m *machine) answer {
 	return refuse(http.StatusConflict, "SERVER_STATE_ILLEGAL", "The operation is not allowed while the server is in state "+m.State+".")
 }
 
-func (c *Cloud) powerOn(m *machine) {
-	m.State = stateStarted
-	c.record(ServerStarted, m.UUID, m.Server)
-	if c.config.Guest != nil {
-		var ctx context.Context
-		ctx, m.powerOff = context.WithCancel(c.closing)
-		booted := m.Server
-		c.background(func() { c.config.Guest(ctx, booted) })
-	}
-}
-
-func (c *Cloud) shutDown(m *machine) {
-	m.State = stateMaintenance
-	m.powerOff()
-	c.after(c.config.Timing.Stop, func() {
-		m.State = stateStopped
-		c.record(ServerStopped, m.UUID, m.Server)
-	})
-}
-
 func (c *Cloud) remove(m *machine, withStorages bool) {
 	c.servers = slices.DeleteFunc(c.servers, func(other *machine) bool { return other == m })
+	m.powerOff(nil)
 	c.endCharges(m.UUID)
 	c.record(ServerDeleted, m.UUID, m.Server)
 	for _, storage := range slices.Clone(c.storages) {

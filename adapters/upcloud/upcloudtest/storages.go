@@ -128,7 +128,7 @@ func (c *Cloud) onStorage(handle func(*Storage, request) answer) func(request) a
 }
 
 func (c *Cloud) listStorages(r request) answer {
-	return c.storagePage(r, func(s *Storage) bool { return r.selects(s.Labels) && time.Since(s.Created) >= c.listingLag })
+	return c.storagePage(r, func(s *Storage) bool { return r.selects(s.Labels) && c.lists(s.Created) })
 }
 
 func (c *Cloud) listTemplates(r request) answer {

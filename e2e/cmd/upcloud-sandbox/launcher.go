@@ -89,7 +89,7 @@ func (l *launcher) within(ctx context.Context, options sandbox.Options, use func
 // isNotForController keeps out, above all, a real token or address that the user may have exported.
 func isNotForController(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
-	passed := []string{"LOG_LEVEL", "FEATURE_GATES", "UPCLOUD_JOIN_METHOD", "UPCLOUD_REPAIR_TOLERATION"}
+	passed := []string{"LOG_LEVEL", "FEATURE_GATES", "UPCLOUD_JOIN_METHOD", "UPCLOUD_REPAIR_TOLERATION", "UPCLOUD_ORPHAN_GRACE"}
 	return !slices.Contains(passed, name) && !strings.HasPrefix(name, "OTEL_")
 }
 

@@ -26,7 +26,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(upCommand(), demoCommand())
+	root.AddCommand(upCommand(), demoCommand(), faultCommand())
 	err := root.ExecuteContext(ctx)
 	stop()
 	if err != nil {

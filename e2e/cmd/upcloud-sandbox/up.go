@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http/httptest"
 
 	"github.com/spf13/cobra"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
 )
 
@@ -16,6 +18,7 @@ const readyMessage = `The sandbox is up. UpCloud and its servers are simulated. 
   kubectl apply -f deploy/examples/general.yaml
   kubectl create deployment web --image=simulated --replicas=3
   kubectl get nodeclaims --watch
+  bin/upcloud-sandbox fault --help
 
 Logs are in %s. Ctrl-C stops everything.
 `
@@ -29,7 +32,9 @@ func upCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
 			err := l.run(ctx, cmd.ErrOrStderr(), func(s *sandbox.Sandbox) error {
-				env, err := s.WriteEnv()
+				control := httptest.NewServer(faults.Handler(s))
+				defer control.Close()
+				env, err := s.WriteEnv(controlVariable + "=" + control.URL)
 				if err != nil {
 					return err
 				}

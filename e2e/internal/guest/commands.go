@@ -21,6 +21,8 @@ func (s *System) exec(ctx context.Context, args []string) error {
 	switch name, args := args[0], args[1:]; name {
 	case "cat":
 		err = s.cat(args, interp.HandlerCtx(ctx).Stdin, stdout)
+	case "install":
+		err = s.install(args)
 	case "mkdir":
 		s.mkdir(args)
 	case "mv":
@@ -70,6 +72,15 @@ func (s *System) cat(names []string, stdin io.Reader, stdout io.Writer) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// install knows one form: install -D -m MODE /dev/null FILE.
+func (s *System) install(args []string) error {
+	if len(args) != 5 || args[0] != "-D" || args[1] != "-m" || args[3] != "/dev/null" {
+		return errNotFound
+	}
+	s.disk.write(args[4], "", File{Permissions: args[2]}.Mode())
 	return nil
 }
 

@@ -64,6 +64,9 @@ func (d *disk) open(ctx context.Context, name string, flag int, mode os.FileMode
 	if _, err := d.stat(ctx, path.Dir(name), true); err != nil {
 		return nil, err
 	}
+	if existing, err := d.stat(ctx, name, true); err == nil {
+		mode = existing.Mode()
+	}
 	if err != nil || flag&os.O_TRUNC != 0 {
 		d.write(name, "", mode)
 	}

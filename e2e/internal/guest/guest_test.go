@@ -31,9 +31,10 @@ func TestAnyFlagValueReachesTheKubeletAsItWasWritten(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{`"`, `'`, `\`, "$(reboot)", "`reboot`", "${HOME}", "$1", "%s", " ", "\n", "\t", "\r", "#", ";", "ä", "\u2028", "a", "- ", ": "})
 	property.Check(t, func(rt *rapid.T) {
 		value := strings.Join(rapid.SliceOfN(pieces, 1, 8).Draw(rt, "value"), "")
+		custom := rapid.SampledFrom([]string{"", "#!/bin/sh\n"}).Draw(rt, "the user's own")
 		var console strings.Builder
 
-		system, err := guest.Boot(t.Context(), render(rt, join.Node{Kubelet: nodeclass.Kubelet{Flags: []nodeclass.Flag{{Name: "x", Value: value}}}}), &console)
+		system, err := guest.Boot(t.Context(), render(rt, join.Node{UserData: custom, Kubelet: nodeclass.Kubelet{Flags: []nodeclass.Flag{{Name: "x", Value: value}}}}), &console)
 
 		require.NoError(rt, err, console.String())
 		assert.Equal(rt, []string{"--node-ip=172.24.0.7", "--cloud-provider=external", "--hostname-override=node", "--node-labels=", "--x=" + value}, system.KubeletArgs)
@@ -46,6 +47,7 @@ func TestTheUsersOwnUserDataRunsBeforeTheKubelet(t *testing.T) {
 	for _, custom := range []string{
 		"#!/bin/sh\n" + command + "\n",
 		"#cloud-config\nwrite_files: [{path: /tmp/other}]\nruncmd:\n  - |\n    " + command + "\n",
+		"#cloud-config\nwrite_files:\nruncmd:\n  - |\n    " + command + "\n  - exit 1\n",
 		"MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=B\n\n--B\nContent-Type: text/x-shellscript\n\n#!/bin/sh\n" + command + "\n--B--\n",
 	} {
 		system, err := guest.Boot(t.Context(), render(t, join.Node{UserData: custom}), t.Output())

@@ -69,7 +69,7 @@ func Parse(document string) (UserData, error) {
 func (p *parser) document(text string) error {
 	switch {
 	case strings.HasPrefix(text, "#cloud-config\n"):
-		return p.cloudConfig(text, "")
+		return p.cloudConfig(text)
 	case strings.HasPrefix(text, "#!"):
 		p.scripts["part-001"] = text
 		return nil
@@ -98,7 +98,7 @@ func (p *parser) part(header func(string) string, filename string, body io.Reade
 	}
 	switch mediaType {
 	case "text/cloud-config":
-		return p.cloudConfig(string(content), header("Merge-Type"))
+		return p.cloudConfig(string(content))
 	case "text/x-shellscript", "text/cloud-boothook":
 		if filename == "" {
 			filename = fmt.Sprintf("part-%03d", len(p.scripts)+1)
@@ -122,20 +122,11 @@ func (p *parser) parts(reader *multipart.Reader) error {
 	}
 }
 
-// cloudConfig replaces earlier lists unless told to append, as cloud-init does.
-func (p *parser) cloudConfig(text, mergeType string) error {
-	var next cloudConfig
-	if err := yaml.Unmarshal([]byte(text), &next); err != nil {
+// cloudConfig replaces earlier lists, as cloud-init does.
+func (p *parser) cloudConfig(text string) error {
+	if err := yaml.Unmarshal([]byte(text), &p.config); err != nil {
 		return fmt.Errorf("cloud-config: %w", err)
 	}
-	appends := strings.Contains(mergeType, "list(append)") && strings.Contains(mergeType, "recurse_list")
-	if next.WriteFiles != nil && !appends {
-		p.config.WriteFiles = nil
-	}
-	if next.RunCmd != nil && !appends {
-		p.config.RunCmd = nil
-	}
-	p.config.WriteFiles, p.config.RunCmd = append(p.config.WriteFiles, next.WriteFiles...), append(p.config.RunCmd, next.RunCmd...)
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -36,6 +37,9 @@ type Kubelet struct {
 
 	api  kubernetes.Interface
 	node *corev1.Node
+	// graceful says whether the kubelet is set to act on a shutdown.
+	graceful bool
+	frozen   atomic.Bool
 }
 
 // Register gets a certificate and creates the Node, which is not yet Ready.
@@ -55,7 +59,7 @@ func Register(ctx context.Context, settings *Settings, machine Machine) (*Kubele
 	if node, err = api.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{FieldValidation: "Strict"}); err != nil {
 		return nil, fmt.Errorf("registering: %w", err)
 	}
-	return &Kubelet{Name: node.Name, api: api, node: node}, nil
+	return &Kubelet{Name: node.Name, api: api, node: node, graceful: settings.Config.ShutdownGracePeriod.Duration > 0}, nil
 }
 
 func (s *Settings) node(m Machine) (*corev1.Node, error) {
@@ -117,6 +121,9 @@ func (k *Kubelet) updateStatus(ctx context.Context, change func(*corev1.NodeStat
 func (k *Kubelet) Heartbeat(ctx context.Context) {
 	leases := k.api.CoordinationV1().Leases(corev1.NamespaceNodeLease)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if k.frozen.Load() {
+			return
+		}
 		lease, err := leases.Get(ctx, k.Name, metav1.GetOptions{})
 		spec := coordinationv1.LeaseSpec{HolderIdentity: &k.Name, LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NowMicro())}
 		// A beat that fails is made up for by the next.

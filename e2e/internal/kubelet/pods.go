@@ -22,7 +22,7 @@ const (
 // RunPods starts and stops the node's pods until ctx ends. A pod starts once mounted says so.
 func (k *Kubelet) RunPods(ctx context.Context, mounted func(*corev1.Pod) bool) {
 	sync := func(object any) {
-		if pod, ok := object.(*corev1.Pod); ok {
+		if pod, ok := object.(*corev1.Pod); ok && !k.frozen.Load() {
 			// Whatever fails is tried again at the next resync.
 			_ = k.syncPod(ctx, pod.DeepCopy(), mounted)
 		}

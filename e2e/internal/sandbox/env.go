@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
@@ -17,11 +18,11 @@ func (s *Sandbox) ProviderEnv() []string {
 
 // WriteEnv writes a file for a shell to source, and returns its path. The file
 // appears whole, and goes when the sandbox does, so it also signals readiness.
-func (s *Sandbox) WriteEnv() (string, error) {
-	variables := append([]string{
+func (s *Sandbox) WriteEnv(more ...string) (string, error) {
+	variables := slices.Concat([]string{
 		"KUBECONFIG=" + s.Path("kubeconfig"),
 		"PATH=" + s.options.BinDir + string(os.PathListSeparator) + os.Getenv("PATH"),
-	}, s.ProviderEnv()...)
+	}, s.ProviderEnv(), more)
 	var script strings.Builder
 	for _, variable := range variables {
 		name, value, _ := strings.Cut(variable, "=")

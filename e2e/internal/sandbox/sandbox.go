@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -55,6 +56,8 @@ type Sandbox struct {
 	ports        process.Ports
 	kubeletFlags kubelet.FlagSet
 	addons       *uks.Addons
+	// workers holds a *worker for the UUID of each server that has joined.
+	workers sync.Map
 	// failed receives when a program ends unasked.
 	failed chan error
 	// undo is run in reverse by Close.

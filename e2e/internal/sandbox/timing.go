@@ -67,9 +67,19 @@ func (g *gates) Hold(stage Stage) (release func()) {
 	if g.held == nil {
 		g.held = map[Stage]chan struct{}{}
 	}
-	gate := make(chan struct{})
-	g.held[stage] = gate
-	return sync.OnceFunc(func() { close(gate) })
+	if g.held[stage] == nil {
+		g.held[stage] = make(chan struct{})
+	}
+	return func() { g.release(stage) }
+}
+
+func (g *gates) release(stage Stage) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if gate := g.held[stage]; gate != nil {
+		close(gate)
+		delete(g.held, stage)
+	}
 }
 
 func (g *gates) pass(ctx context.Context, stage Stage, delay time.Duration) error {

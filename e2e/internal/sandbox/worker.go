@@ -22,11 +22,16 @@ func (s *Sandbox) runWorker(ctx context.Context, server upcloudtest.Server) {
 	var background sync.WaitGroup
 	defer background.Wait()
 
-	node, err := s.join(ctx, server, log)
+	node, err := s.startKubelet(ctx, server, log)
 	if err == nil {
 		log.Info("registered")
 		background.Go(func() { node.Heartbeat(ctx) })
 		background.Go(func() { node.RunPods(ctx, func(pod *corev1.Pod) bool { return s.addons.Mounted(pod, server.UUID) }) })
+		background.Go(func() {
+			if <-ctx.Done(); errors.Is(context.Cause(ctx), upcloudtest.ErrShutdown) {
+				node.ShutDown(context.WithoutCancel(ctx))
+			}
+		})
 		err = s.initialize(ctx, server, node)
 	}
 	if err != nil && ctx.Err() == nil {
@@ -43,6 +48,21 @@ func (s *Sandbox) KubeletSettings(ctx context.Context, server upcloudtest.Server
 	}
 	settings, err := kubelet.Load(system, s.kubeletFlags)
 	return settings, system, err
+}
+
+// startKubelet joins at the first boot. At a later one the kubelet has its certificate, and cloud-init does nothing.
+func (s *Sandbox) startKubelet(ctx context.Context, server upcloudtest.Server, log *slog.Logger) (*kubelet.Kubelet, error) {
+	if w, rebooted := s.worker(server.UUID); rebooted {
+		if w.broken.Load() {
+			return nil, errors.New("the server is broken beyond a reboot")
+		}
+		return w.kubelet, w.kubelet.Reboot(ctx)
+	}
+	node, err := s.join(ctx, server, log)
+	if err == nil {
+		s.workers.Store(server.UUID, &worker{kubelet: node})
+	}
+	return node, err
 }
 
 func (s *Sandbox) join(ctx context.Context, server upcloudtest.Server, log *slog.Logger) (*kubelet.Kubelet, error) {

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -58,6 +59,13 @@ func (s *Sandbox) Pods(ctx context.Context, name string, match func(corev1.Pod) 
 
 // Running matches a pod that runs.
 func Running(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }
+
+// Ready matches a pod that runs on a node that is known to work.
+func Ready(pod corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
 
 // Unschedulable matches a pod for which the scheduler has found no node.
 func Unschedulable(pod corev1.Pod) bool {

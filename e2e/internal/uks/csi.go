@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -38,6 +39,9 @@ func (a *Addons) RegisterCSINode(ctx context.Context, nodeName string) error {
 			Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(volumesPerNode))},
 		}}},
 	}, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil // The node has been rebooted.
+	}
 	return err
 }
 
@@ -107,6 +111,7 @@ func (a *Addons) syncAttachment(ctx context.Context, attachment *storagev1.Volum
 	volume := a.volumeHandle(*attachment.Spec.Source.PersistentVolumeName)
 	server, exists := a.findServer(func(s upcloudtest.Server) bool { return s.Hostname == attachment.Spec.NodeName })
 	switch {
+	case attachment.DeletionTimestamp != nil && exists && a.DetachStuck.Load():
 	case attachment.DeletionTimestamp != nil:
 		if exists {
 			a.cloud.Detach(volume, server.UUID)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,6 +34,9 @@ const syncInterval = 250 * time.Millisecond
 
 // Addons are the cluster's own controllers.
 type Addons struct {
+	// DetachStuck keeps every volume attached for as long as its server exists.
+	DetachStuck atomic.Bool
+
 	api   kubernetes.Interface
 	cloud *upcloudtest.Cloud
 	cache informers.SharedInformerFactory

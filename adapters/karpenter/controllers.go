@@ -1,0 +1,60 @@
+package karpenter
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/awslabs/operatorpkg/controller"
+	cloudmetrics "sigs.k8s.io/karpenter/pkg/cloudprovider/metrics"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider/overlay"
+	"sigs.k8s.io/karpenter/pkg/controllers"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	static "sigs.k8s.io/karpenter/pkg/controllers/static/provisioning"
+)
+
+// Controllers returns core's own controllers, driving the provider. Core offers
+// no hook into disruption, so that one is built again with guarded methods.
+func (c Core) Controllers(provider *CloudProvider, guard *Guard) ([]controller.Controller, error) {
+	measured := cloudmetrics.Decorate(provider)
+	overlaid := overlay.Decorate(measured, c.GetClient(), c.InstanceTypeStore)
+	matcher, err := health.NewRepairPolicyMatcher(c.Context, overlaid)
+	if err != nil {
+		return nil, fmt.Errorf("setting up node repair: %w", err)
+	}
+	cluster := state.NewCluster(c.Clock, c.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
+	all := controllers.NewControllers(
+		c.Context, c.Manager, c.Clock, c.GetClient(), c.EventRecorder, overlaid, measured, cluster, c.InstanceTypeStore, c.PredictionStore,
+	)
+
+	provisioners, queues, stock := ofType[*provisioning.Provisioner](all), ofType[*disruption.Queue](all), ofType[*disruption.Controller](all)
+	if len(provisioners) != 1 || len(queues) != 1 || len(stock) != 1 {
+		return nil, errors.New("this version of Karpenter core builds its disruption controller in a way that the provider does not know")
+	}
+	methods := disruption.NewMethods(c.Context, c.Clock, cluster, c.GetClient(), provisioners[0], overlaid, c.EventRecorder, queues[0])
+	for i, method := range methods {
+		methods[i] = guard.Wrap(method)
+	}
+	// Core keeps its ClusterCost to itself. Without it, the Balanced policy totals a pool from the nodes that may be disrupted.
+	all[slices.Index(all, controller.Controller(stock[0]))] = disruption.NewController(
+		c.Context, c.Clock, c.GetClient(), provisioners[0], overlaid, c.EventRecorder, cluster, queues[0], nil, disruption.WithMethods(methods...),
+	)
+	for i, each := range all {
+		if core, isStatic := each.(*static.Controller); isStatic {
+			all[i] = &staticGate{core: core, provider: overlaid, cluster: cluster, recorder: c.EventRecorder}
+		}
+	}
+	return all, nil
+}
+
+func ofType[T any](all []controller.Controller) (found []T) {
+	for _, c := range all {
+		if match, ok := c.(T); ok {
+			found = append(found, match)
+		}
+	}
+	return found
+}

@@ -1,0 +1,51 @@
+package karpenter
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
+)
+
+// RepairPolicies says when core reboots or replaces an unwell node.
+func (p *CloudProvider) RepairPolicies() []cloudprovider.RepairPolicy {
+	var policies []cloudprovider.RepairPolicy
+	for _, rule := range repair.Rules(p.config.RepairToleration) {
+		policy := cloudprovider.RepairPolicy{
+			ConditionType:          corev1.NodeReady,
+			ConditionStatus:        corev1.ConditionStatus(rule.Symptom),
+			ReasonRegex:            ".*",
+			TolerationDuration:     rule.After,
+			TerminationGracePeriod: &rule.DrainLimit,
+			Action:                 cloudprovider.ReplaceNode,
+		}
+		if rule.Reboot {
+			policy.Action = cloudprovider.RebootNode
+		}
+		policies = append(policies, policy)
+	}
+	// Core wants one more with no pattern, though it uses it only where no other matches.
+	fallback := policies[0]
+	fallback.ReasonRegex = ""
+	return append(policies, fallback)
+}
+
+// Reboot returns once UpCloud has accepted the restart. Core replaces a node that cannot be restarted.
+func (p *CloudProvider) Reboot(ctx context.Context, claim *karpv1.NodeClaim, _ string) error {
+	member, err := nodeclaim.Member(claim)
+	if err != nil {
+		return cloudprovider.NewNodeRebootFailedError(err)
+	}
+	err = p.config.Fleet.Reboot(ctx, member)
+	if errors.Is(err, fleet.ErrStopped) || errors.Is(err, fault.NotFound) || errors.Is(err, fault.Denied) || errors.Is(err, fault.Invalid) {
+		return cloudprovider.NewNodeRebootFailedError(err)
+	}
+	return err
+}

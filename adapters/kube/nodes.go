@@ -1,0 +1,94 @@
+package kube
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+)
+
+// Nodes implements ports.Nodes.
+type Nodes struct {
+	live   client.Reader
+	writer client.Writer
+	config *rest.Config
+}
+
+// NewNodes takes a reader that goes past the cache, since what it reads decides what is deleted.
+func NewNodes(live client.Reader, writer client.Writer, config *rest.Config) Nodes {
+	return Nodes{live, writer, config}
+}
+
+// IsReady reports whether the Node's Ready condition is true.
+func IsReady(node *corev1.Node) bool {
+	return nodeutils.GetCondition(node, corev1.NodeReady).Status == corev1.ConditionTrue
+}
+
+// List implements ports.Nodes.
+func (n Nodes) List(ctx context.Context) ([]server.Node, error) {
+	var list corev1.NodeList
+	if err := n.live.List(ctx, &list, client.HasLabels{v1alpha2.LabelNodeClass}); err != nil {
+		return nil, fmt.Errorf("listing Nodes: %w", err)
+	}
+	var nodes []server.Node
+	for i := range list.Items {
+		node := &list.Items[i]
+		if id, err := server.ParseProviderID(node.Spec.ProviderID); err == nil {
+			nodes = append(nodes, server.Node{Name: node.Name, Server: id, Created: node.CreationTimestamp.Time, Ready: IsReady(node)})
+		}
+	}
+	return nodes, nil
+}
+
+// RunsPods implements ports.Nodes.
+func (n Nodes) RunsPods(ctx context.Context, name string) (bool, error) {
+	var pods corev1.PodList
+	if err := n.live.List(ctx, &pods, client.MatchingFields{"spec.nodeName": name}); err != nil {
+		return false, fmt.Errorf("listing the pods of Node %s: %w", name, err)
+	}
+	return slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
+		return !podutils.IsTerminal(&pod) && !podutils.IsOwnedByDaemonSet(&pod) && !podutils.IsOwnedByNode(&pod)
+	}), nil
+}
+
+// LastHeartbeat implements ports.Nodes.
+func (n Nodes) LastHeartbeat(ctx context.Context, name string) (time.Time, error) {
+	var lease coordinationv1.Lease
+	if name != "" {
+		if err := n.live.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceNodeLease, Name: name}, &lease); client.IgnoreNotFound(err) != nil {
+			return time.Time{}, fmt.Errorf("reading the lease of Node %s: %w", name, err)
+		}
+	}
+	if lease.Spec.RenewTime == nil {
+		return time.Time{}, nil
+	}
+	return lease.Spec.RenewTime.Time, nil
+}
+
+// Delete implements ports.Nodes.
+func (n Nodes) Delete(ctx context.Context, name string) error {
+	return client.IgnoreNotFound(n.writer.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+}
+
+// IsCluster implements ports.Nodes. Either side may hold several CAs, while one is rotated.
+func (n Nodes) IsCluster(controlPlane cluster.ControlPlane) bool {
+	config := rest.CopyConfig(n.config)
+	_ = rest.LoadTLSFiles(config) // With no CA to compare, the answer is no.
+	trusted, _ := cert.ParseCertsPEM(config.CAData)
+	theirs, _ := cert.ParseCertsPEM([]byte(controlPlane.CA))
+	return slices.ContainsFunc(theirs, func(ca *x509.Certificate) bool { return slices.ContainsFunc(trusted, ca.Equal) })
+}

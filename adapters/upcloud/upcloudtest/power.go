@@ -1,0 +1,114 @@
+package upcloudtest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// ErrShutdown is the cause with which a guest's context ends at an ACPI shutdown.
+var ErrShutdown = errors.New("the server is shutting down")
+
+// StopServer shuts a server down from outside, as a person or a spot reclaim would. It ends stopped, not deleted.
+func (c *Cloud) StopServer(uuid string) error {
+	return c.onStarted(uuid, func(m *machine) {
+		c.record(Interrupted, m.UUID, m.Server)
+		c.shutDown(m, c.markStopped)
+	})
+}
+
+// DeleteServer makes a server vanish, whatever its state. Its disks stay.
+func (c *Cloud) DeleteServer(uuid string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m := c.server(uuid)
+	if m == nil {
+		return fmt.Errorf("server %s does not exist", uuid)
+	}
+	c.record(Interrupted, m.UUID, m.Server)
+	c.remove(m, false)
+	return nil
+}
+
+// Maintain keeps a server in maintenance for a while. Its guest runs on, as in a live migration.
+func (c *Cloud) Maintain(uuid string, length time.Duration) error {
+	return c.onStarted(uuid, func(m *machine) {
+		m.State = stateMaintenance
+		c.after(length, func() { m.State = stateStarted })
+	})
+}
+
+func (c *Cloud) onStarted(uuid string, act func(*machine)) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m := c.server(uuid)
+	if m == nil || m.State != stateStarted {
+		return fmt.Errorf("server %s is not running", uuid)
+	}
+	act(m)
+	return nil
+}
+
+type stopOrder struct {
+	Type    string `json:"stop_type"`
+	Timeout json.Number
+}
+
+func (c *Cloud) stopServer(m *machine, r request) answer {
+	return c.obeyStop(m, r, "stop_server", c.markStopped)
+}
+
+// restartServer passes through "stopped". UpCloud is not known to, but a client must not rely on that.
+func (c *Cloud) restartServer(m *machine, r request) answer {
+	return c.obeyStop(m, r, "restart_server", func(m *machine) {
+		m.State = stateStopped
+		c.record(ServerRestarted, m.UUID, m.Server)
+		c.after(c.config.Timing.Boot, func() { c.powerOn(m) })
+	})
+}
+
+func (c *Cloud) obeyStop(m *machine, r request, wrapper string, then func(*machine)) answer {
+	var body map[string]stopOrder
+	_ = json.Unmarshal(r.body, &body) // Already checked against the description.
+	if seconds, err := body[wrapper].Timeout.Int64(); err == nil && (seconds < 1 || seconds > 600) {
+		return refuse(http.StatusBadRequest, "TIMEOUT_INVALID", "The timeout is invalid.")
+	}
+	if m.State != stateStarted {
+		return wrongState(m)
+	}
+	reply := answer{http.StatusOK, c.details(m)} // Still says "started".
+	if body[wrapper].Type == "hard" {
+		c.record(PowerCut, m.UUID, m.Server)
+		m.powerOff(nil)
+	}
+	c.shutDown(m, then)
+	return reply
+}
+
+func (c *Cloud) powerOn(m *machine) {
+	if c.server(m.UUID) == nil {
+		return
+	}
+	m.State = stateStarted
+	c.record(ServerStarted, m.UUID, m.Server)
+	if c.config.Guest != nil {
+		var ctx context.Context
+		ctx, m.powerOff = context.WithCancelCause(c.closing)
+		booted := m.Server
+		c.background(func() { c.config.Guest(ctx, booted) })
+	}
+}
+
+func (c *Cloud) shutDown(m *machine, then func(*machine)) {
+	m.State = stateMaintenance
+	m.powerOff(ErrShutdown)
+	c.after(c.config.Timing.Stop+c.trouble.SlowStop, func() { then(m) })
+}
+
+func (c *Cloud) markStopped(m *machine) {
+	m.State = stateStopped
+	c.record(ServerStopped, m.UUID, m.Server)
+}

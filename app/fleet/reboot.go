@@ -1,0 +1,27 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+)
+
+// ErrStopped means that a server is powered off, and so cannot be restarted.
+var ErrStopped = errors.New("it has been stopped")
+
+// Reboot restarts a member's server. It is safe to repeat while the restart is under way.
+func (f *Fleet) Reboot(ctx context.Context, m server.Member) error {
+	return f.config.Tracer.Trace(ctx, "reboot", attributes(m), func(ctx context.Context) error {
+		switch s, err := f.serverOf(ctx, m); {
+		case err != nil:
+			return err
+		case s.State == server.Stopped:
+			return fmt.Errorf("server %s: %w", s.ID, ErrStopped)
+		case s.State != server.Started:
+			return nil // An earlier call got through, though its answer may not have.
+		}
+		return f.config.Servers.RestartServer(ctx, m.Server, server.StopTimeout)
+	})
+}

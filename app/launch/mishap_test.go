@@ -1,0 +1,62 @@
+package launch_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
+)
+
+func TestALaunchSurvivesAnErrorOrACrashAroundEveryCall(t *testing.T) {
+	const lag = server.SettlingTime - time.Second
+	for name, arrange := range map[string]func(*upcloudtest.Cloud){
+		"plain":           func(*upcloudtest.Cloud) {},
+		"listings lag":    func(c *upcloudtest.Cloud) { c.SetListingLag(lag) },
+		"a plan sold out": func(c *upcloudtest.Cloud) { c.SetListingLag(lag); c.SetSoldOut(plans[0], true) },
+		"a lost reply": func(c *upcloudtest.Cloud) {
+			c.Inject(upcloudtest.Fault{Operation: "createServer", Drop: true, AfterEffect: true, Times: 1})
+		},
+		"a lost order": func(c *upcloudtest.Cloud) {
+			c.Inject(upcloudtest.Fault{Operation: "createServer", Drop: true, Times: 1})
+		},
+		"a refused order": func(c *upcloudtest.Cloud) {
+			c.Inject(upcloudtest.Fault{Operation: "createServer", Status: 402, Code: "INSUFFICIENT_CREDITS", Times: 1})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.EachMishap(t, func(t *testing.T, mishap *rig.Mishap) {
+				w := newWorld(t)
+				arrange(w.cloud)
+				spoilt := rig.Spoilt{Mishap: mishap, Client: w.client, Attempts: w.Attempts, Credentials: w.tokens}
+				w.Servers, w.Attempts, w.Credentials = spoilt, spoilt, spoilt
+
+				result, err := w.launch(t)
+				for tries := 0; err != nil; tries++ {
+					require.Less(t, tries, 20, "still failing: %v", err)
+					if mishap.Restart() {
+						w.Stock = &catalog.Stock{}
+					} else if errors.Is(err, launch.ErrBlocked) || errors.Is(err, launch.ErrNoPlan) {
+						require.Empty(t, w.cloud.Servers(), "Karpenter drops the claim at this error")
+					}
+					time.Sleep(time.Second << min(tries, 6))
+					result, err = w.launch(t)
+				}
+
+				require.Len(t, w.cloud.Servers(), 1)
+				made := w.cloud.Servers()[0]
+				assert.Equal(t, []string{made.UUID, made.RootDisk.UUID}, []string{string(result.Server.ID), string(result.RootDisk.ID)})
+				assert.Len(t, w.cloud.Storages(), 1)
+				assert.Contains(t, made.UserData, result.Attempt.TokenID+".", "the claim must name the token that its server holds")
+				assert.Contains(t, w.tokens.Live(), result.Attempt.TokenID)
+			})
+		})
+	}
+}

@@ -1,0 +1,76 @@
+// Package backoff says how long to leave something alone after it has failed.
+package backoff
+
+import (
+	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+)
+
+// Cause is why something failed: a fault.Kind, or one of the causes below.
+// Its text is a valid condition reason.
+type Cause string
+
+// The causes that are not failures of a call.
+const (
+	// Reclaimed is a spot server that UpCloud took back.
+	Reclaimed Cause = "SpotReclaimed"
+	// NodesFailToJoin is a class whose servers are made, and then never become working nodes.
+	NodesFailToJoin Cause = "NodesFailToJoin"
+)
+
+// limits are short where a retry is free and the cause tends to pass, and long
+// where it needs a person or costs an hour's price.
+func (c Cause) limits() (first, longest time.Duration) {
+	switch c {
+	case Cause(fault.Busy):
+		return 2 * time.Second, 16 * time.Second
+	case Cause(fault.Outage), Cause(fault.NotSent), Cause(fault.NoCredential):
+		return 10 * time.Second, 2 * time.Minute
+	case Cause(fault.BadToken):
+		return 15 * time.Second, time.Minute
+	case Cause(fault.OverQuota):
+		return time.Minute, 5 * time.Minute
+	case Cause(fault.OutOfCredit), Cause(fault.NoAddress), Cause(fault.NoHost):
+		return time.Minute, 10 * time.Minute
+	case Cause(fault.Denied):
+		return 2 * time.Minute, 15 * time.Minute
+	case Cause(fault.SoldOut):
+		return 3 * time.Minute, 15 * time.Minute
+	case Reclaimed:
+		return 10 * time.Minute, time.Hour
+	case NodesFailToJoin:
+		return 15 * time.Minute, 4 * time.Hour
+	default:
+		return time.Minute, 30 * time.Minute
+	}
+}
+
+// Of is the cause of a failed call.
+func Of(err error) Cause { return Cause(fault.KindOf(err)) }
+
+// Wait is the latest of a run of waits. The zero value is none.
+type Wait struct {
+	Cause  Cause
+	Length time.Duration
+	Until  time.Time
+}
+
+// Active reports whether the wait is still on.
+func (w Wait) Active(now time.Time) bool { return now.Before(w.Until) }
+
+// After returns the wait that follows a failure. It doubles while one cause
+// keeps coming back. Failures during a wait come of calls begun before it, and add nothing.
+func (w Wait) After(cause Cause, now time.Time) Wait {
+	length, longest := cause.limits()
+	if w.Cause == cause && now.Sub(w.Until) <= longest {
+		if w.Active(now) {
+			return w
+		}
+		length = max(length, min(2*w.Length, longest))
+	}
+	if next := (Wait{Cause: cause, Length: length, Until: now.Add(length)}); next.Until.After(w.Until) {
+		return next
+	}
+	return w
+}

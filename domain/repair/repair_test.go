@@ -1,0 +1,34 @@
+package repair_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
+)
+
+func TestARebootComesFirstAndHasTheRestOfTheToleration(t *testing.T) {
+	assert.ElementsMatch(t, []repair.Rule{
+		{Symptom: repair.NotReady, After: 10 * time.Minute, Reboot: true, DrainLimit: time.Minute},
+		{Symptom: repair.NotReady, After: 30 * time.Minute, DrainLimit: 10 * time.Minute},
+		{Symptom: repair.Silent, After: 10 * time.Minute, Reboot: true},
+		{Symptom: repair.Silent, After: 30 * time.Minute},
+	}, repair.Rules(repair.DefaultToleration))
+	assert.Equal(t, 20*time.Minute, repair.RebootPatience(repair.DefaultToleration))
+}
+
+func TestAnOutageIsMostNodesAndMoreThanOne(t *testing.T) {
+	for census, outage := range map[repair.Census]bool{
+		{Total: 1, Unwell: 1}: false, {Total: 2, Unwell: 1}: false, {Total: 2, Unwell: 2}: true,
+		{Total: 4, Unwell: 2}: false, {Total: 4, Unwell: 3}: true,
+	} {
+		assert.Equal(t, outage, census.IsOutage(), "%+v", census)
+	}
+}
+
+func TestAShortTolerationDoesNotHurryAFirstBoot(t *testing.T) {
+	assert.Equal(t, 30*time.Minute, repair.InitializationDeadline(time.Minute))
+	assert.Equal(t, time.Hour, repair.InitializationDeadline(time.Hour))
+}

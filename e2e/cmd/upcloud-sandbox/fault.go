@@ -1,0 +1,50 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
+)
+
+// controlVariable is in a sandbox's env file, and says where it takes faults.
+const controlVariable = "UPCLOUD_SANDBOX_URL"
+
+func faultCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fault",
+		Short: "Make something go wrong in the sandbox whose env file this shell has read",
+		Example: `  upcloud-sandbox fault lost-reply createServer
+  upcloud-sandbox fault server-error --times=0
+  upcloud-sandbox fault maintenance default-x7k2p-3f9a1c2e --for=2m
+  upcloud-sandbox fault clear`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	var request faults.Request
+	cmd.PersistentFlags().IntVar(&request.Times, "times", 1, "how many calls to spoil; 0 is all, until clear")
+	cmd.PersistentFlags().BoolVar(&request.AfterEffect, "after-effect", false, "let a call take effect before it is answered with an error")
+	cmd.PersistentFlags().DurationVar(&request.For, "for", time.Minute, "the length of a delay, a lag or a maintenance")
+	arguments := map[faults.Target]cobra.PositionalArgs{
+		faults.None: cobra.NoArgs, faults.Call: cobra.MaximumNArgs(1), faults.Server: cobra.ExactArgs(1), faults.Plan: cobra.ExactArgs(1),
+	}
+	for _, fault := range faults.All() {
+		cmd.AddCommand(&cobra.Command{
+			Use: fault.Name + " " + string(fault.Target), Short: fault.Summary, Args: arguments[fault.Target],
+			RunE: func(cmd *cobra.Command, args []string) error {
+				request.Name, request.Target = fault.Name, strings.Join(args, "")
+				err := faults.Send(cmd.Context(), os.Getenv(controlVariable), request)
+				if errors.Is(err, faults.ErrNoSandbox) {
+					return fmt.Errorf("%s names no sandbox; read a running one's env file first, as in `. .sandbox/env`", controlVariable)
+				}
+				return err
+			},
+		})
+	}
+	return cmd
+}

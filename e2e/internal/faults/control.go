@@ -1,0 +1,61 @@
+package faults
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+)
+
+const maxMessageBytes = 1 << 16
+
+// Handler applies to the sandbox each Request that is posted to it.
+func Handler(s *sandbox.Sandbox) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request Request
+		err := json.NewDecoder(io.LimitReader(r.Body, maxMessageBytes)).Decode(&request)
+		if err == nil {
+			err = Apply(r.Context(), s, request)
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+		}
+	})
+}
+
+var loopbackURL = regexp.MustCompile(`^http://127\.0\.0\.1:[0-9]+$`)
+
+// ErrNoSandbox means that an address is not one that a sandbox could have.
+var ErrNoSandbox = errors.New("no sandbox is named")
+
+// Send posts the request to a sandbox's Handler.
+func Send(ctx context.Context, address string, r Request) error {
+	if !loopbackURL.MatchString(address) {
+		return ErrNoSandbox
+	}
+	body, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return fmt.Errorf("the sandbox does not answer; start one with `make sandbox` (%w)", err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode == http.StatusOK {
+		return nil
+	}
+	message, _ := io.ReadAll(io.LimitReader(response.Body, maxMessageBytes))
+	return errors.New(strings.TrimSpace(string(message)))
+}

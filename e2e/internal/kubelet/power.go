@@ -1,0 +1,52 @@
+package kubelet
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Freeze silences the kubelet, as a hung kernel or a cut cable would.
+func (k *Kubelet) Freeze() { k.frozen.Store(true) }
+
+// Thaw ends a Freeze, if there is one.
+func (k *Kubelet) Thaw(ctx context.Context) error {
+	if !k.frozen.Swap(false) {
+		return nil
+	}
+	return k.SetReady(ctx)
+}
+
+// Reboot reports a new boot, in which the node is not yet Ready.
+func (k *Kubelet) Reboot(ctx context.Context) error {
+	k.frozen.Store(false)
+	return k.updateStatus(ctx, func(status *corev1.NodeStatus) {
+		status.NodeInfo.BootID = rand.Text()
+		status.Conditions = []corev1.NodeCondition{readyCondition(corev1.ConditionFalse, "KubeletNotReady")}
+	})
+}
+
+// ShutDown is the kubelet's graceful node shutdown, which it has only if configured to.
+func (k *Kubelet) ShutDown(ctx context.Context) {
+	if !k.graceful || k.frozen.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	// The power goes whether or not these get through.
+	_ = k.updateStatus(ctx, func(status *corev1.NodeStatus) {
+		status.Conditions = []corev1.NodeCondition{readyCondition(corev1.ConditionFalse, "KubeletNotReady")}
+	})
+	pods, err := k.api.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Running,spec.nodeName=" + k.Name})
+	if err != nil {
+		return
+	}
+	for _, pod := range pods.Items {
+		setPhase(&pod, corev1.PodFailed)
+		pod.Status.Reason = "Terminated"
+		_, _ = k.api.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, &pod, metav1.UpdateOptions{})
+	}
+}

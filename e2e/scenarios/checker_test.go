@@ -1,0 +1,143 @@
+package scenarios
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+)
+
+// checker judges a chaos run by the simulator's ledger and the API server's
+// record of pods. It asks the controller nothing.
+type checker struct {
+	cloud   *upcloudtest.Cloud
+	foreign []string
+	// struck holds the names of the nodes that a fault has hit, and unevicted those of the guarded pods that were lost elsewhere.
+	struck, unevicted sync.Map
+	// stop ends the watch on pods.
+	stop context.CancelFunc
+}
+
+func newChecker(c *cluster) *checker {
+	k := &checker{cloud: c.Cloud, foreign: []string{
+		c.Cloud.AddServer("other-cluster", map[string]string{"managed_by": "karpenter", "capu_cluster_id": upcloudtest.NetworkID}),
+		c.Cloud.AddServer("node-group", map[string]string{"capu_cluster_id": upcloudtest.ClusterID}),
+	}}
+	api, err := kubernetes.NewForConfig(c.Admin)
+	c.must(err)
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewFilteredListWatchFromClient(api.CoreV1().RESTClient(), "pods", corev1.NamespaceDefault, func(o *metav1.ListOptions) { o.LabelSelector = "app=guarded" }),
+		ObjectType:    &corev1.Pod{},
+		Handler:       cache.ResourceEventHandlerFuncs{UpdateFunc: k.watchPod},
+	})
+	var watching context.Context
+	watching, k.stop = context.WithCancel(c.t.Context())
+	go informer.RunWithContext(watching)
+	return k
+}
+
+// watchPod notes a running pod that ends on a healthy node by anything but an
+// eviction. The API server grants an eviction only within the pod's budget.
+func (k *checker) watchPod(old, current any) {
+	before, _ := old.(*corev1.Pod)
+	pod, _ := current.(*corev1.Pod)
+	runs := func(p *corev1.Pod) bool { return sandbox.Running(*p) && p.DeletionTimestamp == nil }
+	evicted := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == "EvictionByEvictionAPI" })
+	if runs(before) && !runs(pod) && !evicted && !k.wasStruck(pod.Spec.NodeName) {
+		k.unevicted.Store(pod.Name+" on "+pod.Spec.NodeName, true)
+	}
+}
+
+func (k *checker) wasStruck(nodeName string) bool {
+	_, struck := k.struck.Load(nodeName)
+	return struck
+}
+
+func (k *checker) violations() (found []string) {
+	served := map[string]bool{}
+	for _, entry := range k.cloud.Ledger() {
+		claim := entry.Server.Labels["karpenter.sh/nodeclaim-uid"]
+		switch {
+		case entry.Event == upcloudtest.VolumeDestroyed:
+			found = append(found, "a data volume was destroyed: "+entry.Resource)
+		case slices.Contains(k.foreign, entry.Resource):
+			found = append(found, "a foreign server was touched: "+entry.Server.Hostname)
+		case entry.Event == upcloudtest.ServerCreated && served[claim]:
+			found = append(found, "two servers for one claim: "+entry.Server.Hostname)
+		case entry.Event == upcloudtest.ServerCreated:
+			served[claim] = true
+		}
+	}
+	for pod := range k.unevicted.Range {
+		found = append(found, fmt.Sprint("a PodDisruptionBudget was bypassed: ", pod))
+	}
+	return found
+}
+
+// ledger is the simulator's, with the story of what was done to it in between.
+func (k *checker) ledger(story []string) string {
+	lines := slices.Clone(story)
+	for _, entry := range k.cloud.Ledger() {
+		lines = append(lines, fmt.Sprintf("%s   %s %s %s %s", entry.At.Format(time.StampMilli), entry.Event, entry.Resource, entry.Server.Hostname, entry.Server.Plan.Name))
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
+}
+
+func TestChaosCatchesAFaultyBuild(t *testing.T) {
+	long(t)
+	t.Parallel()
+	for name, m := range map[string]struct{ file, old, new, violation string }{
+		"no look before a create": {
+			"app/launch/launch.go", "	switch {\n	case err != nil && last", "	existing, unsettled = nil, 0\n	switch {\n	case err != nil && last", "two servers for one claim",
+		},
+		"deletes with storages=1": {
+			"adapters/upcloud/servers.go", "c.api.DeleteServer(ctx, string(id))",
+			`c.api.DeleteServer(ctx, string(id), func(_ context.Context, r *http.Request) error { r.URL.RawQuery = "storages=1"; return nil })`, "a data volume was destroyed",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStorm(t, 1, setup{faultyProgram: buildWith(t, m.file, m.old, m.new)})
+			s.open()
+			assert.Contains(t, strings.Join(s.checker.violations(), "\n"), m.violation)
+		})
+	}
+}
+
+// buildWith builds the controller with one piece of its source replaced.
+func buildWith(t *testing.T, file, old, replacement string) (program string) {
+	t.Helper()
+	path, err := filepath.Abs(filepath.Join("..", "..", file))
+	require.NoError(t, err)
+	source, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Equal(t, 1, strings.Count(string(source), old))
+	dir := t.TempDir()
+	changed, overlay, program := filepath.Join(dir, "changed.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "karpenter-upcloud")
+	require.NoError(t, os.WriteFile(changed, []byte(strings.Replace(string(source), old, replacement, 1)), 0o600))
+	encoded, err := json.Marshal(map[string]map[string]string{"Replace": {path: changed}})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(overlay, encoded, 0o600))
+	build := exec.CommandContext(t.Context(), "go", "build", "-C", "../..", "-overlay", overlay, "-o", program, "./cmd/karpenter-upcloud")
+	build.Env = append(os.Environ(), "GOWORK=off")
+	output, err := build.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return program
+}

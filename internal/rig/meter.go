@@ -1,0 +1,34 @@
+package rig
+
+import (
+	"context"
+	"sync"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
+)
+
+// Meter keeps what is counted. The zero value is ready to use.
+type Meter struct {
+	mu     sync.Mutex
+	counts map[ports.Counter][]map[string]string
+}
+
+// Count implements ports.Meter.
+func (m *Meter) Count(_ context.Context, counter ports.Counter, labels map[string]string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.counts == nil {
+		m.counts = map[ports.Counter][]map[string]string{}
+	}
+	m.counts[counter] = append(m.counts[counter], labels)
+}
+
+// Counted returns one label's value for each time that the counter was added to.
+func (m *Meter) Counted(counter ports.Counter, label string) (values []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, labels := range m.counts[counter] {
+		values = append(values, labels[label])
+	}
+	return values
+}
