@@ -9,7 +9,7 @@ SCENARIO_FLAGS := -count=1 -parallel=$(SCENARIOS_AT_ONCE) -timeout=45m
 GENERATED := openapi/upcloudapi ports/mocks deploy/crds adapters/kube/v1alpha2/zz_generated.deepcopy.go
 
 .DEFAULT_GOAL := help
-.PHONY: help demo sandbox build install test test-domain test-unit test-scenarios e2e chaos lint generate check-generated need-go need-cc
+.PHONY: help demo sandbox build install test test-domain test-unit test-scenarios e2e chaos bench lint generate check-generated need-go need-cc
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -49,6 +49,10 @@ FIRST ?= 1
 SEEDS ?= 20
 chaos: build ## Random workloads, faults and controller kills, judged by the simulator's ledger (about 25 minutes)
 	go test -v -count=1 -parallel=10 -timeout=3h ./e2e/scenarios -run '^TestChaos$$' -chaos.first=$(FIRST) -chaos.seeds=$(SEEDS) -chaos.launches=25 -chaos.kills=3
+
+bench: build ## Measure packing and the bill with the real controller in the sandbox (about 40 minutes)
+	go test -v -count=1 -parallel=6 -timeout=1h ./e2e/scenarios -run '^TestBenchPacking$$' -measure
+	go test -v -count=1 -parallel=13 -timeout=1h ./e2e/scenarios -run '^TestBench(Bill|Exodus)$$' -measure
 
 lint: need-go $(TOOLS)/golangci-lint ## Type-check, vet and lint all code, tests too
 	go build ./... ./e2e/...

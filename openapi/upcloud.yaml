@@ -12,6 +12,33 @@ info:
 security:
   - token: []
 paths:
+  /account:
+    get:
+      operationId: getAccount
+      responses:
+        "200":
+          description: The account's limits and credit.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AccountAnswer"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /account/resource-usage:
+    get:
+      operationId: getResourceUsage
+      responses:
+        "200":
+          description: What is in use, under the names of the limits.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Amounts"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /device/availability:
+    get:
+      operationId: getAvailability
+      parameters:
+        - {name: zone, in: query, required: true, schema: {type: string}}
+        - {name: type, in: query, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The stock of GPU plans, by zone.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AvailabilityAnswer"}}}
+        default: {$ref: "#/components/responses/Failure"}
   /kubernetes/{uuid}:
     parameters: [$ref: "#/components/parameters/UUID"]
     get:
@@ -235,6 +262,32 @@ components:
       properties:
         label: {type: array, items: {$ref: "#/components/schemas/Label"}}
 
+    AccountAnswer:
+      type: object
+      required: [account]
+      properties:
+        account:
+          type: object
+          required: [username]
+          properties:
+            username: {type: string}
+            credits: {type: number, format: double, description: In cents., x-go-type-skip-optional-pointer: false}
+            resource_limits: {$ref: "#/components/schemas/Amounts"}
+    Amounts:
+      type: object
+      description: A number for each limit, or null where there is none. Memory is in MiB and storage in GiB.
+      additionalProperties: true
+    AvailabilityAnswer:
+      type: object
+      additionalProperties:
+        type: object
+        properties:
+          gpu_plans:
+            type: object
+            additionalProperties:
+              type: object
+              properties:
+                amount: {type: integer, x-go-type-skip-optional-pointer: false}
     Cluster:
       type: object
       required: [uuid, name, zone, network, network_cidr, state]
@@ -246,6 +299,7 @@ components:
         network_cidr: {type: string}
         state: {type: string}
         version: {type: string, description: "Minor only, such as 1.35."}
+        plan: {type: string, description: "The control plane's, such as prod-md."}
         private_node_groups: {type: boolean}
         storage_encryption: {type: string, description: "data-at-rest, none, or absent."}
         node_groups:

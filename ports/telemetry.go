@@ -1,6 +1,9 @@
 package ports
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Tracer records spans.
 type Tracer interface {
@@ -13,6 +16,8 @@ type Counter string
 
 // The counters, with their labels.
 const (
+	// APICalls has operation and code, which is the HTTP status or "none".
+	APICalls Counter = "api_calls"
 	// APIErrors has operation, kind and code.
 	APIErrors Counter = "api_errors"
 	// Interruptions has cause.
@@ -25,10 +30,49 @@ const (
 	Alarms Counter = "alarms"
 	// DisksLeftBehind has disk and operation.
 	DisksLeftBehind Counter = "disks_left_behind"
+	// UnusedPaidSeconds has nodepool.
+	UnusedPaidSeconds Counter = "unused_paid_seconds"
 )
+
+// Gauge names something that is read when metrics are collected.
+type Gauge string
+
+// The gauges, with their labels.
+const (
+	// CostPerHour has nodepool, plan, capacity_type and currency.
+	CostPerHour Gauge = "cost_per_hour"
+	// QuotaLimit and QuotaUsed have limit.
+	QuotaLimit Gauge = "quota_limit"
+	QuotaUsed  Gauge = "quota_used"
+	// PlanUnavailable has plan and reason.
+	PlanUnavailable Gauge = "plan_unavailable"
+	// Credit has currency.
+	Credit       Gauge = "credit"
+	TokenRefused Gauge = "token_refused"
+	// LaunchesPaused has nodeclass.
+	LaunchesPaused Gauge = "launches_paused"
+	// TerminatingSeconds has nodeclaim.
+	TerminatingSeconds Gauge = "terminating_seconds"
+)
+
+// Reading is one series of a gauge.
+type Reading struct {
+	Gauge  Gauge
+	Value  float64
+	Labels map[string]string
+}
 
 // Meter records metrics.
 type Meter interface {
 	// Count adds one.
 	Count(ctx context.Context, counter Counter, labels map[string]string)
+	Add(ctx context.Context, counter Counter, amount float64, labels map[string]string)
+	// TimePhase records how long a phase of a node's launch took.
+	TimePhase(ctx context.Context, phase, pool string, took time.Duration)
+}
+
+// Gauges publishes readings.
+type Gauges interface {
+	// Watch has read called at each collection. A series that it leaves out disappears.
+	Watch(read func(context.Context) []Reading) error
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
@@ -43,6 +44,17 @@ type Disks interface {
 type PriceBook interface {
 	ListPlans(ctx context.Context) ([]plan.Plan, error)
 	GetPrices(ctx context.Context, zone string) (pricing.List, error)
+}
+
+// Accounts reads the account that the token belongs to.
+type Accounts interface {
+	GetAccount(ctx context.Context) (quota.Account, error)
+}
+
+// GPUStock reads how many GPU servers are left.
+type GPUStock interface {
+	// ListSoldOut names the plans of which UpCloud says that the zone has none.
+	ListSoldOut(ctx context.Context, zone string) ([]string, error)
 }
 
 // Clusters reads what UpCloud knows of a managed cluster.

@@ -17,8 +17,8 @@ import (
 )
 
 // Controllers returns core's own controllers, driving the provider. Core offers
-// no hook into disruption, so that one is built again with guarded methods.
-func (c Core) Controllers(provider *CloudProvider, guard *Guard) ([]controller.Controller, error) {
+// no hook into disruption, so that one is built again with our methods.
+func (c Core) Controllers(provider *CloudProvider, guard *Guard, thrift Thrift) ([]controller.Controller, error) {
 	measured := cloudmetrics.Decorate(provider)
 	overlaid := overlay.Decorate(measured, c.GetClient(), c.InstanceTypeStore)
 	matcher, err := health.NewRepairPolicyMatcher(c.Context, overlaid)
@@ -26,28 +26,30 @@ func (c Core) Controllers(provider *CloudProvider, guard *Guard) ([]controller.C
 		return nil, fmt.Errorf("setting up node repair: %w", err)
 	}
 	cluster := state.NewCluster(c.Clock, c.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
+	packed := &packer{CloudProvider: overlaid, provider: provider, client: c.GetClient(), cluster: cluster}
 	all := controllers.NewControllers(
-		c.Context, c.Manager, c.Clock, c.GetClient(), c.EventRecorder, overlaid, measured, cluster, c.InstanceTypeStore, c.PredictionStore,
+		c.Context, c.Manager, c.Clock, c.GetClient(), c.EventRecorder, packed, measured, cluster, c.InstanceTypeStore, c.PredictionStore,
 	)
 
 	provisioners, queues, stock := ofType[*provisioning.Provisioner](all), ofType[*disruption.Queue](all), ofType[*disruption.Controller](all)
 	if len(provisioners) != 1 || len(queues) != 1 || len(stock) != 1 {
 		return nil, errors.New("this version of Karpenter core builds its disruption controller in a way that the provider does not know")
 	}
-	methods := disruption.NewMethods(c.Context, c.Clock, cluster, c.GetClient(), provisioners[0], overlaid, c.EventRecorder, queues[0])
-	for i, method := range methods {
-		methods[i] = guard.Wrap(method)
-	}
+	s := scene{provider: provider, client: c.GetClient(), cluster: cluster, provisioner: provisioners[0], clock: c.Clock, recorder: c.EventRecorder}
+	methods := s.adapt(disruption.NewMethods(c.Context, c.Clock, cluster, c.GetClient(), provisioners[0], overlaid, c.EventRecorder, queues[0]), thrift, guard)
 	// Core keeps its ClusterCost to itself. Without it, the Balanced policy totals a pool from the nodes that may be disrupted.
 	all[slices.Index(all, controller.Controller(stock[0]))] = disruption.NewController(
 		c.Context, c.Clock, c.GetClient(), provisioners[0], overlaid, c.EventRecorder, cluster, queues[0], nil, disruption.WithMethods(methods...),
 	)
 	for i, each := range all {
 		if core, isStatic := each.(*static.Controller); isStatic {
-			all[i] = &staticGate{core: core, provider: overlaid, cluster: cluster, recorder: c.EventRecorder}
+			all[i] = &staticGate{core: core, provider: provider, cluster: cluster}
 		}
 	}
-	return all, nil
+	if thrift.TTL > 0 {
+		all = append(all, lifetime{s, thrift.TTL})
+	}
+	return append(all, &explainer{provider, c.GetClient(), cluster}), nil
 }
 
 func ofType[T any](all []controller.Controller) (found []T) {

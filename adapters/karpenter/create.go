@@ -60,7 +60,7 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		return nil, p.launchError(r, err)
 	}
 	s := result.Server
-	bought := r.menu.terms.Offer(r.menu.plan(plan.Plan{Name: s.Plan, Family: plan.Unknown, Cores: s.Cores, MemoryMiB: s.MemoryMiB}))
+	bought := r.menu.describe(plan.Plan{Name: s.Plan, Family: plan.Unknown, Cores: s.Cores, MemoryMiB: s.MemoryMiB})
 	p.config.Recorder.Publish(launched(claim, result, bought, order.Offers, r.menu.terms.Prices.Currency))
 	return r.launchedClaim(result, bought)
 }
@@ -81,10 +81,11 @@ func (p *CloudProvider) newRequest(ctx context.Context, claim *karpv1.NodeClaim)
 			return nil, fmt.Errorf("reading NodePool %s: %w", name, err)
 		}
 	}
-	asks := asksOf(scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...))
+	requirements := scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...)
+	asks := asksOf(requirements)
 	_, wantsGPU := claim.Spec.Resources.Requests[gpuResource]
 	asks.GPU = asks.GPU || wantsGPU
-	r.menu, err = newMenu(p.config.Catalog.Snapshot(), p.config.Stock.Avoided(), class, asks)
+	r.menu, err = newMenu(p.config.Catalog.Snapshot(), class, requirements, asks)
 	return r, err
 }
 
@@ -114,7 +115,7 @@ func (p *CloudProvider) checkReady(r *request) error {
 // launchedClaim is what core copies to the claim. Until the Node appears core
 // plans with these labels and resources, and buys another node if they fall short.
 func (r *request) launchedClaim(result launch.Result, bought offer.Offer) (*karpv1.NodeClaim, error) {
-	it, err := r.overlaid(instanceType(bought, r.menu.zone(), true))
+	it, err := r.overlaid(instanceType(bought, r.menu.zone()))
 	if err != nil {
 		return nil, keepClaim(err)
 	}
@@ -125,6 +126,9 @@ func (r *request) launchedClaim(result launch.Result, bought offer.Offer) (*karp
 		v1alpha2.AnnotationServerLabels: nodeclaim.EncodeServerLabels(result.Server.Labels.Custom()),
 		v1alpha2.AnnotationHash:         result.Attempt.Hash,
 		v1alpha2.AnnotationHashVersion:  drift.HashVersion,
+	}
+	if created := result.Server.Created; !created.IsZero() {
+		annotations[v1alpha2.AnnotationPaidFrom] = created.UTC().Format(time.RFC3339)
 	}
 	maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
 	return &karpv1.NodeClaim{

@@ -25,7 +25,9 @@ import (
 
 func TestCreateReturnsAllThatCorePlansWith(t *testing.T) {
 	w := newWorld(t, nil, in(v1alpha2.LabelGPUModel, "NVIDIA-H100-80GB-HBM3"))
-	w.editClass(func(c *v1alpha2.UpCloudNodeClass) { c.Spec.Labels = map[string]v1alpha2.LabelValue{"team": "ai"} })
+	w.editClass(func(c *v1alpha2.UpCloudNodeClass) {
+		c.Spec.Labels = map[string]v1alpha2.LabelValue{"team": "ai"}
+	})
 
 	created, err := w.Create(t.Context(), w.claim())
 
@@ -36,6 +38,7 @@ func TestCreateReturnsAllThatCorePlansWith(t *testing.T) {
 		"karpenter.k8s.upcloud/instance-family": "GPU", "karpenter.k8s.upcloud/instance-cpu": "12", "karpenter.k8s.upcloud/instance-memory": "245760",
 		"karpenter.k8s.upcloud/instance-storage-size": "0", "karpenter.k8s.upcloud/instance-gpu-count": "1",
 		"karpenter.k8s.upcloud/instance-gpu-model": "NVIDIA-H100-80GB-HBM3", "karpenter.sh/nodepool": "default", "team": "ai",
+		"karpenter.k8s.upcloud/instance-value": "best",
 	}, created.Labels)
 	assert.Equal(t, w.instanceTypes()[planOf(created)].Allocatable(), created.Status.Allocatable)
 	assert.Equal(t, upcloudtest.TemplateID, created.Status.ImageID)

@@ -1,18 +1,19 @@
 package karpenter
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 )
@@ -73,12 +74,25 @@ func teardownFailed(claim *karpv1.NodeClaim, err error) events.Event {
 	return kube.Warning(claim, "TeardownFailed", "The server is still billed, and removing it will be tried again: "+err.Error())
 }
 
-func staticPoolWaits(pool *karpv1.NodePool) events.Event {
-	return kube.Warning(pool, "NoPlanAvailable", "The pool is short of its replicas, and waits: every plan that it allows is sold out, over quota or not offered by its class")
+func staticPoolWaits(pool *karpv1.NodePool, obstacle offer.Obstacle) events.Event {
+	return kube.Warning(pool, "NoPlanAvailable", "The pool is short of its replicas, and waits: "+cmp.Or(obstacle.Message, "its class offers no plan that it allows"))
 }
 
-func noGPUPool(pod *corev1.Pod) events.Event {
-	return kube.Warning(pod, "NoGPUNodePool", fmt.Sprintf(
-		"The pod asks for %s, but GPU plans are offered only to a NodePool that asks for them, and none does; add one that requires %s In [GPU]",
-		gpuResource, v1alpha2.LabelFamily))
+func noHeadroom(claim *karpv1.NodeClaim, obstacle offer.Obstacle) events.Event {
+	return kube.Warning(claim, "NoHeadroom", "The node is due for replacement, but there is no room to launch one beside it: "+obstacle.Message+
+		"; raise the limit, or delete the NodeClaim to have it replaced with a gap")
+}
+
+func heldForPaidTime(claim *karpv1.NodeClaim, window billing.Window) events.Event {
+	const clock = "15:04:05 MST"
+	event := kube.Normal(claim, "HeldForPaidTime", fmt.Sprintf(
+		"The server is paid for until %s, so the node stays and takes new pods; if it is still not needed, it starts to leave at about %s",
+		window.PaidUntil.UTC().Format(clock), window.Opens.UTC().Format(clock)))
+	// Once a period is enough, however its window moves.
+	event.DedupeValues, event.DedupeTimeout = []string{string(claim.UID), window.PaidUntil.String()}, 30*time.Minute
+	return event
+}
+
+func lifetimeOver(claim *karpv1.NodeClaim, ttl time.Duration) events.Event {
+	return kube.Normal(claim, "LifetimeOver", fmt.Sprintf("The node is empty at the end of its UPCLOUD_NODECLAIM_TTL of %s, and is removed", ttl))
 }

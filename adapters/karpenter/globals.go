@@ -22,7 +22,7 @@ func SetGlobals() {
 
 		karpv1.WellKnownLabels.Insert(
 			v1alpha2.LabelFamily, v1alpha2.LabelCPU, v1alpha2.LabelMemory, v1alpha2.LabelStorageSize,
-			v1alpha2.LabelGPUCount, v1alpha2.LabelGPUModel, v1alpha2.LabelNodeClass,
+			v1alpha2.LabelGPUCount, v1alpha2.LabelGPUModel, v1alpha2.LabelValueForMoney, v1alpha2.LabelNodeClass,
 		)
 		// A misspelt key of ours is then an error, and not a custom label that every plan matches.
 		karpv1.RestrictedLabelDomains.Insert(v1alpha2.Group)

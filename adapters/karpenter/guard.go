@@ -25,10 +25,12 @@ func NewGuard(access ports.Access, health *kube.Health, recorder events.Recorder
 }
 
 // Wrap puts one of core's disruption methods under the guard.
-func (g *Guard) Wrap(method disruption.Method) disruption.Method { return guarded{method, g} }
+func (g *Guard) Wrap(method disruption.Method) disruption.Method {
+	return guarded{passThrough{method}, g}
+}
 
 type guarded struct {
-	disruption.Method
+	passThrough
 
 	guard *Guard
 }
@@ -47,13 +49,6 @@ func (m guarded) ShouldDisrupt(ctx context.Context, c *disruption.Candidate) boo
 		m.guard.recorder.Publish(disruptionPaused(c.NodeClaim, objection))
 	}
 	return objection == ""
-}
-
-// SetNodePoolTotals is not part of Method: core looks for it by type.
-func (m guarded) SetNodePoolTotals(totals map[string]disruption.NodePoolTotals) {
-	if setter, ok := m.Method.(disruption.NodePoolTotalsSetter); ok {
-		setter.SetNodePoolTotals(totals)
-	}
 }
 
 func (g *Guard) objection(ctx context.Context) string {

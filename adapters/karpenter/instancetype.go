@@ -65,7 +65,7 @@ func planOfLabels(labels map[string]string) plan.Plan {
 	}
 }
 
-func instanceType(o offer.Offer, zone string, available bool) *cloudprovider.InstanceType {
+func instanceType(o offer.Offer, zone string) *cloudprovider.InstanceType {
 	requirements := scheduling.NewLabelRequirements(planLabels(o.Plan, zone))
 	// A key that is left out would match any requirement on it.
 	for _, key := range []string{v1alpha2.LabelGPUCount, v1alpha2.LabelGPUModel, corev1.LabelWindowsBuild} {
@@ -79,7 +79,7 @@ func instanceType(o offer.Offer, zone string, available bool) *cloudprovider.Ins
 		Offerings: cloudprovider.Offerings{{
 			Requirements: scheduling.NewRequirements(requirements.Get(corev1.LabelTopologyZone), requirements.Get(karpv1.CapacityTypeLabelKey)),
 			Price:        o.Price.PerHour(),
-			Available:    available,
+			Available:    true,
 		}},
 		Capacity: resourceList(o.Node.Capacity),
 		Overhead: &cloudprovider.InstanceTypeOverhead{
@@ -88,6 +88,14 @@ func instanceType(o offer.Offer, zone string, available bool) *cloudprovider.Ins
 			EvictionThreshold: resourceList(o.Node.EvictionMargin()),
 		},
 		VolumeAttachmentLimits: map[string]int{csiDriver: volumesPerNode},
+	}
+}
+
+// withdrawn is the same instance type, unavailable. Core still prices the nodes that run on it.
+func withdrawn(it *cloudprovider.InstanceType) *cloudprovider.InstanceType {
+	return &cloudprovider.InstanceType{
+		Name: it.Name, Requirements: it.Requirements, Capacity: it.Capacity, Overhead: it.Overhead, VolumeAttachmentLimits: it.VolumeAttachmentLimits,
+		Offerings: cloudprovider.Offerings{{Requirements: it.Offerings[0].Requirements, Price: it.Offerings[0].Price}},
 	}
 }
 

@@ -10,13 +10,14 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
 
-// order lists the plans that the claim allows, that are in stock and that fit, cheapest first.
+// order lists the plans that the claim allows and that fit, cheapest first. Stock and quota are checked as each is tried.
 func (r *request) order() (launch.Order, error) {
 	requirements, preferred := r.requirements(), r.menu.terms.Class.PreferredPlan
 	// Core lists the plans for every claim but a static pool's.
@@ -24,16 +25,15 @@ func (r *request) order() (launch.Order, error) {
 		preferred = ""
 	}
 	var allowed []offer.Offer
-	for _, it := range r.menu.instanceTypes {
-		it, err := r.overlaid(it)
+	for _, each := range r.menu.items {
+		it, err := r.overlaid(each.available)
 		if err != nil {
 			return launch.Order{}, err
 		}
-		if !it.Offerings[0].Available || !resources.Fits(r.claim.Spec.Resources.Requests, it.Allocatable()) ||
-			!requirements.IsCompatible(it.Requirements, scheduling.AllowUndefinedWellKnownLabels) {
+		if !resources.Fits(r.claim.Spec.Resources.Requests, it.Allocatable()) || !admits(requirements, it) {
 			continue
 		}
-		o := *r.menu.offered[it.Name]
+		o := each.Offer
 		if it.IsPricingOverlayApplied() {
 			o.Price = pricing.FromPerHour(it.Offerings[0].Price)
 		}
@@ -69,8 +69,11 @@ func (r *request) overlaid(it *cloudprovider.InstanceType) (*cloudprovider.Insta
 
 // nodeLabels lets the claim's own labels win, as core does.
 func (r *request) nodeLabels(o offer.Offer) map[string]string {
-	labels := maps.Clone(r.menu.terms.Class.Labels)
-	maps.Copy(labels, planLabels(o.Plan, r.menu.zone()))
+	labels := r.menu.labels(o.Plan)
+	// Prices may have moved since an adopted server was ordered, and core replaces a node that its pool would not take.
+	if values := named(r.requirements(), v1alpha2.LabelValueForMoney); len(values) == 1 {
+		labels[v1alpha2.LabelValueForMoney] = values[0]
+	}
 	maps.Copy(labels, r.claim.Labels)
 	return labels
 }

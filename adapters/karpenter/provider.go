@@ -36,7 +36,6 @@ type Config struct {
 	Client   client.Reader
 	Recorder events.Recorder
 	Catalog  *catalog.Catalog
-	Stock    *catalog.Stock
 	Launcher *launch.Launcher
 	Pauses   *launch.Pauses
 	Fleet    *fleet.Fleet
@@ -82,6 +81,7 @@ func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 		return err
 	}
 	if gone {
+		p.config.Catalog.Quota().Freed()
 		return cloudprovider.NewNodeClaimNotFoundError(fmt.Errorf("server %s is gone", member.Server))
 	}
 	return nil

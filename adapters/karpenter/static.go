@@ -2,7 +2,6 @@ package karpenter
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -11,11 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	static "sigs.k8s.io/karpenter/pkg/controllers/static/provisioning"
-	"sigs.k8s.io/karpenter/pkg/events"
-	"sigs.k8s.io/karpenter/pkg/scheduling"
 	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
 )
 
@@ -27,9 +23,8 @@ const staticRecheck = 10 * time.Second
 // cluster waits on every claim that has no server.
 type staticGate struct {
 	core     *static.Controller
-	provider cloudprovider.CloudProvider
+	provider *CloudProvider
 	cluster  *state.Cluster
-	recorder events.Recorder
 }
 
 // Register takes the place, and the name, of core's own.
@@ -55,15 +50,17 @@ func (g *staticGate) Reconcile(ctx context.Context, pool *karpv1.NodePool) (reco
 	if pool.Spec.Replicas == nil || !nodepoolutils.IsManaged(pool, g.provider) || !pool.StatusConditions().Root().IsTrue() {
 		return reconcile.Result{}, nil
 	}
-	instanceTypes, err := g.provider.GetInstanceTypes(ctx, pool)
-	requirements := poolRequirements(pool)
-	if slices.ContainsFunc(instanceTypes, func(it *cloudprovider.InstanceType) bool {
-		return it.Offerings[0].Available && requirements.IsCompatible(it.Requirements, scheduling.AllowUndefinedWellKnownLabels)
-	}) {
+	m, err := g.provider.menuOf(ctx, pool)
+	if err != nil {
+		return reconcile.Result{RequeueAfter: staticRecheck}, nil //nolint:nilerr // The class's status tells of what cannot be read.
+	}
+	obstacle, servable := m.obstacle(g.provider.supply(ctx), anyPlan)
+	if servable {
 		return g.core.Reconcile(ctx, pool)
 	}
-	if running, _, leaving := g.cluster.NodePoolState.GetNodeCount(pool.Name); err == nil && int64(running+leaving) < *pool.Spec.Replicas {
-		g.recorder.Publish(staticPoolWaits(pool))
+	if running, _, leaving := g.cluster.NodePoolState.GetNodeCount(pool.Name); int64(running+leaving) < *pool.Spec.Replicas {
+		g.provider.config.Recorder.Publish(staticPoolWaits(pool, obstacle))
+		g.provider.recheck(ctx, obstacle)
 	}
 	return reconcile.Result{RequeueAfter: staticRecheck}, nil
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
 )
@@ -61,12 +60,13 @@ func newWorld(t *testing.T, plans *upcloudtest.Catalog, poolRequirements ...requ
 	w.pool = &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default", UID: "pool"}}
 	w.pool.Spec.Template.Spec = karpv1.NodeClaimTemplateSpec{NodeClassRef: classRef, Requirements: poolRequirements}
 	w.kube = fake.NewClientBuilder().WithObjects(w.class, w.pool).WithStatusSubresource(&karpv1.NodeClaim{}).Build()
-	stock := &catalog.Stock{}
+	known := rig.Catalog(t, api)
 	w.config = karpenter.Config{
-		Client: w.kube, Recorder: w.recorder, Catalog: rig.Catalog(t, api), Stock: stock, Pauses: launch.NewPauses(), RepairToleration: time.Minute,
+		Client: w.kube, Recorder: w.recorder, Catalog: known, Pauses: launch.NewPauses(), RepairToleration: time.Minute,
 		Fleet: rig.Fleet(api, &rig.Meter{}),
 		Launcher: launch.New(launch.Config{
-			Owner: rig.Owner(), Servers: api, Attempts: &rig.Attempts{}, Credentials: &rig.Tokens{}, UserData: cloudinit.Renderer{}, Stock: stock, Tracer: rig.Tracer{},
+			Owner: rig.Owner(), Servers: api, Attempts: &rig.Attempts{}, Credentials: &rig.Tokens{}, UserData: cloudinit.Renderer{},
+			Stock: known.Stock(), Quota: known.Quota(), Tracer: rig.Tracer{},
 		}),
 	}
 	w.CloudProvider = karpenter.NewCloudProvider(w.config)

@@ -2,7 +2,9 @@ package telemetry
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/attribute"
@@ -13,41 +15,90 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
-var descriptions = map[ports.Counter]string{
-	ports.APIErrors:       "Calls to UpCloud that failed, after any retries.",
-	ports.Interruptions:   "Servers that were reclaimed, or stopped or deleted from outside.",
-	ports.StartFailures:   "Servers that were replaced because they never became working nodes.",
-	ports.Swept:           "Servers, root disks and Nodes that were removed for having no claim.",
-	ports.Alarms:          "Rounds in which a loop refused to act, as it would have removed too much.",
-	ports.DisksLeftBehind: "Failed tries to delete a root disk that is still billed.",
+const prefix = "karpenter.upcloud."
+
+var counters = map[ports.Counter]string{
+	ports.APICalls:          "Calls to UpCloud, each with its retries.",
+	ports.APIErrors:         "Calls to UpCloud that failed, after any retries.",
+	ports.Interruptions:     "Servers that were reclaimed, or stopped or deleted from outside.",
+	ports.StartFailures:     "Servers that were replaced because they never became working nodes.",
+	ports.Swept:             "Servers, root disks and Nodes that were removed for having no claim.",
+	ports.Alarms:            "Rounds in which a loop refused to act, as it would have removed too much.",
+	ports.DisksLeftBehind:   "Failed tries to delete a root disk that is still billed.",
+	ports.UnusedPaidSeconds: "Time that was paid for and still left when a server was deleted.",
 }
 
-// Meter implements ports.Meter with OpenTelemetry instruments.
+var gauges = map[ports.Gauge]string{
+	ports.CostPerHour:        "What the running servers cost an hour with their disks and addresses, at the prices of their launch.",
+	ports.QuotaLimit:         "The account's limit. Memory is in MiB and storage in GiB.",
+	ports.QuotaUsed:          "The whole account's use of a limit, with launches in flight.",
+	ports.PlanUnavailable:    "1 for a plan that some pool allows and that cannot be had now.",
+	ports.Credit:             "The account's balance.",
+	ports.TokenRefused:       "1 while UpCloud refuses the token.",
+	ports.LaunchesPaused:     "1 while a class launches nothing, after failures.",
+	ports.TerminatingSeconds: "How long a NodeClaim has been terminating.",
+}
+
+// Meter implements ports.Meter and ports.Gauges with OpenTelemetry instruments.
 type Meter struct {
-	counters map[ports.Counter]metric.Int64Counter
+	meter    metric.Meter
+	counters map[ports.Counter]metric.Float64Counter
+	phases   metric.Float64Histogram
 }
 
-// NewMeter serves its metrics through the registry, each as karpenter_upcloud_<counter>_total.
+// NewMeter serves its metrics through the registry, with names that begin karpenter_upcloud_.
 func NewMeter(registry prometheus.Registerer) (Meter, error) {
 	exporter, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo(), otelprometheus.WithoutTargetInfo())
 	if err != nil {
 		return Meter{}, fmt.Errorf("setting up metrics: %w", err)
 	}
-	meter := sdkmetric.NewMeterProvider(sdkmetric.WithReader(exporter)).Meter(scope)
-	m := Meter{counters: map[ports.Counter]metric.Int64Counter{}}
-	for counter, description := range descriptions {
-		if m.counters[counter], err = meter.Int64Counter("karpenter.upcloud."+string(counter), metric.WithDescription(description)); err != nil {
+	m := Meter{meter: sdkmetric.NewMeterProvider(sdkmetric.WithReader(exporter)).Meter(scope), counters: map[ports.Counter]metric.Float64Counter{}}
+	for counter, description := range counters {
+		if m.counters[counter], err = m.meter.Float64Counter(prefix+string(counter), metric.WithDescription(description)); err != nil {
 			return Meter{}, fmt.Errorf("setting up metric %s: %w", counter, err)
 		}
 	}
-	return m, nil
+	m.phases, err = m.meter.Float64Histogram(prefix+"launch_phase_seconds", metric.WithDescription("How long each phase of a launch took."),
+		metric.WithExplicitBucketBoundaries(1, 2, 5, 10, 20, 30, 45, 60, 90, 120, 180, 240, 300, 600, 900))
+	return m, err
 }
 
 // Count implements ports.Meter.
 func (m Meter) Count(ctx context.Context, counter ports.Counter, labels map[string]string) {
+	m.Add(ctx, counter, 1, labels)
+}
+
+// Add implements ports.Meter.
+func (m Meter) Add(ctx context.Context, counter ports.Counter, amount float64, labels map[string]string) {
+	m.counters[counter].Add(ctx, amount, with(labels))
+}
+
+// TimePhase implements ports.Meter.
+func (m Meter) TimePhase(ctx context.Context, phase, pool string, took time.Duration) {
+	m.phases.Record(ctx, took.Seconds(), with(map[string]string{"phase": phase, "nodepool": pool}))
+}
+
+// Watch implements ports.Gauges.
+func (m Meter) Watch(read func(context.Context) []ports.Reading) (err error) {
+	instruments := map[ports.Gauge]metric.Float64ObservableGauge{}
+	var all []metric.Observable
+	for gauge, description := range gauges {
+		instrument, failure := m.meter.Float64ObservableGauge(prefix+string(gauge), metric.WithDescription(description))
+		instruments[gauge], all, err = instrument, append(all, instrument), errors.Join(err, failure)
+	}
+	_, failure := m.meter.RegisterCallback(func(ctx context.Context, observer metric.Observer) error {
+		for _, reading := range read(ctx) {
+			observer.ObserveFloat64(instruments[reading.Gauge], reading.Value, with(reading.Labels))
+		}
+		return nil
+	}, all...)
+	return errors.Join(err, failure)
+}
+
+func with(labels map[string]string) metric.MeasurementOption {
 	var attributes []attribute.KeyValue
 	for key, value := range labels {
 		attributes = append(attributes, attribute.String(key, value))
 	}
-	m.counters[counter].Add(ctx, 1, metric.WithAttributes(attributes...))
+	return metric.WithAttributes(attributes...)
 }

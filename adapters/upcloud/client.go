@@ -96,7 +96,14 @@ func (c *Client) do(ctx context.Context, op operation, accept func(body []byte) 
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(op.timeout, callTimeout))
 	defer cancel()
 	return c.tracer.Trace(ctx, "upcloud: "+op.name, map[string]string{"upcloud.resource": op.resource}, func(ctx context.Context) error {
-		failure := exchange(ctx, op, accept)
+		status, failure := "none", (*fault.Error)(nil)
+		if response, err := op.send(ctx); err != nil {
+			failure = unanswered(err)
+		} else {
+			status, failure = strconv.Itoa(response.StatusCode), receive(response, accept)
+			_ = response.Body.Close()
+		}
+		c.meter.Count(ctx, ports.APICalls, map[string]string{"operation": op.name, "code": status})
 		if failure == nil {
 			c.tokenRefused.Store(false)
 			return nil
@@ -111,13 +118,7 @@ func (c *Client) do(ctx context.Context, op operation, accept func(body []byte) 
 	})
 }
 
-func exchange(ctx context.Context, op operation, accept func(body []byte) error) *fault.Error {
-	response, err := op.send(ctx)
-	if err != nil {
-		return unanswered(err)
-	}
-	defer func() { _ = response.Body.Close() }()
-
+func receive(response *http.Response, accept func(body []byte) error) *fault.Error {
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
 	switch {
 	case err != nil:

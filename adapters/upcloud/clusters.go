@@ -34,6 +34,7 @@ func toCluster(wire upcloudapi.Cluster) (cluster.Cluster, error) {
 		Running:     wire.State == "running",
 		Private:     wire.PrivateNodeGroups,
 		Encrypted:   wire.StorageEncryption == "data-at-rest",
+		MaxNodes:    cluster.MaxNodes(wire.Plan),
 	}
 	for _, group := range wire.NodeGroups {
 		if group.Storage != "" {

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
@@ -56,6 +58,7 @@ func refusal(status int, body []byte) *fault.Error {
 	return &fault.Error{
 		Kind:   classify(status, code),
 		Code:   code,
+		Limit:  string(exceededLimit(code)),
 		Detail: strings.TrimSuffix(cmp.Or(answer.Error.ErrorMessage, answer.Title, http.StatusText(status)), "."),
 	}
 }
@@ -93,6 +96,20 @@ func classifyForbidden(code string) fault.Kind {
 		return fault.Invalid
 	}
 	return fault.Denied
+}
+
+func exceededLimit(code string) quota.Limit {
+	if strings.Contains(code, "GPU") && strings.HasSuffix(code, "_LIMIT_REACHED") {
+		return quota.GPUs // The exact code is not published.
+	}
+	return map[string]quota.Limit{
+		"SERVER_CORE_LIMIT_REACHED":      quota.Cores,
+		"SERVER_MEMORY_LIMIT_REACHED":    quota.Memory,
+		"SERVER_IP_LIMIT_REACHED":        quota.PublicIPv4,
+		"MAXIOPS_STORAGE_LIMIT_REACHED":  quota.OfTier(plan.MaxIOPS),
+		"STANDARD_STORAGE_LIMIT_REACHED": quota.OfTier(plan.Standard),
+		"HDD_STORAGE_LIMIT_REACHED":      quota.OfTier(plan.HDD),
+	}[code]
 }
 
 func classifyConflict(code string) fault.Kind {

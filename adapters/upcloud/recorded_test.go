@@ -23,6 +23,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
@@ -210,4 +211,26 @@ func TestRecordedErrors(t *testing.T) {
 		want.Operation = "get disk"
 		assert.Equal(t, &want, err, name)
 	}
+}
+
+func TestRecordedLimits(t *testing.T) {
+	text, err := os.ReadFile(rig.Recorded(t, "recorded/account.json"))
+	require.NoError(t, err)
+	var recording struct {
+		Response struct{ Body json.RawMessage }
+	}
+	require.NoError(t, json.Unmarshal(text, &recording))
+	client := clientOf(t, func(r *http.Request) (*http.Response, error) {
+		if r.URL.Path == "/1.3/account" {
+			return answering(http.StatusOK, recording.Response.Body), nil
+		}
+		return answering(http.StatusOK, []byte(`{"cores":2,"networks":1}`)), nil
+	})
+
+	account, err := client.GetAccount(t.Context())
+
+	require.NoError(t, err)
+	assert.Subset(t, account.Limits, quota.Amounts{quota.Cores: 100, quota.Memory: 307200, quota.PublicIPv4: 20, quota.OfPlan("STARTER-1xCPU-1GB"): 5})
+	assert.Len(t, account.Limits, 11)
+	assert.Equal(t, quota.Amounts{quota.Cores: 2}, account.Used)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
@@ -35,8 +36,12 @@ type Config struct {
 	Clusters  ports.Clusters
 	Templates ports.Templates
 	PriceBook ports.PriceBook
+	GPUStock  ports.GPUStock
 	DNS       ports.ClusterDNS
 	Tracer    ports.Tracer
+	// Quota and Stock are refreshed with the rest.
+	Quota *Quota
+	Stock *Stock
 }
 
 // Catalog holds the latest Snapshot.
@@ -55,6 +60,17 @@ func New(config Config) *Catalog {
 
 // Snapshot returns what is known now, with no I/O.
 func (c *Catalog) Snapshot() *Snapshot { return c.current.Load() }
+
+// Quota is the account's.
+func (c *Catalog) Quota() *Quota { return c.config.Quota }
+
+// Stock is the zone's.
+func (c *Catalog) Stock() *Stock { return c.config.Stock }
+
+// Supply returns what can be had now, with no I/O.
+func (c *Catalog) Supply() offer.Supply {
+	return offer.Supply{Waits: c.config.Stock.Waits(), Room: c.config.Quota.Room()}
+}
 
 // RefreshIn is how long to wait before the next Refresh.
 func (c *Catalog) RefreshIn() time.Duration {
@@ -88,7 +104,14 @@ func (c *Catalog) Refresh(ctx context.Context) error {
 		}
 		uks := next.Cluster.Value
 		var reads sync.WaitGroup
+		var quotaErr error
 		for _, read := range []func(){
+			func() { quotaErr = c.config.Quota.Refresh(ctx) },
+			func() {
+				// With no answer nothing is taken for sold out, and an order will tell.
+				soldOut, _ := c.config.GPUStock.ListSoldOut(ctx, uks.Zone)
+				c.config.Stock.setNoneLeft(soldOut)
+			},
 			func() { next.DNS.refresh(0, func() (netip.Addr, error) { return c.config.DNS.Address(ctx) }) },
 			func() { next.Templates.refresh(0, func() ([]cluster.Template, error) { return c.templates(ctx, uks) }) },
 			func() { next.Market.refresh(slowMaxAge, func() (Market, error) { return c.market(ctx, uks.Zone) }) },
@@ -102,7 +125,7 @@ func (c *Catalog) Refresh(ctx context.Context) error {
 			reads.Go(read)
 		}
 		reads.Wait()
-		return errors.Join(next.DNS.Err, next.Templates.Err, next.Market.Err, next.Network.Err, next.ControlPlane.Err)
+		return errors.Join(next.DNS.Err, next.Templates.Err, next.Market.Err, next.Network.Err, next.ControlPlane.Err, quotaErr)
 	})
 }
 

@@ -70,6 +70,7 @@ func TestWhatWasNeverReadIsRetriedSoonAndSaysWhy(t *testing.T) {
 	dns.EXPECT().Address(mock.Anything).Return(netip.Addr{}, assert.AnError)
 	c := catalog.New(catalog.Config{
 		ClusterID: upcloudtest.ClusterID, Endpoint: "https://override", Clusters: client, Templates: client, PriceBook: client, DNS: dns, Tracer: rig.Tracer{},
+		GPUStock: client, Quota: catalog.NewQuota(client, nil), Stock: &catalog.Stock{},
 	})
 
 	require.ErrorIs(t, c.Refresh(t.Context()), assert.AnError)

@@ -10,8 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -33,6 +35,11 @@ type Settings struct {
 	JoinMethod       join.Method
 	RepairToleration time.Duration
 	OrphanGrace      time.Duration
+	// BillingPeriod is 0 where no node is held for its paid time.
+	BillingPeriod billing.Period
+	// ClaimTTL is 0 where the timer is off.
+	ClaimTTL     time.Duration
+	QuotaReserve quota.Amounts
 }
 
 // Load reads every setting, and reports all problems together, one a line.
@@ -48,6 +55,9 @@ func Load(getenv func(string) string) (Settings, error) {
 		JoinMethod:       r.joinMethod(),
 		RepairToleration: r.duration("UPCLOUD_REPAIR_TOLERATION", repair.DefaultToleration),
 		OrphanGrace:      r.duration("UPCLOUD_ORPHAN_GRACE", defaultOrphanGrace),
+		BillingPeriod:    billing.Period(r.durationOrZero("UPCLOUD_BILLING_PERIOD", time.Duration(billing.Hour))),
+		ClaimTTL:         r.durationOrZero("UPCLOUD_NODECLAIM_TTL", 0),
+		QuotaReserve:     r.quotaReserve(),
 	}
 	return settings, errors.Join(r.problems...)
 }
@@ -87,6 +97,22 @@ func (r *reader) duration(name string, fallback time.Duration) time.Duration {
 		r.fail(name, "is not a duration of a second or more", "write it with a unit, such as 90s, 30m or 1h")
 	}
 	return duration
+}
+
+func (r *reader) durationOrZero(name string, fallback time.Duration) time.Duration {
+	if duration, err := time.ParseDuration(r.get(name)); err == nil && duration == 0 {
+		return 0
+	}
+	return r.duration(name, fallback)
+}
+
+func (r *reader) quotaReserve() quota.Amounts {
+	const name = "UPCLOUD_QUOTA_RESERVE"
+	reserve, err := quota.ParseReserve(r.get(name))
+	if err != nil {
+		r.fail(name, err.Error(), "write it as cores=4,memory=8Gi, with any of gpus, public_ipv4, storage_maxiops, storage_standard, storage_hdd and storage_total")
+	}
+	return reserve
 }
 
 func (r *reader) joinMethod() join.Method {

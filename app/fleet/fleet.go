@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
@@ -17,6 +18,7 @@ var ErrNotOurs = errors.New("it lacks the labels of this cluster's Karpenter; re
 // Config is what a Fleet needs.
 type Config struct {
 	Owner   server.Owner
+	Period  billing.Period
 	Servers ports.Servers
 	Disks   ports.Disks
 	Tracer  ports.Tracer

@@ -9,6 +9,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
 )
 
@@ -23,7 +24,7 @@ func TestATeardownSurvivesAnErrorOrACrashAroundEveryCall(t *testing.T) {
 					w.member.RootDisk = ""
 				}
 				spoilt := rig.Spoilt{Mishap: mishap, Client: w.client}
-				servers := fleet.New(fleet.Config{Owner: rig.Owner(), Servers: spoilt, Disks: spoilt, Tracer: rig.Tracer{}, Meter: &rig.Meter{}})
+				servers := fleet.New(fleet.Config{Owner: rig.Owner(), Period: billing.Hour, Servers: spoilt, Disks: spoilt, Tracer: rig.Tracer{}, Meter: &rig.Meter{}})
 				time.Sleep(110 * time.Second) // The boot is nearly over.
 
 				for tries := 0; ; tries++ {

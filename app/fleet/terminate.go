@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -50,6 +51,8 @@ func (f *Fleet) step(ctx context.Context, s server.Server, err error) (gone bool
 			err = f.config.Servers.StopServer(ctx, s.ID, server.StopTimeout)
 		case server.Delete:
 			if err = f.config.Servers.DeleteServer(ctx, s.ID); err == nil {
+				unused := time.Until(f.config.Period.End(s.Created, time.Now()))
+				f.config.Meter.Add(ctx, ports.UnusedPaidSeconds, unused.Seconds(), map[string]string{"nodepool": s.Labels.Pool()})
 				// Accepted is not done: only a 404 says that the bill has stopped.
 				_, err = f.config.Servers.GetServer(ctx, s.ID)
 			}

@@ -37,6 +37,7 @@ type Config struct {
 	Credentials ports.Credentials
 	UserData    ports.UserData
 	Stock       *catalog.Stock
+	Quota       *catalog.Quota
 	Tracer      ports.Tracer
 }
 

@@ -46,7 +46,7 @@ func newWorld(t *testing.T) *world {
 	w.cloud, w.client = rig.Cloud(t, upcloudtest.Config{})
 	w.Config = launch.Config{
 		Owner: rig.Owner(), Servers: w.client, Attempts: &rig.Attempts{}, Credentials: w.tokens,
-		UserData: cloudinit.Renderer{}, Stock: &catalog.Stock{}, Tracer: rig.Tracer{},
+		UserData: cloudinit.Renderer{}, Stock: &catalog.Stock{}, Quota: catalog.NewQuota(w.client, nil), Tracer: rig.Tracer{},
 	}
 	return w
 }

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,32 +64,33 @@ func (l *Launcher) purchase(ctx context.Context, claim server.Claim, order Order
 
 func (p *purchase) walk(ctx context.Context) (server.Server, error) {
 	var passedOver []Refusal
+	var obstacle offer.Obstacle
 	for _, o := range p.order.Offers {
 		if len(passedOver) == maxTries {
 			break
 		}
-		if slices.Contains(p.Stock.Avoided(), o.Plan.Name) {
-			continue // Another claim has just been refused it.
+		if found := p.book(&o); found.Cause != "" {
+			obstacle = cmp.Or(obstacle, found)
+			continue
 		}
 		created, err := p.tryInTurn(ctx, o)
+		p.settle(o, err)
 		switch kind, fromUpCloud := errors.AsType[fault.Kind](err); {
 		case !fromUpCloud || p.outstanding || kind == fault.Busy:
 			return created, err
-		case kind == fault.SoldOut, kind == fault.OverQuota:
-			p.Stock.Avoid(o.Plan.Name, backoff.Of(err))
-		case kind == fault.Invalid:
-			// The fault may be the plan's or the class's. The next plan will tell.
+		case kind == fault.SoldOut, kind == fault.OverQuota, kind == fault.Invalid:
+			// Where the fault may be the plan's or the class's, the next plan will tell.
 		default:
 			return server.Server{}, fmt.Errorf("%w: %w", ErrBlocked, err)
 		}
 		passedOver = append(passedOver, Refusal{o.Plan.Name, err})
 	}
-	return server.Server{}, exhausted(passedOver)
+	return server.Server{}, exhausted(passedOver, obstacle)
 }
 
-func exhausted(passedOver []Refusal) error {
+func exhausted(passedOver []Refusal, obstacle offer.Obstacle) error {
 	if len(passedOver) == 0 {
-		return ErrNoPlan
+		return fmt.Errorf("%w: %s", ErrNoPlan, obstacle.Message)
 	}
 	if invalid := ofKind(passedOver, fault.Invalid); len(invalid) > 1 {
 		return fmt.Errorf("%w: %w", ErrBlocked, invalid[0].Err)

@@ -27,7 +27,7 @@ const (
 // Config is what a Patrol needs.
 type Config struct {
 	Owner server.Owner
-	// Grace is the age at which something with no claim is removed.
+	// Grace is how long something with no claim is left alone.
 	Grace   time.Duration
 	Fleet   *fleet.Fleet
 	Catalog *catalog.Catalog
@@ -44,6 +44,7 @@ type Config struct {
 type Patrol struct {
 	config    Config
 	nextSweep time.Time
+	strayed   map[server.ID]time.Time
 }
 
 // New returns a Patrol whose first round includes a sweep.
@@ -66,6 +67,8 @@ type round struct {
 	Config
 
 	servers []server.Server
+	// strayed holds when each server was first seen without a claim.
+	strayed map[server.ID]time.Time
 	notices []Notice
 	// unfinished is set by a sweep that must go on in the next round.
 	unfinished bool
@@ -73,7 +76,7 @@ type round struct {
 
 // Round looks for interruptions, and sweeps if that is due. What it returns holds even if it also fails.
 func (p *Patrol) Round(ctx context.Context) ([]Notice, error) {
-	r := &round{Config: p.config}
+	r := &round{Config: p.config, strayed: p.strayed}
 	err := p.config.Tracer.Trace(ctx, "patrol", nil, func(ctx context.Context) (err error) {
 		began := time.Now()
 		if r.servers, err = r.Servers.ListServers(ctx, r.Owner.Fleet()); err != nil {
@@ -89,6 +92,7 @@ func (p *Patrol) Round(ctx context.Context) ([]Notice, error) {
 		}
 		return errors.Join(interruptionErr, err)
 	})
+	p.strayed = r.strayed
 	return r.notices, err
 }
 

@@ -1,6 +1,7 @@
 package patrol
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,12 +56,15 @@ func (r *round) outlived(created time.Time) bool {
 
 // findStrays also counts the running orphans, which are what a mistake would cost.
 func (r *round) findStrays(ctx context.Context, roll server.Roll, nodes []server.Node) (strays []server.Server, running int, err error) {
+	before := r.strayed
+	r.strayed = map[server.ID]time.Time{}
 	for _, s := range r.servers {
 		standing := roll.Standing(s)
 		if standing == server.Claimed {
 			continue
 		}
-		if !r.outlived(s.Created) {
+		// A claim that is being restored gets the whole grace, however old its server.
+		if r.strayed[s.ID] = cmp.Or(before[s.ID], time.Now()); !r.outlived(r.strayed[s.ID]) {
 			r.unfinished = true
 			continue
 		}

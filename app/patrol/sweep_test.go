@@ -37,6 +37,19 @@ func TestAnOrphanGoesAfterTheGraceAndNothingElseDoes(t *testing.T) {
 	})
 }
 
+func TestAnOldServerWhoseClaimGoesGetsTheWholeGrace(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.launch(cpuPlan, 1)
+		w.run(3 * grace)
+
+		w.claims = nil
+		w.run(grace)
+		require.Empty(t, w.touched())
+		w.run(2 * grace)
+		assert.Empty(t, w.cloud.Servers())
+	})
+}
+
 func TestOfTwoServersForAClaimTheUnusedOneGoes(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.orphan(cpuPlan)

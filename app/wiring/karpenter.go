@@ -22,7 +22,10 @@ func karpenterModule() fx.Option {
 			func(v version) (karpenter.Core, error) { return karpenter.NewCore(string(v)) },
 			newCloudProvider,
 			karpenter.NewGuard,
-			asController(karpenter.NewGPUHint),
+			func(s config.Settings) karpenter.Thrift {
+				return karpenter.Thrift{Period: s.BillingPeriod, TTL: s.ClaimTTL}
+			},
+			asController(karpenter.NewReporter),
 			fx.Annotate(karpenter.Core.Controllers, fx.ResultTags(`group:"controllers,flatten"`)),
 		),
 		fx.Invoke(
@@ -34,12 +37,12 @@ func karpenterModule() fx.Option {
 }
 
 func newCloudProvider(
-	core karpenter.Core, settings config.Settings, c *catalog.Catalog, stock *catalog.Stock,
+	core karpenter.Core, settings config.Settings, c *catalog.Catalog,
 	launcher *launch.Launcher, pauses *launch.Pauses, servers *fleet.Fleet,
 ) *karpenter.CloudProvider {
 	return karpenter.NewCloudProvider(karpenter.Config{
 		Client: core.GetClient(), Recorder: core.EventRecorder, Overlay: core.Overlay(), RepairToleration: settings.RepairToleration,
-		Catalog: c, Stock: stock, Launcher: launcher, Pauses: pauses, Fleet: servers,
+		Catalog: c, Launcher: launcher, Pauses: pauses, Fleet: servers,
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
@@ -54,16 +55,20 @@ func kubernetesModule() fx.Option {
 		asController(nodeclass.NewTerminationController),
 		asController(nodeclass.NewCapacityController),
 		asController(nodeclaim.NewLabelController),
+		asController(nodeclaim.NewPaidController),
 		asController(newWatchdog),
+		asController(kube.NewReclaimWatcher),
 		asController(kube.NewPatroller),
 		asController(bootstrap.NewApprover),
 		asController(bootstrap.NewRevoker),
 	))
 }
 
-func newStatusController(core karpenter.Core, resolver *classes.Resolver, pauses *launch.Pauses, refresher *kube.Refresher) *nodeclass.StatusController {
+func newStatusController(
+	core karpenter.Core, resolver *classes.Resolver, pauses *launch.Pauses, account *catalog.Quota, refresher *kube.Refresher,
+) *nodeclass.StatusController {
 	return nodeclass.NewStatusController(nodeclass.StatusConfig{
-		Client: core.GetClient(), Recorder: core.EventRecorder, Resolver: resolver, Pauses: pauses, Refreshed: refresher.Refreshed(),
+		Client: core.GetClient(), Recorder: core.EventRecorder, Resolver: resolver, Pauses: pauses, Quota: account, Refreshed: refresher.Refreshed(),
 	})
 }
 

@@ -17,7 +17,10 @@ const flushTimeout = 3 * time.Second
 func telemetryModule() fx.Option { return fx.Module("telemetry", fx.Provide(newTracer, newMeter)) }
 
 // newMeter uses the registry that core serves on /metrics.
-func newMeter() (ports.Meter, error) { return telemetry.NewMeter(metrics.Registry) }
+func newMeter() (ports.Meter, ports.Gauges, error) {
+	meter, err := telemetry.NewMeter(metrics.Registry)
+	return meter, meter, err
+}
 
 func newTracer(ctx context.Context, lifecycle fx.Lifecycle, v version) (ports.Tracer, error) {
 	provider, err := telemetry.NewProvider(ctx, string(v))

@@ -20,6 +20,7 @@ func upcloudModule() fx.Option {
 		fx.Provide(fx.Annotate(newUpCloudClient,
 			fx.As(new(ports.Servers)), fx.As(new(ports.Disks)), fx.As(new(ports.PriceBook)),
 			fx.As(new(ports.Clusters)), fx.As(new(ports.Templates)), fx.As(new(ports.ServerGroups)), fx.As(new(ports.Access)),
+			fx.As(new(ports.Accounts)), fx.As(new(ports.GPUStock)),
 		)),
 		fx.Invoke(checkTokenAndCluster),
 	)

@@ -1,6 +1,8 @@
 package wiring
 
 import (
+	"cmp"
+
 	"go.uber.org/fx"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
@@ -9,6 +11,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/patrol"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -17,6 +20,10 @@ func useCaseModule() fx.Option {
 	return fx.Module("usecases", fx.Provide(
 		func(settings config.Settings) server.Owner { return server.Owner{Cluster: settings.ClusterID} },
 		func() *catalog.Stock { return &catalog.Stock{} },
+		func(settings config.Settings) billing.Period { return cmp.Or(settings.BillingPeriod, billing.Hour) },
+		func(settings config.Settings, accounts ports.Accounts) *catalog.Quota {
+			return catalog.NewQuota(accounts, settings.QuotaReserve)
+		},
 		launch.NewPauses,
 		newCatalog,
 		newResolver,
@@ -26,12 +33,23 @@ func useCaseModule() fx.Option {
 	))
 }
 
-func newCatalog(
-	settings config.Settings, clusters ports.Clusters, templates ports.Templates, prices ports.PriceBook, dns ports.ClusterDNS, tracer ports.Tracer,
-) *catalog.Catalog {
+type catalogParts struct {
+	fx.In
+
+	Clusters  ports.Clusters
+	Templates ports.Templates
+	PriceBook ports.PriceBook
+	GPUStock  ports.GPUStock
+	DNS       ports.ClusterDNS
+	Tracer    ports.Tracer
+	Quota     *catalog.Quota
+	Stock     *catalog.Stock
+}
+
+func newCatalog(settings config.Settings, p catalogParts) *catalog.Catalog {
 	return catalog.New(catalog.Config{
-		ClusterID: settings.ClusterID, Endpoint: settings.ClusterEndpoint,
-		Clusters: clusters, Templates: templates, PriceBook: prices, DNS: dns, Tracer: tracer,
+		ClusterID: settings.ClusterID, Endpoint: settings.ClusterEndpoint, Quota: p.Quota, Stock: p.Stock,
+		Clusters: p.Clusters, Templates: p.Templates, PriceBook: p.PriceBook, GPUStock: p.GPUStock, DNS: p.DNS, Tracer: p.Tracer,
 	})
 }
 
@@ -41,15 +59,15 @@ func newResolver(settings config.Settings, c *catalog.Catalog, templates ports.T
 
 func newLauncher(
 	owner server.Owner, servers ports.Servers, attempts ports.Attempts, credentials ports.Credentials,
-	userData ports.UserData, stock *catalog.Stock, tracer ports.Tracer,
+	userData ports.UserData, stock *catalog.Stock, account *catalog.Quota, tracer ports.Tracer,
 ) *launch.Launcher {
 	return launch.New(launch.Config{
-		Owner: owner, Servers: servers, Attempts: attempts, Credentials: credentials, UserData: userData, Stock: stock, Tracer: tracer,
+		Owner: owner, Servers: servers, Attempts: attempts, Credentials: credentials, UserData: userData, Stock: stock, Quota: account, Tracer: tracer,
 	})
 }
 
-func newFleet(owner server.Owner, servers ports.Servers, disks ports.Disks, tracer ports.Tracer, meter ports.Meter) *fleet.Fleet {
-	return fleet.New(fleet.Config{Owner: owner, Servers: servers, Disks: disks, Tracer: tracer, Meter: meter})
+func newFleet(owner server.Owner, period billing.Period, servers ports.Servers, disks ports.Disks, tracer ports.Tracer, meter ports.Meter) *fleet.Fleet {
+	return fleet.New(fleet.Config{Owner: owner, Period: period, Servers: servers, Disks: disks, Tracer: tracer, Meter: meter})
 }
 
 type patrolParts struct {

@@ -13,11 +13,12 @@ apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:
   name: private
+  annotations:
+    karpenter.k8s.upcloud/pack-for-price: "true"
 spec:
   template:
     spec:
       nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: private}
-      requirements:
-        - {key: karpenter.k8s.upcloud/instance-cpu, operator: Lte, values: ["16"]}
+      requirements: []
   limits:
     cpu: 64

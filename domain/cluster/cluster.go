@@ -27,8 +27,15 @@ type Cluster struct {
 	// Private clusters give their nodes no public address.
 	Private   bool
 	Encrypted bool
+	// MaxNodes is the most that the control plane is sold for, or 0 if that is not known.
+	MaxNodes int
 	// NodeGroupTemplates are the templates that its node groups boot.
 	NodeGroupTemplates []TemplateID
+}
+
+// MaxNodes is the size that UpCloud gives for a control plane's plan, or 0.
+func MaxNodes(controlPlanePlan string) int {
+	return map[string]int{"dev-md": 30, "prod-md": 120}[controlPlanePlan]
 }
 
 // ControlPlane is how a node reaches the cluster's API server.

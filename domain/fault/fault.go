@@ -52,6 +52,8 @@ type Error struct {
 	Operation string
 	// Code is the cloud's own error code, if it gave one.
 	Code string
+	// Limit names the account's limit that an OverQuota failure ran into, if that is known.
+	Limit string
 	// Detail is safe to show: it never holds a credential.
 	Detail string
 }

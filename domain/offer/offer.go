@@ -11,6 +11,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
 
 // The reasons for which a plan that passes the filter is still not offered.
@@ -27,6 +28,7 @@ type Offer struct {
 	Disk  plan.Disk
 	Node  capacity.Node
 	Quote pricing.Quote
+	Need  quota.Amounts
 	// Price ranks the offer. It is the quote's total, unless a user has overridden it.
 	Price    pricing.Rate
 	Excluded plan.Exclusion
@@ -46,12 +48,14 @@ type Terms struct {
 // since nodes of that plan may be running.
 func (t Terms) Offer(p plan.Plan) Offer {
 	disk := t.Class.RootDisk(p, t.Cluster, t.Template)
-	quote, priced := t.Prices.Quote(p, disk, t.Class.Interfaces(t.Cluster).Public)
+	public := t.Class.Interfaces(t.Cluster).Public
+	quote, priced := t.Prices.Quote(p, disk, public)
 	o := Offer{
 		Plan:     p,
 		Disk:     disk,
 		Node:     capacity.Predict(p, disk, t.Class.Kubelet.Capacity, t.Lessons),
 		Quote:    quote,
+		Need:     quota.Need(p, disk, public),
 		Price:    quote.Total(),
 		Excluded: t.Class.Filter.Exclude(p, t.Asks),
 	}

@@ -40,6 +40,9 @@ func (l Labels) Contain(wanted Labels) bool {
 	return true
 }
 
+// Pool names the pool that the server or disk was made for, if it says.
+func (l Labels) Pool() string { return l[labelPool] }
+
 // Custom returns the labels that a user could have set.
 func (l Labels) Custom() Labels {
 	custom := l.with(nil)

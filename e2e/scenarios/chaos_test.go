@@ -27,6 +27,9 @@ var (
 	chaosKills     = flag.Int("chaos.kills", 1, "the least times that each seed kills the controller")
 )
 
+// minFaults keeps a seed whose workload grows quickly from ending before much has gone wrong.
+const minFaults = 8
+
 // TestChaos fails on what the checker sees, or if the cluster does not settle once the faults stop.
 // A seed fixes the choices made. What each meets depends on timing as well.
 func TestChaos(t *testing.T) {
@@ -39,7 +42,7 @@ func TestChaos(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			s := newStorm(t, seed, setup{})
 			s.open()
-			for step := 1; (len(s.bought()) < *chaosLaunches || s.kills < *chaosKills) && len(s.checker.violations()) == 0; step++ {
+			for step := 1; (len(s.bought()) < *chaosLaunches || s.kills < *chaosKills || s.faults < minFaults) && len(s.checker.violations()) == 0; step++ {
 				s.step(step)
 			}
 			assert.Empty(t, s.checker.violations())

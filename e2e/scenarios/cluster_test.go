@@ -67,6 +67,9 @@ func start(t *testing.T, s setup) *cluster {
 		s.cloud(c.Cloud)
 	}
 	c.env = append([]string{"LOG_LEVEL=debug", "OTEL_EXPORTER_OTLP_ENDPOINT=" + c.collector.url, "OTEL_BSP_SCHEDULE_DELAY=500"}, s.env...)
+	if s.BillingPeriod == 0 {
+		c.env = append(c.env, "UPCLOUD_BILLING_PERIOD=0") // No test can wait out a real hour.
+	}
 	c.startController()
 	return c
 }
@@ -84,7 +87,9 @@ func (c *cluster) finish() {
 	assert.Empty(c.t, c.Cloud.Ledger(upcloudtest.VolumeDestroyed, upcloudtest.PowerCut), "no volume may be destroyed, and stops must be soft")
 	c.checkNoSecretLeaked(context.WithoutCancel(c.t.Context()), log)
 	if c.t.Failed() {
-		lines := slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool { return strings.Contains(line, `"message":"Starting `) })
+		lines := slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool {
+			return strings.Contains(line, `"message":"Starting `) || strings.Contains(line, "workers")
+		})
 		c.t.Logf("nodes:\n%s\ncontroller:\n%s", c.readLog("logs/nodes.log"), strings.Join(lines[max(0, len(lines)-60):], "\n"))
 	}
 }
@@ -145,17 +150,17 @@ func (c *cluster) applyClass(spec string) {
 }
 
 // pool is a NodePool. Each field is a piece of flow YAML; the zero value has no requirements at all.
-type pool struct{ name, class, requirements, labels, template, spec string }
+type pool struct{ name, class, requirements, labels, template, spec, annotations string }
 
 func (c *cluster) applyPool(p pool) {
 	c.t.Helper()
 	c.apply(fmt.Sprintf(`
 apiVersion: karpenter.sh/v1
 kind: NodePool
-metadata: {name: %s}
+metadata: {name: %s, annotations: {%s}}
 spec: {template: {metadata: {labels: {%s}}, spec: {
   nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: %s}, requirements: [%s], %s}}, %s}`,
-		cmp.Or(p.name, "default"), p.labels, cmp.Or(p.class, "default"), p.requirements, p.template, p.spec))
+		cmp.Or(p.name, "default"), p.annotations, p.labels, cmp.Or(p.class, "default"), p.requirements, p.template, p.spec))
 }
 
 // Pieces of a pool's spec.

@@ -81,11 +81,12 @@ func TestANewTemplateReplacesFollowersOneAtATimeAndLeavesPinsAlone(t *testing.T)
 	}
 	c.awaitRunning("default", 10)
 	assert.Equal(t, []int{1, 10}, []int{c.serversOn(upcloudtest.TemplateID), c.serversOn(patched)})
+	// A node leaves the budget once its stop has been ordered.
 	extra := 0
-	for _, entry := range c.Cloud.Ledger(upcloudtest.ServerCreated, upcloudtest.ServerStopped)[11:] {
-		if entry.Event == upcloudtest.ServerCreated {
+	for _, call := range c.Cloud.Calls("createServer", "stopServer")[11:] {
+		if call.Operation == "createServer" {
 			extra++
-		} else {
+		} else if call.Status < 300 {
 			extra--
 		}
 		require.Contains(t, []int{0, 1}, extra, "one replacement at a time, each before its node stops")

@@ -148,5 +148,5 @@ func TestTheDemoEndsWithNothingOnTheBill(t *testing.T) {
 	output, err := exec.CommandContext(t.Context(), sandboxProgram, "demo").CombinedOutput()
 
 	require.NoError(t, err, "%s", output)
-	assert.Regexp(t, `(?s)SIMULATED.*Pending.*Plan chosen.*joined.*Running.*server deleted.*Now 0 cents an hour`, string(output))
+	assert.Regexp(t, `(?s)SIMULATED.*Pending.*Plan chosen.*joined.*Running.*paid for until.*No server was bought.*server deleted.*Now 0 cents an hour`, string(output))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 )
 
 type clusterDNS struct{}
@@ -19,13 +20,16 @@ func (clusterDNS) Address(context.Context) (netip.Addr, error) { return netip.Pa
 
 // Fleet returns the simulated cluster's fleet.
 func Fleet(client *upcloud.Client, meter *Meter) *fleet.Fleet {
-	return fleet.New(fleet.Config{Owner: Owner(), Servers: client, Disks: client, Tracer: Tracer{}, Meter: meter})
+	return fleet.New(fleet.Config{Owner: Owner(), Period: billing.Hour, Servers: client, Disks: client, Tracer: Tracer{}, Meter: meter})
 }
 
 // Catalog returns a catalogue that has been read from the client.
 func Catalog(tb testing.TB, client *upcloud.Client) *catalog.Catalog {
 	tb.Helper()
-	c := catalog.New(catalog.Config{ClusterID: upcloudtest.ClusterID, Clusters: client, Templates: client, PriceBook: client, DNS: clusterDNS{}, Tracer: Tracer{}})
+	c := catalog.New(catalog.Config{
+		ClusterID: upcloudtest.ClusterID, Clusters: client, Templates: client, PriceBook: client, GPUStock: client, DNS: clusterDNS{}, Tracer: Tracer{},
+		Quota: catalog.NewQuota(client, nil), Stock: &catalog.Stock{},
+	})
 	require.NoError(tb, c.Refresh(tb.Context()))
 	return c
 }

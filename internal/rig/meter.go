@@ -2,7 +2,9 @@ package rig
 
 import (
 	"context"
+	"fmt"
 	"sync"
+	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -32,3 +34,11 @@ func (m *Meter) Counted(counter ports.Counter, label string) (values []string) {
 	}
 	return values
 }
+
+// Add implements ports.Meter. The amount is kept as a label of that name.
+func (m *Meter) Add(ctx context.Context, counter ports.Counter, amount float64, _ map[string]string) {
+	m.Count(ctx, counter, map[string]string{"amount": fmt.Sprint(amount)})
+}
+
+// TimePhase implements ports.Meter.
+func (*Meter) TimePhase(context.Context, string, string, time.Duration) {}

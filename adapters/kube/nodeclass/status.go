@@ -18,6 +18,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 )
@@ -31,6 +32,7 @@ type StatusConfig struct {
 	Recorder events.Recorder
 	Resolver *classes.Resolver
 	Pauses   *launch.Pauses
+	Quota    *catalog.Quota
 	// Refreshed signals that the catalogue has been read again.
 	Refreshed <-chan struct{}
 }

@@ -19,7 +19,10 @@ func (c *StatusController) warnings(ctx context.Context, class *v1alpha2.UpCloud
 	if err := c.config.Client.List(ctx, &pools, nodepoolutils.ForNodeClass(class)); err != nil {
 		return nil, fmt.Errorf("listing the class's NodePools: %w", err)
 	}
-	var warnings []string
+	warnings, err := LimitWarnings(ctx, c.config.Client, c.config.Quota.Room())
+	if err != nil {
+		return nil, err
+	}
 	if antiAffinity := class.Spec.AntiAffinity; antiAffinity != nil && *antiAffinity {
 		warnings = append(warnings, "spec.antiAffinity has no effect; make a server group with anti-affinity and name it in spec.serverGroupUUID")
 	}

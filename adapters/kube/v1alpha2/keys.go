@@ -11,9 +11,28 @@ const (
 	// LabelGPUCount and LabelGPUModel are on GPU plans only.
 	LabelGPUCount = Group + "/instance-gpu-count"
 	LabelGPUModel = Group + "/instance-gpu-model"
+	// LabelValueForMoney is ValueBest or ValueOther, by the prices at launch.
+	LabelValueForMoney = Group + "/instance-value"
 	// LabelNodeClass is set by Karpenter core.
 	LabelNodeClass = Group + "/upcloudnodeclass"
 )
+
+// The values of LabelValueForMoney.
+const (
+	ValueBest  = "best"
+	ValueOther = "other"
+)
+
+// Annotations that users put on NodePools.
+const (
+	// AnnotationPaidHour, set to "false", lets the pool's nodes go as soon as they are not needed.
+	AnnotationPaidHour = Group + "/paid-hour"
+	// AnnotationPackForPrice, set to "true", keeps each batch of pods to the plans that pack it cheapest.
+	AnnotationPackForPrice = Group + "/pack-for-price"
+)
+
+// TaintDecommissioning marks a node whose lifetime timer has run out.
+const TaintDecommissioning = Group + "/decommissioning"
 
 // Annotations on NodeClaims. They are stored in users' clusters, so their formats never change.
 const (
@@ -25,6 +44,12 @@ const (
 	AnnotationRootDiskSize = Group + "/root-disk-size"
 	// AnnotationCentsPerHour is the all-in price at launch, as a decimal.
 	AnnotationCentsPerHour = Group + "/cents-per-hour"
+	// AnnotationPaidFrom is when the server's charges began, and AnnotationPaidUntil
+	// when the period that it is in ends. AnnotationTTLResetAt is when its lifetime
+	// timer last started afresh. All three are in RFC 3339.
+	AnnotationPaidFrom   = Group + "/paid-from"
+	AnnotationPaidUntil  = Group + "/paid-until"
+	AnnotationTTLResetAt = Group + "/ttl-reset-at"
 	// AnnotationServerLabels is the class's serverLabels as last applied, as a JSON object.
 	AnnotationServerLabels = Group + "/server-labels"
 	AnnotationHash         = Group + "/nodeclass-hash"

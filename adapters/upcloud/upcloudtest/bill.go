@@ -2,8 +2,6 @@ package upcloudtest
 
 import "time"
 
-const billingPeriod = time.Hour
-
 // Bill is what the servers made through the API, and their disks and addresses, have cost.
 type Bill struct {
 	Currency string
@@ -24,6 +22,10 @@ type charge struct {
 func (c *Cloud) Bill() Bill {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.bill()
+}
+
+func (c *Cloud) bill() Bill {
 	bill := Bill{Currency: c.catalog.Currency}
 	for _, item := range c.charges {
 		until := item.until
@@ -31,16 +33,16 @@ func (c *Cloud) Bill() Bill {
 			until = time.Now()
 			bill.CentsPerHour += item.centsPerHour
 		}
-		bill.Cents += item.centsPerHour * float64(startedPeriods(item.from, until))
+		bill.Cents += item.centsPerHour * float64(c.startedPeriods(item.from, until))
 	}
 	return bill
 }
 
-func startedPeriods(from, until time.Time) int {
+func (c *Cloud) startedPeriods(from, until time.Time) int {
 	if until.Before(from) {
 		return 0
 	}
-	return int(until.Sub(from)/billingPeriod) + 1
+	return int(until.Sub(from)/c.config.BillingPeriod) + 1
 }
 
 func (c *Cloud) startCharges(s Server) {
@@ -57,7 +59,7 @@ func (c *Cloud) startCharges(s Server) {
 // chargeUnbundled bills a disk that outlives its plan, from the end of the hour that the plan paid for.
 func (c *Cloud) chargeUnbundled(disk *Storage) {
 	disk.bundled = false
-	c.chargeDisk(disk, disk.Created.Add(time.Duration(startedPeriods(disk.Created, time.Now()))*billingPeriod))
+	c.chargeDisk(disk, disk.Created.Add(time.Duration(c.startedPeriods(disk.Created, time.Now()))*c.config.BillingPeriod))
 }
 
 func (c *Cloud) chargeDisk(disk *Storage, from time.Time) {

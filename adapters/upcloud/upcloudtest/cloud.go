@@ -6,6 +6,7 @@
 package upcloudtest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -37,6 +38,8 @@ type Config struct {
 	// Catalog defaults to SampleCatalog.
 	Catalog *Catalog
 	Timing  Timing
+	// BillingPeriod stands for the hour, and is charged as one.
+	BillingPeriod time.Duration
 	// Endpoint and CA go into the cluster's kubeconfig.
 	Endpoint string
 	CA       []byte
@@ -88,6 +91,7 @@ func New(config Config) (*Cloud, error) {
 	if config.Catalog == nil {
 		config.Catalog = SampleCatalog()
 	}
+	config.BillingPeriod = cmp.Or(config.BillingPeriod, time.Hour)
 	if config.Endpoint == "" {
 		config.Endpoint, config.CA = "https://127.0.0.1:1", []byte("no CA was configured")
 	}

@@ -64,6 +64,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (c *Cloud) handlers() map[string]func(request) answer {
 	return map[string]func(request) answer{
+		"getAccount": c.getAccount, "getResourceUsage": c.getResourceUsage, "getAvailability": c.getAvailability,
 		"getCluster": c.getCluster, "getKubeconfig": c.getKubeconfig, "getNetwork": c.getNetwork,
 		"listPlans": c.listPlans, "listPrices": c.listPrices, "getServerGroup": c.getServerGroup,
 		"listServers": c.listServers, "createServer": c.createServer, "getServer": c.onServer(c.getServer),

@@ -11,7 +11,7 @@ import (
 )
 
 func demoCommand() *cobra.Command {
-	l := launcher{timing: "fast"}
+	l := launcher{timing: "fast", hour: demo.Hour}
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Show pods getting servers, and the servers going when the pods do",

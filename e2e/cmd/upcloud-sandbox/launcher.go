@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,7 @@ import (
 // launcher holds the flags that the commands share.
 type launcher struct {
 	dir, timing, catalog string
+	hour                 time.Duration
 	noController         bool
 }
 
@@ -50,7 +52,7 @@ func (l *launcher) run(ctx context.Context, progress io.Writer, use func(*sandbo
 }
 
 func (l *launcher) options(ctx context.Context, progress io.Writer) (options sandbox.Options, err error) {
-	options.Dir = l.dir
+	options.Dir, options.BillingPeriod = l.dir, l.hour
 	if options.Timing, err = sandbox.ParseTiming(l.timing); err != nil {
 		return options, err
 	}
@@ -89,7 +91,7 @@ func (l *launcher) within(ctx context.Context, options sandbox.Options, use func
 // isNotForController keeps out, above all, a real token or address that the user may have exported.
 func isNotForController(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
-	passed := []string{"LOG_LEVEL", "FEATURE_GATES", "UPCLOUD_JOIN_METHOD", "UPCLOUD_REPAIR_TOLERATION", "UPCLOUD_ORPHAN_GRACE"}
+	passed := []string{"LOG_LEVEL", "FEATURE_GATES", "UPCLOUD_JOIN_METHOD", "UPCLOUD_REPAIR_TOLERATION", "UPCLOUD_ORPHAN_GRACE", "UPCLOUD_NODECLAIM_TTL", "UPCLOUD_QUOTA_RESERVE"}
 	return !slices.Contains(passed, name) && !strings.HasPrefix(name, "OTEL_")
 }
 

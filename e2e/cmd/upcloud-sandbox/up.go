@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http/httptest"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -54,6 +55,7 @@ func upCommand() *cobra.Command {
 	}
 	l.addFlags(cmd)
 	cmd.Flags().StringVar(&l.timing, "timing", "fast", "how long UpCloud takes: instant, fast (a boot in 3 s) or recorded (2 min)")
+	cmd.Flags().DurationVar(&l.hour, "hour", time.Hour, "how long a billed hour lasts; shorten it to see held nodes leave")
 	cmd.Flags().BoolVar(&l.noController, "no-controller", false, "install the CRDs and RBAC, and leave running the controller to you")
 	return cmd
 }

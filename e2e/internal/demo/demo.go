@@ -27,36 +27,86 @@ when the pods are gone. Here Kubernetes and the controller are real, but
 UpCloud and its servers are SIMULATED on this machine: nothing is bought.
 `
 
-type demo struct{ narrator }
+// Hour is how long a billed hour lasts in the demo. Karpenter's own delays allow little less.
+const Hour = 150 * time.Second
+
+type demo struct {
+	narrator
+
+	// rate is what the servers cost an hour, in cents, when last checked.
+	rate float64
+}
 
 // Run plays the demo in a sandbox whose controller is running. It fails if any step does.
 func Run(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error {
-	d := &demo{narrator{out: out, sandbox: s, began: time.Now()}}
+	d := &demo{narrator: narrator{out: out, sandbox: s, began: time.Now()}}
 
-	d.heading("1. Tell Karpenter what it may buy")
-	if err := s.ApplyExample(ctx, "general.yaml"); err != nil {
-		return err
+	for i, step := range []struct {
+		heading string
+		play    func(context.Context) error
+	}{
+		{"Tell Karpenter what it may buy", d.applyPools},
+		{"Start three small web pods", func(ctx context.Context) error { return d.deploy(ctx, "web", 3, "cpu=500m", "memory=256Mi") }},
+		{"Start an import that does not fit beside them", func(ctx context.Context) error { return d.deploy(ctx, "import", 1, "cpu=3", "memory=24Gi") }},
+		{"End the import, and start a report", d.reuse},
+		{"Scale everything to zero", d.scaleToZero},
+		{"The bill", d.settle},
+	} {
+		d.heading(fmt.Sprintf("%d. %s", i+1, step.heading))
+		if err := step.play(ctx); err != nil {
+			return err
+		}
 	}
-	d.say("Applied deploy/examples/general.yaml: any plan of up to 16 cores. There are no nodes yet.")
+	return nil
+}
 
-	d.heading("2. Start three small web pods")
-	if err := d.deploy(ctx, "web", 3, "cpu=500m", "memory=256Mi"); err != nil {
+func (d *demo) applyPools(ctx context.Context) error {
+	if err := d.sandbox.ApplyExample(ctx, "general.yaml"); err != nil {
 		return err
 	}
-	d.heading("3. Start a database that does not fit beside them")
-	if err := d.deploy(ctx, "database", 1, "cpu=3", "memory=24Gi"); err != nil {
+	d.say("Applied deploy/examples/general.yaml: the plans of best value first, and any other for pods that need it. There are no nodes yet.")
+	d.say("UpCloud charges each started hour. Here an hour lasts %.0f s.", Hour.Seconds())
+	return nil
+}
+
+func (d *demo) reuse(ctx context.Context) error {
+	pods, err := d.sandbox.Pods(ctx, "import", sandbox.Running)
+	if err = errors.Join(err, d.sandbox.Scale(ctx, "import", 0)); err != nil {
 		return err
 	}
-	d.heading("4. Scale both to zero")
-	if err := d.scaleToZero(ctx); err != nil {
+	var held corev1.Event
+	if err := d.await(ctx, "the empty node to be held", func() (bool, error) {
+		events, err := d.sandbox.Events(ctx, "HeldForPaidTime")
+		i := slices.IndexFunc(events, func(e corev1.Event) bool { return strings.HasPrefix(pods[0].Spec.NodeName, e.InvolvedObject.Name) })
+		if i >= 0 {
+			held = events[i]
+		}
+		return i >= 0, err
+	}); err != nil {
 		return err
 	}
-	d.heading("5. The bill")
-	bill := s.Cloud.Bill()
+	d.say("Node %s is empty. %s.", pods[0].Spec.NodeName, held.Message)
+
+	servers := len(d.sandbox.Cloud.Ledger(upcloudtest.ServerCreated))
+	if err := d.sandbox.Client.Create(ctx, sandbox.Deployment("report", 1, "cpu=2", "memory=16Gi")); err != nil {
+		return err
+	}
+	if err := d.awaitPods(ctx, "report", 1, "running", sandbox.Running); err != nil {
+		return err
+	}
+	if len(d.sandbox.Cloud.Ledger(upcloudtest.ServerCreated)) != servers {
+		return errors.New("a server was bought for the report, though a paid one stood empty")
+	}
+	d.say("Running: 1 × report, on that node. No server was bought, and no boot was waited for.")
+	return nil
+}
+
+func (d *demo) settle(context.Context) error {
+	bill := d.sandbox.Cloud.Bill()
 	if bill.CentsPerHour != 0 {
 		return fmt.Errorf("%.4f cents an hour are still being charged", bill.CentsPerHour)
 	}
-	d.say("Now 0 cents an hour. In all %.2f %s cents, since UpCloud charges each started hour.", bill.Cents, bill.Currency)
+	d.say("Now 0 cents an hour. In all %.2f %s cents, for servers that cost %.2f an hour together.", bill.Cents, bill.Currency, d.rate)
 	return nil
 }
 
@@ -130,15 +180,16 @@ func (d *demo) checkRate(ctx context.Context) error {
 	if math.Abs(quoted-charged) > 1e-6 {
 		return fmt.Errorf("the provider quoted %.4f cents an hour, and the cloud charges %.4f", quoted, charged)
 	}
+	d.rate = charged
 	d.say("The bill stands at %.4f cents an hour, exactly as quoted.", charged)
 	return nil
 }
 
 func (d *demo) scaleToZero(ctx context.Context) error {
-	if err := errors.Join(d.sandbox.Scale(ctx, "web", 0), d.sandbox.Scale(ctx, "database", 0)); err != nil {
+	if err := errors.Join(d.sandbox.Scale(ctx, "web", 0), d.sandbox.Scale(ctx, "report", 0)); err != nil {
 		return err
 	}
-	d.say("The pods are gone. Karpenter makes sure that a node stays empty, then removes one at a time (about 25 s each).")
+	d.say("The pods are gone. Each node stays for the time that is paid for, and leaves just before its next hour.")
 	told := 0
 	if err := d.await(ctx, "everything to be removed", func() (bool, error) {
 		left, err := d.sandbox.Leftovers(ctx)

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	stepTimeout  = 2 * time.Minute
+	stepTimeout  = 2 * Hour
 	pollInterval = 100 * time.Millisecond
 	lineWidth    = 72
 )

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
 )
 
@@ -26,6 +28,7 @@ const (
 	// Server is a server's UUID, or the name of its Node.
 	Server Target = "NODE"
 	Plan   Target = "PLAN"
+	Limit  Target = "LIMIT=AMOUNT"
 )
 
 // Request asks for one fault.
@@ -143,6 +146,15 @@ func ofTheAccount() []Fault {
 		trouble("revoked-token", "Every call gets 401", func(t *upcloudtest.Trouble, _ Request) { t.TokenRevoked = true }),
 		trouble("blind-token", "The token sees no server", func(t *upcloudtest.Trouble, _ Request) { t.TokenBlind = true }),
 		standing("sold-out", Plan, "The plan cannot be had", func(s *sandbox.Sandbox, r Request) { s.Cloud.SetSoldOut(r.Target, true) }),
+		{"quota", Limit, "The account has a limit, such as cores=8; clear does not lift it", func(_ context.Context, s *sandbox.Sandbox, r Request) error {
+			name, value, _ := strings.Cut(r.Target, "=")
+			amount, err := strconv.Atoi(value)
+			if err != nil || amount < 0 || !quota.Limit(name).BindsServers() {
+				return fmt.Errorf("%q is no limit; write it as cores=8, memory=16384, gpus=1 or public_ipv4=3", r.Target)
+			}
+			s.Cloud.SetLimit(name, amount)
+			return nil
+		}},
 		standing("never-boot", None, "New servers start, and hang before their user data", func(s *sandbox.Sandbox, _ Request) { s.Hold(sandbox.UserData) }),
 		standing("stuck-volumes", None, "The CSI driver detaches nothing", func(s *sandbox.Sandbox, _ Request) { s.StickVolumes() }),
 		{"clear", None, "End every fault that can be ended", func(ctx context.Context, s *sandbox.Sandbox, _ Request) error {

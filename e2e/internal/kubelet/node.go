@@ -14,9 +14,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
@@ -111,8 +113,13 @@ func (k *Kubelet) updateStatus(ctx context.Context, change func(*corev1.NodeStat
 		if err != nil {
 			return err
 		}
+		stored := node.DeepCopy()
 		change(&node.Status)
-		_, err = k.api.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
+		// A patch, as the real kubelet sends. An update from an old copy is refused outright, for changing the taints.
+		patch, err := client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}).Data(node)
+		if err == nil {
+			_, err = k.api.CoreV1().Nodes().Patch(ctx, k.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+		}
 		return err
 	})
 }

@@ -39,6 +39,7 @@ func (k *Kubelet) ShutDown(ctx context.Context) {
 	// The power goes whether or not these get through.
 	_ = k.updateStatus(ctx, func(status *corev1.NodeStatus) {
 		status.Conditions = []corev1.NodeCondition{readyCondition(corev1.ConditionFalse, "KubeletNotReady")}
+		status.Conditions[0].Message = "node is shutting down"
 	})
 	pods, err := k.api.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Running,spec.nodeName=" + k.Name})
 	if err != nil {

@@ -13,7 +13,11 @@ const envFile = "env"
 
 // ProviderEnv is the variables that point karpenter-upcloud at the simulated UpCloud.
 func (s *Sandbox) ProviderEnv() []string {
-	return []string{"UPCLOUD_API_URL=" + s.APIURL, "UPCLOUD_TOKEN=" + s.Cloud.Token(), "UPCLOUD_KUBERNETES_CLUSTER_ID=" + upcloudtest.ClusterID}
+	env := []string{"UPCLOUD_API_URL=" + s.APIURL, "UPCLOUD_TOKEN=" + s.Cloud.Token(), "UPCLOUD_KUBERNETES_CLUSTER_ID=" + upcloudtest.ClusterID}
+	if period := s.options.BillingPeriod; period > 0 {
+		env = append(env, "UPCLOUD_BILLING_PERIOD="+period.String())
+	}
+	return env
 }
 
 // WriteEnv writes a file for a shell to source, and returns its path. The file

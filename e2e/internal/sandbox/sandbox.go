@@ -36,6 +36,8 @@ type Options struct {
 	BinDir  string
 	Timing  Timing
 	Catalog *upcloudtest.Catalog
+	// BillingPeriod stands for the hour, in both the bill and the controller.
+	BillingPeriod time.Duration
 	// MemoryShare is how much of a plan's memory its kernel leaves. The default is a realistic 0.982.
 	MemoryShare       float64
 	NoBootstrapTokens bool
@@ -168,7 +170,8 @@ func (s *Sandbox) startCloud(ctx context.Context) (err error) {
 		return err
 	}
 	s.Cloud, err = upcloudtest.New(upcloudtest.Config{
-		Catalog: s.options.Catalog, Timing: s.options.Timing.Cloud, Endpoint: s.Admin.Host, CA: s.Admin.CAData, Guest: s.runWorker,
+		Catalog: s.options.Catalog, Timing: s.options.Timing.Cloud, BillingPeriod: s.options.BillingPeriod,
+		Endpoint: s.Admin.Host, CA: s.Admin.CAData, Guest: s.runWorker,
 	})
 	if err != nil {
 		return err

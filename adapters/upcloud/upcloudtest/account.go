@@ -1,0 +1,46 @@
+package upcloudtest
+
+import (
+	"net/http"
+	"strings"
+)
+
+// startingCreditCents is far more than any rehearsal spends.
+const startingCreditCents = 1_000_000
+
+func (c *Cloud) getAccount(request) answer {
+	limits := object{"firewall_rules": nil, "networks": 100}
+	for name := range quotaCodes {
+		limits[name] = nil
+	}
+	for name, limit := range c.limits {
+		limits[name] = limit
+	}
+	return answer{http.StatusOK, object{"account": object{
+		"username": "sandbox", "credits": startingCreditCents - c.bill().Cents, "resource_limits": limits,
+	}}}
+}
+
+func (c *Cloud) getResourceUsage(request) answer {
+	used := object{"networks": 1}
+	for name, amount := range c.used() {
+		used[name] = amount
+	}
+	return answer{http.StatusOK, used}
+}
+
+func (c *Cloud) getAvailability(r request) answer {
+	plans := object{}
+	for _, plan := range c.catalog.Plans {
+		// Whether spot plans are listed is not known, so they are not.
+		if plan.GPUs > 0 && !strings.Contains(plan.Name, "-SPOT-") {
+			if plans[plan.Name] = (object{"amount": 8}); c.soldOut[plan.Name] {
+				plans[plan.Name] = object{"amount": 0}
+			}
+		}
+	}
+	if r.query.Get("zone") != c.catalog.Zone {
+		return answer{http.StatusOK, object{}}
+	}
+	return answer{http.StatusOK, object{c.catalog.Zone: object{"gpu_plans": plans}}}
+}

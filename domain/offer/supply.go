@@ -1,0 +1,50 @@
+package offer
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
+)
+
+// Supply is what decides, from moment to moment, which offers can be had.
+type Supply struct {
+	// Waits is keyed by the names of the plans that are off offer.
+	Waits map[string]backoff.Wait
+	Room  quota.Room
+}
+
+// Has reports whether the offer can be had.
+func (s Supply) Has(o *Offer) bool {
+	_, waiting := s.Waits[o.Plan.Name]
+	_, lacking := s.Room.Lacks(o.Need)
+	return !waiting && !lacking
+}
+
+// Obstacle is why an offer cannot be had.
+type Obstacle struct {
+	Cause   backoff.Cause
+	Message string
+}
+
+// Obstacle is the zero value if there is none.
+func (s Supply) Obstacle(o *Offer) Obstacle {
+	if shortfall, lacking := s.Room.Lacks(o.Need); lacking {
+		return OverQuota(o, shortfall)
+	}
+	wait, waiting := s.Waits[o.Plan.Name]
+	switch {
+	case !waiting:
+		return Obstacle{}
+	case wait.Until.IsZero():
+		return Obstacle{wait.Cause, o.Plan.Name + " is sold out: UpCloud has 0 left in the zone"}
+	}
+	return Obstacle{wait.Cause, fmt.Sprintf("%s is off offer after %s, and will be tried again at %s", o.Plan.Name, wait.Cause, wait.Until.UTC().Format(time.TimeOnly+" MST"))}
+}
+
+// OverQuota is the obstacle of an offer that the account has no room for.
+func OverQuota(o *Offer, shortfall quota.Shortfall) Obstacle {
+	return Obstacle{backoff.Of(fault.OverQuota), fmt.Sprintf("%s is over quota: %s", o.Plan.Name, shortfall)}
+}

@@ -1,0 +1,148 @@
+// Package quota says what still fits within an UpCloud account's limits.
+package quota
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+)
+
+// Limit is UpCloud's name for one of an account's limits.
+type Limit string
+
+// The limits that every server counts against.
+const (
+	Cores Limit = "cores"
+	// Memory is in MiB.
+	Memory     Limit = "memory"
+	GPUs       Limit = "gpus"
+	PublicIPv4 Limit = "public_ipv4"
+	// TotalStorage is in GiB, as is each tier's own limit.
+	TotalStorage Limit = "storage_total"
+)
+
+const planPrefix, planSuffix = "cloud_server_", "_plans"
+
+// OfTier is the limit on disks of one tier.
+func OfTier(tier plan.Tier) Limit { return "storage_" + Limit(tier) }
+
+// OfPlan is the limit on how many servers of one plan there may be. Few plans have one.
+func OfPlan(name string) Limit {
+	return Limit(planPrefix + strings.ToLower(strings.ReplaceAll(name, "-", "_")) + planSuffix)
+}
+
+// BindsServers reports whether a server can count against the limit. An account has many others.
+func (l Limit) BindsServers() bool {
+	return slices.Contains([]Limit{Cores, Memory, GPUs, PublicIPv4, TotalStorage, OfTier(plan.MaxIOPS), OfTier(plan.Standard), OfTier(plan.HDD)}, l) ||
+		strings.HasPrefix(string(l), planPrefix) && strings.HasSuffix(string(l), planSuffix)
+}
+
+// Format spells an amount with the limit's unit.
+func (l Limit) Format(amount int) string { return strings.TrimSpace(fmt.Sprint(amount, " ", l.unit())) }
+
+func (l Limit) unit() string {
+	switch {
+	case l == Memory:
+		return "MiB"
+	case strings.HasPrefix(string(l), "storage_"):
+		return "GiB"
+	}
+	return ""
+}
+
+// Amounts holds an amount for each of some limits.
+type Amounts map[Limit]int
+
+// Plus returns the sum, and changes neither.
+func (a Amounts) Plus(other Amounts) Amounts {
+	sum := Amounts{}
+	maps.Copy(sum, a)
+	for limit, amount := range other {
+		sum[limit] += amount
+	}
+	return sum
+}
+
+// Need is what one server takes.
+func Need(p plan.Plan, disk plan.Disk, publicIPv4 bool) Amounts {
+	need := Amounts{Cores: p.Cores, Memory: p.MemoryMiB, GPUs: p.GPUs, OfTier(disk.Tier): disk.SizeGB, TotalStorage: disk.SizeGB, OfPlan(p.Name): 1}
+	if publicIPv4 {
+		need[PublicIPv4] = 1
+	}
+	return need
+}
+
+// Account is what UpCloud says of an account.
+type Account struct {
+	// Limits leaves out what has no limit.
+	Limits, Used Amounts
+	// CreditCents is nil where UpCloud does not say.
+	CreditCents *float64
+}
+
+// Level is how one limit stands.
+type Level struct {
+	Limit Limit
+	// Used includes launches in flight.
+	Allowed, Used, Reserved int
+	// Learned levels come of a refusal. Their figures count from then, and only the difference is known.
+	Learned bool
+}
+
+// Free is how much more may be taken.
+func (l Level) Free() int { return max(0, l.Allowed-l.Used-l.Reserved) }
+
+// Room is all the levels that bind an account. The zero value has room for anything.
+type Room []Level
+
+// Room counts what is pending as used.
+func (a Account) Room(pending, reserve Amounts) Room {
+	var room Room
+	for limit, allowed := range a.Limits {
+		room = append(room, Level{Limit: limit, Allowed: allowed, Used: a.Used[limit] + pending[limit], Reserved: reserve[limit]})
+	}
+	slices.SortFunc(room, func(a, b Level) int { return cmp.Compare(a.Limit, b.Limit) })
+	return room
+}
+
+// Freeing returns the room that there would be with this much given back.
+func (r Room) Freeing(freed Amounts) Room {
+	after := slices.Clone(r)
+	for i := range after {
+		after[i].Used -= freed[after[i].Limit]
+	}
+	return after
+}
+
+// Lacks returns the first limit that the need would break.
+func (r Room) Lacks(need Amounts) (Shortfall, bool) {
+	for _, level := range r {
+		if needed := need[level.Limit]; needed > level.Free() {
+			return Shortfall{Level: level, Needed: needed}, true
+		}
+	}
+	return Shortfall{}, false
+}
+
+// Shortfall is a limit that keeps a server from being made.
+type Shortfall struct {
+	Level
+
+	Needed int
+}
+
+func (s Shortfall) String() string {
+	unit := s.Limit.Format
+	if s.Learned {
+		return fmt.Sprintf("it needs %s of the account's limit on %s, and a refusal from UpCloud shows that at most %s is left", unit(s.Needed), s.Limit, unit(s.Free()))
+	}
+	text := fmt.Sprintf("it needs %s of the account's limit on %s, which is %s with %s in use", unit(s.Needed), s.Limit, unit(s.Allowed), unit(s.Used))
+	if s.Reserved > 0 {
+		text += fmt.Sprintf(" and %s kept by UPCLOUD_QUOTA_RESERVE", unit(s.Reserved))
+	}
+	return text
+}

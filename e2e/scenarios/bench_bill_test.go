@@ -1,0 +1,138 @@
+package scenarios
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/kubelet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+)
+
+// The bill benchmark runs ten times as fast as life, but for Karpenter's own delays.
+const (
+	benchMinute = 6 * time.Second
+	benchHour   = 60 * benchMinute
+	// loneMargin is when an empty node's window opens at this speed, before its period ends.
+	loneMargin = 55*time.Second + benchHour/30
+)
+
+type job struct{ arrives, runs time.Duration }
+
+// jobs arrive at random over three hours, and run for some minutes within the bounds.
+func jobs(seed uint64, perHour, shortest, longest float64) (all []job) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	for minute := 0.0; minute < 180; minute += random.ExpFloat64() * 60 / perHour {
+		all = append(all, job{time.Duration(minute * float64(benchMinute)), time.Duration((shortest + random.Float64()*(longest-shortest)) * float64(benchMinute))})
+	}
+	return all
+}
+
+func scaledTiming() sandbox.Timing {
+	timing, _ := sandbox.ParseTiming("recorded")
+	timing.Cloud = upcloudtest.Timing{CreateAnswer: timing.Cloud.CreateAnswer / 10, Boot: timing.Cloud.Boot / 10, Stop: timing.Cloud.Stop / 10}
+	for stage := range timing.Stages {
+		timing.Stages[stage] /= 10
+	}
+	return timing
+}
+
+func TestBenchBill(t *testing.T) {
+	results := benchmark(t, "workload\tpolicy\tcents\tjobs\tcold starts\tempty in time\tof those, gone in time")
+	for workload, all := range map[string][]job{"CI": jobs(1, 12, 3, 15), "sparse": jobs(2, 2, 5, 20), "batch": jobs(3, 2, 60, 120)} {
+		for policy, p := range map[string]struct{ env, disruption string }{
+			"paid hour":       {"UPCLOUD_NODECLAIM_TTL=0", "consolidateAfter: 0s"},
+			"0s":              {"UPCLOUD_BILLING_PERIOD=0", "consolidateAfter: 0s"},
+			"empty for 50m":   {"UPCLOUD_BILLING_PERIOD=0", "consolidationPolicy: WhenEmpty, consolidateAfter: " + (50 * benchMinute).String()},
+			"lifetime of 50m": {"UPCLOUD_NODECLAIM_TTL=" + (50 * benchMinute).String(), "consolidateAfter: Never"},
+		} {
+			t.Run(workload+"/"+policy, func(t *testing.T) {
+				c := start(t, setup{Options: sandbox.Options{BillingPeriod: benchHour, Timing: scaledTiming()}, env: []string{p.env, "BATCH_IDLE_DURATION=100ms", "BATCH_MAX_DURATION=1s"}})
+				c.applyClass("")
+				c.applyPool(pool{requirements: plansIn("STARTER-4xCPU-8GB"), spec: "disruption: {" + p.disruption + "}"})
+				c.awaitVerdict("default")
+				cold, emptiedAt := c.runJobs(all)
+				empty, gone := c.punctuality(emptiedAt)
+				results.add(workload+"\t"+policy, "%.2f\t%d\t%d\t%d\t%d", c.Cloud.Bill().Cents, len(all), cold, empty, gone)
+			})
+		}
+	}
+}
+
+// runJobs returns, once nothing is left, how many jobs found no node, and when each node's last job ended.
+func (c *cluster) runJobs(all []job) (coldStarts int, emptiedAt map[string]time.Time) {
+	began, cold, ended, emptiedAt := time.Now(), map[string]bool{}, map[string]bool{}, map[string]time.Time{}
+	for next := 0; len(ended) < len(all); time.Sleep(500 * time.Millisecond) {
+		for ; next < len(all) && time.Since(began) >= all[next].arrives; next++ {
+			template := sandbox.Deployment("job", 1, "cpu=3").Spec.Template
+			template.Spec.RestartPolicy, template.Spec.TerminationGracePeriodSeconds = corev1.RestartPolicyNever, new(int64(3))
+			c.create(&corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
+				Namespace: corev1.NamespaceDefault, Name: fmt.Sprint("job-", next), Labels: template.Labels,
+				Annotations: map[string]string{kubelet.RunForAnnotation: all[next].runs.String(), karpv1.DoNotDisruptAnnotationKey: "true"},
+			}})
+		}
+		for _, pod := range c.pods("job", func(corev1.Pod) bool { return true }) {
+			if sandbox.Unschedulable(pod) {
+				cold[pod.Name] = true
+			} else if pod.Status.Phase == corev1.PodSucceeded {
+				ended[pod.Name], emptiedAt[pod.Spec.NodeName] = true, time.Now()
+				c.must(c.Client.Delete(c.t.Context(), &pod))
+			}
+		}
+	}
+	for waited := time.Now(); len(c.Cloud.Servers()) > 0 && time.Since(waited) < 2*benchHour; {
+		time.Sleep(time.Second)
+	}
+	c.awaitNothingLeft()
+	return len(cold), emptiedAt
+}
+
+// punctuality counts the periods at whose window a node was empty for good, and those by whose end it was gone.
+func (c *cluster) punctuality(emptiedAt map[string]time.Time) (empty, gone int) {
+	for _, deleted := range c.Cloud.Ledger(upcloudtest.ServerDeleted) {
+		for end := deleted.Server.Created.Add(benchHour); ; end = end.Add(benchHour) {
+			wasEmpty, wasGone := emptiedAt[deleted.Server.Hostname].Before(end.Add(-loneMargin)), deleted.At.Before(end)
+			if wasEmpty {
+				empty++
+			}
+			if wasEmpty && wasGone {
+				gone++
+			}
+			if wasGone {
+				break
+			}
+		}
+	}
+	return empty, gone
+}
+
+// TestBenchExodus needs a longer period than the others: its fifteen rounds do not shrink with it.
+func TestBenchExodus(t *testing.T) {
+	const period, nodes = 15 * time.Minute, 20
+	results := benchmark(t, "launched together\tgone in their first period\tfirst gone at\tlast gone at")
+	t.Run("10%", func(t *testing.T) {
+		c := start(t, setup{Options: sandbox.Options{BillingPeriod: period}})
+		c.applyClass("")
+		c.applyPool(pool{})
+		c.create(apart(sandbox.Deployment("web", nodes, "cpu=500m")))
+		c.awaitRunning("web", nodes)
+		c.scale("web", 0)
+		for waited := time.Now(); len(c.Cloud.Servers()) > 0 && time.Since(waited) < 2*period; {
+			time.Sleep(time.Second)
+		}
+		c.awaitNothingLeft()
+		lived, inTime := c.lifetimes(period), 0
+		for _, periods := range lived {
+			if periods < 1 {
+				inTime++
+			}
+		}
+		results.add(fmt.Sprint(len(lived)), "%d\t%.2f\t%.2f", inTime, lived[0], lived[len(lived)-1])
+	})
+}

@@ -1,0 +1,150 @@
+package scenarios
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+)
+
+func limited(name string, amount int) func(*upcloudtest.Cloud) {
+	return func(cloud *upcloudtest.Cloud) { cloud.SetLimit(name, amount) }
+}
+
+func (c *cluster) awaitEventSaying(reason, text string) (found corev1.Event) {
+	c.t.Helper()
+	c.await("an event "+reason+" that says "+text, func() bool {
+		events, err := c.Events(c.t.Context(), reason)
+		c.must(err)
+		for _, event := range events {
+			if strings.Contains(event.Message, text) {
+				found = event
+			}
+		}
+		return found.UID != ""
+	})
+	return found
+}
+
+func TestPodsRunUpToTheQuotaAndTheRestFollowARaise(t *testing.T) {
+	c := start(t, setup{cloud: func(cloud *upcloudtest.Cloud) {
+		cloud.SetLimit("cores", 34)
+		cloud.AddServer("node-group", nil)
+	}})
+	c.create(sandbox.Deployment("big", 10, "cpu=3500m"))
+	c.await("the pods to be pending", func() bool { return len(c.pods("big", sandbox.Unschedulable)) == 10 })
+	c.applyClass("")
+	c.applyPool(pool{spec: "limits: {cpu: 200}, " + neverConsolidate})
+
+	c.await("eight pods to run", func() bool { return len(c.pods("big", sandbox.Running)) >= 8 })
+	assert.Equal(t, "Pod", c.awaitEventSaying("OverQuota", "limit on cores, which is 34 with 34 in use").InvolvedObject.Kind)
+	assert.InDelta(t, 34, c.metric(`karpenter_upcloud_quota_used\{limit="cores"\}`), 0)
+	assert.Positive(t, c.metric(`karpenter_upcloud_plan_unavailable\{.*reason="OverQuota"\}`))
+	assert.InDelta(t, c.Cloud.Bill().CentsPerHour/100, c.metric(`karpenter_upcloud_cost_per_hour\{.*nodepool="default".*\}`), 1e-6)
+	assert.Contains(t, strings.Join(c.class("default").Status.Warnings, ""), "limits.cpu adds up to 200 in NodePools default, but 32 would fit")
+
+	c.fault(faults.Request{Name: "quota", Target: "cores=100"})
+	c.awaitRunning("big", 10)
+	assert.Empty(t, c.Cloud.Ledger(upcloudtest.CreateRefused))
+	assert.Empty(t, c.claimsThatAre(karpv1.ConditionTypeDrifted))
+}
+
+func TestAStaticPoolAtQuotaWaitsAndIsNotReplacedWithoutHeadroom(t *testing.T) {
+	long(t)
+	c := start(t, setup{env: []string{allGates, "UPCLOUD_QUOTA_RESERVE=cores=2"}, cloud: limited("cores", 9)})
+	c.applyClass("")
+	c.applyPool(pool{name: "static", requirements: plansIn("CLOUDNATIVE-4xCPU-8GB"), template: "taints: [{key: static, effect: NoSchedule}]", spec: "replicas: 1"})
+	c.awaitClaims(karpv1.ConditionTypeInitialized, 1)
+
+	c.applyClass("kubeletArgs: [{key: v, value: '3'}]")
+	c.awaitEventSaying("NoHeadroom", "limit on cores, which is 9 with 4 in use and 2 kept")
+	c.applyPool(pool{name: "static", requirements: plansIn("CLOUDNATIVE-4xCPU-8GB"), template: "taints: [{key: static, effect: NoSchedule}]", spec: "replicas: 2"})
+	c.awaitEventSaying("NoPlanAvailable", "limit on cores")
+
+	c.applyPool(pool{})
+	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.awaitRunning("web", 1)
+	assert.InDelta(t, 1, c.metric(`karpenter_nodeclaims_created_total\{.*nodepool="static".*\}`), 0)
+
+	// A claim written by hand meets the limit too, and does not linger.
+	c.apply(`{apiVersion: karpenter.sh/v1, kind: NodeClaim, metadata: {name: by-hand}, spec: {
+		nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: default}, requirements: [` + plansIn("PREMIUM-8xCPU-32GB") + `]}}`)
+	c.awaitEventSaying("InsufficientCapacityError", "limit on cores")
+	c.await("the claim to go", func() bool { return len(c.claims()) == 2 })
+	assert.Empty(t, c.Cloud.Ledger(upcloudtest.CreateRefused))
+}
+
+func TestFiftyPodsOnASoldOutGPUHoldUpNoOthers(t *testing.T) {
+	long(t)
+	const spot = "GPU-SPOT-8xCPU-64GB-1xL4"
+	c := start(t, setup{})
+	c.fault(faults.Request{Name: "sold-out", Target: spot})
+	c.applyClass("")
+	c.applyPool(pool{name: "gpu", requirements: plansIn(spot)})
+	c.create(sandbox.Deployment("train", 50, "nvidia.com/gpu=1"))
+	c.awaitEventSaying("SoldOut", "will be tried again at")
+	c.await("the refused claims to go", func() bool { return len(c.claims()) == 0 })
+	tries := len(c.Cloud.Ledger(upcloudtest.CreateRefused))
+
+	c.runOne(pool{}, "cpu=500m")
+	c.awaitRounds(3)
+	assert.Len(t, c.Cloud.Ledger(upcloudtest.CreateRefused), tries)
+	assert.LessOrEqual(t, tries, 50)
+}
+
+func TestAPodIsToldWhenCreditBlocksIt(t *testing.T) {
+	long(t)
+	c := start(t, setup{})
+	c.fault(faults.Request{Name: "no-credit"})
+	c.applyClass("")
+	c.applyPool(pool{})
+	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+
+	assert.Equal(t, "Pod", c.awaitEventSaying("OutOfCredit", "its balance is").InvolvedObject.Kind)
+}
+
+func TestAHeldNodeGoesOnceItsQuotaOrItsPoolsLimitWouldFitAPod(t *testing.T) {
+	long(t)
+	t.Parallel()
+	for name, c := range map[string]struct {
+		cloud  func(*upcloudtest.Cloud)
+		limits string
+	}{"quota": {cloud: limited("cores", 5)}, "pool limit": {limits: "limits: {cpu: 5}, "}} {
+		t.Run(name, func(t *testing.T) {
+			cluster := start(t, setup{Options: sandbox.Options{BillingPeriod: time.Hour}, cloud: c.cloud})
+			cluster.runOne(pool{spec: c.limits + allAtOnce}, "cpu=500m")
+			cluster.create(sandbox.Deployment("medium", 1, "cpu=1500m"))
+			cluster.awaitRunning("medium", 1)
+			cluster.scale("web", 0)
+			cluster.scale("medium", 0)
+			cluster.awaitEvent("HeldForPaidTime")
+
+			cluster.create(sandbox.Deployment("big", 1, "cpu=3500m"))
+			cluster.awaitRunning("big", 1)
+
+			assert.Len(t, cluster.Cloud.Ledger(upcloudtest.ServerStopped), 1, "the one-core node is in nobody's way")
+			assert.Empty(t, cluster.Cloud.Ledger(upcloudtest.CreateRefused))
+		})
+	}
+}
+
+func TestTheDefaultPoolsBuySmallNodesAndADearPlanOnlyForAPodThatAsks(t *testing.T) {
+	c := start(t, setup{})
+	c.create(sandbox.Deployment("big", 10, "cpu=3500m"))
+	c.await("the pods to be pending", func() bool { return len(c.pods("big", sandbox.Unschedulable)) == 10 })
+	c.must(c.ApplyExample(t.Context(), "general.yaml"))
+	c.awaitRunning("big", 10)
+	assert.Less(t, c.Cloud.Bill().CentsPerHour, 30.0)
+
+	picky := sandbox.Deployment("picky", 1, "cpu=100m")
+	picky.Spec.Template.Spec.NodeSelector = map[string]string{corev1.LabelInstanceTypeStable: "PREMIUM-8xCPU-32GB"}
+	c.create(picky)
+	c.awaitRunning("picky", 1)
+}
