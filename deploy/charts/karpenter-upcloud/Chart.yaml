@@ -1,0 +1,9 @@
+apiVersion: v2
+name: karpenter-upcloud
+description: Karpenter for UpCloud's managed Kubernetes. Its CRDs are in the chart karpenter-upcloud-crd.
+type: application
+version: 0.1.0
+appVersion: dev
+# ValidatingAdmissionPolicy is stable from 1.30.
+kubeVersion: ">=1.30.0-0"
+home: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud

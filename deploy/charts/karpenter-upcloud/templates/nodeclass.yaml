@@ -1,0 +1,23 @@
+{{- $class := .Values.nodeClass }}
+{{- if $class.enabled }}
+{{- $spec := deepCopy ($class.spec | default dict) }}
+{{- range $key, $value := pick $class "zone" "plan" "serverGroupUUID" "storage" }}
+{{- if $value }}
+{{- if hasKey $spec $key }}
+{{- fail (printf "nodeClass.%s and nodeClass.spec.%s are both set; unset one" $key $key) }}
+{{- end }}
+{{- $_ := set $spec $key $value }}
+{{- end }}
+{{- end }}
+apiVersion: karpenter.k8s.upcloud/v1alpha2
+kind: UpCloudNodeClass
+metadata:
+  name: {{ quote $class.name }}
+  labels:
+    {{- include "karpenter-upcloud.labels" . | nindent 4 }}
+  annotations:
+    # Deleted together with the controller, the class would hang on its finalizer.
+    helm.sh/resource-policy: keep
+spec:
+  {{- toYaml $spec | nindent 2 }}
+{{- end }}

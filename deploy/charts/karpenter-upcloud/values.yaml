@@ -1,0 +1,163 @@
+# docs/install.md describes every value.
+
+config:
+  # Required. `upctl kubernetes list` shows it.
+  clusterUUID: ""
+  # Required: one of token and existingSecret.
+  auth:
+    token: ""
+    existingSecret: ""
+    tokenKey: token
+  # Pins the boot template. When empty, nodes follow the cluster's version.
+  templateUUID: ""
+  joinMethod: auto
+  repairToleration: 30m
+  orphanGrace: 5m
+  nodeclaimTTL:
+    enabled: false
+    ttl: 50m
+  # Quota left for others, such as cores=4,memory=8192,public_ipv4=1.
+  quotaReserve: ""
+  apiURL: ""
+
+# The API server address that nodes join. Discovered when empty.
+clusterEndpoint: ""
+logLevel: info
+featureGates:
+  NodeRepair: true
+  StaticCapacity: true
+  NodeOverlay: false
+  SpotToSpotConsolidation: false
+otlp:
+  endpoint: ""
+# An entry here replaces the chart's variable of the same name.
+env: []
+# Appended to env. The upcloud-tools chart has this name for it.
+extraEnv: []
+
+# No image is published: build and push your own.
+image:
+  repository: karpenter-upcloud
+  # The chart's appVersion when empty.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Helm never deletes the class or the pools, because deleting a pool removes its nodes.
+nodeClass:
+  enabled: false
+  name: default
+  zone: ""
+  plan: ""
+  serverGroupUUID: ""
+  storage: {}
+  # Any other fields of the class's spec.
+  spec: {}
+
+# Two pools, best-value and any-size. Setting name or instanceTypes makes a single pool instead.
+nodePool:
+  enabled: false
+  name: ""
+  instanceTypes: []
+  # nodeClass.name when empty.
+  nodeClassName: ""
+  # Such as [STARTER].
+  excludeFamilies: []
+  requirements: []
+  annotations: {}
+  # For each pool.
+  limits:
+    cpu: 32
+    memory: 128Gi
+  expireAfter: 720h
+  disruption:
+    consolidationPolicy: WhenEmptyOrUnderutilized
+    consolidateAfter: 0s
+    budgets: []
+
+replicas: 2
+revisionHistoryLimit: 10
+resources:
+  requests:
+    cpu: 200m
+    memory: 256Mi
+  limits:
+    memory: 1Gi
+priorityClassName: system-cluster-critical
+dnsPolicy: ClusterFirst
+# The controller takes at most 40 s to stop.
+terminationGracePeriodSeconds: 45
+podLabels: {}
+podAnnotations: {}
+
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+# On a node of its own making, the controller could remove the ground that it stands on.
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions:
+            - key: karpenter.sh/nodepool
+              operator: DoesNotExist
+# Unlike anti-affinity, this still runs both replicas where there is only one node.
+# A constraint with no labelSelector gets the controller's.
+topologySpreadConstraints:
+  - topologyKey: kubernetes.io/hostname
+    maxSkew: 1
+    whenUnsatisfiable: DoNotSchedule
+    nodeTaintsPolicy: Honor
+    matchLabelKeys: [pod-template-hash]
+
+# With neither bound set, maxUnavailable is 1.
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: null
+  minAvailable: null
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+livenessProbe:
+  httpGet:
+    path: /healthz
+    port: health
+  initialDelaySeconds: 30
+  timeoutSeconds: 10
+readinessProbe:
+  httpGet:
+    path: /readyz
+    port: health
+  timeoutSeconds: 10
+
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+# Confines the controller's writes to Secrets in kube-system to its own bootstrap tokens.
+admissionPolicy:
+  enabled: true
+# Refuses `helm uninstall` while NodeClaims exist.
+uninstallCheck:
+  enabled: true
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+nameOverride: ""
+fullnameOverride: ""
+commonLabels: {}
+# More manifests. These alone are rendered as templates.
+extraObjects: []
