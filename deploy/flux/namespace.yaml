@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: karpenter
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+  annotations:
+    # Pruning the namespace would take the controller without its uninstall check.
+    kustomize.toolkit.fluxcd.io/prune: disabled
