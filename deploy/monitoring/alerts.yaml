@@ -1,0 +1,127 @@
+# Prometheus rules for the job karpenter-upcloud. Test them with: promtool test rules alerts_test.yaml
+#
+# A counter's series first appears at 1, which increase() does not see. The `unless ... offset` clauses catch that.
+groups:
+  - name: karpenter-upcloud
+    rules:
+      - alert: KarpenterUpCloudNoLeader
+        expr: absent(leader_election_master_status{job="karpenter-upcloud"} == 1)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No controller leads, or none is scraped. Nodes are neither launched nor removed.
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudnoleader
+
+      - alert: KarpenterUpCloudTokenRefused
+        expr: max(karpenter_upcloud_token_refused{job="karpenter-upcloud"}) == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: UpCloud refuses the API token. Servers can be neither launched nor removed.
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudtokenrefused
+
+      - alert: KarpenterUpCloudCreditLow
+        expr: |-
+          max by (currency) (karpenter_upcloud_credit{job="karpenter-upcloud"})
+            < 72 * sum by (currency) (karpenter_upcloud_cost_per_hour{job="karpenter-upcloud"})
+          or max by (currency) (karpenter_upcloud_credit{job="karpenter-upcloud"}) <= 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The account has {{ $value | printf "%.2f" }} {{ $labels.currency }} of credit, less than three days of Karpenter's nodes.
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudcreditlow
+
+      - alert: KarpenterUpCloudLaunchesPaused
+        expr: max by (nodeclass) (max_over_time(karpenter_upcloud_launches_paused{job="karpenter-upcloud"}[2m])) == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Launches of class {{ $labels.nodeclass }} are paused.
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudlaunchespaused
+
+      - alert: KarpenterUpCloudClaimStuckTerminating
+        expr: max by (nodeclaim) (karpenter_upcloud_terminating_seconds{job="karpenter-upcloud"}) > 1800
+        labels:
+          severity: warning
+        annotations:
+          summary: NodeClaim {{ $labels.nodeclaim }} has been terminating for over 30 minutes, and its server may still be billed.
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudclaimstuckterminating
+
+      - alert: KarpenterUpCloudPodsPending
+        expr: count(karpenter_pods_unbound_time_seconds{job="karpenter-upcloud"} > 900)
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Pods that have had no node for over 15 minutes: {{ $value }}.'
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudpodspending
+
+      - alert: KarpenterUpCloudScalingStalled
+        expr: max(karpenter_cluster_state_unsynced_time_seconds{job="karpenter-upcloud"}) > 600
+        labels:
+          severity: critical
+        annotations:
+          summary: Karpenter has made no scaling decision for over 10 minutes, most likely because a NodeClaim has no server.
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudscalingstalled
+
+      - alert: KarpenterUpCloudQuotaNearlyUsed
+        expr: |-
+          max by (limit) (karpenter_upcloud_quota_used{job="karpenter-upcloud"})
+            / (max by (limit) (karpenter_upcloud_quota_limit{job="karpenter-upcloud"}) > 0) >= 0.9
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The account uses {{ $value | humanizePercentage }} of its {{ $labels.limit }} quota.
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudquotanearlyused
+
+      - alert: KarpenterUpCloudAPIFailing
+        expr: |-
+          sum(rate(karpenter_upcloud_api_calls_total{job="karpenter-upcloud", code=~"5..|429|none"}[5m]))
+            / sum(rate(karpenter_upcloud_api_calls_total{job="karpenter-upcloud"}[5m])) > 0.25
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Over a quarter of the calls to UpCloud get no answer, a 429 or a server error.
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudapifailing
+
+      - alert: KarpenterUpCloudNodesFailToStart
+        expr: |-
+          sum by (progress) (
+            increase(karpenter_upcloud_start_failures_total{job="karpenter-upcloud"}[30m]) > 0
+            or (karpenter_upcloud_start_failures_total{job="karpenter-upcloud"} > 0 unless karpenter_upcloud_start_failures_total{job="karpenter-upcloud"} offset 30m)
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: 'A server was paid for and never became a working node. Its last step: {{ $labels.progress }}.'
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudnodesfailtostart
+
+      - alert: KarpenterUpCloudSafetyStop
+        expr: |-
+          sum by (loop) (
+            increase(karpenter_upcloud_alarms_total{job="karpenter-upcloud"}[15m]) > 0
+            or (karpenter_upcloud_alarms_total{job="karpenter-upcloud"} > 0 unless karpenter_upcloud_alarms_total{job="karpenter-upcloud"} offset 15m)
+          )
+        labels:
+          severity: critical
+        annotations:
+          summary: The {{ $labels.loop }} loop refuses to act, because it would remove too much of the fleet.
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudsafetystop
+
+      - alert: KarpenterUpCloudDiskLeftBehind
+        expr: |-
+          sum by (disk) (
+            increase(karpenter_upcloud_disks_left_behind_total{job="karpenter-upcloud"}[30m]) > 0
+            or (karpenter_upcloud_disks_left_behind_total{job="karpenter-upcloud"} > 0 unless karpenter_upcloud_disks_left_behind_total{job="karpenter-upcloud"} offset 30m)
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: Root disk {{ $labels.disk }} could not be deleted, and is still billed.
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupclouddiskleftbehind

@@ -1,0 +1,274 @@
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: NoLeader - a standby does not count, and a handover is no alert
+    interval: 1m
+    input_series:
+      - series: 'leader_election_master_status{job="karpenter-upcloud", pod="a"}'
+        values: 1x9 stale
+      - series: 'leader_election_master_status{job="karpenter-upcloud", pod="b"}'
+        values: 0x11 1x7 0x20
+    alert_rule_test:
+      - {eval_time: 5m, alertname: KarpenterUpCloudNoLeader, exp_alerts: []}
+      - {eval_time: 16m, alertname: KarpenterUpCloudNoLeader, exp_alerts: []}
+      - {eval_time: 23m, alertname: KarpenterUpCloudNoLeader, exp_alerts: []}
+      - eval_time: 26m
+        alertname: KarpenterUpCloudNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No controller leads, or none is scraped. Nodes are neither launched nor removed.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudnoleader
+
+  - name: NoLeader - nothing is scraped
+    interval: 1m
+    input_series:
+      - series: 'leader_election_master_status{job="karpenter-upcloud", pod="a"}'
+        values: 1x4 stale
+    alert_rule_test:
+      - {eval_time: 4m, alertname: KarpenterUpCloudNoLeader, exp_alerts: []}
+      - eval_time: 11m
+        alertname: KarpenterUpCloudNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No controller leads, or none is scraped. Nodes are neither launched nor removed.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudnoleader
+
+  - name: TokenRefused - until the token is replaced
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_token_refused{job="karpenter-upcloud"}'
+        values: 0x4 1x4 0x4
+    alert_rule_test:
+      - {eval_time: 4m, alertname: KarpenterUpCloudTokenRefused, exp_alerts: []}
+      - {eval_time: 6m, alertname: KarpenterUpCloudTokenRefused, exp_alerts: []}
+      - eval_time: 8m
+        alertname: KarpenterUpCloudTokenRefused
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: UpCloud refuses the API token. Servers can be neither launched nor removed.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudtokenrefused
+      - {eval_time: 11m, alertname: KarpenterUpCloudTokenRefused, exp_alerts: []}
+
+  - name: CreditLow - under three days of all pools together
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_credit{job="karpenter-upcloud", currency="EUR"}'
+        values: 80x19 70x20
+      - series: 'karpenter_upcloud_cost_per_hour{job="karpenter-upcloud", currency="EUR", nodepool="a"}'
+        values: 0.5x40
+      - series: 'karpenter_upcloud_cost_per_hour{job="karpenter-upcloud", currency="EUR", nodepool="b"}'
+        values: 0.5x40
+    alert_rule_test:
+      - {eval_time: 19m, alertname: KarpenterUpCloudCreditLow, exp_alerts: []}
+      - eval_time: 36m
+        alertname: KarpenterUpCloudCreditLow
+        exp_alerts:
+          - exp_labels: {severity: warning, currency: EUR}
+            exp_annotations:
+              summary: The account has 70.00 EUR of credit, less than three days of Karpenter's nodes.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudcreditlow
+
+  - name: CreditLow - none left, and no node
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_credit{job="karpenter-upcloud", currency="EUR"}'
+        values: 1x19 0x20
+    alert_rule_test:
+      - {eval_time: 19m, alertname: KarpenterUpCloudCreditLow, exp_alerts: []}
+      - eval_time: 36m
+        alertname: KarpenterUpCloudCreditLow
+        exp_alerts:
+          - exp_labels: {severity: warning, currency: EUR}
+            exp_annotations:
+              summary: The account has 0.00 EUR of credit, less than three days of Karpenter's nodes.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudcreditlow
+
+  - name: CreditLow - unknown credit is not low
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_cost_per_hour{job="karpenter-upcloud", currency="EUR"}'
+        values: 1x30
+    alert_rule_test:
+      - {eval_time: 30m, alertname: KarpenterUpCloudCreditLow, exp_alerts: []}
+
+  - name: LaunchesPaused - repeated pauses, but not a single short one
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_launches_paused{job="karpenter-upcloud", nodeclass="default"}'
+        values: 1 0 1 1 0 1 1 1 1 0x9
+      - series: 'karpenter_upcloud_launches_paused{job="karpenter-upcloud", nodeclass="gpu"}'
+        values: 0 1 0x15
+    alert_rule_test:
+      - {eval_time: 4m, alertname: KarpenterUpCloudLaunchesPaused, exp_alerts: []}
+      - eval_time: 7m
+        alertname: KarpenterUpCloudLaunchesPaused
+        exp_alerts:
+          - exp_labels: {severity: critical, nodeclass: default}
+            exp_annotations:
+              summary: Launches of class default are paused.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudlaunchespaused
+      - {eval_time: 15m, alertname: KarpenterUpCloudLaunchesPaused, exp_alerts: []}
+
+  - name: ClaimStuckTerminating - after half an hour, until it is gone
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_terminating_seconds{job="karpenter-upcloud", nodeclaim="default-abcde"}'
+        values: 0+60x35 stale
+    alert_rule_test:
+      - {eval_time: 29m, alertname: KarpenterUpCloudClaimStuckTerminating, exp_alerts: []}
+      - eval_time: 32m
+        alertname: KarpenterUpCloudClaimStuckTerminating
+        exp_alerts:
+          - exp_labels: {severity: warning, nodeclaim: default-abcde}
+            exp_annotations:
+              summary: NodeClaim default-abcde has been terminating for over 30 minutes, and its server may still be billed.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudclaimstuckterminating
+      - {eval_time: 37m, alertname: KarpenterUpCloudClaimStuckTerminating, exp_alerts: []}
+
+  - name: PodsPending - only pods that have waited long
+    interval: 1m
+    input_series:
+      - series: 'karpenter_pods_unbound_time_seconds{job="karpenter-upcloud", name="old"}'
+        values: 0+60x20 stale
+      - series: 'karpenter_pods_unbound_time_seconds{job="karpenter-upcloud", name="new"}'
+        values: _x14 0+60x10
+    alert_rule_test:
+      - {eval_time: 14m, alertname: KarpenterUpCloudPodsPending, exp_alerts: []}
+      - eval_time: 18m
+        alertname: KarpenterUpCloudPodsPending
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: 'Pods that have had no node for over 15 minutes: 1.'
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudpodspending
+      - {eval_time: 22m, alertname: KarpenterUpCloudPodsPending, exp_alerts: []}
+
+  - name: ScalingStalled - longer than a launch takes
+    interval: 1m
+    input_series:
+      - series: 'karpenter_cluster_state_unsynced_time_seconds{job="karpenter-upcloud"}'
+        values: 0+60x12 0x4
+    alert_rule_test:
+      - {eval_time: 9m, alertname: KarpenterUpCloudScalingStalled, exp_alerts: []}
+      - eval_time: 11m
+        alertname: KarpenterUpCloudScalingStalled
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Karpenter has made no scaling decision for over 10 minutes, most likely because a NodeClaim has no server.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudscalingstalled
+      - {eval_time: 14m, alertname: KarpenterUpCloudScalingStalled, exp_alerts: []}
+
+  - name: QuotaNearlyUsed - from nine tenths, and never for a limit of zero
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_quota_limit{job="karpenter-upcloud", limit="cores"}'
+        values: 100x40
+      - series: 'karpenter_upcloud_quota_used{job="karpenter-upcloud", limit="cores"}'
+        values: 89x19 95x20
+      - series: 'karpenter_upcloud_quota_limit{job="karpenter-upcloud", limit="gpus"}'
+        values: 0x40
+      - series: 'karpenter_upcloud_quota_used{job="karpenter-upcloud", limit="gpus"}'
+        values: 1x40
+    alert_rule_test:
+      - {eval_time: 19m, alertname: KarpenterUpCloudQuotaNearlyUsed, exp_alerts: []}
+      - eval_time: 36m
+        alertname: KarpenterUpCloudQuotaNearlyUsed
+        exp_alerts:
+          - exp_labels: {severity: warning, limit: cores}
+            exp_annotations:
+              summary: The account uses 95% of its cores quota.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudquotanearlyused
+
+  - name: APIFailing - server errors, but not 404s
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_api_calls_total{job="karpenter-upcloud", code="200"}'
+        values: 0+4x40
+      - series: 'karpenter_upcloud_api_calls_total{job="karpenter-upcloud", code="404"}'
+        values: 0+4x40
+      - series: 'karpenter_upcloud_api_calls_total{job="karpenter-upcloud", code="503"}'
+        values: 0x19 0+8x20
+    alert_rule_test:
+      - {eval_time: 19m, alertname: KarpenterUpCloudAPIFailing, exp_alerts: []}
+      - {eval_time: 28m, alertname: KarpenterUpCloudAPIFailing, exp_alerts: []}
+      - eval_time: 38m
+        alertname: KarpenterUpCloudAPIFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Over a quarter of the calls to UpCloud get no answer, a 429 or a server error.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudapifailing
+
+  - name: NodesFailToStart - the first failure and a later one
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_start_failures_total{job="karpenter-upcloud", progress="started"}'
+        values: _x5 1x49 2x9
+    alert_rule_test:
+      - {eval_time: 4m, alertname: KarpenterUpCloudNodesFailToStart, exp_alerts: []}
+      - eval_time: 6m
+        alertname: KarpenterUpCloudNodesFailToStart
+        exp_alerts:
+          - exp_labels: {severity: warning, progress: started}
+            exp_annotations:
+              summary: 'A server was paid for and never became a working node. Its last step: started.'
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudnodesfailtostart
+      - {eval_time: 45m, alertname: KarpenterUpCloudNodesFailToStart, exp_alerts: []}
+      - eval_time: 57m
+        alertname: KarpenterUpCloudNodesFailToStart
+        exp_alerts:
+          - exp_labels: {severity: warning, progress: started}
+            exp_annotations:
+              summary: 'A server was paid for and never became a working node. Its last step: started.'
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudnodesfailtostart
+
+  - name: SafetyStop - the first alarm and a later one
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_alarms_total{job="karpenter-upcloud", loop="sweep"}'
+        values: _x5 1x29 2x9
+    alert_rule_test:
+      - {eval_time: 4m, alertname: KarpenterUpCloudSafetyStop, exp_alerts: []}
+      - eval_time: 6m
+        alertname: KarpenterUpCloudSafetyStop
+        exp_alerts:
+          - exp_labels: {severity: critical, loop: sweep}
+            exp_annotations:
+              summary: The sweep loop refuses to act, because it would remove too much of the fleet.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudsafetystop
+      - {eval_time: 30m, alertname: KarpenterUpCloudSafetyStop, exp_alerts: []}
+      - eval_time: 37m
+        alertname: KarpenterUpCloudSafetyStop
+        exp_alerts:
+          - exp_labels: {severity: critical, loop: sweep}
+            exp_annotations:
+              summary: The sweep loop refuses to act, because it would remove too much of the fleet.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudsafetystop
+
+  - name: DiskLeftBehind - the first failed try and a later one
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_disks_left_behind_total{job="karpenter-upcloud", disk="01aa", operation="delete storage"}'
+        values: _x5 1x49 2x9
+    alert_rule_test:
+      - {eval_time: 4m, alertname: KarpenterUpCloudDiskLeftBehind, exp_alerts: []}
+      - eval_time: 6m
+        alertname: KarpenterUpCloudDiskLeftBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, disk: 01aa}
+            exp_annotations:
+              summary: Root disk 01aa could not be deleted, and is still billed.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupclouddiskleftbehind
+      - {eval_time: 45m, alertname: KarpenterUpCloudDiskLeftBehind, exp_alerts: []}
+      - eval_time: 57m
+        alertname: KarpenterUpCloudDiskLeftBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, disk: 01aa}
+            exp_annotations:
+              summary: Root disk 01aa could not be deleted, and is still billed.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupclouddiskleftbehind
