@@ -13,6 +13,7 @@ config:
   joinMethod: auto
   repairToleration: 30m
   orphanGrace: 5m
+  billingPeriod: 1h
   nodeclaimTTL:
     enabled: false
     ttl: 50m
@@ -94,7 +95,7 @@ podAnnotations: {}
 nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
-# On a node of its own making, the controller could remove the ground that it stands on.
+# Lost together with one of its own nodes, the controller could not replace that node.
 affinity:
   nodeAffinity:
     requiredDuringSchedulingIgnoredDuringExecution:

@@ -103,6 +103,7 @@ securityContext:
   "UPCLOUD_JOIN_METHOD" $config.joinMethod
   "UPCLOUD_REPAIR_TOLERATION" $config.repairToleration
   "UPCLOUD_ORPHAN_GRACE" $config.orphanGrace
+  "UPCLOUD_BILLING_PERIOD" $config.billingPeriod
   "UPCLOUD_NODECLAIM_TTL" (ternary $config.nodeclaimTTL.ttl "" $config.nodeclaimTTL.enabled)
   "UPCLOUD_QUOTA_RESERVE" $config.quotaReserve
   "UPCLOUD_API_URL" $config.apiURL
