@@ -147,6 +147,6 @@ func TestValueIsJudgedAmongThePlansThatAPoolAllows(t *testing.T) {
 		claim := w.launch(w.claim())
 
 		assert.Equal(t, []string{plan, "best"}, []string{planOf(claim), claim.Labels[v1alpha2.LabelValueForMoney]})
-		assert.Equal(t, "other", w.instanceTypes()["CLOUDNATIVE-64xCPU-192GB"].Requirements.Get(v1alpha2.LabelValueForMoney).Any())
+		assert.Equal(t, "other", w.instanceTypes()["CLOUDNATIVE-80xCPU-512GB"].Requirements.Get(v1alpha2.LabelValueForMoney).Any())
 	}
 }

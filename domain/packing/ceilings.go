@@ -14,6 +14,9 @@ const maxRehearsed = 1000
 // Unbounded is a number of nodes that no batch reaches.
 const Unbounded = math.MaxInt32
 
+// NoCeiling is above every price.
+const NoCeiling = pricing.Rate(math.MaxInt64)
+
 // Pod is a pod that waits for a node.
 type Pod struct {
 	Size Size
@@ -46,18 +49,35 @@ func Ceilings(pods []Pod, pools [][]Plan, maxNodes int) []pricing.Rate {
 			}
 		}
 	}
-	ceilings := make([]pricing.Rate, len(pools))
-	for i, plans := range offered {
-		if ceilings[i] = math.MaxInt64; len(plans) < len(worthy[i]) {
-			ceilings[i] = plans[len(plans)-1].Price
+	// Karpenter counts each planned node against a pool's limits at the largest plan on offer, so none is offered in vain.
+	for i := range pools {
+		switch {
+		case best.dearest[i] > 0:
+		case len(pools) == 1:
+			best.dearest[i] = NoCeiling
+		default:
+			// The pool is not needed, unless those before it reach their limits.
+			best.dearest[i] = Ceilings(overflow(pods, i), pools[i:i+1], maxNodes)[0]
 		}
 	}
-	return ceilings
+	return best.dearest
+}
+
+// overflow returns the pods that a pool would take if it were the only one.
+func overflow(pods []Pod, pool int) (taken []Pod) {
+	for _, pod := range pods {
+		if slices.Contains(pod.Pools, pool) {
+			taken = append(taken, Pod{Size: pod.Size, Pools: []int{0}})
+		}
+	}
+	return taken
 }
 
 type outcome struct {
 	unplaced, excessNodes, nodes int
 	price                        pricing.Rate
+	// dearest holds the price of each pool's dearest node.
+	dearest []pricing.Rate
 }
 
 func (o outcome) beats(other outcome) bool {
@@ -122,8 +142,10 @@ func (r rehearsal) run(pools [][]Plan) (result outcome) {
 			result.unplaced++
 		}
 	}
+	result.dearest = make([]pricing.Rate, len(pools))
 	for _, node := range nodes {
-		result.price += pools[node.pool][node.plan].Price
+		price := pools[node.pool][node.plan].Price
+		result.price, result.dearest[node.pool] = result.price+price, max(result.dearest[node.pool], price)
 	}
 	result.nodes, result.excessNodes = len(nodes), max(0, len(nodes)-r.maxNodes)
 	return result

@@ -1,7 +1,6 @@
 package packing_test
 
 import (
-	"math"
 	"slices"
 	"testing"
 
@@ -29,7 +28,6 @@ func TestBestValueStopsWhereSizeStopsPaying(t *testing.T) {
 }
 
 func TestCeilings(t *testing.T) {
-	const none = math.MaxInt64
 	for name, c := range map[string]struct {
 		pods     []packing.Pod
 		maxNodes int
@@ -37,12 +35,12 @@ func TestCeilings(t *testing.T) {
 	}{
 		"ten small nodes beat one huge":     {pods(10, 3500, 0), packing.Unbounded, 3},
 		"few addresses call for larger":     {pods(10, 3500, 0), 4, 14},
-		"one address leaves no choice":      {pods(10, 3500, 0), 1, none},
+		"one address leaves no choice":      {pods(10, 3500, 0), 1, 105},
 		"the largest pod must still fit":    {slices.Concat(pods(10, 3500, 0), pods(1, 9000, 0)), packing.Unbounded, 14},
 		"a pod of another pool's is no bar": {slices.Concat(pods(10, 3500, 0), pods(1, 9000)), packing.Unbounded, 3},
 		"a pod that fits nowhere is no bar": {slices.Concat(pods(10, 3500, 0), pods(1, 99000, 0)), packing.Unbounded, 3},
 		"a sample stands for a large batch": {pods(10000, 3500, 0), packing.Unbounded, 3},
-		"no pods":                           {nil, packing.Unbounded, none},
+		"no pods":                           {nil, packing.Unbounded, packing.NoCeiling},
 	} {
 		assert.Equal(t, []pricing.Rate{c.want}, packing.Ceilings(c.pods, [][]packing.Plan{plans}, c.maxNodes), name)
 	}
@@ -50,6 +48,10 @@ func TestCeilings(t *testing.T) {
 
 func TestALargePodInTheSecondPoolDoesNotLiftTheFirstsCeiling(t *testing.T) {
 	assert.Equal(t, []pricing.Rate{3, 14}, packing.Ceilings(slices.Concat(pods(10, 3500, 0, 1), pods(1, 9000, 0, 1)), [][]packing.Plan{plans[2:], plans}, packing.Unbounded))
+}
+
+func TestAPoolThatIsNotNeededIsReadyForTheOverflow(t *testing.T) {
+	assert.Equal(t, []pricing.Rate{3, 3}, packing.Ceilings(pods(10, 3500, 0, 1), [][]packing.Plan{plans[2:], plans}, packing.Unbounded))
 }
 
 func TestTheLastQuarterOfNodesGoesSlowly(t *testing.T) {

@@ -36,7 +36,8 @@ func (c *cluster) awaitEventSaying(reason, text string) (found corev1.Event) {
 func TestPodsRunUpToTheQuotaAndTheRestFollowARaise(t *testing.T) {
 	c := start(t, setup{cloud: func(cloud *upcloudtest.Cloud) {
 		cloud.SetLimit("cores", 34)
-		cloud.AddServer("node-group", nil)
+		cloud.AddServer("node-group-1", nil)
+		cloud.AddServer("node-group-2", nil)
 	}})
 	c.create(sandbox.Deployment("big", 10, "cpu=3500m"))
 	c.await("the pods to be pending", func() bool { return len(c.pods("big", sandbox.Unschedulable)) == 10 })
@@ -129,6 +130,8 @@ func TestAHeldNodeGoesOnceItsQuotaOrItsPoolsLimitWouldFitAPod(t *testing.T) {
 			cluster.create(sandbox.Deployment("big", 1, "cpu=3500m"))
 			cluster.awaitRunning("big", 1)
 
+			cluster.awaitLedger(upcloudtest.ServerDeleted, 1)
+			cluster.awaitDisruptionRounds(2)
 			assert.Len(t, cluster.Cloud.Ledger(upcloudtest.ServerStopped), 1, "the one-core node is in nobody's way")
 			assert.Empty(t, cluster.Cloud.Ledger(upcloudtest.CreateRefused))
 		})

@@ -1,0 +1,187 @@
+package karpenter
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+	"sigs.k8s.io/karpenter/pkg/utils/daemonset"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
+)
+
+// shortlist holds, by pool, the plans that are kept from core for one batch of pods.
+type shortlist map[string]map[string]bool
+
+func (s shortlist) apply(pool string, instanceTypes []*cloudprovider.InstanceType) []*cloudprovider.InstanceType {
+	for i, it := range instanceTypes {
+		if s[pool][it.Name] {
+			instanceTypes[i] = withdrawn(it)
+		}
+	}
+	return instanceTypes
+}
+
+// packedPool is a pool that packs for price, as one batch finds it.
+type packedPool struct {
+	host
+
+	daemons corev1.ResourceList
+	// options is what the pool allows and can have, cheapest first.
+	options []*cloudprovider.InstanceType
+	// withheld names the options above the pool's ceiling.
+	withheld map[string]bool
+}
+
+// podKind is pods that ask for the same and may go to the same pools.
+type podKind struct {
+	packing.Pod
+
+	requests corev1.ResourceList
+	selector scheduling.Requirements
+	pods     []*corev1.Pod
+}
+
+// shortlist takes instance types from source, which may have overlays applied.
+// It also returns the pods that no plan of these pools could hold.
+func (p *CloudProvider) shortlist(
+	ctx context.Context, reader client.Client, source cloudprovider.CloudProvider, pods []*corev1.Pod, nodes int,
+) (list shortlist, hopeless map[*corev1.Pod]bool, _ error) {
+	pools, err := p.dynamicPools(ctx, reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	pools = slices.DeleteFunc(pools, func(pool *karpv1.NodePool) bool { return !packsForPrice(pool) })
+	packed, plans := make([]packedPool, len(pools)), make([][]packing.Plan, len(pools))
+	for i, pool := range pools {
+		packed[i], plans[i] = packPool(ctx, reader, source, pool)
+	}
+	kinds, batch := kindsOf(pods, packed)
+	list, hopeless = shortlist{}, map[*corev1.Pod]bool{}
+	for i, ceiling := range packing.Ceilings(batch, plans, p.nodeAllowance(ctx, pools, nodes)) {
+		for _, plan := range plans[i] {
+			packed[i].withheld[plan.Name] = plan.Price > ceiling
+		}
+		list[pools[i].Name] = packed[i].withheld
+	}
+	for _, kind := range kinds {
+		if !kind.ensurePlan(packed) {
+			for _, pod := range kind.pods {
+				hopeless[pod] = true
+			}
+		}
+	}
+	return list, hopeless, nil
+}
+
+// packPool leaves GPU plans out of packing, which knows nothing of GPUs, and so never withholds them.
+func packPool(ctx context.Context, reader client.Reader, source cloudprovider.CloudProvider, pool *karpv1.NodePool) (packed packedPool, plans []packing.Plan) {
+	packed = packedPool{host: hostOf(pool), withheld: map[string]bool{}}
+	packed.daemons = daemonRequests(ctx, reader, packed.host)
+	instanceTypes, _ := source.GetInstanceTypes(ctx, pool) // Core skips such a pool too.
+	for _, it := range instanceTypes {
+		if !it.Offerings[0].Available || !admits(packed.requirements, it) {
+			continue
+		}
+		if packed.options = append(packed.options, it); resources.IsZero(it.Capacity[gpuResource]) {
+			plans = append(plans, packingPlan(it, sizeOf(packed.daemons)))
+		}
+	}
+	return packed, plans
+}
+
+func kindsOf(pods []*corev1.Pod, pools []packedPool) (kinds map[string]*podKind, batch []packing.Pod) {
+	kinds = map[string]*podKind{}
+	for _, pod := range pods {
+		requests := resources.RequestsForPods(pod)
+		key := fmt.Sprint(resources.String(requests), pod.Spec.NodeSelector, pod.Spec.Affinity.String(), tolerationsOf(pod))
+		if kinds[key] == nil {
+			kinds[key] = &podKind{Pod: packing.Pod{Size: sizeOf(requests)}, requests: requests, selector: scheduling.NewStrictPodRequirements(pod)}
+			for i, pool := range pools {
+				if pool.takes(pod) {
+					kinds[key].Pools = append(kinds[key].Pools, i)
+				}
+			}
+		}
+		if kinds[key].pods = append(kinds[key].pods, pod); resources.IsZero(requests[gpuResource]) {
+			batch = append(batch, kinds[key].Pod)
+		}
+	}
+	return kinds, batch
+}
+
+func tolerationsOf(pod *corev1.Pod) (text string) {
+	for _, toleration := range pod.Spec.Tolerations {
+		text += toleration.String()
+	}
+	return text
+}
+
+// ensurePlan lets through the cheapest plan that suits the pods, if the ceilings leave them none.
+func (k *podKind) ensurePlan(pools []packedPool) (found bool) {
+	var release func()
+	for _, i := range k.Pools {
+		needed := resources.Merge(k.requests, pools[i].daemons)
+		for _, it := range pools[i].options {
+			switch {
+			case !resources.Fits(needed, it.Allocatable()) || it.Requirements.Intersects(k.selector) != nil:
+			case !pools[i].withheld[it.Name]:
+				return true
+			case release == nil:
+				release = func() { pools[i].withheld[it.Name] = false }
+			}
+		}
+	}
+	if release != nil {
+		release()
+	}
+	return release != nil
+}
+
+// nodeAllowance goes by the cluster's size and, where nodes get one, by the public addresses left.
+func (p *CloudProvider) nodeAllowance(ctx context.Context, pools []*karpv1.NodePool, nodes int) int {
+	allowance := packing.Unbounded
+	if most := p.config.Catalog.Snapshot().Cluster.Value.MaxNodes; most > 0 {
+		allowance = packing.NodeAllowance(most-nodes, most)
+	}
+	public := slices.ContainsFunc(pools, func(pool *karpv1.NodePool) bool {
+		m, err := p.menuOf(ctx, pool)
+		return err == nil && m.terms.Class.Interfaces(m.terms.Cluster).Public
+	})
+	for _, level := range p.supply(ctx).Room {
+		if public && level.Limit == quota.PublicIPv4 {
+			allowance = min(allowance, packing.NodeAllowance(level.Free(), level.Allowed))
+		}
+	}
+	return allowance
+}
+
+// daemonRequests is what the DaemonSets take of each of a pool's nodes. With no listing it is nothing.
+func daemonRequests(ctx context.Context, reader client.Reader, h host) corev1.ResourceList {
+	var sets appsv1.DaemonSetList
+	_ = reader.List(ctx, &sets)
+	var pods []*corev1.Pod
+	for i := range sets.Items {
+		if pod := daemonset.PodForDaemonSet(&sets.Items[i]); pod != nil && h.takes(pod) {
+			pods = append(pods, pod)
+		}
+	}
+	return resources.RequestsForPods(pods...)
+}
+
+func sizeOf(list corev1.ResourceList) packing.Size {
+	return packing.Size{MilliCPU: list.Cpu().MilliValue(), MemoryBytes: list.Memory().Value(), Pods: list.Pods().Value()}
+}
+
+func packingPlan(it *cloudprovider.InstanceType, daemons packing.Size) packing.Plan {
+	return packing.Plan{Name: it.Name, Room: sizeOf(it.Allocatable()).Minus(daemons), Price: pricing.FromPerHour(it.Offerings[0].Price)}
+}
