@@ -3,7 +3,19 @@ package deploy
 
 import "embed"
 
-// Manifests holds crds/, rbac.yaml and examples/.
+// Paths within Manifests.
+const (
+	// CRDs matches core's CRDs and ours.
+	CRDs = "charts/karpenter-upcloud-crd/files/*.yaml"
+	// RBAC is the chart's RBAC and admission policy, rendered for the namespace karpenter.
+	RBAC         = "rbac.yaml"
+	ValuesSchema = "charts/karpenter-upcloud/values.schema.json"
+	Values       = "charts/karpenter-upcloud/values.yaml"
+	// DefaultPools is the class and the pools that are recommended.
+	DefaultPools = "examples/general.yaml"
+)
+
+// Manifests holds the files above, and all of examples/.
 //
-//go:embed crds rbac.yaml examples
+//go:embed charts/karpenter-upcloud-crd/files charts/karpenter-upcloud/values.* rbac.yaml examples
 var Manifests embed.FS

@@ -300,6 +300,7 @@ components:
         state: {type: string}
         version: {type: string, description: "Minor only, such as 1.35."}
         plan: {type: string, description: "The control plane's, such as prod-md."}
+        control_plane_ip_filter: {type: array, nullable: true, items: {type: string}}
         private_node_groups: {type: boolean}
         storage_encryption: {type: string, description: "data-at-rest, none, or absent."}
         node_groups:
@@ -307,6 +308,7 @@ components:
           items:
             type: object
             properties:
+              count: {type: integer}
               storage: {type: string, description: The template's UUID.}
     KubeconfigAnswer:
       type: object
@@ -408,6 +410,12 @@ components:
         core_number: {type: string, x-go-type: json.Number, description: "A number in a string, unlike a plan's."}
         memory_amount: {type: string, x-go-type: json.Number}
         labels: {$ref: "#/components/schemas/WrappedLabels"}
+        ip_addresses:
+          type: object
+          properties:
+            ip_address:
+              type: array
+              items: {type: object, properties: {access: {type: string, description: public or utility.}}}
         storage_devices:
           type: object
           properties:
@@ -455,6 +463,7 @@ components:
         state: {type: string}
         access: {type: string, description: public or private.}
         type: {type: string, description: "normal, template, and others."}
+        tier: {type: string}
         template_type: {type: string, description: cloud-init or native.}
         zone: {type: string, description: Absent on public templates.}
         created: {type: string, description: "RFC 3339, unlike a server's."}

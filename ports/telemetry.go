@@ -3,12 +3,43 @@ package ports
 import (
 	"context"
 	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
 // Tracer records spans.
 type Tracer interface {
 	// Trace runs work inside a span, and returns work's error after noting it there.
 	Trace(ctx context.Context, name string, attributes map[string]string, work func(context.Context) error) error
+}
+
+// Story is one long trace about a claim. It outlasts any call, and any one process.
+type Story struct {
+	Name  string
+	Claim server.Claim
+}
+
+// Phase is a part of a story that was waited through.
+type Phase struct {
+	Name        string
+	From, Until time.Time
+}
+
+// Outcome is how a story went.
+type Outcome struct {
+	From, Until time.Time
+	Phases      []Phase
+	Attributes  map[string]string
+	// Failure is empty if all went well.
+	Failure string
+}
+
+// Stories gathers spans into one trace for each story.
+type Stories interface {
+	// Within returns a context whose spans and log lines belong to the story.
+	Within(ctx context.Context, story Story) context.Context
+	// Conclude records the story's own span.
+	Conclude(ctx context.Context, story Story, outcome Outcome)
 }
 
 // Counter names something that is counted.

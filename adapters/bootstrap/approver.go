@@ -77,7 +77,7 @@ func (a *Approver) Reconcile(ctx context.Context, request *certificatesv1.Certif
 	if err := a.client.List(ctx, &claims, client.MatchingFields{requesterIndex: request.Spec.Username}); err != nil {
 		return reconcile.Result{}, fmt.Errorf("listing NodeClaims: %w", err)
 	}
-	byOurToken := slices.Contains(request.Spec.Groups, tokenGroup)
+	byOurToken := slices.Contains(request.Spec.Groups, TokenGroup)
 	objection := errors.New("the token belongs to no NodeClaim that is waiting for its node")
 	switch {
 	case len(claims.Items) == 1:
@@ -87,7 +87,7 @@ func (a *Approver) Reconcile(ctx context.Context, request *certificatesv1.Certif
 	}
 	var err error
 	if objection == nil {
-		err = decide(ctx, a.api, request, certificatesv1.CertificateApproved, "Matches NodeClaim "+claims.Items[0].Name)
+		err = decide(ctx, a.api, request, certificatesv1.CertificateApproved, nodeclaim.Approval(&claims.Items[0]))
 	} else if byOurToken {
 		log.FromContext(ctx).Info("denying certificate request", "requester", request.Spec.Username, "reason", objection.Error())
 		err = decide(ctx, a.api, request, certificatesv1.CertificateDenied, objection.Error())

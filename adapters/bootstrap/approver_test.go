@@ -57,7 +57,7 @@ func TestApprover(t *testing.T) {
 		request := &csr{
 			ObjectMeta: metav1.ObjectMeta{Name: "request", CreationTimestamp: metav1.NewTime(time.Now().Add(-time.Hour))},
 			Spec: certificatesv1.CertificateSigningRequestSpec{
-				Username: "system:bootstrap:abcdef", Groups: []string{tokenGroup}, Request: pem(nodeUser, nodeGroup),
+				Username: "system:bootstrap:abcdef", Groups: []string{TokenGroup}, Request: pem(nodeUser, nodeGroup),
 				SignerName: certificatesv1.KubeAPIServerClientKubeletSignerName, Usages: []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth},
 			},
 		}

@@ -126,7 +126,7 @@ func checkAccess(ctx context.Context, asToken kubernetes.Interface, verb string)
 	case err != nil:
 		return err
 	case !answer.Status.Allowed:
-		return fmt.Errorf("%w: group %s may not %s certificate requests", errTokensRefused, tokenGroup, verb)
+		return fmt.Errorf("%w: group %s may not %s certificate requests", errTokensRefused, TokenGroup, verb)
 	}
 	return nil
 }

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// tokenGroup may ask for certificates, and is not among those whose requests Kubernetes approves by itself.
-	tokenGroup = "system:bootstrappers:karpenter-upcloud"
+	// TokenGroup may ask for certificates, and is not among those whose requests Kubernetes approves by itself.
+	TokenGroup = "system:bootstrappers:karpenter-upcloud"
 	// credentialLifetime outlasts the 15 minutes after which core gives up on a node.
 	credentialLifetime = 20 * time.Minute
 )
@@ -47,7 +47,7 @@ func (t tokens) issue(ctx context.Context, description string, lifetime time.Dur
 			tokenapi.BootstrapTokenDescriptionKey:      description,
 			tokenapi.BootstrapTokenExpirationKey:       time.Now().Add(lifetime).UTC().Format(time.RFC3339),
 			tokenapi.BootstrapTokenUsageAuthentication: "true",
-			tokenapi.BootstrapTokenExtraGroupsKey:      tokenGroup,
+			tokenapi.BootstrapTokenExtraGroupsKey:      TokenGroup,
 		},
 	}, metav1.CreateOptions{})
 	if err != nil {

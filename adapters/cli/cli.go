@@ -10,7 +10,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 )
 
 // Exit codes.
@@ -40,13 +45,36 @@ Variables:
   UPCLOUD_TEMPLATE_UUID               the boot template (default: that of the cluster's version)
   UPCLOUD_JOIN_METHOD                 auto, token or certificate (default auto)
   UPCLOUD_REPAIR_TOLERATION           how long a node may stay NotReady (default 30m)
-  UPCLOUD_ORPHAN_GRACE                the age at which a server with no claim is removed (default 5m)
+  UPCLOUD_ORPHAN_GRACE                how long a server with no claim is left (default 5m)
+  UPCLOUD_BILLING_PERIOD              the period paid for; 0 holds no node (default 1h)
+  UPCLOUD_NODECLAIM_TTL               a lifetime after which an empty node goes (default off)
+  UPCLOUD_QUOTA_RESERVE               quota to leave for others, such as cores=2,memory=4Gi
   UPCLOUD_API_URL                     the API's address (default UpCloud's)
   CLUSTER_ENDPOINT                    the address that nodes join (default: discovered)
   OTEL_*                              OpenTelemetry's standard variables (default off)`
 
 // failure is an error in running, as opposed to one in how the program was called.
 type failure struct{ error }
+
+func asFailure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{err}
+}
+
+// errFindings ends a command whose output has already said what is wrong.
+var errFindings = failure{errors.New("")}
+
+func withFindings(found bool, err error) error {
+	if err == nil && found {
+		return errFindings
+	}
+	return err
+}
+
+// versionKey holds the version among the root command's annotations.
+const versionKey = "version"
 
 // Execute runs the command in args, and returns the exit code.
 func Execute(ctx context.Context, program Program, args []string, stdout, stderr io.Writer) int {
@@ -59,7 +87,7 @@ func Execute(ctx context.Context, program Program, args []string, stdout, stderr
 		return exitOK
 	}
 	for line := range strings.Lines(err.Error()) {
-		_, _ = fmt.Fprintln(stderr, "karpenter-upcloud:", strings.TrimSuffix(line, "\n"))
+		_, _ = fmt.Fprintln(stderr, "karpenter-upcloud:", plain(strings.TrimSuffix(line, "\n")))
 	}
 	if errors.As(err, &failure{}) {
 		return exitFailed
@@ -72,6 +100,7 @@ func newRoot(program Program) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "karpenter-upcloud",
 		Long:          description,
+		Annotations:   map[string]string{versionKey: version},
 		Args:          cobra.ArbitraryArgs,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -101,7 +130,25 @@ func newRoot(program Program) *cobra.Command {
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) { cmd.Println(version) },
 	})
+	for _, cmd := range []*cobra.Command{
+		doctorCommand(), validateCommand(), plansCommand(), estimateCommand(), statusCommand(), cleanupCommand(), smokeCommand(), checkUninstallCommand(),
+	} {
+		cmd.PreRunE = prepareCore
+		root.AddCommand(cmd)
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; %s --help lists the flags", err, cmd.CommandPath())
+	})
 	return root
+}
+
+// prepareCore lets a command use core's code, and keeps that from logging.
+func prepareCore(cmd *cobra.Command, _ []string) error {
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	ctx, err := karpenter.WithDefaultOptions(cmd.Context())
+	cmd.SetContext(ctx)
+	return err
 }
 
 func isHelp(arg string) bool { return slices.Contains([]string{"-h", "--h", "-help", "--help"}, arg) }

@@ -36,17 +36,18 @@ func NewCore(version string) (core Core, err error) {
 	operator.Version = version
 	ctx, op := operator.NewOperator()
 	core = Core{Operator: op, Context: ctx}
-	return core, core.checkCRDs()
+	return core, CheckCRDs(core.GetRESTMapper())
 }
 
-func (c Core) checkCRDs() error {
+// CheckCRDs names each CRD that the controller needs and the cluster lacks.
+func CheckCRDs(mapper meta.RESTMapper) error {
 	var problems []error
 	for _, kind := range []schema.GroupVersionKind{
 		{Group: apis.Group, Version: "v1", Kind: "NodePool"},
 		{Group: apis.Group, Version: "v1", Kind: "NodeClaim"},
 		{Group: v1alpha2.Group, Version: "v1alpha2", Kind: v1alpha2.Kind},
 	} {
-		if _, err := c.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version); meta.IsNoMatchError(err) {
+		if _, err := mapper.RESTMapping(kind.GroupKind(), kind.Version); meta.IsNoMatchError(err) {
 			problems = append(problems, fmt.Errorf("the cluster has no %s in %s; install its CRD", kind.Kind, kind.GroupVersion()))
 		} else if err != nil {
 			return fmt.Errorf("looking for the CRDs: %w", err)

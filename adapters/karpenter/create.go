@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
@@ -21,6 +22,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
 // createTimeout bounds a call for which core sets no deadline. It is under the
@@ -39,7 +41,7 @@ type request struct {
 
 // Create returns as soon as the claim's server has an ID. It is safe to repeat.
 func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
-	ctx, cancel := context.WithTimeout(ctx, createTimeout)
+	ctx, cancel := context.WithTimeout(p.config.Stories.Within(ctx, nodeclaim.StartStory(claim)), createTimeout)
 	defer cancel()
 	r, err := p.newRequest(ctx, claim)
 	if err != nil {
@@ -57,10 +59,11 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		p.config.Recorder.Publish(refused(claim, refusal))
 	}
 	if err != nil {
+		log.FromContext(ctx).Info("got no server", "reason", err.Error())
 		return nil, p.launchError(r, err)
 	}
-	s := result.Server
-	bought := r.menu.describe(plan.Plan{Name: s.Plan, Family: plan.Unknown, Cores: s.Cores, MemoryMiB: s.MemoryMiB})
+	bought := r.menu.describe(planOfServer(result.Server))
+	log.FromContext(ctx).Info("got server", "server", result.Server.ID, "plan", bought.Plan.Name)
 	p.config.Recorder.Publish(launched(claim, result, bought, order.Offers, r.menu.terms.Prices.Currency))
 	return r.launchedClaim(result, bought)
 }
@@ -119,18 +122,7 @@ func (r *request) launchedClaim(result launch.Result, bought offer.Offer) (*karp
 	if err != nil {
 		return nil, keepClaim(err)
 	}
-	annotations := map[string]string{
-		v1alpha2.AnnotationCentsPerHour: bought.Quote.Total().Cents(),
-		v1alpha2.AnnotationRootDisk:     string(result.RootDisk.ID),
-		v1alpha2.AnnotationRootDiskSize: strconv.Itoa(result.RootDisk.SizeGB),
-		v1alpha2.AnnotationServerLabels: nodeclaim.EncodeServerLabels(result.Server.Labels.Custom()),
-		v1alpha2.AnnotationHash:         result.Attempt.Hash,
-		v1alpha2.AnnotationHashVersion:  drift.HashVersion,
-	}
-	if created := result.Server.Created; !created.IsZero() {
-		annotations[v1alpha2.AnnotationPaidFrom] = created.UTC().Format(time.RFC3339)
-	}
-	maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
+	annotations := serverRecords(result.Server, result.RootDisk, bought, result.Attempt.Hash)
 	return &karpv1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: r.claim.Name, Labels: r.nodeLabels(bought), Annotations: annotations},
 		Status: karpv1.NodeClaimStatus{
@@ -140,4 +132,26 @@ func (r *request) launchedClaim(result launch.Result, bought offer.Offer) (*karp
 			Allocatable: it.Allocatable().DeepCopy(),
 		},
 	}, nil
+}
+
+// serverRecords are the annotations that a claim keeps of its server.
+func serverRecords(s server.Server, root server.Disk, bought offer.Offer, hash string) map[string]string {
+	records := map[string]string{
+		v1alpha2.AnnotationCentsPerHour: bought.Quote.Total().Cents(),
+		v1alpha2.AnnotationRootDisk:     string(root.ID),
+		v1alpha2.AnnotationRootDiskSize: strconv.Itoa(root.SizeGB),
+		v1alpha2.AnnotationServerLabels: nodeclaim.EncodeServerLabels(s.Labels.Custom()),
+		v1alpha2.AnnotationHash:         hash,
+		v1alpha2.AnnotationHashVersion:  drift.HashVersion,
+	}
+	if !s.Created.IsZero() {
+		records[v1alpha2.AnnotationPaidFrom] = s.Created.UTC().Format(time.RFC3339)
+	}
+	maps.DeleteFunc(records, func(_, value string) bool { return value == "" })
+	return records
+}
+
+// planOfServer is all that a server says of its plan.
+func planOfServer(s server.Server) plan.Plan {
+	return plan.Plan{Name: s.Plan, Family: plan.Unknown, Cores: s.Cores, MemoryMiB: s.MemoryMiB}
 }

@@ -1,6 +1,7 @@
 package karpenter
 
 import (
+	"cmp"
 	"context"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -15,6 +16,9 @@ import (
 // IsDrifted answers from memory. A class that is not Ready condemns no node,
 // since it could not launch the replacement.
 func (p *CloudProvider) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) (cloudprovider.DriftReason, error) {
+	if wasDrifted(claim) {
+		return cloudprovider.DriftReason(drift.ClassChanged), nil
+	}
 	class, err := p.class(ctx, claim.Spec.NodeClassRef)
 	if err != nil || !class.Readiness().IsTrue() {
 		return "", err
@@ -28,7 +32,7 @@ func (p *CloudProvider) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) 
 	target := drift.Target{Class: spec, Cluster: known.Cluster.Value, Template: nodeclass.Template(class.Status), ClusterDNS: known.DNS.Value}
 	return cloudprovider.DriftReason(target.Check(drift.Node{
 		Plan:        planOfLabels(claim.Labels),
-		Template:    cluster.TemplateID(claim.Status.ImageID),
+		Template:    cluster.TemplateID(cmp.Or(claim.Status.ImageID, claim.Annotations[v1alpha2.AnnotationAdoptedTemplate])),
 		Hash:        claim.Annotations[v1alpha2.AnnotationHash],
 		HashVersion: claim.Annotations[v1alpha2.AnnotationHashVersion],
 	})), nil

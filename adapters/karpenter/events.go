@@ -11,11 +11,13 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
 // launched says which plan was bought, at what price, and why that one.
@@ -95,4 +97,16 @@ func heldForPaidTime(claim *karpv1.NodeClaim, window billing.Window) events.Even
 
 func lifetimeOver(claim *karpv1.NodeClaim, ttl time.Duration) events.Event {
 	return kube.Normal(claim, "LifetimeOver", fmt.Sprintf("The node is empty at the end of its UPCLOUD_NODECLAIM_TTL of %s, and is removed", ttl))
+}
+
+func adopted(claim *karpv1.NodeClaim, class *v1alpha2.UpCloudNodeClass, root server.Disk) []events.Event {
+	all := []events.Event{kube.Normal(claim, "TakenOver", "The node was launched by another provider, and is taken over as it is")}
+	if root.ID == "" {
+		all = append(all, kube.Warning(claim, "RootDiskUnknown", "No disk of the server has the title of a root disk, so none will be deleted with it; delete it in UpCloud when the node is gone"))
+	}
+	if spec := class.Spec; len(spec.KubeletArgs)+len(spec.SSHKeys) > 0 || spec.UtilityNetworkAccess != nil {
+		all = append(all, kube.Warning(class, "SettingsNowApply",
+			"The provider that launched the running nodes ignored kubeletArgs, sshKeys and utilityNetworkAccess, and new nodes will get them; check their values"))
+	}
+	return all
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 )
 
@@ -17,7 +18,7 @@ type headroom struct {
 func (h headroom) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
 	// For a static pool core would make, again and again, a claim that cannot launch.
 	possible := slices.DeleteFunc(slices.Clone(candidates), func(c *disruption.Candidate) bool {
-		return c.OwnedByStaticNodePool() && h.Class() != disruption.RepairDisruptionClass && h.lacks(ctx, c, anyPlan)
+		return c.OwnedByStaticNodePool() && c.RepairPolicyResult.Action != cloudprovider.RebootNode && h.lacks(ctx, c, anyPlan)
 	})
 	commands, err := h.Method.ComputeCommands(ctx, budgets, possible...)
 	if err == nil && len(commands) == 0 {

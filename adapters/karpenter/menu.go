@@ -37,6 +37,15 @@ type item struct {
 	allowed bool
 }
 
+func newPoolMenu(known *catalog.Snapshot, class *v1alpha2.UpCloudNodeClass, pool *karpv1.NodePool) (*menu, error) {
+	requirements := poolRequirements(pool)
+	asks := asksOf(requirements)
+	if pool.Spec.Replicas != nil {
+		asks.Plans = append(asks.Plans, class.Spec.Plan) // It is what a static pool launches.
+	}
+	return newMenu(known, class, requirements, asks)
+}
+
 func newMenu(known *catalog.Snapshot, class *v1alpha2.UpCloudNodeClass, requirements scheduling.Requirements, asks plan.Asks) (*menu, error) {
 	if err := known.MissingToOffer(); err != nil {
 		return nil, err

@@ -94,12 +94,7 @@ func (p *CloudProvider) poolMenu(class *v1alpha2.UpCloudNodeClass, pool *karpv1.
 	if cached, ok := cache.byPool[pool.UID]; ok && cached.key == key {
 		return cached.menu, nil
 	}
-	requirements := poolRequirements(pool)
-	asks := asksOf(requirements)
-	if pool.Spec.Replicas != nil {
-		asks.Plans = append(asks.Plans, class.Spec.Plan) // It is what a static pool launches.
-	}
-	m, err := newMenu(known, class, requirements, asks)
+	m, err := newPoolMenu(known, class, pool)
 	if err == nil {
 		cache.byPool[pool.UID] = cachedMenu{key, m}
 	}

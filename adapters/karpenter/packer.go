@@ -19,8 +19,16 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
 
-// openPassInterval is the longest that a pod waits for a plan above the ceiling while others keep arriving.
+// openPassInterval is the least time between passes with no ceiling, which pack all their pods dearly.
 const openPassInterval = time.Minute
+
+// showing is the most that core has been offered for a pod that still waits.
+type showing int
+
+const (
+	suitablePlans showing = iota + 1
+	allPlans
+)
 
 // packer shows core's provisioner, for each batch of pods, only the plans that
 // pack it cheapest. Everything else in core sees all plans.
@@ -35,8 +43,7 @@ type packer struct {
 	pass     types.UID
 	current  shortlist
 	lastOpen time.Time
-	// hoped holds the pods for which the last shortlist seemed to have a plan.
-	hoped map[types.UID]bool
+	shown    map[types.UID]showing
 }
 
 func (k *packer) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
@@ -80,13 +87,29 @@ func (k *packer) plan(ctx context.Context) (shortlist, error) {
 		return k.cluster.NodeClaimExists(k.cluster.PodNodeClaimMapping(client.ObjectKeyFromObject(pod)))
 	})
 	list, hopeless, err := k.provider.shortlist(ctx, k.client, k.CloudProvider, waiting, nodes)
-	if slices.ContainsFunc(waiting, func(pod *corev1.Pod) bool { return isStuck(k.cluster, pod) && !hopeless[pod] && k.hoped[pod.UID] }) &&
-		time.Since(k.lastOpen) > openPassInterval {
-		k.lastOpen, list = time.Now(), shortlist{}
-	}
-	k.hoped = map[types.UID]bool{}
-	for _, pod := range waiting {
-		k.hoped[pod.UID] = !hopeless[pod]
+	if k.isOwedOpenPass(waiting, hopeless) {
+		list = shortlist{}
 	}
 	return list, err
+}
+
+// isOwedOpenPass reports whether some pod has been failed by a shortlist that seemed to suit it, and has not yet had all plans.
+func (k *packer) isOwedOpenPass(waiting []*corev1.Pod, hopeless map[*corev1.Pod]bool) bool {
+	open := time.Since(k.lastOpen) > openPassInterval && slices.ContainsFunc(waiting, func(pod *corev1.Pod) bool {
+		return k.shown[pod.UID] == suitablePlans && isStuck(k.cluster, pod)
+	})
+	before := k.shown
+	k.shown = map[types.UID]showing{}
+	for _, pod := range waiting {
+		switch {
+		case open || before[pod.UID] == allPlans:
+			k.shown[pod.UID] = allPlans
+		case !hopeless[pod]:
+			k.shown[pod.UID] = suitablePlans
+		}
+	}
+	if open {
+		k.lastOpen = time.Now()
+	}
+	return open
 }

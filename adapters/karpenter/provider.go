@@ -25,6 +25,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
 // Overlay applies a pool's NodeOverlays to an instance type.
@@ -39,6 +40,7 @@ type Config struct {
 	Launcher *launch.Launcher
 	Pauses   *launch.Pauses
 	Fleet    *fleet.Fleet
+	Stories  ports.Stories
 	// Overlay is nil where the NodeOverlay gate is off.
 	Overlay          Overlay
 	RepairToleration time.Duration
@@ -69,7 +71,7 @@ func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 	if err != nil {
 		return err
 	}
-	gone, err := p.config.Fleet.Terminate(ctx, member)
+	gone, err := p.config.Fleet.Terminate(p.config.Stories.Within(ctx, nodeclaim.RemovalStory(claim)), member)
 	if leftBehind, ok := errors.AsType[*fleet.LeftBehindError](err); ok {
 		// Holding the claim would not free the disk, and would use up the pool's disruption budget.
 		p.config.Recorder.Publish(diskLeftBehind(claim, leftBehind))

@@ -108,6 +108,30 @@ func TestATokenThatMayNotReadLimitsLearnsFromOneRefusal(t *testing.T) {
 	})
 }
 
+func TestAReadingThatCannotBeRenewedStopsBlocking(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, nil)
+		w.limit("cores", 3)
+		w.cloud.Inject(upcloudtest.Fault{Operation: "getResourceUsage", Body: "<html>"})
+		for _, offered := range []bool{false, true} {
+			time.Sleep(3 * time.Minute)
+			require.Error(t, w.config.Catalog.Refresh(t.Context()))
+			assert.Equal(t, offered, w.offers(fourCores))
+		}
+	})
+}
+
+func TestARaisedLimitOutdatesARefusal(t *testing.T) {
+	w := newWorld(t, nil)
+	w.limit("cores", 4)
+	w.cloud.AddServer("made meanwhile", nil)
+	require.ErrorContains(t, w.create(fourCores), "SERVER_CORE_LIMIT_REACHED")
+
+	w.limit("cores", 8)
+
+	assert.True(t, w.offers(fourCores))
+}
+
 func TestASoldOutGPUIsKnownBeforeAnyOrder(t *testing.T) {
 	const gpu = "GPU-8xCPU-64GB-1xL4"
 	w := newWorld(t, nil, in(v1alpha2.LabelFamily, "GPU"))

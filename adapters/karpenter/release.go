@@ -3,10 +3,10 @@ package karpenter
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
@@ -24,16 +24,20 @@ func (s scene) neededElsewhere(ctx context.Context, held []*disruption.Candidate
 	}
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
-	fewest := s.unplacedWithout(ctx, held)
-	if fewest >= s.unplacedWithout(ctx, nil) {
-		return nil
-	}
-	// Keep back each node that makes no difference, the dearest first.
 	needed := slices.SortedFunc(slices.Values(held), func(a, b *disruption.Candidate) int {
 		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(a.Name(), b.Name()))
 	})
+	fewest, err := s.unplacedWithout(ctx, needed)
+	if now, nowErr := s.unplacedWithout(ctx, nil); err != nil || nowErr != nil || fewest >= now {
+		return nil
+	}
+	// Keep back each node that makes no difference, the dearest first.
 	for i := len(needed) - 1; i >= 0; i-- {
-		if rest := slices.Delete(slices.Clone(needed), i, i+1); s.unplacedWithout(ctx, rest) <= fewest {
+		rest := slices.Delete(slices.Clone(needed), i, i+1)
+		switch unplaced, err := s.unplacedWithout(ctx, rest); {
+		case err != nil:
+			return needed[i+1:] // Only these are known to be needed.
+		case unplaced <= fewest:
 			needed = rest
 		}
 	}
@@ -41,7 +45,7 @@ func (s scene) neededElsewhere(ctx context.Context, held []*disruption.Candidate
 }
 
 // unplacedWithout counts the pods that would have no node once these, and all that are already leaving, are gone.
-func (s scene) unplacedWithout(ctx context.Context, gone []*disruption.Candidate) int {
+func (s scene) unplacedWithout(ctx context.Context, gone []*disruption.Candidate) (int, error) {
 	var freed quota.Amounts
 	for _, c := range gone {
 		freed = freed.Plus(s.provider.need(ctx, c.NodeClaim))
@@ -51,12 +55,21 @@ func (s scene) unplacedWithout(ctx context.Context, gone []*disruption.Candidate
 			freed = freed.Plus(s.provider.need(ctx, node.NodeClaim))
 		}
 	}
-	results, err := disruption.SimulateScheduling(
-		supposeFreed(ctx, freed), s.client, s.cluster, s.provisioner, s.clock, s.recorder, nil, disruption.SimulationOptions{}, gone...)
-	if err != nil {
-		return math.MaxInt
+	ctx = supposeFreed(ctx, freed)
+	results, err := disruption.SimulateScheduling(ctx, s.client, s.cluster, s.provisioner, s.clock, s.recorder, nil, disruption.SimulationOptions{}, gone...)
+	// Core plans each node as though the others took no quota.
+	unplaced, room := len(results.PodErrors), s.provider.supply(ctx).Room
+	for _, planned := range results.NewNodeClaims {
+		claim := planned.ToNodeClaim()
+		claim.Labels[corev1.LabelInstanceTypeStable] = planned.InstanceTypeOptions.OrderByPrice(planned.Requirements)[0].Name
+		need := s.provider.need(ctx, claim)
+		if _, lacking := room.Lacks(need); lacking {
+			unplaced += len(planned.Pods)
+		} else {
+			room = room.Taking(need)
+		}
 	}
-	return len(results.PodErrors)
+	return unplaced, err
 }
 
 // need is the quota that a claim's server holds, or nothing if that cannot be told.

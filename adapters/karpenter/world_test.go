@@ -63,7 +63,8 @@ func newWorld(t *testing.T, plans *upcloudtest.Catalog, poolRequirements ...requ
 	known := rig.Catalog(t, api)
 	w.config = karpenter.Config{
 		Client: w.kube, Recorder: w.recorder, Catalog: known, Pauses: launch.NewPauses(), RepairToleration: time.Minute,
-		Fleet: rig.Fleet(api, &rig.Meter{}),
+		Stories: rig.Tracer{},
+		Fleet:   rig.Fleet(api, &rig.Meter{}),
 		Launcher: launch.New(launch.Config{
 			Owner: rig.Owner(), Servers: api, Attempts: &rig.Attempts{}, Credentials: &rig.Tokens{}, UserData: cloudinit.Renderer{},
 			Stock: known.Stock(), Quota: known.Quota(), Tracer: rig.Tracer{},

@@ -13,7 +13,7 @@ import (
 
 const scope = "github.com/karpenterproviderupcloud/karpenter-provider-upcloud"
 
-// Tracer implements ports.Tracer.
+// Tracer implements ports.Tracer and ports.Stories.
 type Tracer struct{ tracer trace.Tracer }
 
 // NewTracer returns a Tracer that records to the provider.

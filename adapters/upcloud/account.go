@@ -30,6 +30,9 @@ func (c *Client) GetAccount(ctx context.Context) (quota.Account, error) {
 		}
 		return toAmounts(answer), nil
 	})
+	if err != nil {
+		account.Limits = nil // They say nothing without their use.
+	}
 	return account, err
 }
 

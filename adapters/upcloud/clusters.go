@@ -35,9 +35,10 @@ func toCluster(wire upcloudapi.Cluster) (cluster.Cluster, error) {
 		Private:     wire.PrivateNodeGroups,
 		Encrypted:   wire.StorageEncryption == "data-at-rest",
 		MaxNodes:    cluster.MaxNodes(wire.Plan),
+		IPFilter:    wire.ControlPlaneIPFilter,
 	}
 	for _, group := range wire.NodeGroups {
-		if group.Storage != "" {
+		if c.NodeGroupNodes += group.Count; group.Storage != "" {
 			c.NodeGroupTemplates = append(c.NodeGroupTemplates, cluster.TemplateID(group.Storage))
 		}
 	}

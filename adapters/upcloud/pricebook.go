@@ -1,6 +1,7 @@
 package upcloud
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -43,14 +44,36 @@ func (c *Client) GetPrices(ctx context.Context, zone string) (pricing.List, erro
 	return read(ctx, c, operation{name: "get prices", send: func(ctx context.Context) (*http.Response, error) {
 		return c.api.ListPrices(ctx, &upcloudapi.ListPricesParams{Zone: zone})
 	}}, func(answer upcloudapi.PricesAnswer) (pricing.List, error) {
-		for _, prices := range answer.Prices.Zone {
-			var name string
-			if json.Unmarshal(prices["name"], &name) == nil && name == zone {
-				return toPriceList(answer.Prices.Currency, prices)
-			}
-		}
-		return pricing.List{}, fmt.Errorf("the answer has no prices for zone %s", zone)
+		list, _, err := pricesOf(answer, zone)
+		return list, err
 	})
+}
+
+// pricesOf takes the first zone where none is named, and says which it took.
+func pricesOf(answer upcloudapi.PricesAnswer, zone string) (_ pricing.List, name string, _ error) {
+	for _, prices := range answer.Prices.Zone {
+		if json.Unmarshal(prices["name"], &name) == nil && name == cmp.Or(zone, name) {
+			list, err := toPriceList(answer.Prices.Currency, prices)
+			return list, name, err
+		}
+	}
+	return pricing.List{}, "", fmt.Errorf("the answer has no prices for zone %s", zone)
+}
+
+// ParseCatalog reads a JSON object that joins the answers of GET /plan and GET /price.
+// It takes the first zone where none is named, and says which it took.
+func ParseCatalog(text []byte, zone string) (plans []plan.Plan, prices pricing.List, name string, err error) {
+	var file struct {
+		upcloudapi.PlansAnswer
+		upcloudapi.PricesAnswer
+	}
+	if err = json.Unmarshal(text, &file); err == nil {
+		plans, err = convertAll(file.Plans.Plan, toPlan)
+	}
+	if err == nil {
+		prices, name, err = pricesOf(file.PricesAnswer, zone)
+	}
+	return plans, prices, name, err
 }
 
 // toPriceList skips entries that it cannot read: most are for other products,

@@ -108,6 +108,9 @@ func toServer(wire upcloudapi.Server) (server.Server, error) {
 	if wire.Created > 0 {
 		s.Created = time.Unix(wire.Created, 0).UTC()
 	}
+	for _, address := range wire.IPAddresses.IPAddress {
+		s.Public = s.Public || address.Access == "public"
+	}
 	for _, device := range wire.StorageDevices.StorageDevice {
 		s.Disks = append(s.Disks, server.Disk{
 			ID: server.DiskID(device.Storage), Title: device.StorageTitle, SizeGB: device.StorageSize, Labels: toLabels(device.Labels),

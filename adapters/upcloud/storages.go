@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
@@ -90,7 +91,7 @@ func checkStorage(wire upcloudapi.Storage) (upcloudapi.Storage, error) {
 }
 
 func toDisk(wire upcloudapi.Storage) server.Disk {
-	disk := server.Disk{ID: server.DiskID(wire.UUID), Title: wire.Title, SizeGB: wire.Size, Attached: len(wire.Servers.Server) > 0}
+	disk := server.Disk{ID: server.DiskID(wire.UUID), Title: wire.Title, SizeGB: wire.Size, Zone: wire.Zone, Tier: plan.Tier(wire.Tier), Attached: len(wire.Servers.Server) > 0}
 	disk.Created, _ = time.Parse(time.RFC3339, wire.Created) // Left zero, the disk is never old enough to sweep.
 	// A backup or a template may inherit a root disk's labels, and is the user's all the same.
 	if wire.Type == "normal" {

@@ -13,8 +13,12 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
-// urgentMaxAge is how old a reading may be while it keeps something waiting.
-const urgentMaxAge = 15 * time.Second
+const (
+	// urgentMaxAge is how old a reading may be while it keeps something waiting.
+	urgentMaxAge = 15 * time.Second
+	// trustedAge is how long a reading is gone by when no other can be had. It never sees quota come back.
+	trustedAge = 5 * time.Minute
+)
 
 // Quota tracks what the account has room for: UpCloud's last word, the launches
 // since, and what refusals have shown. It is safe for concurrent use.
@@ -23,9 +27,9 @@ type Quota struct {
 	reserve  quota.Amounts
 	reading  sync.Mutex
 
-	mu      sync.Mutex
-	account quota.Account
-	triedAt time.Time
+	mu              sync.Mutex
+	account         quota.Account
+	triedAt, readAt time.Time
 	// bookings is keyed by the claim's UID.
 	bookings map[string]booking
 	lessons  map[quota.Limit]lesson
@@ -74,12 +78,16 @@ func (q *Quota) read(ctx context.Context) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.triedAt = began
-	if err != nil && !errors.Is(err, fault.Denied) && !errors.Is(err, fault.NotFound) {
+	switch {
+	case err == nil, errors.Is(err, fault.Denied), errors.Is(err, fault.NotFound):
+		q.readAt, err = began, nil
+	case time.Since(q.readAt) < trustedAge:
 		return err
 	}
+	maps.DeleteFunc(q.lessons, func(limit quota.Limit, _ lesson) bool { return account.Limits[limit] > q.account.Limits[limit] })
 	q.account = account
 	maps.DeleteFunc(q.bookings, func(_ string, b booking) bool { return !b.countedFrom.IsZero() && !b.countedFrom.After(began) })
-	return nil
+	return err
 }
 
 // Room returns how each limit stands now, with no I/O.

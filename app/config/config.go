@@ -44,11 +44,17 @@ type Settings struct {
 
 // Load reads every setting, and reports all problems together, one a line.
 // It never quotes a value: a token pasted into the wrong variable would be logged.
-func Load(getenv func(string) string) (Settings, error) {
-	r := &reader{getenv: getenv}
+func Load(getenv func(string) string) (Settings, error) { return (&reader{getenv: getenv}).settings() }
+
+// LoadOptional is Load for commands that can do without the token or the cluster. Token is nil if there is none.
+func LoadOptional(getenv func(string) string) (Settings, error) {
+	return (&reader{getenv: getenv, optional: true}).settings()
+}
+
+func (r *reader) settings() (Settings, error) {
 	settings := Settings{
 		Token:            r.token(),
-		ClusterID:        cluster.ID(r.uuid("UPCLOUD_KUBERNETES_CLUSTER_ID", true, "set it to the cluster's UUID, which `upctl kubernetes list` shows")),
+		ClusterID:        cluster.ID(r.uuid("UPCLOUD_KUBERNETES_CLUSTER_ID", !r.optional, "set it to the cluster's UUID, which `upctl kubernetes list` shows")),
 		Template:         cluster.TemplateID(r.uuid("UPCLOUD_TEMPLATE_UUID", false, "set it to a template's UUID, or unset it to follow the cluster's version")),
 		APIURL:           r.apiURL(),
 		ClusterEndpoint:  r.clusterEndpoint(),
@@ -64,6 +70,7 @@ func Load(getenv func(string) string) (Settings, error) {
 
 type reader struct {
 	getenv   func(string) string
+	optional bool
 	problems []error
 }
 

@@ -30,6 +30,8 @@ func (r *reader) token() func() secret.Text {
 	switch {
 	case value != "" && path != "":
 		r.fail(tokenVariable, "and "+tokenFileVariable+" are both set", "unset one of them")
+	case value == "" && path == "" && r.optional:
+		return nil
 	case value == "" && path == "":
 		r.fail(tokenVariable, "is not set", "set it to an UpCloud API token, or set "+tokenFileVariable+" to a file that holds one")
 	case path != "":

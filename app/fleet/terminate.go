@@ -29,6 +29,12 @@ func (e *LeftBehindError) Unwrap() error { return e.Err }
 func (f *Fleet) Terminate(ctx context.Context, m server.Member) (gone bool, err error) {
 	err = f.config.Tracer.Trace(ctx, "terminate", attributes(m), func(ctx context.Context) error {
 		s, getErr := f.serverOf(ctx, m)
+		if getErr == nil && m.RootDisk == "" {
+			// The last chance to tell the root disk of a server that was never adopted. A refusal must not keep the server billed.
+			if _, err = f.markRootDisk(ctx, s, m.Claim); err != nil && fault.IsTransient(err) {
+				return err
+			}
+		}
 		if gone, err = f.step(ctx, s, getErr); gone {
 			gone, err = f.removeRootDisks(ctx, m)
 		}

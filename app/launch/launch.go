@@ -116,8 +116,11 @@ func (l *Launcher) launch(ctx context.Context, claim server.Claim, prepare func(
 	if err := l.config.Credentials.Revoke(ctx, last.TokenID); err != nil {
 		return Result{}, err
 	}
-	order, err := prepare()
-	if err != nil {
+	var order Order
+	if err := l.config.Tracer.Trace(ctx, "choose plans", nil, func(context.Context) (err error) {
+		order, err = prepare()
+		return err
+	}); err != nil {
 		return Result{}, err
 	}
 	if len(order.Offers) == 0 {

@@ -14,6 +14,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
 func karpenterModule() fx.Option {
@@ -26,6 +27,7 @@ func karpenterModule() fx.Option {
 				return karpenter.Thrift{Period: s.BillingPeriod, TTL: s.ClaimTTL}
 			},
 			asController(karpenter.NewReporter),
+			asController(karpenter.NewAdopter),
 			fx.Annotate(karpenter.Core.Controllers, fx.ResultTags(`group:"controllers,flatten"`)),
 		),
 		fx.Invoke(
@@ -38,11 +40,11 @@ func karpenterModule() fx.Option {
 
 func newCloudProvider(
 	core karpenter.Core, settings config.Settings, c *catalog.Catalog,
-	launcher *launch.Launcher, pauses *launch.Pauses, servers *fleet.Fleet,
+	launcher *launch.Launcher, pauses *launch.Pauses, servers *fleet.Fleet, stories ports.Stories,
 ) *karpenter.CloudProvider {
 	return karpenter.NewCloudProvider(karpenter.Config{
 		Client: core.GetClient(), Recorder: core.EventRecorder, Overlay: core.Overlay(), RepairToleration: settings.RepairToleration,
-		Catalog: c, Launcher: launcher, Pauses: pauses, Fleet: servers,
+		Catalog: c, Launcher: launcher, Pauses: pauses, Fleet: servers, Stories: stories,
 	})
 }
 

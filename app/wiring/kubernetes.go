@@ -56,6 +56,7 @@ func kubernetesModule() fx.Option {
 		asController(nodeclass.NewCapacityController),
 		asController(nodeclaim.NewLabelController),
 		asController(nodeclaim.NewPaidController),
+		asController(nodeclaim.NewChronicler),
 		asController(newWatchdog),
 		asController(kube.NewReclaimWatcher),
 		asController(kube.NewPatroller),

@@ -22,15 +22,16 @@ func newMeter() (ports.Meter, ports.Gauges, error) {
 	return meter, meter, err
 }
 
-func newTracer(ctx context.Context, lifecycle fx.Lifecycle, v version) (ports.Tracer, error) {
+func newTracer(ctx context.Context, lifecycle fx.Lifecycle, v version) (ports.Tracer, ports.Stories, error) {
 	provider, err := telemetry.NewProvider(ctx, string(v))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	lifecycle.Append(fx.StopHook(func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 		defer cancel()
 		_ = provider.Shutdown(ctx) // Lost spans are no reason to report a failed stop.
 	}))
-	return telemetry.NewTracer(provider), nil
+	tracer := telemetry.NewTracer(provider)
+	return tracer, tracer, nil
 }

@@ -1,4 +1,4 @@
-# Any plan without a GPU, packed for price. The limits suit a new account's 100 cores and 300 GiB.
+# Any plan without a GPU, packed for price. The limits fit within an account's 100 cores and 300 GiB.
 apiVersion: karpenter.k8s.upcloud/v1alpha2
 kind: UpCloudNodeClass
 metadata:
@@ -21,7 +21,7 @@ spec:
       requirements:
         - {key: karpenter.k8s.upcloud/instance-value, operator: In, values: [best]}
   limits:
-    cpu: 48
+    cpu: 32
     memory: 128Gi
   disruption:
     consolidateAfter: 0s
@@ -40,7 +40,7 @@ spec:
       nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: default}
       requirements: []
   limits:
-    cpu: 48
+    cpu: 32
     memory: 128Gi
   disruption:
     consolidateAfter: 0s

@@ -36,9 +36,9 @@ func (p Period) End(from, now time.Time) time.Time {
 	return from.Add((begun + 1) * time.Duration(p))
 }
 
-// TooLateToReplace reports whether even a quick boot would take the old server into its next period.
+// TooLateToReplace reports whether an ordinary boot and stop would take the old server into its next period.
 func (p Period) TooLateToReplace(from, now time.Time) bool {
-	return p.End(from, now).Sub(now) < time.Duration(p)/40
+	return p.End(from, now).Sub(now) < time.Duration(p)/15
 }
 
 // Node is a node that Karpenter might remove.

@@ -71,6 +71,6 @@ func TestEveryEmptyNodeIsGoneWithinItsFirstHourAndNoneLeavesAtOnce(t *testing.T)
 }
 
 func TestAReplacementNeedsTimeToBoot(t *testing.T) {
-	assert.False(t, billing.Hour.TooLateToReplace(launch, launch.Add(58*time.Minute)))
-	assert.True(t, billing.Hour.TooLateToReplace(launch, launch.Add(59*time.Minute)))
+	assert.False(t, billing.Hour.TooLateToReplace(launch, launch.Add(55*time.Minute)))
+	assert.True(t, billing.Hour.TooLateToReplace(launch, launch.Add(57*time.Minute)))
 }

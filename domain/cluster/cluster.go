@@ -29,6 +29,10 @@ type Cluster struct {
 	Encrypted bool
 	// MaxNodes is the most that the control plane is sold for, or 0 if that is not known.
 	MaxNodes int
+	// IPFilter is the addresses and ranges that may reach the control plane. It is nil where UpCloud does not say.
+	IPFilter []string
+	// NodeGroupNodes is the size of all its node groups together.
+	NodeGroupNodes int
 	// NodeGroupTemplates are the templates that its node groups boot.
 	NodeGroupTemplates []TemplateID
 }

@@ -21,6 +21,20 @@ type Quote struct {
 // Total is what the node costs an hour.
 func (q Quote) Total() Rate { return q.Plan + q.Disk + q.Address }
 
+// The hours billed in a month. UpCloud stops at 28 days for plans without a GPU, and states no such cap for the rest.
+const (
+	cappedHours  = 672
+	averageHours = 730
+)
+
+// PerMonth is what a node of the plan costs for a whole month, in whole currency units.
+func (q Quote) PerMonth(p plan.Plan) float64 {
+	if p.HasGPU() {
+		return q.Total().PerHour() * averageHours
+	}
+	return q.Plan.PerHour()*cappedHours + (q.Disk+q.Address).PerHour()*averageHours
+}
+
 // Quote prices a node. It reports false if a part has no price: Karpenter
 // would take such a plan for free, always choose it and never replace it.
 func (l List) Quote(p plan.Plan, disk plan.Disk, publicIPv4 bool) (Quote, bool) {

@@ -110,10 +110,15 @@ func (a Account) Room(pending, reserve Amounts) Room {
 }
 
 // Freeing returns the room that there would be with this much given back.
-func (r Room) Freeing(freed Amounts) Room {
+func (r Room) Freeing(freed Amounts) Room { return r.using(freed, -1) }
+
+// Taking returns the room that there would be with this much more in use.
+func (r Room) Taking(taken Amounts) Room { return r.using(taken, 1) }
+
+func (r Room) using(amounts Amounts, times int) Room {
 	after := slices.Clone(r)
 	for i := range after {
-		after[i].Used -= freed[after[i].Limit]
+		after[i].Used += times * amounts[after[i].Limit]
 	}
 	return after
 }

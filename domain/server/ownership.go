@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -102,6 +103,24 @@ func (o Owner) RootDisk(s Server, claim Claim) (Disk, bool) {
 	for _, disk := range s.Disks {
 		if disk.Labels.Contain(o.RootDiskOf(claim)) {
 			return disk, true
+		}
+	}
+	return Disk{}, false
+}
+
+// Claim is the claim that the server was made for. One that does not say stands for itself.
+func (s Server) Claim() Claim {
+	return Claim{Name: cmp.Or(s.Labels[labelClaimName], s.Hostname), UID: cmp.Or(s.Labels[labelClaimUID], string(s.ID)), Pool: s.Labels.Pool()}
+}
+
+// InheritedRootDisk finds the root disk of a server that the upcloud-tools provider made. It labels no
+// disk, but titles this one as we do; Kubernetes titles a data volume after its PersistentVolume.
+func (s Server) InheritedRootDisk() (Disk, bool) {
+	if _, ours := s.Labels[labelClaimUID]; !ours {
+		for _, disk := range s.Disks {
+			if disk.Title == RootDiskTitle(s.Hostname) {
+				return disk, true
+			}
 		}
 	}
 	return Disk{}, false

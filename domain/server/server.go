@@ -41,8 +41,9 @@ type Server struct {
 	State     State
 	Created   time.Time
 	Labels    Labels
-	// Disks is empty in a listing.
-	Disks []Disk
+	// Public says whether it has a public address. Like Disks, it is not set in a listing.
+	Public bool
+	Disks  []Disk
 }
 
 // Disk is a storage that exists.
@@ -51,7 +52,9 @@ type Disk struct {
 	Title  string
 	SizeGB int
 	Labels Labels
-	// Created is zero among a server's disks, and Attached is false in a listing.
+	// Zone, Tier and Created are zero among a server's disks, and Attached is false in a listing.
+	Zone     string
+	Tier     plan.Tier
 	Created  time.Time
 	Attached bool
 }

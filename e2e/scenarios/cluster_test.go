@@ -36,6 +36,8 @@ type setup struct {
 	env []string
 	// cloud prepares the account before the controller starts.
 	cloud func(*upcloudtest.Cloud)
+	// noController leaves starting one to the test.
+	noController bool
 	// faultyProgram is run in place of the controller, and is not held to its promises.
 	faultyProgram string
 }
@@ -44,11 +46,12 @@ type setup struct {
 type cluster struct {
 	*sandbox.Sandbox
 
-	t             *testing.T
-	controller    *sandbox.Controller
-	env           []string
-	faultyProgram string
-	collector     *collector
+	t          *testing.T
+	controller *sandbox.Controller
+	env        []string
+	// program is the controller, unless faultyProgram is set.
+	program, faultyProgram string
+	collector              *collector
 }
 
 // start runs the test in parallel with others. When it ends, every promise that holds for all tests is checked.
@@ -61,7 +64,7 @@ func start(t *testing.T, s setup) *cluster {
 	}
 	box, err := sandbox.Start(t.Context(), s.Options)
 	require.NoError(t, err)
-	c := &cluster{Sandbox: box, t: t, collector: newCollector(t), faultyProgram: s.faultyProgram}
+	c := &cluster{Sandbox: box, t: t, collector: newCollector(t), program: controllerProgram, faultyProgram: s.faultyProgram}
 	t.Cleanup(c.finish)
 	if s.cloud != nil {
 		s.cloud(c.Cloud)
@@ -70,18 +73,18 @@ func start(t *testing.T, s setup) *cluster {
 	if s.BillingPeriod == 0 {
 		c.env = append(c.env, "UPCLOUD_BILLING_PERIOD=0") // No test can wait out a real hour.
 	}
-	c.startController()
+	if !s.noController {
+		c.startController()
+	}
 	return c
 }
 
 func (c *cluster) finish() {
 	defer c.Close()
-	if c.faultyProgram != "" {
+	if c.faultyProgram != "" || c.controller == nil {
 		return
 	}
-	if c.controller != nil {
-		assert.NoError(c.t, c.controller.Stop(), "the controller must stop cleanly")
-	}
+	assert.NoError(c.t, c.controller.Stop(), "the controller must stop cleanly")
 	log := c.readLog(sandbox.ControllerLog)
 	assert.Empty(c.t, regexp.MustCompile(`.*(is forbidden: User|panic).*`).FindString(log), "the shipped RBAC must suffice, and nothing may panic")
 	assert.Empty(c.t, c.Cloud.Ledger(upcloudtest.VolumeDestroyed, upcloudtest.PowerCut), "no volume may be destroyed, and stops must be soft")
@@ -103,7 +106,7 @@ func (c *cluster) readLog(name string) string {
 func (c *cluster) startController() {
 	c.t.Helper()
 	var err error
-	c.controller, err = c.StartController(c.t.Context(), cmp.Or(c.faultyProgram, controllerProgram), c.env...)
+	c.controller, err = c.StartController(c.t.Context(), cmp.Or(c.faultyProgram, c.program), c.env...)
 	require.NoError(c.t, err)
 }
 

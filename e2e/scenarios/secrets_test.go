@@ -32,9 +32,11 @@ func newCollector(t *testing.T) *collector {
 	t.Helper()
 	c := &collector{}
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		_, _ = io.Copy(&c.received, r.Body)
+		if body, err := io.ReadAll(r.Body); err == nil {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.received.Write(body)
+		}
 	}))
 	t.Cleanup(server.Close)
 	c.url = server.URL

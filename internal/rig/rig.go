@@ -15,6 +15,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
 // Owner is the simulated cluster's Karpenter.
@@ -28,18 +29,30 @@ func (Tracer) Trace(ctx context.Context, _ string, _ map[string]string, work fun
 	return work(ctx)
 }
 
+// Within implements ports.Stories.
+func (Tracer) Within(ctx context.Context, _ ports.Story) context.Context { return ctx }
+
+// Conclude implements ports.Stories.
+func (Tracer) Conclude(context.Context, ports.Story, ports.Outcome) {}
+
 // Cloud returns a simulated cloud and a client of it. They use no network, and so work under synctest.
 func Cloud(tb testing.TB, config upcloudtest.Config) (*upcloudtest.Cloud, *upcloud.Client) {
 	tb.Helper()
 	cloud, err := upcloudtest.New(config)
 	require.NoError(tb, err)
 	tb.Cleanup(cloud.Close)
+	return cloud, ClientOf(tb, cloud)
+}
+
+// ClientOf returns a client that reaches the cloud with no network.
+func ClientOf(tb testing.TB, cloud *upcloudtest.Cloud) *upcloud.Client {
+	tb.Helper()
 	token := secret.New(cloud.Token())
 	client, err := upcloud.NewClient(upcloud.Config{
 		URL: upcloudtest.URL, Token: func() secret.Text { return token }, Tracer: Tracer{}, Meter: &Meter{}, Transport: cloud.Transport(),
 	})
 	require.NoError(tb, err)
-	return cloud, client
+	return client
 }
 
 // Spec is a valid order for the claim's server.

@@ -186,10 +186,13 @@ type AvailabilityAnswer map[string]struct {
 
 // Cluster defines model for Cluster.
 type Cluster struct {
-	Name        string `json:"name"`
-	Network     string `json:"network"`
-	NetworkCidr string `json:"network_cidr"`
-	NodeGroups  []struct {
+	ControlPlaneIPFilter []string `json:"control_plane_ip_filter"`
+	Name                 string   `json:"name"`
+	Network              string   `json:"network"`
+	NetworkCidr          string   `json:"network_cidr"`
+	NodeGroups           []struct {
+		Count int `json:"count,omitempty"`
+
 		// Storage The template's UUID.
 		Storage string `json:"storage,omitempty"`
 	} `json:"node_groups,omitempty"`
@@ -407,8 +410,14 @@ type Server struct {
 	CoreNumber json.Number `json:"core_number"`
 
 	// Created Unix seconds.
-	Created  int64  `json:"created,omitempty"`
-	Hostname string `json:"hostname"`
+	Created     int64  `json:"created,omitempty"`
+	Hostname    string `json:"hostname"`
+	IPAddresses struct {
+		IPAddress []struct {
+			// Access public or utility.
+			Access string `json:"access,omitempty"`
+		} `json:"ip_address,omitempty"`
+	} `json:"ip_addresses,omitempty"`
 
 	// Labels Servers wrap their labels. Storages use a bare array.
 	Labels         WrappedLabels `json:"labels,omitempty"`
@@ -482,6 +491,7 @@ type Storage struct {
 
 	// TemplateType cloud-init or native.
 	TemplateType string `json:"template_type,omitempty"`
+	Tier         string `json:"tier,omitempty"`
 	Title        string `json:"title"`
 
 	// Type normal, template, and others.

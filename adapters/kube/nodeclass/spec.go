@@ -25,6 +25,15 @@ import (
 // Parse translates a spec. The error names every field that is wrong; the
 // result then holds the rest, which is enough to describe running nodes.
 func Parse(spec v1alpha2.UpCloudNodeClassSpec) (domain.Spec, error) {
+	parsed, problems := ParseAll(spec)
+	if len(problems) > 0 {
+		return parsed, errors.New(strings.Join(problems, "; "))
+	}
+	return parsed, nil
+}
+
+// ParseAll is Parse with the problems apart. Each begins with its field.
+func ParseAll(spec v1alpha2.UpCloudNodeClassSpec) (_ domain.Spec, problems []string) {
 	p := &parser{}
 	userData, err := cloudinit.NormalizeCustom(spec.UserData)
 	p.check("userData", err)
@@ -44,11 +53,8 @@ func Parse(spec v1alpha2.UpCloudNodeClassSpec) (domain.Spec, error) {
 		PublicNetwork:  spec.PublicNetworkAccess,
 		ServerLabels:   p.serverLabels(spec.ServerLabels),
 	}
-	if len(p.problems) > 0 {
-		slices.Sort(p.problems) // Maps come in any order, and the message goes into a condition.
-		return parsed, errors.New(strings.Join(p.problems, "; "))
-	}
-	return parsed, nil
+	slices.Sort(p.problems) // Maps come in any order, and the message goes into a condition.
+	return parsed, p.problems
 }
 
 type parser struct{ problems []string }

@@ -27,14 +27,14 @@ func (c *StatusController) warnings(ctx context.Context, class *v1alpha2.UpCloud
 		warnings = append(warnings, "spec.antiAffinity has no effect; make a server group with anti-affinity and name it in spec.serverGroupUUID")
 	}
 	for _, pool := range pools.Items {
-		warnings = append(warnings, unseenByPool(spec, &pool)...)
+		warnings = append(warnings, UnseenByPool(spec, &pool)...)
 	}
 	slices.Sort(warnings)
 	return warnings, nil
 }
 
-// unseenByPool warns of labels and taints that Karpenter cannot plan with, as it reads only the pool.
-func unseenByPool(spec domain.Spec, pool *karpv1.NodePool) []string {
+// UnseenByPool warns of labels and taints that Karpenter cannot plan with, as it reads only the pool.
+func UnseenByPool(spec domain.Spec, pool *karpv1.NodePool) []string {
 	var warnings []string
 	template := pool.Spec.Template
 	for key, value := range spec.Labels {

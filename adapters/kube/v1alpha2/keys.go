@@ -50,6 +50,8 @@ const (
 	AnnotationPaidFrom   = Group + "/paid-from"
 	AnnotationPaidUntil  = Group + "/paid-until"
 	AnnotationTTLResetAt = Group + "/ttl-reset-at"
+	// AnnotationAdoptedTemplate is the class's template when a node with no image ID was taken over.
+	AnnotationAdoptedTemplate = Group + "/adopted-template"
 	// AnnotationServerLabels is the class's serverLabels as last applied, as a JSON object.
 	AnnotationServerLabels = Group + "/server-labels"
 	AnnotationHash         = Group + "/nodeclass-hash"

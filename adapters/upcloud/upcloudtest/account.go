@@ -8,6 +8,9 @@ import (
 // startingCreditCents is far more than any rehearsal spends.
 const startingCreditCents = 1_000_000
 
+// SetCredit sets the balance that the API reports, before the bill. It refuses no order.
+func (c *Cloud) SetCredit(cents float64) { c.locked(func() { c.credit = cents }) }
+
 func (c *Cloud) getAccount(request) answer {
 	limits := object{"firewall_rules": nil, "networks": 100}
 	for name := range quotaCodes {
@@ -17,7 +20,7 @@ func (c *Cloud) getAccount(request) answer {
 		limits[name] = limit
 	}
 	return answer{http.StatusOK, object{"account": object{
-		"username": "sandbox", "credits": startingCreditCents - c.bill().Cents, "resource_limits": limits,
+		"username": "sandbox", "credits": c.credit - c.bill().Cents, "resource_limits": limits,
 	}}}
 }
 

@@ -59,6 +59,11 @@ type Cluster struct {
 	CIDR         netip.Prefix
 	// NodeGroupTemplate is what the cluster's own node group boots.
 	NodeGroupTemplate string
+	// NodeGroupSize is what the API says of that group. Its servers are not simulated.
+	NodeGroupSize int
+	IPFilter      []string
+	// Deleted clusters are not found, though their servers run on.
+	Deleted bool
 }
 
 // Cloud is the simulated API. It is an http.Handler, with the API under /1.3.
@@ -72,6 +77,7 @@ type Cloud struct {
 
 	mu       sync.Mutex
 	token    string
+	credit   float64
 	cluster  Cluster
 	catalog  Catalog
 	soldOut  map[string]bool
@@ -98,8 +104,9 @@ func New(config Config) (*Cloud, error) {
 	c := &Cloud{
 		config:  config,
 		token:   "ucat_" + rand.Text(),
+		credit:  startingCreditCents,
 		catalog: config.Catalog.clone(),
-		cluster: Cluster{Version: "1.34", State: "running", CIDR: netip.MustParsePrefix("172.24.0.0/20"), NodeGroupTemplate: TemplateID},
+		cluster: Cluster{Version: "1.34", State: "running", CIDR: netip.MustParsePrefix("172.24.0.0/20"), NodeGroupTemplate: TemplateID, NodeGroupSize: 2},
 		soldOut: map[string]bool{},
 		limits:  map[string]int{},
 		groups:  map[string]bool{},

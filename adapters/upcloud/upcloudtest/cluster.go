@@ -28,14 +28,14 @@ func noSuchCluster() answer {
 }
 
 func (c *Cloud) getCluster(r request) answer {
-	if r.uuid != ClusterID {
+	if r.uuid != ClusterID || c.cluster.Deleted {
 		return noSuchCluster()
 	}
 	body := object{
 		"uuid": ClusterID, "name": "sandbox", "zone": c.catalog.Zone, "plan": "prod-md", "state": c.cluster.State,
 		"version": c.cluster.Version, "network": NetworkID, "network_cidr": c.cluster.CIDR.String(),
-		"private_node_groups": c.cluster.Private, "control_plane_ip_filter": nil, "labels": []label{},
-		"node_groups": []object{{"name": "system", "count": 0, "plan": "STARTER-2xCPU-4GB", "storage": c.cluster.NodeGroupTemplate}},
+		"private_node_groups": c.cluster.Private, "control_plane_ip_filter": c.cluster.IPFilter, "labels": []label{},
+		"node_groups": []object{{"name": "system", "count": c.cluster.NodeGroupSize, "plan": "STARTER-2xCPU-4GB", "storage": c.cluster.NodeGroupTemplate}},
 	}
 	if c.cluster.Encrypted {
 		body["storage_encryption"] = "data-at-rest"
@@ -44,7 +44,7 @@ func (c *Cloud) getCluster(r request) answer {
 }
 
 func (c *Cloud) getKubeconfig(r request) answer {
-	if r.uuid != ClusterID {
+	if r.uuid != ClusterID || c.cluster.Deleted {
 		return noSuchCluster()
 	}
 	encode := base64.StdEncoding.EncodeToString

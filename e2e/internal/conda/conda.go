@@ -37,3 +37,16 @@ func create(ctx context.Context, prefix string, packages []string) error {
 	}
 	return errors.New("none of micromamba, mamba and conda is on PATH; install micromamba, a single file, as https://mamba.readthedocs.io describes")
 }
+
+var tools = map[string]string{
+	"helm": "kubernetes-helm=4.2.0", "buildah": "buildah=1.43.0", "actionlint": "actionlint=1.7.12", "prometheus": "prometheus=2.34.0",
+}
+
+// Tool returns the path of one of the programs that releases are made and checked with.
+func Tool(ctx context.Context, progress io.Writer, name string) (string, error) {
+	if tools[name] == "" {
+		return "", fmt.Errorf("no package is pinned for %s", name)
+	}
+	bin, err := Install(ctx, progress, tools[name])
+	return filepath.Join(bin, name), err
+}

@@ -39,6 +39,18 @@ func Environment(ctx context.Context) ([]string, error) {
 	}, nil
 }
 
+// Program returns the path of a program, from PATH or else from the package.
+func Program(ctx context.Context, pkg, name string) (string, error) {
+	if path, err := exec.LookPath(name); err == nil {
+		return path, nil
+	}
+	root, err := cache.Fill("debian-"+pkg, func(root string) error { return unpack(ctx, root, pkg) })
+	if err != nil {
+		return "", fmt.Errorf("this test needs %s; install it, or run it where apt-get can fetch it: %w", name, err)
+	}
+	return filepath.Join(root, "usr", "bin", name), nil
+}
+
 // unpack fetches the packages, with those of their dependencies that the machine lacks.
 func unpack(ctx context.Context, root string, packages ...string) error {
 	apt := filepath.Join(root, "apt")

@@ -84,6 +84,9 @@ func (c *Controller) Kill() {
 	c.process.Kill()
 }
 
+// MetricsAddress is where Prometheus can scrape the controller.
+func (c *Controller) MetricsAddress() string { return fmt.Sprint("127.0.0.1:", c.metricsPort) }
+
 // Metrics returns the controller's metrics, in Prometheus's text format.
 func (c *Controller) Metrics(ctx context.Context) (string, error) {
 	return get(ctx, c.metricsPort, "/metrics")

@@ -19,7 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/karpenter/pkg/apis"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -35,9 +34,12 @@ var globalScheme = sync.OnceValue(func() *runtime.Scheme {
 
 // install applies what UKS comes with, and the CRDs and RBAC that the provider ships.
 func (s *Sandbox) install(ctx context.Context) error {
-	manifests := []string{uks.Manifests, string(apis.NodePoolCRD), string(apis.NodeClaimCRD), string(apis.NodeOverlayCRD), string(apis.CapacityBufferCRD)}
-	shipped, _ := fs.Glob(deploy.Manifests, "crds/*.yaml")
-	for _, name := range append(shipped, "rbac.yaml") {
+	if err := s.Apply(ctx, uks.Manifests); err != nil || s.options.Bare {
+		return err
+	}
+	manifests := []string{"{apiVersion: v1, kind: Namespace, metadata: {name: karpenter}}"}
+	crds, _ := fs.Glob(deploy.Manifests, deploy.CRDs)
+	for _, name := range append(crds, deploy.RBAC) {
 		content, err := deploy.Manifests.ReadFile(name)
 		if err != nil {
 			return err

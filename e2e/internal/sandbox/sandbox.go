@@ -41,6 +41,8 @@ type Options struct {
 	// MemoryShare is how much of a plan's memory its kernel leaves. The default is a realistic 0.982.
 	MemoryShare       float64
 	NoBootstrapTokens bool
+	// Bare leaves out the provider's CRDs and RBAC, for Helm to install.
+	Bare bool
 }
 
 // Sandbox is a running cluster. It has no controller until StartController.

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/doctor"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/findings"
+)
+
+func doctorCommand() *cobra.Command {
+	var upCloud account
+	var kube kubeFlags
+	var pod, serviceAccount string
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the account, the cluster and the pools, and change nothing",
+		Example: `  karpenter-upcloud doctor
+  karpenter-upcloud doctor --pod shop/web-7d9c5b6f4-x2k8p`,
+		Args: cobra.NoArgs,
+	}
+	output := addOutputFlag(cmd)
+	upCloud.addFlags(cmd)
+	kube.addFlags(cmd)
+	cmd.Flags().StringVar(&pod, "pod", "", "say why this pod, NAMESPACE/NAME, has no node")
+	cmd.Flags().StringVar(&serviceAccount, "service-account", "karpenter/karpenter-upcloud", "the controller's, as NAMESPACE/NAME")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := upCloud.open(cmd, false); err != nil {
+			return err
+		}
+		cluster, err := kube.connect()
+		if err != nil && (pod != "" || kube != kubeFlags{}) {
+			return err
+		}
+		config := doctor.Config{Settings: upCloud.settings, UpCloud: upCloud.client, Cluster: cluster, ServiceAccount: namespaced(serviceAccount)}
+		stop := showProgress(cmd.ErrOrStderr(), "Checking")
+		var list findings.List
+		if pod == "" {
+			list = doctor.Examine(cmd.Context(), config)
+		} else {
+			list = doctor.ExaminePod(cmd.Context(), config, namespaced(pod))
+		}
+		stop()
+		return withFindings(list.AnyFailed(), output.print(cmd, list, func(p *page) { p.findings(list) }))
+	}
+	return cmd
+}
+
+func namespaced(text string) types.NamespacedName {
+	if namespace, name, found := strings.Cut(text, "/"); found {
+		return types.NamespacedName{Namespace: namespace, Name: name}
+	}
+	return types.NamespacedName{Namespace: corev1.NamespaceDefault, Name: text}
+}
+
+func (p *page) findings(list findings.List) {
+	for _, f := range list {
+		if p.row(f.Status, f.Check, f.Detail); f.Fix != "" {
+			p.row("", "", fmt.Sprint("Fix: ", f.Fix))
+		}
+	}
+}

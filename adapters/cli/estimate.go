@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/estimate"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/manifest"
+)
+
+func estimateCommand() *cobra.Command {
+	var prices priceList
+	cmd := &cobra.Command{
+		Use:   "estimate FILE|DIR|-...",
+		Short: "Say which nodes some workloads would get and what they would cost, with no cluster",
+		Example: `  karpenter-upcloud estimate app.yaml
+  helm template shop ./chart | karpenter-upcloud estimate - pools.yaml
+  kubectl get deployments,statefulsets,daemonsets -A -o yaml | karpenter-upcloud estimate -`,
+		Args: needsFiles,
+	}
+	output := addOutputFlag(cmd)
+	prices.addFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		set, err := manifest.Read(args, cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		m, err := prices.open(cmd)
+		if err != nil {
+			return err
+		}
+		stop := showProgress(cmd.ErrOrStderr(), "Scheduling")
+		e, err := estimate.Make(cmd.Context(), set, m)
+		if stop(); err != nil {
+			return failure{err}
+		}
+		return withFindings(len(e.Unplaced)+len(e.OverQuota) > 0, output.print(cmd, e, func(p *page) { p.estimate(e) }))
+	}
+	return cmd
+}
+
+func (p *page) estimate(e *estimate.Estimate) {
+	p.row("POOL", "PLAN", "NODES", "PODS", "CPU", "MEMORY", e.Currency+"/HOUR", e.Currency+"/MONTH")
+	nodes, pods := 0, 0
+	for _, g := range e.Nodes {
+		nodes, pods = nodes+g.Count, pods+g.Pods
+		p.row(g.Pool, g.Plan, g.Count, g.Pods, percent(g.CPU), percent(g.Memory), hourly(g.Cost.PerHour), monthly(g.Cost.PerMonth))
+	}
+	p.row("total", "", nodes, pods, "", "", hourly(e.Cost.PerHour), monthly(e.Cost.PerMonth))
+	p.line("")
+	switch {
+	case e.DefaultPools:
+		p.line("No NodePool was given, so these are the default pools, without their limits.")
+	case e.DefaultCost == nil:
+	case e.DefaultCost.PerMonth < e.Cost.PerMonth:
+		saving := e.Cost.PerMonth - e.DefaultCost.PerMonth
+		p.line("The default pools would cost %s %s a month, which saves %s (%s).", monthly(e.DefaultCost.PerMonth), e.Currency, monthly(saving), percent(saving/e.Cost.PerMonth))
+	default:
+		p.line("The default pools would save nothing.")
+	}
+	switch {
+	case !e.QuotaKnown:
+		p.line("The account's quota was not checked.")
+	case len(e.OverQuota) == 0:
+		p.line("It fits the account's quota.")
+	}
+	for _, shortfall := range e.OverQuota {
+		p.row("error", "Over quota: "+shortfall)
+	}
+	for _, u := range e.Unplaced {
+		p.row("error", "No node for "+counted(u.Pods, "pod")+" of "+u.Workload+": "+u.Reason)
+	}
+}

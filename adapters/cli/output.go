@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"sigs.k8s.io/yaml"
+)
+
+// format is the value of --output.
+type format string
+
+var formats = []string{"table", "json", "yaml"}
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "format" }
+
+func (f *format) Set(value string) error {
+	if *f = format(value); !slices.Contains(formats, value) {
+		return errors.New("use table, json or yaml")
+	}
+	return nil
+}
+
+func addOutputFlag(cmd *cobra.Command) *format {
+	f := new(format("table"))
+	cmd.Flags().VarP(f, "output", "o", "table, json or yaml")
+	completeFlag(cmd, "output", formats...)
+	return f
+}
+
+func completeFlag(cmd *cobra.Command, name string, values ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+}
+
+// print writes the result as data, or has render write it for people.
+func (f *format) print(cmd *cobra.Command, result any, render func(*page)) error {
+	var text []byte
+	var err error
+	switch *f {
+	case "json":
+		text, err = json.MarshalIndent(result, "", "  ")
+		text = append(text, '\n')
+	case "yaml":
+		text, err = yaml.Marshal(result)
+	default:
+		p := &page{colour: isTerminal(cmd.OutOrStdout()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+		p.cells = tabwriter.NewWriter(&p.text, 0, 0, 2, ' ', 0)
+		render(p)
+		text = p.finish()
+	}
+	if err == nil {
+		_, err = cmd.OutOrStdout().Write(text)
+	}
+	return asFailure(err)
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // A descriptor fits an int.
+}
+
+// page is output for people. Rows that follow one another are aligned.
+type page struct {
+	text   strings.Builder
+	cells  *tabwriter.Writer
+	colour bool
+}
+
+func (p *page) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = plain(fmt.Sprint(cell))
+	}
+	_, _ = fmt.Fprintln(p.cells, strings.Join(texts, "\t"))
+}
+
+func (p *page) line(format string, args ...any) { p.row(fmt.Sprintf(format, args...)) }
+
+var colours = map[string]string{"ok": "32", "held": "32", "warning": "33", "skipped": "2", "error": "31", "failed": "31"}
+
+// finish colours a line's first word, once the columns have been measured.
+func (p *page) finish() []byte {
+	_ = p.cells.Flush() // It writes to memory.
+	var out strings.Builder
+	for line := range strings.Lines(p.text.String()) {
+		line = strings.TrimRight(line, " \n")
+		if word, rest, _ := strings.Cut(line, " "); p.colour && colours[word] != "" {
+			line = "\x1b[" + colours[word] + "m" + word + "\x1b[0m " + rest
+		}
+		out.WriteString(line + "\n")
+	}
+	return []byte(out.String())
+}
+
+// plain keeps text from files and clusters from steering the terminal, or breaking a table.
+func plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+func say(cmd *cobra.Command, format string, args ...any) {
+	cmd.PrintErrln(plain(fmt.Sprintf(format, args...)))
+}
+
+// progressInterval is how long a command may be silent.
+const progressInterval = 2 * time.Second
+
+// showProgress says, until stop is called, that the work goes on.
+func showProgress(out io.Writer, doing string) (stop func()) {
+	began, done, stopped := time.Now(), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for wait := progressInterval; ; wait = min(2*wait, 8*progressInterval) {
+			select {
+			case <-done:
+				return
+			case <-time.After(wait):
+				_, _ = fmt.Fprintf(out, "%s... %.0f s\n", doing, time.Since(began).Seconds())
+			}
+		}
+	}()
+	return func() {
+		close(done)
+		<-stopped
+	}
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func percent(share float64) string  { return fmt.Sprintf("%.0f%%", 100*share) }
+func hourly(amount float64) string  { return fmt.Sprintf("%.4f", amount) }
+func monthly(amount float64) string { return fmt.Sprintf("%.2f", amount) }

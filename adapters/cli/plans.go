@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/manifest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/plans"
+)
+
+func plansCommand() *cobra.Command {
+	var prices priceList
+	var query plans.Query
+	var poolFile, minMemory string
+	cmd := &cobra.Command{
+		Use:   "plans",
+		Short: "List plans with the room that pods get and their all-in prices",
+		Example: `  karpenter-upcloud plans --min-cpu 4 --sort price-per-cpu
+  karpenter-upcloud plans --gpu
+  karpenter-upcloud plans --pool deploy/examples/general.yaml`,
+		Args: cobra.NoArgs,
+	}
+	output := addOutputFlag(cmd)
+	prices.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringSliceVar(&query.Families, "family", nil, "only these families, such as STARTER,CLOUDNATIVE")
+	flags.Float64Var(&query.MinCPU, "min-cpu", 0, "the least cores that pods can ask for")
+	flags.StringVar(&minMemory, "min-memory", "0", "the least memory that pods can ask for, such as 8Gi")
+	flags.Float64Var(&query.MaxPerHour, "max-price", 0, "the most an hour, in whole units of the currency")
+	flags.BoolVar(&query.GPU, "gpu", false, "only plans with a GPU")
+	flags.BoolVar(&query.Discontinued, "discontinued", false, "list discontinued plans too")
+	flags.StringVar(&query.Sort, "sort", "price", "one of "+strings.Join(plans.SortKeys(), ", "))
+	flags.StringVar(&poolFile, "pool", "", "only what the NodePools in this file or directory allow, with their classes' disks")
+	completeFlag(cmd, "sort", plans.SortKeys()...)
+	completeFlag(cmd, "family", string(plan.Starter), string(plan.CloudNative), string(plan.Premium), string(plan.GPU))
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		memory, err := resource.ParseQuantity(minMemory)
+		if query.MinMemory = memory.Value(); err != nil || query.MinMemory != 0 && query.MinMemory < capacity.MiB {
+			return fmt.Errorf("--min-memory %q is no size; write it with a unit, such as 8Gi", minMemory)
+		}
+		if poolFile != "" {
+			if query.Pools, err = manifest.Read([]string{poolFile}, cmd.InOrStdin()); err != nil {
+				return err
+			}
+		}
+		m, err := prices.open(cmd)
+		if err != nil {
+			return err
+		}
+		list, err := plans.List(cmd.Context(), m, query)
+		if err != nil {
+			return err
+		}
+		if len(list.Plans) == 0 {
+			say(cmd, "No plan matches.")
+		}
+		return withFindings(len(list.Plans) == 0, output.print(cmd, list, func(p *page) { p.plans(list) }))
+	}
+	return cmd
+}
+
+func (p *page) plans(list plans.Table) {
+	p.row("PLAN", "CPU", "MEMORY", "DISK", "GPU", list.Currency+"/HOUR", list.Currency+"/MONTH", "STOCK")
+	for _, row := range list.Plans {
+		gpu := "-"
+		if row.GPUs > 0 {
+			gpu = fmt.Sprintf("%d x %s", row.GPUs, row.GPUModel)
+		}
+		p.row(row.Name, fmt.Sprintf("%.2f", row.CPU), fmt.Sprintf("%.1f GiB", row.MemoryGiB), fmt.Sprintf("%d GB %s", row.DiskGB, row.DiskTier),
+			gpu, hourly(row.PerHour), monthly(row.PerMonth), row.Stock)
+	}
+}

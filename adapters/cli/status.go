@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/connection"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/overview"
+)
+
+const (
+	watchInterval = 3 * time.Second
+	barWidth      = 20
+	clearScreen   = "\x1b[H\x1b[2J"
+)
+
+func statusCommand() *cobra.Command {
+	var upCloud account
+	var kube kubeFlags
+	var watch bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the nodes, what they cost and what is next for each",
+		Example: `  karpenter-upcloud status
+  karpenter-upcloud status --watch`,
+		Args: cobra.NoArgs,
+	}
+	output := addOutputFlag(cmd)
+	upCloud.addFlags(cmd)
+	kube.addFlags(cmd)
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep it up to date until interrupted")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cluster, err := kube.connect()
+		if err = cmp.Or(err, upCloud.open(cmd, false)); err != nil {
+			return err
+		}
+		m := openForQuota(cmd, &upCloud)
+		for ctx := cmd.Context(); ; {
+			err := showStatus(cmd, output, cluster, m, watch)
+			if !watch {
+				return asFailure(err)
+			} else if err != nil && ctx.Err() == nil {
+				say(cmd, "%v", err)
+			}
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-time.After(watchInterval):
+			}
+		}
+	}
+	return cmd
+}
+
+// openForQuota returns nil, and says why, where the quota cannot be shown.
+func openForQuota(cmd *cobra.Command, upCloud *account) *market.Market {
+	if upCloud.client == nil {
+		say(cmd, "Set UPCLOUD_TOKEN to see the quota and the currency too.")
+		return nil
+	}
+	m, err := market.Open(cmd.Context(), upCloud.source())
+	if err != nil {
+		say(cmd, "The quota is not shown: %v", err)
+	}
+	return m
+}
+
+func showStatus(cmd *cobra.Command, output *format, cluster *connection.Cluster, m *market.Market, watch bool) error {
+	var room quota.Room
+	var currency string
+	if m != nil {
+		m.Quota().Recheck(cmd.Context())
+		room, currency = m.Quota().Room(), m.Snapshot().Market.Value.Prices.Currency
+	}
+	o, err := overview.Read(cmd.Context(), cluster, room)
+	if err != nil {
+		return err
+	}
+	o.Currency = currency
+	switch {
+	case watch && *output == "yaml":
+		_, _ = fmt.Fprintln(cmd.OutOrStdout(), "---")
+	case watch && *output == "table" && isTerminal(cmd.OutOrStdout()):
+		_, _ = fmt.Fprint(cmd.OutOrStdout(), clearScreen)
+	}
+	return output.print(cmd, o, func(p *page) { p.overview(o) })
+}
+
+func (p *page) overview(o *overview.Overview) {
+	p.row("POOL", "NODE", "PLAN", "PODS", "CPU", "MEMORY", cmp.Or(o.Currency, "PRICE")+"/HOUR", "PAID UNTIL", "NEXT")
+	pods := 0
+	for _, n := range o.Nodes {
+		paidUntil := "-"
+		if pods += n.Pods; !n.PaidUntil.IsZero() {
+			paidUntil = n.PaidUntil.Local().Format(time.TimeOnly)
+		}
+		p.row(cmp.Or(n.Pool, "-"), n.Name, cmp.Or(n.Plan, "-"), n.Pods, percent(n.CPU), percent(n.Memory), hourly(n.PerHour), paidUntil, n.Next)
+	}
+	p.row("total", counted(len(o.Nodes), "node"), "", pods, "", "", hourly(o.PerHour), "", counted(o.PendingPods, "pod")+" pending")
+	p.line("")
+	for _, limit := range o.Quota {
+		filled := min(barWidth, barWidth*limit.Used/max(1, limit.Allowed))
+		p.row(limit.Name, "["+strings.Repeat("#", filled)+strings.Repeat(".", barWidth-filled)+"]", fmt.Sprintf("%d of %s", limit.Used, limit.Name.Format(limit.Allowed)))
+	}
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/manifest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/validate"
+)
+
+// needsFiles is cobra.MinimumNArgs(1) with a message that says what to do.
+func needsFiles(_ *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("no input is named; pass files, directories, or - for standard input")
+	}
+	return nil
+}
+
+func validateCommand() *cobra.Command {
+	var prices priceList
+	var strict bool
+	cmd := &cobra.Command{
+		Use:   "validate FILE|DIR|-...",
+		Short: "Find mistakes in NodePools, UpCloudNodeClasses and Helm values, with no cluster",
+		Example: `  karpenter-upcloud validate --strict pools/ values.yaml
+  kubectl get nodepools,upcloudnodeclasses -o yaml | karpenter-upcloud validate -`,
+		Args: needsFiles,
+	}
+	output := addOutputFlag(cmd)
+	prices.addFlags(cmd)
+	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		set, err := manifest.Read(args, cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		m, err := prices.open(cmd)
+		if err != nil {
+			return err
+		}
+		report := validate.Check(cmd.Context(), set, m)
+		if report.Checked == 0 && len(report.Problems) == 0 {
+			return failure{errors.New("the input holds no NodePool, UpCloudNodeClass or values of this chart; check the paths")}
+		}
+		count := map[manifest.Severity]int{}
+		for _, problem := range report.Problems {
+			count[problem.Severity]++
+		}
+		err = output.print(cmd, report, func(p *page) {
+			for _, problem := range report.Problems {
+				p.row(problem.Severity, strings.TrimSpace(fmt.Sprintf("%s:%d %s %s", problem.File, problem.Line, problem.Object, problem.Field)))
+				p.row("", problem.Message)
+				p.row("", "Fix: "+problem.Fix)
+			}
+		})
+		say(cmd, "%s checked: %s, %s.", counted(report.Checked, "document"), counted(count[manifest.Error], "error"), counted(count[manifest.Warning], "warning"))
+		return withFindings(count[manifest.Error] > 0 || strict && count[manifest.Warning] > 0, err)
+	}
+	return cmd
+}

@@ -1,0 +1,120 @@
+// Package cleanup finds and removes what a cluster's Karpenter has left in an account.
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
+)
+
+// pollInterval is how often a teardown takes its next step.
+const pollInterval = 2 * time.Second
+
+// Config is what a Cleaner needs.
+type Config struct {
+	Owner     server.Owner
+	Fleet     *fleet.Fleet
+	Servers   ports.Servers
+	Disks     ports.Disks
+	PriceBook ports.PriceBook
+}
+
+// Cleaner cleans up after one cluster.
+type Cleaner struct{ config Config }
+
+// New returns a Cleaner.
+func New(config Config) *Cleaner { return &Cleaner{config} }
+
+// Leftover is a server with its root disk, or a root disk alone.
+type Leftover struct {
+	// Server is the zero value for a disk alone, and Disk where a server has none that is known to be its root.
+	Server server.Server
+	Disk   server.Disk
+	// Rate is 0 where UpCloud has no price.
+	Rate     pricing.Rate
+	Currency string
+}
+
+// Find changes nothing. A data volume is never among what it returns.
+func (c *Cleaner) Find(ctx context.Context) (leftovers []Leftover, _ error) {
+	listed, err := c.config.Servers.ListServers(ctx, c.config.Owner.Fleet())
+	if err != nil {
+		return nil, err
+	}
+	for _, each := range listed {
+		s, err := c.config.Fleet.Get(ctx, each.ID)
+		if err != nil {
+			return nil, err
+		}
+		root, found := c.config.Owner.RootDisk(s, s.Claim())
+		if !found {
+			root, _ = s.InheritedRootDisk()
+		}
+		leftovers = append(leftovers, Leftover{Server: s, Disk: root})
+	}
+	disks, err := c.config.Disks.ListDisks(ctx, c.config.Owner.RootDisks())
+	for _, disk := range disks {
+		if c.config.Owner.IsOrphanDisk(nil, disk) && !slices.ContainsFunc(leftovers, func(l Leftover) bool { return l.Disk.ID == disk.ID }) {
+			leftovers = append(leftovers, Leftover{Disk: disk})
+		}
+	}
+	c.price(ctx, leftovers)
+	return leftovers, err
+}
+
+// price leaves at 0 what it cannot read: the list is of use without it.
+func (c *Cleaner) price(ctx context.Context, leftovers []Leftover) {
+	plans, _ := c.config.PriceBook.ListPlans(ctx)
+	byZone := map[string]pricing.List{}
+	for i := range leftovers {
+		l := &leftovers[i]
+		if l.Disk.ID != "" {
+			if detailed, err := c.config.Disks.GetDisk(ctx, l.Disk.ID); err == nil {
+				l.Disk = detailed
+			}
+		}
+		zone := max(l.Server.Zone, l.Disk.Zone)
+		if _, read := byZone[zone]; !read {
+			byZone[zone], _ = c.config.PriceBook.GetPrices(ctx, zone)
+		}
+		prices := byZone[zone]
+		l.Currency, l.Rate = prices.Currency, prices.StoragePerGB[l.Disk.Tier]*pricing.Rate(l.Disk.SizeGB)
+		if j := slices.IndexFunc(plans, func(p plan.Plan) bool { return p.Name == l.Server.Plan }); j >= 0 {
+			quote, _ := prices.Quote(plans[j], plan.Disk{SizeGB: l.Disk.SizeGB, Tier: l.Disk.Tier}, l.Server.Public)
+			l.Rate = max(quote.Total(), prices.Plans[l.Server.Plan])
+		}
+	}
+}
+
+// Remove returns once the leftover is gone. It may be interrupted, and repeated.
+func (c *Cleaner) Remove(ctx context.Context, l Leftover) error {
+	for {
+		gone, err := c.step(ctx, l)
+		if gone || err != nil && !fault.IsTransient(err) || errors.Is(err, fleet.ErrNotOurs) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), err)
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+func (c *Cleaner) step(ctx context.Context, l Leftover) (gone bool, err error) {
+	if l.Server.ID != "" {
+		return c.config.Fleet.Terminate(ctx, server.Member{Claim: l.Server.Claim(), Server: l.Server.ID})
+	}
+	if err = c.config.Fleet.RemoveRootDisk(ctx, l.Disk.ID, c.config.Owner.RootDisks()); errors.Is(err, fault.NotFound) {
+		return true, nil
+	}
+	return err == nil, err
+}

@@ -1,0 +1,57 @@
+// Package connection is a command's view of a Kubernetes cluster, with no cache in between.
+package connection
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+)
+
+// callTimeout keeps a command from hanging on a control plane that drops its packets.
+const callTimeout = 20 * time.Second
+
+// Cluster is a client, and the same cluster in other forms.
+type Cluster struct {
+	client.Client
+
+	API   kubernetes.Interface
+	Nodes kube.Nodes
+}
+
+// Open makes no call.
+func Open(config *rest.Config) (*Cluster, error) {
+	config.Timeout, config.QPS, config.WarningHandler = callTimeout, -1, rest.NoWarnings{}
+	c, err := client.New(config, client.Options{})
+	if err != nil {
+		return nil, fmt.Errorf("the kubeconfig cannot be used: %w", err)
+	}
+	api, err := kubernetes.NewForConfig(config)
+	return &Cluster{Client: c, API: api, Nodes: kube.NewNodes(c, c, config)}, err
+}
+
+// Claims returns this provider's NodeClaims. A cluster without the CRD has none.
+func (c *Cluster) Claims(ctx context.Context) ([]karpv1.NodeClaim, error) {
+	var list karpv1.NodeClaimList
+	if err := c.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("listing NodeClaims: %w", err)
+	}
+	return slices.DeleteFunc(list.Items, func(claim karpv1.NodeClaim) bool { return !kube.IsOurs(claim.Spec.NodeClassRef) }), nil
+}
+
+// Pools returns this provider's NodePools. A cluster without the CRD has none.
+func (c *Cluster) Pools(ctx context.Context) ([]karpv1.NodePool, error) {
+	var list karpv1.NodePoolList
+	if err := c.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("listing NodePools: %w", err)
+	}
+	return slices.DeleteFunc(list.Items, func(pool karpv1.NodePool) bool { return !kube.IsOurs(pool.Spec.Template.Spec.NodeClassRef) }), nil
+}

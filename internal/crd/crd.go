@@ -1,0 +1,117 @@
+// Package crd runs the shipped CRDs over an object, with the API server's own code.
+package crd
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync"
+
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	metavalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"sigs.k8s.io/yaml"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
+)
+
+// Schema is one kind's.
+type Schema struct {
+	APIVersion string
+
+	structure *structural.Structural
+	openAPI   validation.SchemaValidator
+	rules     func() *cel.Validator
+}
+
+// Pool and Class return the schemas of NodePool and UpCloudNodeClass.
+var (
+	Pool  = sync.OnceValue(func() *Schema { return mustLoad("_nodepools.yaml") })
+	Class = sync.OnceValue(func() *Schema { return mustLoad("_upcloudnodeclasses.yaml") })
+)
+
+// mustLoad can fail only in a build whose own CRDs are broken.
+func mustLoad(suffix string) *Schema {
+	schema, err := load(suffix)
+	if err != nil {
+		panic(fmt.Errorf("the built-in CRD %s: %w", suffix, err))
+	}
+	return schema
+}
+
+func load(suffix string) (*Schema, error) {
+	paths, _ := fs.Glob(deploy.Manifests, strings.TrimSuffix(deploy.CRDs, ".yaml")+suffix)
+	text, err := deploy.Manifests.ReadFile(strings.Join(paths, ""))
+	if err != nil {
+		return nil, err
+	}
+	var definition apiextensionsv1.CustomResourceDefinition
+	if err := yaml.Unmarshal(text, &definition); err != nil {
+		return nil, err
+	}
+	version, properties := definition.Spec.Versions[0], &apiextensions.JSONSchemaProps{}
+	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(version.Schema.OpenAPIV3Schema, properties, nil); err != nil {
+		return nil, err
+	}
+	s := &Schema{APIVersion: definition.Spec.Group + "/" + version.Name}
+	if s.structure, err = structural.NewStructural(properties); err != nil {
+		return nil, err
+	}
+	s.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s.structure, true, celconfig.PerCallLimit) })
+	s.openAPI, _, err = validation.NewSchemaValidator(properties)
+	return s, err
+}
+
+// Admit changes the object as the API server would before storing it. It returns
+// the paths of the unknown fields that it dropped, and all that breaks the schema.
+func (s *Schema) Admit(object *unstructured.Unstructured) (unknown []string, errs field.ErrorList) {
+	delete(object.Object, "status")
+	malformed, unknown := objectmeta.CoerceWithOptions(nil, object.Object, s.structure, true, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
+	if malformed != nil {
+		errs = append(errs, malformed)
+	} else {
+		object.SetNamespace("")
+		object.SetManagedFields(nil)
+		if object.GetName() == "" && object.GetGenerateName() != "" {
+			object.SetName(object.GetGenerateName() + "xxxxx")
+		}
+		errs = metavalidation.ValidateObjectMetaAccessor(object, false, metavalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
+	}
+	unknown = append(unknown, pruning.PruneWithOptions(object.Object, s.structure, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
+	defaulting.PruneNonNullableNullsWithoutDefaults(object.Object, s.structure)
+	defaulting.Default(object.Object, s.structure)
+	errs = append(errs, validation.ValidateCustomResource(nil, object.Object, s.openAPI)...)
+	return unknown, append(errs, listtype.ValidateListSetsAndMaps(nil, s.structure, object.Object)...)
+}
+
+// CheckRules runs the schema's CEL rules over an object that has been admitted.
+func (s *Schema) CheckRules(ctx context.Context, object *unstructured.Unstructured) field.ErrorList {
+	errs, _ := s.rules().Validate(ctx, nil, s.structure, object.Object, nil, celconfig.RuntimeCELCostBudget)
+	return errs
+}
+
+// Siblings returns the fields that could stand where this one does.
+func (s *Schema) Siblings(path string) (names []string) {
+	parent, steps := s.structure, strings.Split(path, ".")
+	for _, step := range steps[:len(steps)-1] {
+		name, _, isItem := strings.Cut(step, "[")
+		if parent = new(parent.Properties[name]); isItem && parent.Items != nil {
+			parent = parent.Items
+		}
+	}
+	for name := range parent.Properties {
+		names = append(names, name)
+	}
+	return names
+}

@@ -1,0 +1,171 @@
+// Package estimate says which nodes some workloads would get, and what those would cost.
+package estimate
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/manifest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/validate"
+)
+
+// Estimate is the answer. Money is in whole units of the currency.
+type Estimate struct {
+	Currency string  `json:"currency"`
+	Pods     int     `json:"pods"`
+	Nodes    []Nodes `json:"nodes"`
+	Cost     Cost    `json:"cost"`
+	// DefaultPools is set where the manifests had no pool of their own.
+	DefaultPools bool `json:"defaultPools"`
+	// DefaultCost is that of the default pools, where the manifests' own are others and both place every pod.
+	DefaultCost *Cost `json:"defaultCost,omitempty"`
+	// QuotaKnown is false with no token, and OverQuota is then empty.
+	QuotaKnown bool       `json:"quotaKnown"`
+	OverQuota  []string   `json:"overQuota,omitempty"`
+	Unplaced   []Unplaced `json:"unplaced,omitempty"`
+	// Solving is the time spent in core's scheduler.
+	Solving time.Duration `json:"-"`
+}
+
+// Cost is a price by the hour and by the month.
+type Cost struct {
+	PerHour  float64 `json:"perHour"`
+	PerMonth float64 `json:"perMonth"`
+}
+
+func costOf(nodes []*karpenter.PlannedNode) (cost Cost) {
+	var rate pricing.Rate
+	for _, node := range nodes {
+		rate, cost.PerMonth = rate+node.Quote.Total(), cost.PerMonth+node.Quote.PerMonth(node.Plan)
+	}
+	return Cost{rate.PerHour(), math.Round(100*cost.PerMonth) / 100}
+}
+
+// Nodes is all the nodes of one pool and plan.
+type Nodes struct {
+	Pool  string `json:"pool"`
+	Plan  string `json:"plan"`
+	Count int    `json:"count"`
+	Pods  int    `json:"pods"`
+	// CPU and Memory are the shares that pods ask for, DaemonSets included.
+	CPU    float64 `json:"cpuShare"`
+	Memory float64 `json:"memoryShare"`
+	Cost   Cost    `json:"cost"`
+}
+
+// Unplaced is the pods of one workload that fit nowhere.
+type Unplaced struct {
+	Workload string `json:"workload"`
+	Pods     int    `json:"pods"`
+	Reason   string `json:"reason"`
+}
+
+// Make returns the estimate. Its error holds a manifest.Problem for each fault in the manifests.
+func Make(ctx context.Context, set *manifest.Set, m *market.Market) (*Estimate, error) {
+	own, ownErr := validate.LoadUsable(ctx, set)
+	w, err := readWorkloads(set.Documents)
+	if err = errors.Join(ownErr, err); err != nil {
+		return nil, err
+	}
+	if len(w.pods) == 0 && len(own.Pools) == 0 {
+		return nil, errors.New("the manifests run no pod; pass a Deployment, StatefulSet, Job or the like")
+	}
+	if len(own.Pools) == 0 {
+		e, err := w.estimate(ctx, m, defaults(ctx, own.Classes))
+		if err == nil {
+			e.DefaultPools = true
+		}
+		return e, err
+	}
+	e, err := w.estimate(ctx, m, own)
+	if err != nil || len(w.pods) == 0 || len(e.Unplaced) > 0 {
+		return e, err
+	}
+	other, err := w.estimate(ctx, m, defaults(ctx, nil))
+	if err != nil {
+		return nil, err
+	}
+	if e.Solving += other.Solving; len(other.Unplaced) == 0 {
+		e.DefaultCost = &other.Cost
+	}
+	return e, nil
+}
+
+// defaults is the recommended pools without their limits, on the user's class if there is just one.
+func defaults(ctx context.Context, classes []validate.Class) *validate.Objects {
+	var set manifest.Set
+	text, _ := deploy.Manifests.ReadFile(deploy.DefaultPools)
+	_ = set.Add(deploy.DefaultPools, bytes.NewReader(text)) // It is built in.
+	objects, _ := validate.LoadUsable(ctx, &set)
+	for _, pool := range objects.Pools {
+		if pool.Spec.Limits = nil; len(classes) == 1 {
+			objects.Classes, pool.Spec.Template.Spec.NodeClassRef.Name = classes, classes[0].Name
+		}
+	}
+	return objects
+}
+
+func (w *workloads) estimate(ctx context.Context, m *market.Market, objects *validate.Objects) (*Estimate, error) {
+	paper := karpenter.OnPaper(m.Catalog, slices.Concat(objects.OnPaper(m), w.others)...)
+	forecast, err := paper.Forecast(ctx, w.pods)
+	if err != nil {
+		return nil, err
+	}
+	e := &Estimate{Currency: m.Snapshot().Market.Value.Prices.Currency, Pods: len(w.pods), QuotaKnown: m.Live, Solving: forecast.Solving, Nodes: group(forecast.Nodes)}
+	var need quota.Amounts
+	for _, node := range forecast.Nodes {
+		need = need.Plus(node.Need)
+	}
+	e.Cost = costOf(forecast.Nodes)
+	for _, level := range m.Quota().Room() {
+		if shortfall, lacking := (quota.Room{level}).Lacks(need); lacking {
+			e.OverQuota = append(e.OverQuota, shortfall.String())
+		}
+	}
+	for _, pod := range w.pods {
+		why := forecast.Unplaced[pod]
+		if why == nil {
+			continue
+		}
+		// A workload's pods stand together.
+		if last := len(e.Unplaced) - 1; last < 0 || e.Unplaced[last].Workload != w.owners[pod.UID] {
+			obstacle, _ := paper.Obstacle(ctx, pod)
+			e.Unplaced = append(e.Unplaced, Unplaced{Workload: w.owners[pod.UID], Reason: cmp.Or(obstacle.Message, why.Error())})
+		}
+		e.Unplaced[len(e.Unplaced)-1].Pods++
+	}
+	return e, nil
+}
+
+func group(nodes []*karpenter.PlannedNode) []Nodes {
+	alike := map[string][]*karpenter.PlannedNode{}
+	for _, node := range nodes {
+		key := node.Pool + " " + node.Plan.Name
+		alike[key] = append(alike[key], node)
+	}
+	groups := []Nodes{}
+	for _, key := range slices.Sorted(maps.Keys(alike)) {
+		first, count := alike[key][0], len(alike[key])
+		g := Nodes{Pool: first.Pool, Plan: first.Plan.Name, Count: count, Cost: costOf(alike[key])}
+		var milliCPU, memory int64
+		for _, node := range alike[key] {
+			g.Pods, milliCPU, memory = g.Pods+len(node.Pods), milliCPU+node.Requests.Cpu().MilliValue(), memory+node.Requests.Memory().Value()
+		}
+		room := first.Node.Allocatable()
+		g.CPU, g.Memory = float64(milliCPU)/float64(room[capacity.CPU]*int64(count)), float64(memory)/float64(room[capacity.Memory]*int64(count))
+		groups = append(groups, g)
+	}
+	return groups
+}

@@ -1,0 +1,153 @@
+package estimate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/manifest"
+)
+
+// MaxPods is a few times what the largest UKS cluster holds.
+const MaxPods = 50_000
+
+// layout says where a kind keeps its pod template, and how many pods it runs at once.
+type layout struct {
+	template []string
+	count    string
+}
+
+var layouts = map[string]layout{
+	"Pod":                   {},
+	"ReplicationController": {[]string{"spec", "template"}, "replicas"},
+	"Deployment.apps":       {[]string{"spec", "template"}, "replicas"},
+	"ReplicaSet.apps":       {[]string{"spec", "template"}, "replicas"},
+	"StatefulSet.apps":      {[]string{"spec", "template"}, "replicas"},
+	"DaemonSet.apps":        {template: []string{"spec", "template"}},
+	"Job.batch":             {[]string{"spec", "template"}, "parallelism"},
+	"CronJob.batch":         {[]string{"spec", "jobTemplate", "spec", "template"}, "parallelism"},
+}
+
+// workloads is what some manifests would run.
+type workloads struct {
+	pods []*corev1.Pod
+	// owners names each pod's workload.
+	owners map[types.UID]string
+	// others holds the DaemonSets and Namespaces.
+	others []client.Object
+}
+
+func nameOf(kind, namespace, name string) string {
+	return fmt.Sprintf("%s %s/%s", kind, cmp.Or(namespace, corev1.NamespaceDefault), name)
+}
+
+func readWorkloads(documents []manifest.Document) (*workloads, error) {
+	byName, namespaces := map[string]manifest.Document{}, map[string]map[string]string{}
+	for i, doc := range documents {
+		if _, runsPods := layouts[doc.GroupVersionKind().GroupKind().String()]; runsPods {
+			byName[nameOf(doc.GetKind(), doc.GetNamespace(), cmp.Or(doc.GetName(), fmt.Sprint(doc.GetGenerateName(), i)))] = doc
+			namespace := cmp.Or(doc.GetNamespace(), corev1.NamespaceDefault)
+			namespaces[namespace] = maps.Clone(namespaces[namespace])
+		} else if doc.GetKind() == "Namespace" {
+			namespaces[doc.GetName()] = doc.GetLabels()
+		}
+	}
+	w, problems := &workloads{owners: map[types.UID]string{}}, []error{}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		doc := byName[name]
+		// `kubectl get all` lists a Deployment, its ReplicaSet and its pods.
+		if owner := metav1.GetControllerOf(&doc); owner == nil || byName[nameOf(owner.Kind, doc.GetNamespace(), owner.Name)].Object == nil {
+			problems = append(problems, w.add(name, doc))
+		}
+	}
+	for name, labels := range namespaces {
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
+		metav1.SetMetaDataLabel(&namespace.ObjectMeta, corev1.LabelMetadataName, name)
+		w.others = append(w.others, namespace)
+	}
+	return w, errors.Join(problems...)
+}
+
+func (w *workloads) add(name string, doc manifest.Document) error {
+	where := layouts[doc.GroupVersionKind().GroupKind().String()]
+	found, _, _ := unstructured.NestedFieldNoCopy(doc.Object, where.template...)
+	fields, _ := found.(map[string]any)
+	var template corev1.PodTemplateSpec
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &template); err != nil || len(template.Spec.Containers) == 0 {
+		return doc.Problem(manifest.Error, "spec", cmp.Or(err, errors.New("the pod has no containers")).Error(), "correct the pod's template")
+	}
+	template.Namespace = cmp.Or(doc.GetNamespace(), corev1.NamespaceDefault)
+	fillDefaults(&template.Spec)
+	if doc.GetKind() == "DaemonSet" {
+		w.others = append(w.others, &appsv1.DaemonSet{
+			ObjectMeta: metav1.ObjectMeta{Namespace: template.Namespace, Name: fmt.Sprint("daemon-", len(w.others))}, Spec: appsv1.DaemonSetSpec{Template: template},
+		})
+		return nil
+	}
+	count, err := where.replicas(doc)
+	if err != nil || count < 0 || count > int64(MaxPods-len(w.pods)) {
+		return doc.Problem(manifest.Error, "spec."+where.count, fmt.Sprintf("it is no whole number, or takes the estimate past %d pods", MaxPods), "correct or lower it")
+	}
+	for range count {
+		uid := types.UID(fmt.Sprintf("%08d", len(w.pods)))
+		w.owners[uid] = name
+		// The pods share their template's parts, which core copies before it changes any.
+		w.pods = append(w.pods, &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: template.Namespace, Name: string(uid), UID: uid, Labels: template.Labels}, Spec: template.Spec,
+		})
+	}
+	return nil
+}
+
+// replicas is 0 for what has finished or is suspended.
+func (l layout) replicas(doc manifest.Document) (int64, error) {
+	phase, _, _ := unstructured.NestedString(doc.Object, "status", "phase")
+	completed, _, _ := unstructured.NestedString(doc.Object, "status", "completionTime")
+	if suspended, _, _ := unstructured.NestedBool(doc.Object, "spec", "suspend"); suspended || completed != "" || phase == "Succeeded" || phase == "Failed" {
+		return 0, nil
+	}
+	if l.count == "" {
+		return 1, nil
+	}
+	found, _, _ := unstructured.NestedFieldNoCopy(doc.Object, l.template[:len(l.template)-1]...)
+	spec, _ := found.(map[string]any)
+	count, isNumber := cmp.Or(spec[l.count], any(int64(1))).(int64)
+	if !isNumber {
+		return 0, errors.ErrUnsupported
+	}
+	if completions, bounded := spec["completions"].(int64); bounded {
+		count = min(count, completions)
+	}
+	return count, nil
+}
+
+// fillDefaults does what the API server does to the fields that bear on scheduling. It also
+// drops what ties a pod to one cluster: its node, and its volume claims.
+func fillDefaults(spec *corev1.PodSpec) {
+	spec.NodeName = ""
+	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			c := &containers[i]
+			requests := corev1.ResourceList{}
+			maps.Copy(requests, c.Resources.Limits)
+			maps.Copy(requests, c.Resources.Requests)
+			c.Resources.Requests = requests
+			for j := range c.Ports {
+				if c.Ports[j].Protocol = cmp.Or(c.Ports[j].Protocol, corev1.ProtocolTCP); spec.HostNetwork {
+					c.Ports[j].HostPort = c.Ports[j].ContainerPort
+				}
+			}
+		}
+	}
+}

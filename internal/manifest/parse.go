@@ -1,0 +1,165 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+	kubeyaml "sigs.k8s.io/yaml"
+)
+
+const (
+	// maxDepth is several times that of the deepest CRD.
+	maxDepth = 100
+	// maxRepeated bounds the values that aliases add to one document.
+	maxRepeated = 100_000
+)
+
+// part is the text of one document.
+type part struct {
+	text      []byte
+	firstLine int
+}
+
+var (
+	separator = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
+	// helm and kubectl print these among their output.
+	chatter = regexp.MustCompile(`^(%YAML |Pulled: |Digest: sha256:)`)
+)
+
+// split cuts at YAML's separators, or between the values of a stream of JSON.
+func split(text []byte) []part {
+	if parts := splitJSON(text); parts != nil {
+		return parts
+	}
+	parts, number := []part{{firstLine: 1}}, 0
+	for line := range bytes.Lines(text) {
+		if number++; separator.Match(line) {
+			parts, line = append(parts, part{firstLine: number}), line[3:]
+		} else if chatter.Match(line) {
+			line = []byte("\n")
+		}
+		last := &parts[len(parts)-1]
+		last.text = append(last.text, line...)
+	}
+	return parts
+}
+
+func splitJSON(text []byte) (parts []part) {
+	decoder, line, counted := json.NewDecoder(bytes.NewReader(text)), 1, 0
+	for {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
+			return parts
+		} else if err != nil {
+			return nil
+		}
+		start := int(decoder.InputOffset()) - len(value)
+		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
+		parts = append(parts, part{value, line})
+	}
+}
+
+// parse takes values from the parser that kubectl uses, for which "yes" is true, and lines from one that keeps them.
+func (s *Set) parse(file string, p part) {
+	doc := Document{File: file, firstLine: p.firstLine}
+	var root yaml.Node
+	encoded, err := p.text, yaml.Unmarshal(p.text, &root)
+	if err == nil && len(root.Content) > 0 {
+		doc.node = root.Content[0]
+		if tooMuch := (&walk{set: s, doc: doc}).check(doc.node, 0, false); tooMuch != nil {
+			s.Problems = append(s.Problems, doc.Problem(Error, "", tooMuch.Error(), "write it out more plainly"))
+			return
+		}
+	}
+	if json.Valid(p.text) {
+		err = nil // JSON has escapes that YAML lacks.
+	} else if err == nil {
+		encoded, err = kubeyaml.YAMLToJSON(p.text)
+	}
+	var value any
+	if err == nil {
+		err = kubejson.Unmarshal(encoded, &value)
+	}
+	if err != nil {
+		s.Problems = append(s.Problems, malformed(doc, err))
+		return
+	}
+	s.keep(doc, value)
+}
+
+func (s *Set) keep(doc Document, value any) {
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		doc.Object = value
+		s.Documents = append(s.Documents, doc.items()...)
+	case []any:
+		if doc.Object = map[string]any{"kind": "List", "items": value}; doc.node != nil {
+			doc.node = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{{Value: "items"}, doc.node}}
+		}
+		s.Documents = append(s.Documents, doc.items()...)
+	default:
+		s.Problems = append(s.Problems, doc.Problem(Error, "", "this is plain text, and no manifest", "pass YAML or JSON"))
+	}
+}
+
+var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.{0,200})`)
+
+func malformed(doc Document, err error) Problem {
+	match := yamlError.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(match[1])
+	return Problem{
+		File: doc.File, Line: doc.firstLine + max(line, 1) - 1, Severity: Error, Message: "not valid YAML or JSON: " + match[2],
+		Fix: "check the indentation, quotes and brackets at or just after this line; a Helm template must be rendered first",
+	}
+}
+
+// walk visits a document as it would be with its aliases written out.
+type walk struct {
+	set      *Set
+	doc      Document
+	repeated int
+}
+
+func (w *walk) check(node *yaml.Node, depth int, aliased bool) error {
+	if aliased {
+		w.repeated++
+	}
+	switch {
+	case depth > maxDepth:
+		return fmt.Errorf("the document is nested more than %d deep", maxDepth)
+	case w.repeated > maxRepeated:
+		return fmt.Errorf("the document's aliases repeat more than %d values", maxRepeated)
+	case node.Kind == yaml.AliasNode:
+		return w.check(node.Alias, depth+1, true)
+	case node.Kind == yaml.MappingNode && !aliased:
+		w.noteRepeatedKeys(node)
+	}
+	for _, inner := range node.Content {
+		if err := w.check(inner, depth+1, aliased); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walk) noteRepeatedKeys(mapping *yaml.Node) {
+	seen := map[string]bool{}
+	for i := 0; i < len(mapping.Content); i += 2 {
+		key := mapping.Content[i]
+		if seen[key.Value] && key.Value != "<<" {
+			w.set.Problems = append(w.set.Problems, Problem{
+				File: w.doc.File, Line: w.doc.firstLine + key.Line - 1, Severity: Warning, Field: key.Value,
+				Message: "the key is given twice, and only the last counts", Fix: "remove one, or put --- between two documents",
+			})
+		}
+		seen[key.Value] = true
+	}
+}

@@ -1,0 +1,102 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxBytes bounds all the input together. It is some thousands of objects as kubectl prints them.
+const MaxBytes = 32 << 20
+
+var errTooLarge = fmt.Errorf("the input is over %d MiB; pass fewer or smaller files", MaxBytes>>20)
+
+// Set is what was read.
+type Set struct {
+	Documents []Document
+	// Problems is what could not be parsed. The other documents are read all the same.
+	Problems []Problem
+
+	size int
+}
+
+// Read reads files, the YAML and JSON files under directories, and "-" for stdin.
+func Read(paths []string, stdin io.Reader) (*Set, error) {
+	set := &Set{}
+	for _, path := range paths {
+		var err error
+		if path == "-" {
+			err = set.Add("stdin", stdin)
+		} else {
+			err = set.addPath(path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return set, nil
+}
+
+func (s *Set) addPath(root string) error {
+	switch info, err := os.Stat(root); {
+	case err != nil:
+		return fmt.Errorf("%w; name a file, a directory, or - for standard input", err)
+	case !info.IsDir():
+		return s.addFile(root)
+	}
+	return fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+		switch hidden := path != "." && strings.HasPrefix(filepath.Base(path), "."); {
+		case err != nil:
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+			return nil
+		}
+		return s.addFile(filepath.Join(root, path))
+	})
+}
+
+func (s *Set) addFile(path string) error {
+	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.Add(path, file), file.Close())
+}
+
+// Add reads one more file.
+func (s *Set) Add(name string, file io.Reader) error {
+	raw, err := io.ReadAll(io.LimitReader(file, int64(MaxBytes-s.size+1)))
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", name, err)
+	}
+	if s.size += len(raw); s.size > MaxBytes {
+		return fmt.Errorf("%s: %w", name, errTooLarge)
+	}
+	for _, part := range split(decode(raw)) {
+		s.parse(name, part)
+	}
+	return nil
+}
+
+// decode gives UTF-8 with plain newlines. A byte that is no UTF-8, as in a Latin-1 comment, becomes U+FFFD.
+func decode(raw []byte) []byte {
+	fallback := unicode.UTF8.NewDecoder()
+	// A manifest starts with an ASCII character, which tells UTF-16 that has no byte-order mark.
+	if zero := bytes.IndexByte(raw[:min(2, len(raw))], 0); zero >= 0 {
+		fallback = unicode.UTF16(unicode.Endianness(zero == 1), unicode.IgnoreBOM).NewDecoder()
+	}
+	text, _, _ := transform.Bytes(unicode.BOMOverride(fallback), raw) // These decoders replace what they cannot read.
+	// Files that were joined with cat have a mark at the start of each.
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(string(bytes.ToValidUTF8(text, []byte("\ufffd")))))
+}

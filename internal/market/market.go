@@ -1,0 +1,117 @@
+// Package market gives the commands that need no cluster a catalogue: a live
+// one, one from a file, or the built-in sample.
+package market
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
+)
+
+// Source says where plans and prices come from. The zero value is the sample.
+type Source struct {
+	// File goes before Client.
+	File string
+	// Client is nil where there is no token.
+	Client *upcloud.Client
+	// Cluster, if set, gives a live catalogue its zone and its kind of network.
+	Cluster cluster.ID
+	Zone    string
+	Reserve quota.Amounts
+	Tracer  ports.Tracer
+}
+
+// Market is a catalogue that has been read.
+type Market struct {
+	*catalog.Catalog
+
+	Classes *classes.Resolver
+	// Origin is a sentence that says where the figures are from.
+	Origin string
+	// Sample is set where a plan may well exist though it is not listed.
+	Sample bool
+	// Live is set where quota and stock are known, and OfCluster where the zone is a cluster's own.
+	Live, OfCluster bool
+}
+
+// Open reads the catalogue.
+func Open(ctx context.Context, source Source) (*Market, error) {
+	m, paper := &Market{}, &standIn{}
+	config := catalog.Config{Clusters: paper, Templates: paper, DNS: paper, PriceBook: paper, GPUStock: paper, Tracer: source.Tracer, Stock: &catalog.Stock{}}
+	var accounts ports.Accounts = paper
+	var err error
+	switch {
+	case source.File != "":
+		err = paper.readFile(source.File, source.Zone)
+		m.Origin = fmt.Sprintf("Plans and prices are those of %s in %s.", paper.cluster.Zone, source.File)
+	case source.Client != nil:
+		config.PriceBook, config.GPUStock, accounts, m.Live = source.Client, source.Client, source.Client, true
+		if paper.cluster.Zone, m.OfCluster = cmp.Or(source.Zone, sampleZone), source.Cluster != "" && source.Zone == ""; m.OfCluster {
+			paper.cluster, err = source.Client.GetCluster(ctx, source.Cluster)
+		}
+		m.Origin = fmt.Sprintf("Plans and prices are live, for %s.", paper.cluster.Zone)
+	default:
+		m.Origin, err = paper.readSample(source.Zone)
+		m.Sample = true
+	}
+	if err != nil {
+		return nil, cmp.Or(classes.Diagnose(err), err)
+	}
+	config.Quota = catalog.NewQuota(accounts, source.Reserve)
+	m.Catalog = catalog.New(config)
+	m.Classes = classes.NewResolver(classes.Config{Catalog: m.Catalog, Templates: paper, ServerGroups: paper, Tracer: source.Tracer})
+	_ = m.Refresh(ctx) // Prices are of use without the quota.
+	if err := m.Snapshot().MissingToOffer(); err != nil {
+		return nil, fmt.Errorf("%w; check the token and the zone, or unset the token to use the sample", err)
+	}
+	return m, nil
+}
+
+// standIn answers for UpCloud as an ordinary cluster in an account with no limits would.
+type standIn struct {
+	cluster cluster.Cluster
+	plans   []plan.Plan
+	prices  pricing.List
+}
+
+// Template is as large as a UKS template, which is all that bears on a price.
+var Template = cluster.Template{ID: "01000000-0000-4000-8000-000000000000", SizeGB: 10, Public: true, RunsCloudInit: true}
+
+func (s *standIn) GetCluster(context.Context, cluster.ID) (cluster.Cluster, error) {
+	uks := s.cluster
+	uks.NodeGroupTemplates = []cluster.TemplateID{Template.ID}
+	return uks, nil
+}
+
+func (s *standIn) ListPlans(context.Context) ([]plan.Plan, error)          { return s.plans, nil }
+func (s *standIn) GetPrices(context.Context, string) (pricing.List, error) { return s.prices, nil }
+func (*standIn) GetAccount(context.Context) (quota.Account, error)         { return quota.Account{}, nil }
+func (*standIn) ListSoldOut(context.Context, string) ([]string, error)     { return nil, nil }
+func (*standIn) CheckServerGroup(context.Context, string) error            { return nil }
+func (*standIn) Address(context.Context) (netip.Addr, error)               { return netip.IPv4Unspecified(), nil }
+
+func (*standIn) GetControlPlane(context.Context, cluster.ID) (cluster.ControlPlane, error) {
+	return cluster.ControlPlane{}, nil
+}
+
+func (*standIn) GetNetwork(context.Context, string) (cluster.Network, error) {
+	return cluster.Network{HasDefaultRoute: true}, nil
+}
+
+func (*standIn) ListTemplates(context.Context) ([]cluster.Template, error) {
+	return []cluster.Template{Template}, nil
+}
+
+func (*standIn) GetTemplate(context.Context, cluster.TemplateID) (cluster.Template, error) {
+	return Template, nil
+}
