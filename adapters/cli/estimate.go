@@ -63,6 +63,9 @@ func (p *page) estimate(e *estimate.Estimate) {
 	case len(e.OverQuota) == 0:
 		p.line("It fits the account's quota.")
 	}
+	if e.NodeCap > 0 {
+		p.line("That is more than the %d nodes that the control plane is sold for.", e.NodeCap)
+	}
 	for _, shortfall := range e.OverQuota {
 		p.row("error", "Over quota: "+shortfall)
 	}

@@ -51,7 +51,7 @@ func validateCommand() *cobra.Command {
 		}
 		err = output.print(cmd, report, func(p *page) {
 			for _, problem := range report.Problems {
-				p.row(problem.Severity, strings.TrimSpace(fmt.Sprintf("%s:%d %s %s", problem.File, problem.Line, problem.Object, problem.Field)))
+				p.row(problem.Severity, fmt.Sprintf("%s:%d %s", problem.File, problem.Line, strings.TrimSpace(problem.Object+" "+problem.Field)))
 				p.row("", problem.Message)
 				p.row("", "Fix: "+problem.Fix)
 			}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,6 +42,19 @@ type Forecast struct {
 	Unplaced map[*corev1.Pod]error
 	// Solving is the time spent in core's scheduler.
 	Solving time.Duration
+}
+
+var poolsOwnLabels = regexp.MustCompile(`, requirements=.*, resources=`)
+
+// Brief shortens core's account of why a pod fits nowhere, which repeats every label of every pool.
+func Brief(why error) string {
+	var reasons []string
+	for reason := range strings.SplitSeq(why.Error(), "; ") {
+		if reason = poolsOwnLabels.ReplaceAllString(reason, " for "); !slices.Contains(reasons, reason) {
+			reasons = append(reasons, reason)
+		}
+	}
+	return strings.Join(reasons, ", and ")
 }
 
 // forecaster is the provider as core's provisioner sees it on paper.

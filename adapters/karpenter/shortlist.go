@@ -60,7 +60,9 @@ func (p *CloudProvider) shortlist(
 	if err != nil {
 		return nil, nil, err
 	}
-	pools = slices.DeleteFunc(pools, func(pool *karpv1.NodePool) bool { return !packsForPrice(pool) })
+	pools = slices.DeleteFunc(pools, func(pool *karpv1.NodePool) bool {
+		return !packsForPrice(pool) || !pool.StatusConditions().Root().IsTrue()
+	})
 	packed, plans := make([]packedPool, len(pools)), make([][]packing.Plan, len(pools))
 	for i, pool := range pools {
 		packed[i], plans[i] = packPool(ctx, reader, source, pool)

@@ -79,7 +79,7 @@ func TestRecordedCluster(t *testing.T) {
 	got, err := client.GetCluster(t.Context(), cluster.ID(id))
 	require.NoError(t, err)
 	assert.Equal(t, cluster.Cluster{
-		ID: cluster.ID(id), Name: "go-sdk-test-ctx", Zone: "de-fra1", NetworkID: "03e4970d-7791-4b80-a892-682ae0faf46b", Running: true,
+		ID: cluster.ID(id), Name: "go-sdk-test-ctx", Zone: "de-fra1", NetworkID: "03e4970d-7791-4b80-a892-682ae0faf46b", Running: true, NodeGroupNodes: 2,
 		NetworkCIDR: netip.MustParsePrefix("192.0.2.0/24"), NodeGroupTemplates: []cluster.TemplateID{"01000000-0000-4000-8000-000160010100"},
 	}, got)
 
@@ -132,7 +132,7 @@ func TestRecordedCreates(t *testing.T) {
 	require.Len(t, got.Disks, 1)
 	assert.Equal(t, server.Server{
 		ID: "00805b8e-a233-4244-a1ee-1b20e797687d", Hostname: "nether-spike-de-fra1-apt", Plan: "STARTER-2xCPU-4GB", Cores: 2, MemoryMiB: 4096,
-		Zone: "de-fra1", State: server.Maintenance, Created: time.Unix(1793659318, 0).UTC(), Labels: server.Labels{"nether-spike": "2026-11-02T22-41-55-013Z"},
+		Zone: "de-fra1", State: server.Maintenance, Public: true, Created: time.Unix(1793659318, 0).UTC(), Labels: server.Labels{"nether-spike": "2026-11-02T22-41-55-013Z"},
 		Disks: []server.Disk{{ID: "016b6d72-3961-4f54-9596-036bc6904e32", Title: "nether-spike-de-fra1-apt-disk", SizeGB: 30, Labels: got.Disks[0].Labels}},
 	}, got)
 	assert.Equal(t, "ubuntu", got.Disks[0].Labels["_os_type"])

@@ -7,7 +7,9 @@ import (
 
 	"github.com/awslabs/operatorpkg/controller"
 	"go.uber.org/fx"
+	managerconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
@@ -48,9 +50,19 @@ func newCloudProvider(
 	})
 }
 
+// plainQueues gives controllers client-go's work queue. controller-runtime's own
+// can hand an item to a worker that has just left, and then blocks shutdown for good.
+type plainQueues struct{ manager.Manager }
+
+func (m plainQueues) GetControllerOptions() managerconfig.Controller {
+	options := m.Manager.GetControllerOptions()
+	options.UsePriorityQueue = new(false)
+	return options
+}
+
 func registerControllers(core karpenter.Core, controllers []controller.Controller) error {
 	for _, c := range controllers {
-		if err := c.Register(core.Context, core.Manager); err != nil {
+		if err := c.Register(core.Context, plainQueues{core.Manager}); err != nil {
 			return fmt.Errorf("registering %T: %w", c, err)
 		}
 	}

@@ -30,37 +30,44 @@ type Pod struct {
 //
 // pools holds each pool's plans, less what DaemonSets take, in the order that pools are tried.
 func Ceilings(pods []Pod, pools [][]Plan, maxNodes int) []pricing.Rate {
-	r := newRehearsal(pods, maxNodes)
+	offered, best := newRehearsal(pods, maxNodes).search(pools)
+	// Karpenter counts each planned node against a pool's limits at the largest plan on offer, so none is offered in vain.
+	ceilings := best.dearest
+	for i := range pools {
+		switch {
+		case ceilings[i] > 0 || len(offered[i]) == 0:
+		case len(pools) == 1:
+			ceilings[i] = NoCeiling
+		default:
+			// The pool is not needed, unless those before it reach their limits.
+			ceilings[i] = Ceilings(overflow(pods, i), pools[i:i+1], maxNodes)[0]
+		}
+	}
+	return ceilings
+}
+
+// search tries each pool's ceilings in turn, until no change to one of them helps.
+func (r rehearsal) search(pools [][]Plan) (offered [][]Plan, best outcome) {
 	worthy := make([][]Plan, len(pools))
 	for i, plans := range pools {
 		worthy[i] = worthBuying(plans)
 	}
-	offered := slices.Clone(worthy)
-	best := r.run(offered)
+	offered = slices.Clone(worthy)
+	best = r.run(offered)
 	for improved := true; improved; {
 		improved = false
 		for i := range slices.Backward(offered) {
 			trial := slices.Clone(offered)
-			for count := range worthy[i] {
-				trial[i] = worthy[i][:count+1]
-				if result := r.run(trial); result.beats(best) {
+			for count := range len(worthy[i]) + 1 {
+				trial[i] = worthy[i][:count]
+				// A pool is passed over altogether only to stay within the number of nodes.
+				if result := r.run(trial); result.beats(best) && (count > 0 || result.excessNodes < best.excessNodes) {
 					offered[i], best, improved = trial[i], result, true
 				}
 			}
 		}
 	}
-	// Karpenter counts each planned node against a pool's limits at the largest plan on offer, so none is offered in vain.
-	for i := range pools {
-		switch {
-		case best.dearest[i] > 0:
-		case len(pools) == 1:
-			best.dearest[i] = NoCeiling
-		default:
-			// The pool is not needed, unless those before it reach their limits.
-			best.dearest[i] = Ceilings(overflow(pods, i), pools[i:i+1], maxNodes)[0]
-		}
-	}
-	return best.dearest
+	return offered, best
 }
 
 // overflow returns the pods that a pool would take if it were the only one.

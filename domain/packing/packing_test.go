@@ -54,6 +54,10 @@ func TestAPoolThatIsNotNeededIsReadyForTheOverflow(t *testing.T) {
 	assert.Equal(t, []pricing.Rate{3, 3}, packing.Ceilings(pods(10, 3500, 0, 1), [][]packing.Plan{plans[2:], plans}, packing.Unbounded))
 }
 
+func TestAPoolOfSmallPlansIsPassedOverWhenNodesAreScarce(t *testing.T) {
+	assert.Equal(t, []pricing.Rate{0, 14}, packing.Ceilings(pods(30, 1000, 0, 1), [][]packing.Plan{plans[2:], plans}, 3))
+}
+
 func TestTheLastQuarterOfNodesGoesSlowly(t *testing.T) {
 	assert.Equal(t, []int{15, 3, 1}, []int{packing.NodeAllowance(20, 20), packing.NodeAllowance(6, 20), packing.NodeAllowance(0, 20)})
 }

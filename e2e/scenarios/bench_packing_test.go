@@ -32,7 +32,7 @@ var packingWorkloads = map[string][]shape{
 	"mixed, memory": {{250, 512, 40}, {500, 6144, 12}, {2000, 24576, 3}},
 }
 
-// The DaemonSets take 250m and 384 MiB of each node.
+// With the two that UKS comes with, these take 360m and 524 MiB of each node.
 const daemonSets = `
 {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: network}, spec: {selector: {matchLabels: {app: network}}, template: {metadata: {labels: {app: network}},
  spec: {tolerations: [{operator: Exists}], containers: [{name: c, image: simulated, resources: {requests: {cpu: 150m, memory: 256Mi}}}]}}}}
@@ -77,14 +77,19 @@ func TestBenchPacking(t *testing.T) {
 	}
 }
 
-// runAsOneBatch has the pods pending before it makes the class that lets the pools launch.
+// pauseOnceReady stops the controller when its pools can launch, so that the pods made meanwhile reach it as one batch.
+func (c *cluster) pauseOnceReady() {
+	c.applyClass("")
+	c.kubectl("wait", "--for=condition=Ready", "nodepools", "--all", "--timeout="+patience.String())
+	c.controller.Kill()
+}
+
 func (c *cluster) runAsOneBatch(workload []shape) {
+	c.pauseOnceReady()
 	for i, s := range workload {
 		c.create(sandbox.Deployment(fmt.Sprint("app", i), int32(s.count), fmt.Sprintf("cpu=%dm", s.milliCPU), fmt.Sprintf("memory=%dMi", s.mib)))
 		c.await("the pods to be pending", func() bool { return len(c.pods(fmt.Sprint("app", i), sandbox.Unschedulable)) == int(s.count) })
 	}
-	c.controller.Kill()
-	c.applyClass("")
 	c.startController()
 	for i, s := range workload {
 		c.awaitRunning(fmt.Sprint("app", i), int(s.count))
@@ -100,7 +105,7 @@ func packingPlans(t *testing.T, catalog *upcloudtest.Catalog) (plans []packing.P
 		if o := (offer.Terms{Prices: market.Prices}).Offer(p); o.Excluded == "" {
 			room := o.Node.Allocatable()
 			plans = append(plans, packing.Plan{Price: o.Price, Room: packing.Size{
-				MilliCPU: room[capacity.CPU] - 250, MemoryBytes: room[capacity.Memory] - 384*capacity.MiB, Pods: room[capacity.Pods] - 2,
+				MilliCPU: room[capacity.CPU] - 360, MemoryBytes: room[capacity.Memory] - 524*capacity.MiB, Pods: room[capacity.Pods] - 4,
 			}})
 		}
 	}

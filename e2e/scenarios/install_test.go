@@ -146,7 +146,7 @@ func TestTheChartsAndTheImageInstallUpgradeAndLeaveNothingBilled(t *testing.T) {
 	assert.Contains(t, refusal, "kubectl delete nodepools --all")
 
 	for _, kind := range []string{"nodepools", "nodeclaims", "upcloudnodeclasses"} {
-		run(t, "", filepath.Join(kubeBinDir, "kubectl"), "--kubeconfig", c.Path("kubeconfig"), "--cache-dir", c.Path("kubectl"), "delete", kind, "--all")
+		c.kubectl("delete", kind, "--all")
 	}
 	c.must(c.controller.Stop())
 	_, err = c.uninstall(program)

@@ -140,10 +140,8 @@ func TestAHeldNodeGoesOnceItsQuotaOrItsPoolsLimitWouldFitAPod(t *testing.T) {
 
 func TestTheDefaultPoolsBuySmallNodesAndADearPlanOnlyForAPodThatAsks(t *testing.T) {
 	c := start(t, setup{})
-	c.create(sandbox.Deployment("big", 10, "cpu=3500m"))
-	c.await("the pods to be pending", func() bool { return len(c.pods("big", sandbox.Unschedulable)) == 10 })
 	c.must(c.ApplyExample(t.Context(), "general.yaml"))
-	c.awaitRunning("big", 10)
+	c.runAsOneBatch([]shape{{3500, 1024, 10}})
 	assert.Less(t, c.Cloud.Bill().CentsPerHour, 30.0)
 
 	picky := sandbox.Deployment("picky", 1, "cpu=100m")

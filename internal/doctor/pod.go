@@ -74,7 +74,7 @@ func (e *examination) judge(ctx context.Context, pod *corev1.Pod, open, limited 
 	}
 	forecast, err := open.Forecast(ctx, []*corev1.Pod{pod})
 	if err = cmp.Or(err, forecast.Unplaced[pod]); err != nil {
-		e.Add(findings.Failed, "pod", "no pool has a plan for it: %s; change its requests, selectors or tolerations, or widen a pool", strings.ReplaceAll(err.Error(), ";", ","))
+		e.Add(findings.Failed, "pod", "no pool has a plan for it: %s; change its requests, selectors or tolerations, or widen a pool", karpenter.Brief(err))
 	} else if within, _ := limited.Forecast(ctx, []*corev1.Pod{pod}); len(within.Nodes) == 0 {
 		e.Add(findings.Failed, "pod", "it needs a %s, and NodePool %s is at its limits; raise them", forecast.Nodes[0].Plan.Name, forecast.Nodes[0].Pool)
 	} else {

@@ -35,6 +35,8 @@ type Estimate struct {
 	QuotaKnown bool       `json:"quotaKnown"`
 	OverQuota  []string   `json:"overQuota,omitempty"`
 	Unplaced   []Unplaced `json:"unplaced,omitempty"`
+	// NodeCap is the control plane's size, where the nodes exceed it.
+	NodeCap int `json:"exceededNodeCap,omitempty"`
 	// Solving is the time spent in core's scheduler.
 	Solving time.Duration `json:"-"`
 }
@@ -129,6 +131,9 @@ func (w *workloads) estimate(ctx context.Context, m *market.Market, objects *val
 		need = need.Plus(node.Need)
 	}
 	e.Cost = costOf(forecast.Nodes)
+	if most := m.Snapshot().Cluster.Value.MaxNodes; len(forecast.Nodes) > most {
+		e.NodeCap = most
+	}
 	for _, level := range m.Quota().Room() {
 		if shortfall, lacking := (quota.Room{level}).Lacks(need); lacking {
 			e.OverQuota = append(e.OverQuota, shortfall.String())
@@ -142,7 +147,7 @@ func (w *workloads) estimate(ctx context.Context, m *market.Market, objects *val
 		// A workload's pods stand together.
 		if last := len(e.Unplaced) - 1; last < 0 || e.Unplaced[last].Workload != w.owners[pod.UID] {
 			obstacle, _ := paper.Obstacle(ctx, pod)
-			e.Unplaced = append(e.Unplaced, Unplaced{Workload: w.owners[pod.UID], Reason: cmp.Or(obstacle.Message, why.Error())})
+			e.Unplaced = append(e.Unplaced, Unplaced{Workload: w.owners[pod.UID], Reason: cmp.Or(obstacle.Message, karpenter.Brief(why))})
 		}
 		e.Unplaced[len(e.Unplaced)-1].Pods++
 	}

@@ -35,7 +35,7 @@ type Class struct {
 	Source manifest.Document
 }
 
-// Objects is the pools and classes among some documents. Of two with one name, the last is kept, as applying them would.
+// Objects is the pools and classes among some documents.
 type Objects struct {
 	Pools    []Pool
 	Classes  []Class
@@ -76,12 +76,12 @@ func load(ctx context.Context, documents []manifest.Document, withRules bool) *O
 		// Other projects have a kind of this name too.
 		case doc.GetKind() == poolKind && (group == "" || strings.HasPrefix(group, "karpenter")):
 			if pool := (Pool{&karpv1.NodePool{}, doc}); o.admit(ctx, crd.Pool(), doc, pool.NodePool, withRules) {
-				o.Pools = append(slices.DeleteFunc(o.Pools, func(p Pool) bool { return p.Name == pool.Name }), pool)
+				o.Pools = append(o.Pools, pool)
 			}
 		case doc.GetKind() == v1alpha2.Kind:
 			o.classNames = append(o.classNames, doc.GetName())
 			if class := (Class{&v1alpha2.UpCloudNodeClass{}, doc}); o.admit(ctx, crd.Class(), doc, class.UpCloudNodeClass, withRules) {
-				o.Classes = append(slices.DeleteFunc(o.Classes, func(c Class) bool { return c.Name == class.Name }), class)
+				o.Classes = append(o.Classes, class)
 			}
 		case strings.HasPrefix(group, "karpenter."):
 			if known := []string{poolKind, v1alpha2.Kind, "NodeClaim", "NodeOverlay"}; !slices.Contains(known, doc.GetKind()) {
@@ -133,6 +133,9 @@ func (o *Objects) admit(ctx context.Context, schema *crd.Schema, doc manifest.Do
 // describe leaves out the value, which may be long or secret, and the path that the line already has.
 func describe(err *field.Error) string {
 	detail := strings.TrimPrefix(err.Detail, err.Field+" in body ")
+	if list, isEnum := strings.CutPrefix(detail, "supported values: "); isEnum {
+		return "it must be one of " + list
+	}
 	if err.Type == field.ErrorTypeInvalid || err.Type == field.ErrorTypeTypeInvalid {
 		return detail
 	}

@@ -4,6 +4,7 @@ package validate
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -65,14 +66,16 @@ func Check(ctx context.Context, set *manifest.Set, m *market.Market) Report {
 
 // OnPaper returns the pools and classes as they would stand in a cluster, with
 // a class of defaults for each that a pool names and the documents lack.
+// Of two with one name the last is kept, as applying them would.
 func (o *Objects) OnPaper(m *market.Market) (objects []client.Object) {
-	classes := map[string]*v1alpha2.UpCloudNodeClass{}
+	pools, classes := map[string]client.Object{}, map[string]*v1alpha2.UpCloudNodeClass{}
 	for _, pool := range o.Pools {
 		name := pool.Spec.Template.Spec.NodeClassRef.Name
 		classes[name] = &v1alpha2.UpCloudNodeClass{}
 		classes[name].Name = name
-		objects = append(objects, pool.InZoneOf(m))
+		pools[pool.Name] = pool.InZoneOf(m)
 	}
+	objects = slices.Collect(maps.Values(pools))
 	for _, class := range o.Classes {
 		classes[class.Name] = class.DeepCopy()
 	}
