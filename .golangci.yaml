@@ -33,6 +33,9 @@ linters:
       default-signifies-exhaustive: true
     gocyclo:
       min-complexity: 13
+    thelper:
+      # The function that a test hands to a synctest bubble is its body, and no helper.
+      test: {begin: false}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -66,6 +66,9 @@ func (p *page) estimate(e *estimate.Estimate) {
 	if e.NodeCap > 0 {
 		p.line("That is more than the %d nodes that the control plane is sold for.", e.NodeCap)
 	}
+	for _, warning := range e.Warnings {
+		p.row(warning.Severity, warning.Error())
+	}
 	for _, shortfall := range e.OverQuota {
 		p.row("error", "Over quota: "+shortfall)
 	}

@@ -67,7 +67,7 @@ func (f *format) print(cmd *cobra.Command, result any, render func(*page)) error
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // A descriptor fits an int.
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // page is output for people. Rows that follow one another are aligned.

@@ -20,7 +20,7 @@ const (
 	// NoHost means that a server group with strict anti-affinity has no host left to itself.
 	NoHost Kind = "ServerGroupFull"
 	// NoCredential means that Kubernetes gave no means for a node to join.
-	NoCredential Kind = "NoJoinCredential"
+	NoCredential Kind = "NoJoinCredential" //nolint:gosec // A reason, not a credential.
 	// OverQuota means that one of the account's limits is used up.
 	OverQuota Kind = "OverQuota"
 	// OutOfCredit means that the account cannot pay.

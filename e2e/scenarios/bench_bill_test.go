@@ -17,10 +17,11 @@ import (
 
 // The bill benchmark runs ten times as fast as life, but for Karpenter's own delays.
 const (
-	benchMinute = 6 * time.Second
-	benchHour   = 60 * benchMinute
+	// benchTick stands for a minute.
+	benchTick   = 6 * time.Second
+	benchPeriod = 60 * benchTick
 	// loneMargin is when an empty node's window opens at this speed, before its period ends.
-	loneMargin = 55*time.Second + benchHour/30
+	loneMargin = 55*time.Second + benchPeriod/30
 )
 
 type job struct{ arrives, runs time.Duration }
@@ -29,7 +30,7 @@ type job struct{ arrives, runs time.Duration }
 func jobs(seed uint64, perHour, shortest, longest float64) (all []job) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	for minute := 0.0; minute < 180; minute += random.ExpFloat64() * 60 / perHour {
-		all = append(all, job{time.Duration(minute * float64(benchMinute)), time.Duration((shortest + random.Float64()*(longest-shortest)) * float64(benchMinute))})
+		all = append(all, job{time.Duration(minute * float64(benchTick)), time.Duration((shortest + random.Float64()*(longest-shortest)) * float64(benchTick))})
 	}
 	return all
 }
@@ -49,11 +50,11 @@ func TestBenchBill(t *testing.T) {
 		for policy, p := range map[string]struct{ env, disruption string }{
 			"paid hour":       {"UPCLOUD_NODECLAIM_TTL=0", "consolidateAfter: 0s"},
 			"0s":              {"UPCLOUD_BILLING_PERIOD=0", "consolidateAfter: 0s"},
-			"empty for 50m":   {"UPCLOUD_BILLING_PERIOD=0", "consolidationPolicy: WhenEmpty, consolidateAfter: " + (50 * benchMinute).String()},
-			"lifetime of 50m": {"UPCLOUD_NODECLAIM_TTL=" + (50 * benchMinute).String(), "consolidateAfter: Never"},
+			"empty for 50m":   {"UPCLOUD_BILLING_PERIOD=0", "consolidationPolicy: WhenEmpty, consolidateAfter: " + (50 * benchTick).String()},
+			"lifetime of 50m": {"UPCLOUD_NODECLAIM_TTL=" + (50 * benchTick).String(), "consolidateAfter: Never"},
 		} {
 			t.Run(workload+"/"+policy, func(t *testing.T) {
-				c := start(t, setup{Options: sandbox.Options{BillingPeriod: benchHour, Timing: scaledTiming()}, env: []string{p.env, "BATCH_IDLE_DURATION=100ms", "BATCH_MAX_DURATION=1s"}})
+				c := start(t, setup{Options: sandbox.Options{BillingPeriod: benchPeriod, Timing: scaledTiming()}, env: []string{p.env, "BATCH_IDLE_DURATION=100ms", "BATCH_MAX_DURATION=1s"}})
 				c.applyClass("")
 				c.applyPool(pool{requirements: plansIn("STARTER-4xCPU-8GB"), spec: "disruption: {" + p.disruption + "}"})
 				c.awaitVerdict("default")
@@ -86,7 +87,7 @@ func (c *cluster) runJobs(all []job) (coldStarts int, emptiedAt map[string]time.
 			}
 		}
 	}
-	for waited := time.Now(); len(c.Cloud.Servers()) > 0 && time.Since(waited) < 2*benchHour; {
+	for waited := time.Now(); len(c.Cloud.Servers()) > 0 && time.Since(waited) < 2*benchPeriod; {
 		time.Sleep(time.Second)
 	}
 	c.awaitNothingLeft()
@@ -96,7 +97,7 @@ func (c *cluster) runJobs(all []job) (coldStarts int, emptiedAt map[string]time.
 // punctuality counts the periods at whose window a node was empty for good, and those by whose end it was gone.
 func (c *cluster) punctuality(emptiedAt map[string]time.Time) (empty, gone int) {
 	for _, deleted := range c.Cloud.Ledger(upcloudtest.ServerDeleted) {
-		for end := deleted.Server.Created.Add(benchHour); ; end = end.Add(benchHour) {
+		for end := deleted.Server.Created.Add(benchPeriod); ; end = end.Add(benchPeriod) {
 			wasEmpty, wasGone := emptiedAt[deleted.Server.Hostname].Before(end.Add(-loneMargin)), deleted.At.Before(end)
 			if wasEmpty {
 				empty++

@@ -87,7 +87,8 @@ func (c *cluster) pauseOnceReady() {
 func (c *cluster) runAsOneBatch(workload []shape) {
 	c.pauseOnceReady()
 	for i, s := range workload {
-		c.create(sandbox.Deployment(fmt.Sprint("app", i), int32(s.count), fmt.Sprintf("cpu=%dm", s.milliCPU), fmt.Sprintf("memory=%dMi", s.mib)))
+		c.create(sandbox.Deployment(fmt.Sprint("app", i), int32(s.count), //nolint:gosec // The counts are small.
+			fmt.Sprintf("cpu=%dm", s.milliCPU), fmt.Sprintf("memory=%dMi", s.mib)))
 		c.await("the pods to be pending", func() bool { return len(c.pods(fmt.Sprint("app", i), sandbox.Unschedulable)) == int(s.count) })
 	}
 	c.startController()

@@ -72,9 +72,9 @@ func TestPodsSelectPlansByInstanceLabels(t *testing.T) {
 	assert.Len(t, c.bought(), 4)
 }
 
-// statefulSet is pods that each have a volume of their own, and all start at once.
-func statefulSet(name string, replicas int32) *appsv1.StatefulSet {
-	d := sandbox.Deployment(name, replicas, "cpu=10m")
+// database is a StatefulSet "db", of pods that each have a volume of their own, and all start at once.
+func database(replicas int32) *appsv1.StatefulSet {
+	d := sandbox.Deployment("db", replicas, "cpu=10m")
 	return &appsv1.StatefulSet{ObjectMeta: d.ObjectMeta, Spec: appsv1.StatefulSetSpec{
 		Replicas: &replicas, Selector: d.Spec.Selector, Template: d.Spec.Template, PodManagementPolicy: appsv1.ParallelPodManagement,
 		VolumeClaimTemplates: []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{
@@ -88,7 +88,7 @@ func TestBoundVolumesGetNodesOfFourteenAtMost(t *testing.T) {
 	long(t)
 	c := start(t, setup{})
 	release := c.Hold(sandbox.UserData)
-	c.create(statefulSet("db", 15))
+	c.create(database(15))
 	c.await("every volume to be bound", func() bool {
 		var volumes corev1.PersistentVolumeClaimList
 		c.must(c.Client.List(t.Context(), &volumes, client.InNamespace("default")))

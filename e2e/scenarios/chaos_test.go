@@ -90,7 +90,7 @@ func (s *storm) open() {
 	s.applyClass("")
 	s.applyPool(pool{requirements: "{key: karpenter.k8s.upcloud/instance-cpu, operator: Lt, values: ['5']}", spec: allAtOnce})
 	s.applyPool(pool{name: "gpu", requirements: gpuFamily, template: "taints: [{key: gpu, effect: NoSchedule}]", spec: allAtOnce})
-	s.create(statefulSet("db", 1))
+	s.create(database(1))
 	s.await("db to run", func() bool { return len(s.pods("db", sandbox.Running)) == 1 || len(s.checker.violations()) > 0 })
 	if len(s.checker.violations()) > 0 {
 		return
@@ -217,6 +217,6 @@ func (s *storm) settle() {
 	for _, name := range []string{"guarded", "web", "batch", "train"} {
 		s.scale(name, 0)
 	}
-	s.must(s.Client.Delete(s.t.Context(), statefulSet("db", 0)))
+	s.must(s.Client.Delete(s.t.Context(), database(0)))
 	s.awaitNothingLeft()
 }

@@ -84,7 +84,7 @@ func (c *cluster) finish() {
 	if c.faultyProgram != "" || c.controller == nil {
 		return
 	}
-	assert.NoError(c.t, c.controller.Stop(), "the controller must stop cleanly")
+	assert.NoError(c.t, c.controller.Stop(), "the controller must stop cleanly") //nolint:testifylint // The other checks still hold.
 	log := c.readLog(sandbox.ControllerLog)
 	assert.Empty(c.t, regexp.MustCompile(`.*(is forbidden: User|panic).*`).FindString(log), "the shipped RBAC must suffice, and nothing may panic")
 	assert.Empty(c.t, c.Cloud.Ledger(upcloudtest.VolumeDestroyed, upcloudtest.PowerCut), "no volume may be destroyed, and stops must be soft")
@@ -99,7 +99,7 @@ func (c *cluster) finish() {
 
 func (c *cluster) readLog(name string) string {
 	log, err := os.ReadFile(c.Path(name))
-	assert.NoError(c.t, err)
+	c.must(err)
 	return string(log)
 }
 

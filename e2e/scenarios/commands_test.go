@@ -93,7 +93,7 @@ func TestEstimateNamesWhatTheControllerThenLaunches(t *testing.T) {
 
 func TestStatusShowsAHeldNodeAndCleanupWillNotTouchIt(t *testing.T) {
 	long(t)
-	c := start(t, setup{Options: sandbox.Options{BillingPeriod: time.Hour}, cloud: limited("cores", 4)})
+	c := start(t, setup{Options: sandbox.Options{BillingPeriod: time.Hour}, cloud: withCores(4)})
 	name := c.runOne(pool{}, "cpu=500m")
 	watch := c.command("status", "--watch")
 	var watched syncedText

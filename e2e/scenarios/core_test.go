@@ -126,7 +126,7 @@ func TestAnExpiredNodeDrainsCleanlyAndItsVolumeMovesOn(t *testing.T) {
 	long(t)
 	c := start(t, setup{})
 	const stopsIn = 20 * time.Second
-	db := statefulSet("db", 1)
+	db := database(1)
 	db.Spec.Template.Annotations = map[string]string{kubelet.StopAfterAnnotation: stopsIn.String()}
 	db.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(600))
 	c.applyClass("")

@@ -91,7 +91,7 @@ func (c *cluster) awaitOutput(pattern string, args ...string) {
 
 func TestDoctorSaysWhyAPodHasNoNode(t *testing.T) {
 	long(t)
-	c := start(t, setup{cloud: limited("cores", 16)})
+	c := start(t, setup{cloud: withCores(16)})
 	c.runOne(pool{spec: "limits: {cpu: 4}, " + neverConsolidate}, "cpu=500m")
 	c.Hold(sandbox.UserData)
 	for i, step := range []struct {

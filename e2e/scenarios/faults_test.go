@@ -107,7 +107,7 @@ func TestAVolumeThatNeverDetachesSurvivesItsServer(t *testing.T) {
 	c := start(t, setup{})
 	c.applyClass("")
 	c.applyPool(pool{template: "terminationGracePeriod: 40s", spec: neverConsolidate})
-	c.create(statefulSet("db", 1))
+	c.create(database(1))
 	first := c.awaitRunning("db", 1)[0].Spec.NodeName
 
 	c.fault(faults.Request{Name: "stuck-volumes"})

@@ -41,7 +41,7 @@ func TestEachMistakeAtStartUpGetsOneLine(t *testing.T) {
 			lines: []string{"UPCLOUD_KUBERNETES_CLUSTER_ID is not a UUID; set it", "UPCLOUD_REPAIR_TOLERATION is not a duration of a second or more; write", "LOG_LEVEL", "METRICS_PORT is not a whole number"},
 		},
 		"an unknown flag":    {args: []string{"--kubeconfig=x"}, exit: 2, lines: []string{"not defined: -kubeconfig; karpenter-upcloud --help"}},
-		"an unknown command": {args: []string{"strat"}, exit: 2, lines: []string{`"strat" is no command or flag`}},
+		"an unknown command": {args: []string{"launch"}, exit: 2, lines: []string{`"launch" is no command or flag`}},
 		"a refused token":    {env: []string{"UPCLOUD_TOKEN=ucat_wrong"}, exit: 1, lines: []string{"UpCloud refused the token in UPCLOUD_TOKEN"}},
 		"an unknown cluster": {
 			env: []string{"UPCLOUD_KUBERNETES_CLUSTER_ID=" + upcloudtest.NetworkID}, exit: 1, lines: []string{"UPCLOUD_KUBERNETES_CLUSTER_ID names no cluster in this account; take"},

@@ -14,8 +14,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
 )
 
-func limited(name string, amount int) func(*upcloudtest.Cloud) {
-	return func(cloud *upcloudtest.Cloud) { cloud.SetLimit(name, amount) }
+func withCores(amount int) func(*upcloudtest.Cloud) {
+	return func(cloud *upcloudtest.Cloud) { cloud.SetLimit("cores", amount) }
 }
 
 func (c *cluster) awaitEventSaying(reason, text string) (found corev1.Event) {
@@ -59,7 +59,7 @@ func TestPodsRunUpToTheQuotaAndTheRestFollowARaise(t *testing.T) {
 
 func TestAStaticPoolAtQuotaWaitsAndIsNotReplacedWithoutHeadroom(t *testing.T) {
 	long(t)
-	c := start(t, setup{env: []string{allGates, "UPCLOUD_QUOTA_RESERVE=cores=2"}, cloud: limited("cores", 9)})
+	c := start(t, setup{env: []string{allGates, "UPCLOUD_QUOTA_RESERVE=cores=2"}, cloud: withCores(9)})
 	c.applyClass("")
 	c.applyPool(pool{name: "static", requirements: plansIn("CLOUDNATIVE-4xCPU-8GB"), template: "taints: [{key: static, effect: NoSchedule}]", spec: "replicas: 1"})
 	c.awaitClaims(karpv1.ConditionTypeInitialized, 1)
@@ -117,7 +117,7 @@ func TestAHeldNodeGoesOnceItsQuotaOrItsPoolsLimitWouldFitAPod(t *testing.T) {
 	for name, c := range map[string]struct {
 		cloud  func(*upcloudtest.Cloud)
 		limits string
-	}{"quota": {cloud: limited("cores", 5)}, "pool limit": {limits: "limits: {cpu: 5}, "}} {
+	}{"quota": {cloud: withCores(5)}, "pool limit": {limits: "limits: {cpu: 5}, "}} {
 		t.Run(name, func(t *testing.T) {
 			cluster := start(t, setup{Options: sandbox.Options{BillingPeriod: time.Hour}, cloud: c.cloud})
 			cluster.runOne(pool{spec: c.limits + allAtOnce}, "cpu=500m")

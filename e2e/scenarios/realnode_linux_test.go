@@ -92,7 +92,7 @@ func (c *cluster) bootForReal(server upcloudtest.Server) realnode.Config {
 	c.t.Helper()
 	env, err := debian.Environment(c.t.Context())
 	c.must(err)
-	dir, err := os.MkdirTemp("", "node-") //nolint:usetesting // A test's own directory is too long for a socket's path.
+	dir, err := os.MkdirTemp("", "node-") // A test's own directory is too long for a socket's path.
 	c.must(err)
 	config := realnode.Config{
 		Server: server, Dir: dir, APIServer: strings.TrimPrefix(c.Admin.Host, "https://"), Kubelet: filepath.Join(kubeBinDir, "kubelet"), Overrides: namespaceOverrides,

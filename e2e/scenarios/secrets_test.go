@@ -56,9 +56,9 @@ func (c *cluster) checkNoSecretLeaked(ctx context.Context, log string) {
 		"an event": &corev1.EventList{}, "a claim": &karpv1.NodeClaimList{}, "a node": &corev1.NodeList{},
 		"a pool": &karpv1.NodePoolList{}, "a class": &v1alpha2.UpCloudNodeClassList{},
 	} {
-		assert.NoError(c.t, c.Client.List(ctx, list))
+		c.must(c.Client.List(ctx, list))
 		encoded, err := json.Marshal(list)
-		assert.NoError(c.t, err)
+		c.must(err)
 		places[name] = string(encoded)
 	}
 	for what, secret := range c.secrets(ctx) {

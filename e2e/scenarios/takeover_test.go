@@ -39,9 +39,9 @@ func oldClass(diskGB int) string {
 }
 
 // inherit lays out one running node as that provider leaves it: no claim UID on the server, no label on the disk, no image ID.
-func (c *cluster) inherit(name, annotations string) (nodeName string) {
+func (c *cluster) inherit(name, annotations string) {
 	ctx, api := c.t.Context(), kubernetes.NewForConfigOrDie(c.Admin)
-	nodeName = fmt.Sprintf("karpenter-%016x", len(c.bought()))
+	nodeName := fmt.Sprintf("karpenter-%016x", len(c.bought()))
 	labels := `{karpenter.sh/nodepool: default, karpenter.sh/capacity-type: on-demand, node.kubernetes.io/instance-type: ` + oldPlan + `,
 		topology.kubernetes.io/zone: fi-hel2, karpenter.k8s.upcloud/upcloudnodeclass: default, karpenter.k8s.upcloud/instance-family: CLOUDNATIVE,
 		karpenter.k8s.upcloud/instance-cpu: "2", karpenter.k8s.upcloud/instance-memory: "4096", karpenter.k8s.upcloud/instance-storage-size: "0"}`
@@ -77,7 +77,6 @@ func (c *cluster) inherit(name, annotations string) (nodeName string) {
 		claim.StatusConditions().SetTrueWithReason(karpv1.ConditionTypeDrifted, "NodeClassDrifted", "")
 	}
 	c.must(c.Client.Status().Update(ctx, claim))
-	return nodeName
 }
 
 func (c *cluster) approveAll(api kubernetes.Interface) {

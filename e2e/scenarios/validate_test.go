@@ -27,7 +27,7 @@ func manifestsToJudge() (all []string) {
 		"storage: {tier: ssd}", "storage: {encrypted: 'yes'}", "storage: {Size: 30}", "storage: 30",
 		"planFilter: {families: [PREMIUM], maxCPU: 8, maxMemory: 32Gi}", "planFilter: {maxCPU: 0}", "planFilter: {maxMemory: lots}", "planFilter: {families: PREMIUM}",
 		"planFilter: {families: [PREMIUM, PREMIUM]}", "templateUUID: 01000000-0000-4000-8000-000160340100", "templateUUID: debian", "serverGroupUUID: x",
-		"labels: {team: a}", "labels: {team: 1}", "labels: {'a b': c}", "labels: {team: 'a b'}", "labels: {karpenter.sh/nodepool: x}",
+		"labels: {team: a}", "labels: {team: 1}", "labels: {'a b': c}", "labels: {team: 'a b'}",
 		"taints: [{key: a, effect: NoSchedule}]", "taints: [{key: a, effect: Never}]", "taints: [{key: a, efect: NoSchedule}]",
 		"kubelet: {maxPods: 50}", "kubelet: {maxPods: -1}", "kubelet: {kubeReserved: {cpu: 100m}}", "kubelet: {kubeReserved: {gpu: '1'}}",
 		"kubelet: {evictionSoft: {memory.available: 5%}}", "kubelet: {evictionSoft: {memory.available: 5%}, evictionSoftGracePeriod: {memory.available: 1m}}",

@@ -52,6 +52,7 @@ func (e *examination) explainPending(ctx context.Context, pod *corev1.Pod) {
 	for i := range in.pools {
 		if pool := &in.pools[i]; pool.Spec.Replicas == nil && len(e.checkPool(ctx, in, e.paper(in), pool)) > 0 {
 			pools, withinLimits = append(pools, pool), append(withinLimits, lessItsUse(pool))
+			pool.Spec.Limits = nil
 		}
 	}
 	if len(pools) == 0 {

@@ -37,6 +37,8 @@ type Estimate struct {
 	Unplaced   []Unplaced `json:"unplaced,omitempty"`
 	// NodeCap is the control plane's size, where the nodes exceed it.
 	NodeCap int `json:"exceededNodeCap,omitempty"`
+	// Warnings is what the manifests hold that is not counted.
+	Warnings []manifest.Problem `json:"warnings,omitempty"`
 	// Solving is the time spent in core's scheduler.
 	Solving time.Duration `json:"-"`
 }
@@ -81,8 +83,12 @@ func Make(ctx context.Context, set *manifest.Set, m *market.Market) (*Estimate, 
 	if err = errors.Join(ownErr, err); err != nil {
 		return nil, err
 	}
+	w.doubts = slices.Concat(set.Problems, w.doubts)
 	if len(w.pods) == 0 && len(own.Pools) == 0 {
-		return nil, errors.New("the manifests run no pod; pass a Deployment, StatefulSet, Job or the like")
+		for _, doubt := range w.doubts {
+			err = errors.Join(err, doubt)
+		}
+		return nil, errors.Join(err, errors.New("the manifests run no pod; pass a Deployment, StatefulSet, Job or the like"))
 	}
 	if len(own.Pools) == 0 {
 		e, err := w.estimate(ctx, m, defaults(ctx, own.Classes))
@@ -130,7 +136,7 @@ func (w *workloads) estimate(ctx context.Context, m *market.Market, objects *val
 	for _, node := range forecast.Nodes {
 		need = need.Plus(node.Need)
 	}
-	e.Cost = costOf(forecast.Nodes)
+	e.Cost, e.Warnings = costOf(forecast.Nodes), w.doubts
 	if most := m.Snapshot().Cluster.Value.MaxNodes; len(forecast.Nodes) > most {
 		e.NodeCap = most
 	}

@@ -85,6 +85,16 @@ func TestPodsThatFitNowhereSayWhy(t *testing.T) {
 	assert.Equal(t, 1, e.Nodes[0].Pods)
 }
 
+func TestWhatIsNotCountedIsNamed(t *testing.T) {
+	good := deployment("a", 1, "cpu: 1", "")
+	e, err := estimateOf(t, strings.Replace(good, "requests", "reqests", 1)+strings.Replace(good, "Deployment", "deployment", 1))
+
+	require.NoError(t, err)
+	require.Len(t, e.Warnings, 2)
+	require.ErrorContains(t, e.Warnings[0], "stdin:4: deployment/a kind: its pods are not counted")
+	assert.ErrorContains(t, e.Warnings[1], `unknown field "spec.containers[0].resources.reqests"`)
+}
+
 func TestAnOpenPoolIsComparedWithTheDefault(t *testing.T) {
 	e, err := estimateOf(t, deployment("a", 10, "cpu: 3500m", "")+pool("", ""))
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -45,6 +46,8 @@ type workloads struct {
 	owners map[types.UID]string
 	// others holds the DaemonSets and Namespaces.
 	others []client.Object
+	// doubts is what may have been meant to count, and does not.
+	doubts []manifest.Problem
 }
 
 func nameOf(kind, namespace, name string) string {
@@ -52,6 +55,7 @@ func nameOf(kind, namespace, name string) string {
 }
 
 func readWorkloads(documents []manifest.Document) (*workloads, error) {
+	w, problems := &workloads{owners: map[types.UID]string{}}, []error{}
 	byName, namespaces := map[string]manifest.Document{}, map[string]map[string]string{}
 	for i, doc := range documents {
 		if _, runsPods := layouts[doc.GroupVersionKind().GroupKind().String()]; runsPods {
@@ -60,9 +64,11 @@ func readWorkloads(documents []manifest.Document) (*workloads, error) {
 			namespaces[namespace] = maps.Clone(namespaces[namespace])
 		} else if doc.GetKind() == "Namespace" {
 			namespaces[doc.GetName()] = doc.GetLabels()
+		} else if looksLikeAWorkload(doc) {
+			w.doubts = append(w.doubts, doc.Problem(manifest.Warning, "kind", "its pods are not counted, as "+doc.GetAPIVersion()+" has no such workload",
+				"correct the kind and apiVersion, or write it as a Deployment"))
 		}
 	}
-	w, problems := &workloads{owners: map[types.UID]string{}}, []error{}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		doc := byName[name]
 		// `kubectl get all` lists a Deployment, its ReplicaSet and its pods.
@@ -78,12 +84,23 @@ func readWorkloads(documents []manifest.Document) (*workloads, error) {
 	return w, errors.Join(problems...)
 }
 
+func looksLikeAWorkload(doc manifest.Document) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(layouts)), func(l layout) bool {
+		_, found, _ := unstructured.NestedFieldNoCopy(doc.Object, slices.Concat(l.template, []string{"spec", "containers"})...)
+		return found
+	})
+}
+
 func (w *workloads) add(name string, doc manifest.Document) error {
 	where := layouts[doc.GroupVersionKind().GroupKind().String()]
 	found, _, _ := unstructured.NestedFieldNoCopy(doc.Object, where.template...)
 	fields, _ := found.(map[string]any)
 	var template corev1.PodTemplateSpec
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &template); err != nil || len(template.Spec.Containers) == 0 {
+	err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(map[string]any{"metadata": fields["metadata"], "spec": fields["spec"]}, &template, true)
+	if runtime.IsStrictDecodingError(err) {
+		w.doubts, err = append(w.doubts, doc.Problem(manifest.Warning, "spec", "the pod has an "+strings.TrimPrefix(err.Error(), "strict decoding error: "), "check its spelling")), nil
+	}
+	if err != nil || len(template.Spec.Containers) == 0 {
 		return doc.Problem(manifest.Error, "spec", cmp.Or(err, errors.New("the pod has no containers")).Error(), "correct the pod's template")
 	}
 	template.Namespace = cmp.Or(doc.GetNamespace(), corev1.NamespaceDefault)
@@ -96,7 +113,7 @@ func (w *workloads) add(name string, doc manifest.Document) error {
 	}
 	count, err := where.replicas(doc)
 	if err != nil || count < 0 || count > int64(MaxPods-len(w.pods)) {
-		return doc.Problem(manifest.Error, "spec."+where.count, fmt.Sprintf("it is no whole number, or takes the estimate past %d pods", MaxPods), "correct or lower it")
+		return doc.Problem(manifest.Error, "spec."+where.count, fmt.Sprintf("it is no whole number, or takes the estimate past %d pods", MaxPods), "write it without quotes, or lower it")
 	}
 	for range count {
 		uid := types.UID(fmt.Sprintf("%08d", len(w.pods)))

@@ -90,7 +90,7 @@ func TestABadDocumentGetsItsLineAndTheOthersAreRead(t *testing.T) {
 	} {
 		set := read(t, "kind: A\n---\n"+text+"\n---\nkind: B\n")
 		require.Len(t, set.Problems, 1, want)
-		assert.ErrorContains(t, set.Problems[0], want)
+		require.ErrorContains(t, set.Problems[0], want)
 		assert.Equal(t, "B", set.Documents[len(set.Documents)-1].GetKind())
 	}
 }

@@ -45,8 +45,8 @@ func LimitWarnings(ctx context.Context, reader client.Reader, room quota.Room) (
 	}
 	var warnings []string
 	for _, level := range room {
-		limit, comparable := poolLimits[level.Limit]
-		if !comparable || level.Learned {
+		limit, shared := poolLimits[level.Limit]
+		if !shared || level.Learned {
 			continue
 		}
 		others := max(0, level.Used-limit.usedBy(claims.Items))

@@ -111,7 +111,7 @@ func New(config Config) (*Cloud, error) {
 		limits:  map[string]int{},
 		groups:  map[string]bool{},
 	}
-	c.closing, c.cancel = context.WithCancel(context.Background())
+	c.closing, c.cancel = context.WithCancel(context.Background()) //nolint:gosec // Close calls it.
 	c.AddTemplate(Template{UUID: "01000000-0000-4000-8000-000160330100", Title: "UpCloud K8s 1.33", SizeGB: 10})
 	c.AddTemplate(Template{UUID: TemplateID, Title: "UpCloud K8s 1.34", SizeGB: 10})
 	c.AddTemplate(Template{UUID: "01000000-0000-4000-8000-000030240200", Title: "Ubuntu Server 24.04 LTS (Noble Numbat)", SizeGB: 10})

@@ -11,7 +11,7 @@ import (
 )
 
 func demoCommand() *cobra.Command {
-	l := launcher{timing: "fast", hour: demo.Hour}
+	l := launcher{timing: "fast", hour: demo.BillingPeriod}
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Show pods getting servers, and the servers going when the pods do",

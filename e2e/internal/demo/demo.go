@@ -27,8 +27,8 @@ when the pods are gone. Here Kubernetes and the controller are real, but
 UpCloud and its servers are SIMULATED on this machine: nothing is bought.
 `
 
-// Hour is how long a billed hour lasts in the demo. Karpenter's own delays allow little less.
-const Hour = 150 * time.Second
+// BillingPeriod is how long a billed hour lasts in the demo. Karpenter's own delays allow little less.
+const BillingPeriod = 150 * time.Second
 
 type demo struct {
 	narrator
@@ -65,7 +65,7 @@ func (d *demo) applyPools(ctx context.Context) error {
 		return err
 	}
 	d.say("Applied deploy/examples/general.yaml: the plans of best value first, and any other for pods that need it. There are no nodes yet.")
-	d.say("UpCloud charges each started hour. Here an hour lasts %.0f s.", Hour.Seconds())
+	d.say("UpCloud charges each started hour. Here an hour lasts %.0f s.", BillingPeriod.Seconds())
 	return nil
 }
 

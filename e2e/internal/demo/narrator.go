@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	stepTimeout  = 2 * Hour
+	stepTimeout  = 2 * BillingPeriod
 	pollInterval = 100 * time.Millisecond
 	lineWidth    = 72
 )
