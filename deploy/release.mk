@@ -35,3 +35,6 @@ dist: binaries $(TOOLS)/helm ## Write the archives, the charts and their checksu
 	done
 	$(TOOLS)/helm package --version $(CHART_VERSION) --app-version $(VERSION) --destination $(DIST) deploy/charts/*
 	cd $(DIST) && sha256sum karpenter-upcloud*gz > SHA256SUMS
+
+$(TOOLS)/buildah: deploy/buildah.sh $(TOOLS)/conda/buildah
+	install -m 755 $< $@

@@ -45,8 +45,6 @@ jobs:
           go-version-file: go.mod
           cache-dependency-path: "**/*.sum"
       - uses: mamba-org/setup-micromamba@v2
-      - name: Install buildah
-        run: sudo apt-get update && sudo apt-get install --yes buildah
       - name: Allow the user namespace in which the real kubelet runs
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: make e2e

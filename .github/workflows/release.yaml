@@ -30,8 +30,6 @@ jobs:
           # What is released owes nothing to another run.
           cache: false
       - uses: mamba-org/setup-micromamba@v2
-      - name: Install buildah
-        run: sudo apt-get update && sudo apt-get install --yes buildah
       - run: .ci/run
       - run: make dist VERSION="$VERSION"
       - run: make container-build VERSION="$VERSION" IMAGE="$IMAGE"
@@ -45,8 +43,8 @@ jobs:
           PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
         run: |
           printf '%s' "${PASSWORD:?set the secret REGISTRY_PASSWORD}" |
-            buildah login --username "${USERNAME:?set the variable REGISTRY_USERNAME}" --password-stdin "$REGISTRY"
-          buildah manifest push --all "$IMAGE" "docker://$REGISTRY/${REPOSITORY:?set the variable IMAGE_REPOSITORY}:$VERSION"
+            bin/tools/buildah login --username "${USERNAME:?set the variable REGISTRY_USERNAME}" --password-stdin "$REGISTRY"
+          bin/tools/buildah --storage-driver vfs manifest push --all "$IMAGE" "docker://$REGISTRY/${REPOSITORY:?set the variable IMAGE_REPOSITORY}:$VERSION"
 
       - name: Publish the archives, charts and checksums
         env:

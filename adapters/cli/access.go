@@ -14,6 +14,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/connection"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/market"
 )
 
@@ -84,6 +85,25 @@ func (p *priceList) open(cmd *cobra.Command) (*market.Market, error) {
 	return m, nil
 }
 
+// readManifests gives up at an interrupt, as a read of standard input would not.
+func readManifests(cmd *cobra.Command, paths []string) (*manifest.Set, error) {
+	var set *manifest.Set
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		set, err = manifest.Read(paths, cmd.InOrStdin())
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return set, err
+	case <-cmd.Context().Done():
+		return nil, failure{errors.New("interrupted")}
+	}
+}
+
+var errNoCluster = errors.New("no Kubernetes cluster is named; set KUBECONFIG or --kubeconfig")
+
 // kubeFlags is kubectl's own.
 type kubeFlags struct{ kubeconfig, context string }
 
@@ -98,7 +118,7 @@ func (k *kubeFlags) connect() (*connection.Cluster, error) {
 	rules.ExplicitPath = k.kubeconfig
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: k.context}).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no Kubernetes cluster is named; set KUBECONFIG or --kubeconfig")
+		return nil, errNoCluster
 	} else if err != nil {
 		return nil, fmt.Errorf("%w; check --kubeconfig and --context", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/telemetry"
@@ -64,7 +65,7 @@ func cleanupCommand() *cobra.Command {
 			return failure{fmt.Errorf("%w; check the token", err)}
 		}
 		// Read second: whatever was listed had its claim by then.
-		inUse, unknown := usedByCluster(cmd.Context(), &upCloud, &kube)
+		inUse, unknown := usedByCluster(cmd.Context(), cleaner, &upCloud, &kube)
 		rows := leftoverRows(leftovers, inUse)
 		if err := output.print(cmd, rows, func(p *page) { p.leftovers(rows) }); err != nil || len(rows) == 0 {
 			return err
@@ -83,7 +84,7 @@ func cleanupCommand() *cobra.Command {
 }
 
 // usedByCluster returns the UUIDs of servers and disks, and the UIDs of claims. It fails if the cluster exists and cannot be asked.
-func usedByCluster(ctx context.Context, upCloud *account, kube *kubeFlags) (map[string]bool, error) {
+func usedByCluster(ctx context.Context, cleaner *cleanup.Cleaner, upCloud *account, kube *kubeFlags) (map[string]bool, error) {
 	plane, planeErr := upCloud.client.GetControlPlane(ctx, upCloud.settings.ClusterID)
 	_, clusterErr := upCloud.client.GetCluster(ctx, upCloud.settings.ClusterID)
 	inUse := map[string]bool{}
@@ -91,9 +92,12 @@ func usedByCluster(ctx context.Context, upCloud *account, kube *kubeFlags) (map[
 	if err == nil {
 		err = collectUsed(ctx, cluster, inUse)
 	}
+	hasNodeGroups, listErr := cleaner.ClusterHasNodeGroups(ctx)
+	// An API server that refuses is one that exists.
+	refused := apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)
 	switch {
 	// A token may be blind to a cluster that exists, so whatever a kubeconfig showed still counts.
-	case errors.Is(clusterErr, fault.NotFound):
+	case errors.Is(clusterErr, fault.NotFound) && listErr == nil && !hasNodeGroups && !refused:
 		return inUse, nil
 	case err == nil && planeErr == nil && !cluster.Nodes.IsCluster(plane):
 		err = errors.New("the kubeconfig is for another cluster")

@@ -111,7 +111,8 @@ func TestWithATokenStockAndQuotaAreLive(t *testing.T) {
 func TestCleanupDeletesWhatIsOursOnceTheClusterIsGoneAndOnlyIfTold(t *testing.T) {
 	cloud := online(t)
 	client := rig.ClientOf(t, cloud)
-	cloud.AddServer("node-group", map[string]string{"capu_cluster_id": upcloudtest.ClusterID})
+	cloud.AddServer("unrelated", nil)
+	nodeGroup := cloud.AddServer("node-group", map[string]string{"capu_cluster_id": upcloudtest.ClusterID})
 	for i := range 4 {
 		spec := rig.Spec(server.Claim{Name: "default", UID: fmt.Sprint(i)})
 		if i == 0 {
@@ -126,11 +127,15 @@ func TestCleanupDeletesWhatIsOursOnceTheClusterIsGoneAndOnlyIfTold(t *testing.T)
 	}
 	assert.Contains(t, execute(t, "cleanup", "--yes").stderr, "not known to be gone")
 	cloud.EditCluster(func(uks *upcloudtest.Cluster) { uks.Deleted = true })
+	assert.Contains(t, execute(t, "cleanup", "--yes").stderr, "not known to be gone", "a token may be blind to the cluster")
+	require.NoError(t, cloud.DeleteServer(nodeGroup))
+	_, rootLabels := rig.Owner().Label(server.Claim{Name: "default", UID: "1"}, nil)
+	require.NoError(t, client.SetDiskLabels(t.Context(), server.DiskID(cloud.AddVolume("a copy", 30)), rootLabels))
 
 	unconfirmed := execute(t, "cleanup")
 	assert.Equal(t, 1, unconfirmed.exit)
 	assert.Regexp(t, fmt.Sprintf(`(server .* 0.0307 +no\n){3}disk .* 0.0035 +no\ntotal +%.4f`, cloud.Bill().CentsPerHour/100), unconfirmed.stdout)
-	assert.Empty(t, cloud.Calls("stopServer", "deleteStorage", "modifyStorage"))
+	assert.Empty(t, cloud.Calls("stopServer", "deleteStorage"))
 
 	assert.Zero(t, execute(t, "cleanup", "--yes").exit)
 	assert.Zero(t, cloud.Bill().CentsPerHour)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -33,7 +34,7 @@ func doctorCommand() *cobra.Command {
 			return err
 		}
 		cluster, err := kube.connect()
-		if err != nil && (pod != "" || kube != kubeFlags{}) {
+		if err != nil && (pod != "" || !errors.Is(err, errNoCluster)) {
 			return err
 		}
 		config := doctor.Config{Settings: upCloud.settings, UpCloud: upCloud.client, Cluster: cluster, ServiceAccount: namespaced(serviceAccount)}

@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/estimate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/manifest"
 )
 
 func estimateCommand() *cobra.Command {
@@ -20,7 +19,7 @@ func estimateCommand() *cobra.Command {
 	output := addOutputFlag(cmd)
 	prices.addFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		set, err := manifest.Read(args, cmd.InOrStdin())
+		set, err := readManifests(cmd, args)
 		if err != nil {
 			return err
 		}
@@ -62,6 +61,9 @@ func (p *page) estimate(e *estimate.Estimate) {
 		p.line("The account's quota was not checked.")
 	case len(e.OverQuota) == 0:
 		p.line("It fits the account's quota.")
+	}
+	if e.Elsewhere > 0 {
+		p.line("Not counted: %s that must stay off Karpenter's nodes.", counted(e.Elsewhere, "pod"))
 	}
 	if e.NodeCap > 0 {
 		p.line("That is more than the %d nodes that the control plane is sold for.", e.NodeCap)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/plans"
 )
 
@@ -44,7 +43,7 @@ func plansCommand() *cobra.Command {
 			return fmt.Errorf("--min-memory %q is no size; write it with a unit, such as 8Gi", minMemory)
 		}
 		if poolFile != "" {
-			if query.Pools, err = manifest.Read([]string{poolFile}, cmd.InOrStdin()); err != nil {
+			if query.Pools, err = readManifests(cmd, []string{poolFile}); err != nil {
 				return err
 			}
 		}

@@ -33,7 +33,7 @@ func validateCommand() *cobra.Command {
 	prices.addFlags(cmd)
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		set, err := manifest.Read(args, cmd.InOrStdin())
+		set, err := readManifests(cmd, args)
 		if err != nil {
 			return err
 		}

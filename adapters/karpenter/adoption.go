@@ -3,6 +3,7 @@ package karpenter
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,8 +40,9 @@ func (a *Adopter) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclaim.adoption").For(&karpv1.NodeClaim{}).Complete(reconcile.AsReconciler(m.GetClient(), a))
 }
 
+// isInherited goes by the versions of hash that the upcloud-tools provider has written.
 func isInherited(claim *karpv1.NodeClaim) bool {
-	return claim.Annotations[v1alpha2.AnnotationHashVersion] != drift.HashVersion
+	return slices.Contains([]string{"", "v2"}, claim.Annotations[v1alpha2.AnnotationHashVersion])
 }
 
 // wasDrifted reports whether the provider that launched the claim had found it drifted. That verdict stands.

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/lifecycle"
@@ -134,10 +136,7 @@ func (f *forecaster) settle(ctx context.Context, pods []*corev1.Pod) (err error)
 func (f *forecaster) round(ctx context.Context, pods []*corev1.Pod) error {
 	began := time.Now()
 	scheduler, err := f.provisioner.NewScheduler(ctx, pods, f.cluster.DeepCopyNodes(), nil, scheduling.DisableReservedCapacityFallback)
-	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
-		// Core has no scheduler for static pools alone.
-		return errors.New("no NodePool launches nodes for pending pods; add one that has no replicas")
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	results, err := scheduler.Solve(ctx, pods)
@@ -165,13 +164,23 @@ func (f *forecaster) launchStatic(ctx context.Context) error {
 	for i := range pools.Items {
 		pool := &pools.Items[i]
 		f.daemons[pool.Name] = daemonRequests(ctx, f.paper.client, hostOf(pool))
-		for n := int64(0); pool.Spec.Replicas != nil && n < *pool.Spec.Replicas; n++ {
+		replicas := ptr.Deref(pool.Spec.Replicas, 0)
+		if most, limited := pool.Spec.Limits[resources.Node]; limited {
+			replicas = min(replicas, most.Value())
+		}
+		for range replicas {
 			if err := f.launch(ctx, scheduling.NewNodeClaimTemplate(pool).ToNodeClaim(), nil); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+	if len(pools.Items) == 0 || slices.ContainsFunc(pools.Items, func(pool karpv1.NodePool) bool { return pool.Spec.Replicas == nil }) {
+		return nil
+	}
+	// Core has no scheduler for static pools alone, so it is given one that can launch nothing.
+	full := pools.Items[0].DeepCopy()
+	full.ResourceVersion, full.Name, full.Spec.Replicas, full.Spec.Limits = "", full.Name+"-is-full", nil, karpv1.Limits{resources.Node: resource.Quantity{}}
+	return f.paper.client.Create(ctx, full)
 }
 
 // launch is Create, up to the order.

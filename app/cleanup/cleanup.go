@@ -51,7 +51,9 @@ func (c *Cleaner) Find(ctx context.Context) (leftovers []Leftover, _ error) {
 	}
 	for _, each := range listed {
 		s, err := c.config.Fleet.Get(ctx, each.ID)
-		if err != nil {
+		if errors.Is(err, fault.NotFound) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		root, found := c.config.Owner.RootDisk(s, s.Claim())
@@ -68,6 +70,12 @@ func (c *Cleaner) Find(ctx context.Context) (leftovers []Leftover, _ error) {
 	}
 	c.price(ctx, leftovers)
 	return leftovers, err
+}
+
+// ClusterHasNodeGroups tells a cluster that is gone from one that the token merely cannot see.
+func (c *Cleaner) ClusterHasNodeGroups(ctx context.Context) (bool, error) {
+	members, err := c.config.Servers.ListServers(ctx, c.config.Owner.Members())
+	return slices.ContainsFunc(members, func(s server.Server) bool { return !c.config.Owner.Owns(s) }), err
 }
 
 // price leaves at 0 what it cannot read: the list is of use without it.
@@ -111,7 +119,7 @@ func (c *Cleaner) Remove(ctx context.Context, l Leftover) error {
 
 func (c *Cleaner) step(ctx context.Context, l Leftover) (gone bool, err error) {
 	if l.Server.ID != "" {
-		return c.config.Fleet.Terminate(ctx, server.Member{Claim: l.Server.Claim(), Server: l.Server.ID})
+		return c.config.Fleet.Terminate(ctx, server.Member{Claim: l.Server.Claim(), Server: l.Server.ID, RootDisk: l.Disk.ID})
 	}
 	if err = c.config.Fleet.RemoveRootDisk(ctx, l.Disk.ID, c.config.Owner.RootDisks()); errors.Is(err, fault.NotFound) {
 		return true, nil

@@ -191,3 +191,19 @@ func TestARebootIsSentOnceHoweverOftenItIsAskedFor(t *testing.T) {
 		assert.Equal(t, "started", w.cloud.Servers()[0].State)
 	})
 }
+
+func TestATeardownThatFindsItsServerGoneSparesACopyOfTheRootDisk(t *testing.T) {
+	cloud, client := rig.Cloud(t, upcloudtest.Config{})
+	claim := server.Claim{Name: "default", UID: "1"}
+	made, err := client.CreateServer(t.Context(), rig.Spec(claim))
+	require.NoError(t, err)
+	require.NoError(t, client.SetDiskLabels(t.Context(), server.DiskID(cloud.AddVolume("a copy", 30)), rig.Spec(claim).DiskLabels))
+	require.NoError(t, cloud.DeleteServer(string(made.ID)))
+
+	gone, err := rig.Fleet(client, &rig.Meter{}).Terminate(t.Context(), server.Member{Claim: claim, Server: made.ID})
+
+	require.NoError(t, err)
+	assert.True(t, gone)
+	require.Len(t, cloud.Storages(), 1)
+	assert.Equal(t, "a copy", cloud.Storages()[0].Title)
+}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,10 +30,11 @@ func (e *LeftBehindError) Unwrap() error { return e.Err }
 func (f *Fleet) Terminate(ctx context.Context, m server.Member) (gone bool, err error) {
 	err = f.config.Tracer.Trace(ctx, "terminate", attributes(m), func(ctx context.Context) error {
 		s, getErr := f.serverOf(ctx, m)
-		if getErr == nil && m.RootDisk == "" {
+		if getErr == nil {
 			// The last chance to tell the root disk of a server that was never adopted. A refusal must not keep the server billed.
-			if _, err = f.markRootDisk(ctx, s, m.Claim); err != nil && fault.IsTransient(err) {
-				return err
+			root, markErr := f.markRootDisk(ctx, s, m.Claim)
+			if m.RootDisk = cmp.Or(m.RootDisk, root.ID); markErr != nil && fault.IsTransient(markErr) {
+				return markErr
 			}
 		}
 		if gone, err = f.step(ctx, s, getErr); gone {
@@ -81,7 +83,9 @@ func (f *Fleet) removeRootDisks(ctx context.Context, m server.Member) (gone bool
 		}
 		ids = nil
 		for _, disk := range listed {
-			ids = append(ids, disk.ID)
+			if disk.HasRootTitle() {
+				ids = append(ids, disk.ID)
+			}
 		}
 	}
 	for _, id := range ids {

@@ -12,6 +12,9 @@ const rootDiskSuffix = "-root"
 // RootDiskTitle is the title of the root disk of the server with this hostname.
 func RootDiskTitle(hostname string) string { return hostname + rootDiskSuffix }
 
+// HasRootTitle tells a root disk from a user's copy of one, which may have its labels.
+func (d Disk) HasRootTitle() bool { return strings.HasSuffix(d.Title, rootDiskSuffix) }
+
 // Member is a claim with the resources that it is known to hold.
 type Member struct {
 	Claim Claim
@@ -59,9 +62,9 @@ func (r Roll) Holds(id ID) bool {
 }
 
 // IsOrphanDisk reports whether the disk is a root disk of the owner's that no
-// claim can want. A user's copy of one may have its labels, but not its title.
+// claim can want.
 func (o Owner) IsOrphanDisk(r Roll, d Disk) bool {
-	if !d.Labels.Contain(o.RootDisks()) || !strings.HasSuffix(d.Title, rootDiskSuffix) ||
+	if !d.Labels.Contain(o.RootDisks()) || !d.HasRootTitle() ||
 		slices.ContainsFunc(r, func(m Member) bool { return m.RootDisk == d.ID }) {
 		return false
 	}

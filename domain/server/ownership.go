@@ -66,6 +66,9 @@ func (o Owner) Fleet() Labels {
 	return Labels{labelManager: manager, labelCluster: string(o.Cluster)}
 }
 
+// Members is the labels that the cluster's node groups carry too.
+func (o Owner) Members() Labels { return Labels{labelCluster: string(o.Cluster)} }
+
 // RootDisks is the labels that all of the owner's root disks carry.
 func (o Owner) RootDisks() Labels { return o.Fleet().with(Labels{labelDiskRole: rootRole}) }
 
@@ -101,7 +104,7 @@ func (o Owner) OwnsFor(s Server, claim Claim) bool {
 // neither position nor UpCloud's boot flag tells it from a data volume.
 func (o Owner) RootDisk(s Server, claim Claim) (Disk, bool) {
 	for _, disk := range s.Disks {
-		if disk.Labels.Contain(o.RootDiskOf(claim)) {
+		if disk.Labels.Contain(o.RootDiskOf(claim)) && disk.HasRootTitle() {
 			return disk, true
 		}
 	}

@@ -67,11 +67,11 @@ func TestOwnershipNeedsBothLabels(t *testing.T) {
 
 func TestRootDiskIsFoundByLabelAndNotByPosition(t *testing.T) {
 	serverLabels, diskLabels := owner.Label(claim, nil)
-	volumes := []server.Disk{{ID: "data"}, {ID: "data with the server's labels", Labels: serverLabels}}
+	volumes := []server.Disk{{ID: "data"}, {ID: "data with the server's labels", Labels: serverLabels}, {ID: "a copy", Labels: diskLabels}}
 
 	_, found := owner.RootDisk(server.Server{Disks: volumes}, claim)
 	assert.False(t, found)
-	root, _ := owner.RootDisk(server.Server{Disks: append(volumes, server.Disk{ID: "root", Labels: diskLabels})}, claim)
+	root, _ := owner.RootDisk(server.Server{Disks: append(volumes, server.Disk{ID: "root", Title: "node-root", Labels: diskLabels})}, claim)
 	assert.Equal(t, server.DiskID("root"), root.ID)
 }
 

@@ -40,11 +40,11 @@ func makeRelease(t *testing.T, args ...string) {
 // buildImage returns the path of the entry point, within the built image's own file system.
 func buildImage(t *testing.T) string {
 	t.Helper()
-	dir, buildah := t.TempDir(), tool(t, "buildah")
+	dir, buildah := t.TempDir(), "bin/tools/buildah"
 	storage := []string{"--storage-driver=vfs", "--root=" + dir + "/root", "--runroot=" + dir + "/run"}
 	makeRelease(t, "container-build", "IMAGE=under-test", "BUILDAH="+buildah+" "+strings.Join(storage, " "))
 	inImage := func(args ...string) string {
-		return strings.TrimSpace(run(t, "", buildah, append(storage, args...)...))
+		return strings.TrimSpace(run(t, repository, buildah, append(storage, args...)...))
 	}
 	container := inImage("from", "--pull-never", "--quiet", "under-test")
 	assert.Equal(t, "65532:65532 [/karpenter-upcloud] "+testVersion, inImage("inspect", "--format",

@@ -11,6 +11,11 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
@@ -35,6 +40,8 @@ type Estimate struct {
 	QuotaKnown bool       `json:"quotaKnown"`
 	OverQuota  []string   `json:"overQuota,omitempty"`
 	Unplaced   []Unplaced `json:"unplaced,omitempty"`
+	// Elsewhere counts the pods that keep off Karpenter's nodes, as the controller's own do.
+	Elsewhere int `json:"podsElsewhere,omitempty"`
 	// NodeCap is the control plane's size, where the nodes exceed it.
 	NodeCap int `json:"exceededNodeCap,omitempty"`
 	// Warnings is what the manifests hold that is not counted.
@@ -101,7 +108,7 @@ func Make(ctx context.Context, set *manifest.Set, m *market.Market) (*Estimate, 
 	if err != nil || len(w.pods) == 0 || len(e.Unplaced) > 0 {
 		return e, err
 	}
-	other, err := w.estimate(ctx, m, defaults(ctx, nil))
+	other, err := w.estimate(ctx, m, defaults(ctx, own.Classes))
 	if err != nil {
 		return nil, err
 	}
@@ -145,19 +152,30 @@ func (w *workloads) estimate(ctx context.Context, m *market.Market, objects *val
 			e.OverQuota = append(e.OverQuota, shortfall.String())
 		}
 	}
+	w.explain(ctx, e, paper, forecast.Unplaced, m.OfCluster)
+	return e, nil
+}
+
+func (w *workloads) explain(ctx context.Context, e *Estimate, paper *karpenter.Paper, unplaced map[*corev1.Pod]error, zoneIsKnown bool) {
 	for _, pod := range w.pods {
-		why := forecast.Unplaced[pod]
-		if why == nil {
+		why := unplaced[pod]
+		if errors.Is(why, provisioning.KarpenterManagedLabelDoesNotExistError) {
+			e.Elsewhere++
+			continue
+		} else if why == nil {
 			continue
 		}
 		// A workload's pods stand together.
 		if last := len(e.Unplaced) - 1; last < 0 || e.Unplaced[last].Workload != w.owners[pod.UID] {
 			obstacle, _ := paper.Obstacle(ctx, pod)
-			e.Unplaced = append(e.Unplaced, Unplaced{Workload: w.owners[pod.UID], Reason: cmp.Or(obstacle.Message, karpenter.Brief(why))})
+			reason := cmp.Or(obstacle.Message, karpenter.Brief(why))
+			if zone := pod.Spec.NodeSelector[corev1.LabelTopologyZone]; zone != "" && !zoneIsKnown {
+				reason += "; if the cluster is in " + zone + ", say so with --zone"
+			}
+			e.Unplaced = append(e.Unplaced, Unplaced{Workload: w.owners[pod.UID], Reason: reason})
 		}
 		e.Unplaced[len(e.Unplaced)-1].Pods++
 	}
-	return e, nil
 }
 
 func group(nodes []*karpenter.PlannedNode) []Nodes {

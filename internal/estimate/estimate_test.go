@@ -26,6 +26,10 @@ func deployment(name string, replicas int, requests, podSpec string) string {
 	return workload("apps/v1, kind: Deployment", name, fmt.Sprintf("replicas: %d,", replicas), "containers: [{name: c, resources: {requests: {"+requests+"}}}], "+podSpec)
 }
 
+func nodeAffinity(expression string) string {
+	return "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [" + expression + "]}]}}}"
+}
+
 func pool(spec, requirements string) string {
 	return "---\n{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: mine}, spec: {" + spec +
 		" template: {spec: {nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: x}, requirements: [" + requirements + "]}}}}\n"
@@ -54,16 +58,22 @@ func TestWhatWorkloadsGet(t *testing.T) {
 		"a DaemonSet takes its share": {
 			deployment("a", 1, "cpu: 800m", "") + workload("apps/v1, kind: DaemonSet", "d", "", "containers: [{name: c, resources: {requests: {cpu: 500m}}}]"), "1 STARTER-2xCPU-2GB",
 		},
-		"anti-affinity":         {deployment("a", 3, "cpu: 100m", apart), "3 STARTER-1xCPU-2GB"},
-		"ports of the host's":   {workload("apps/v1, kind: Deployment", "a", "replicas: 2,", "hostNetwork: true, containers: [{name: c, ports: [{containerPort: 80}]}]"), "2 STARTER-1xCPU-2GB"},
-		"a selector":            {deployment("a", 1, "cpu: 100m", "nodeSelector: {karpenter.k8s.upcloud/instance-family: PREMIUM}"), "1 PREMIUM-1xCPU-2GB"},
-		"the last of two wins":  {deployment("a", 9, "cpu: 3", "") + deployment("a", 1, "cpu: 3", ""), "1 STARTER-4xCPU-8GB"},
-		"a pool in any zone":    {deployment("a", 1, "cpu: 3", "") + pool("", "{key: topology.kubernetes.io/zone, operator: In, values: [de-fra1]}"), "1 STARTER-4xCPU-8GB"},
-		"a static pool's nodes": {pool("replicas: 2,", "{key: node.kubernetes.io/instance-type, operator: In, values: [PREMIUM-2xCPU-4GB]}"), "2 PREMIUM-2xCPU-4GB"},
+		"anti-affinity":               {deployment("a", 3, "cpu: 100m", apart), "3 STARTER-1xCPU-2GB"},
+		"ports of the host's":         {workload("apps/v1, kind: Deployment", "a", "replicas: 2,", "hostNetwork: true, containers: [{name: c, ports: [{containerPort: 80}]}]"), "2 STARTER-1xCPU-2GB"},
+		"a selector":                  {deployment("a", 1, "cpu: 100m", "nodeSelector: {karpenter.k8s.upcloud/instance-family: PREMIUM}"), "1 PREMIUM-1xCPU-2GB"},
+		"the last of two wins":        {deployment("a", 9, "cpu: 3", "") + deployment("a", 1, "cpu: 3", ""), "1 STARTER-4xCPU-8GB"},
+		"a pool in any zone":          {deployment("a", 1, "cpu: 3", "") + pool("", "{key: topology.kubernetes.io/zone, operator: In, values: [de-fra1]}"), "1 STARTER-4xCPU-8GB"},
+		"a static pool's nodes":       {pool("replicas: 2,", "{key: node.kubernetes.io/instance-type, operator: In, values: [PREMIUM-2xCPU-4GB]}"), "2 PREMIUM-2xCPU-4GB"},
+		"pods on a static pool alone": {deployment("a", 1, "cpu: 1", "") + pool("replicas: 5, limits: {nodes: 1},", "{key: node.kubernetes.io/instance-type, operator: In, values: [PREMIUM-2xCPU-4GB]}"), "1 PREMIUM-2xCPU-4GB"},
+		"a pod's own limits":          {workload("apps/v1, kind: Deployment", "a", "", "resources: {limits: {cpu: 3}}, containers: [{name: c}]"), "1 STARTER-4xCPU-8GB"},
+		"an autoscaler's floor": {
+			deployment("a", 1, "cpu: 3", "") + "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, spec: {minReplicas: 3, scaleTargetRef: {kind: Deployment, name: a}}}", "3 STARTER-4xCPU-8GB",
+		},
+		"pods that keep off our nodes": {deployment("a", 1, "cpu: 3", "") + deployment("b", 2, "cpu: 3", nodeAffinity("{key: karpenter.sh/nodepool, operator: DoesNotExist}")), "1 STARTER-4xCPU-8GB"},
 		// In its first round core counts each node at the pool's largest plan, and so plans only one.
 		"rounds until stable": {deployment("a", 3, "cpu: 100m", apart) + pool("limits: {cpu: 4},", ""), "3 STARTER-1xCPU-2GB"},
 		"what a Deployment owns is not counted twice": {
-			deployment("a", 1, "cpu: 3", "") + "---\n{apiVersion: v1, kind: Pod, metadata: {name: p, ownerReferences: [{kind: Deployment, name: a, controller: true}]}, spec: {" + one + "}}",
+			deployment("a", 1, "cpu: 3", "") + "---\n{apiVersion: v1, kind: Pod, metadata: {name: p, labels: {pod-template-hash: x1}, ownerReferences: [{kind: ReplicaSet, name: a-x1, controller: true}]}, spec: {" + one + "}}",
 			"1 STARTER-4xCPU-8GB",
 		},
 	} {
@@ -113,9 +123,11 @@ func TestNodesStayWithinTheControlPlanesSize(t *testing.T) {
 
 func TestBadWorkloadsAreRefusedWithTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n" + deployment("a", estimate.MaxPods+1, "", ""): "stdin:3: Deployment/a spec.replicas: it is no whole number, or takes the estimate past 50000 pods",
-		deployment("a", 1, "cpu: lots", ""):                "stdin:2: Deployment/a spec: quantities must match",
-		"{apiVersion: v1, kind: Service}":                  "the manifests run no pod",
+		"\n" + deployment("a", estimate.MaxPods+1, "", ""):             "stdin:3: Deployment/a spec.replicas: it is no whole number, or takes the estimate past 50000 pods",
+		deployment("a", 1, "cpu: lots", ""):                            "stdin:2: Deployment/a spec: quantities must match",
+		deployment("a", 1, "cpu: -1", ""):                              "negative amount of cpu",
+		deployment("a", 1, "", nodeAffinity("{key: a, operator: Gt}")): "needs exactly one value",
+		"{apiVersion: v1, kind: Service}":                              "the manifests run no pod",
 	} {
 		_, err := estimateOf(t, text)
 		assert.ErrorContains(t, err, want)

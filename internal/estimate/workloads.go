@@ -56,6 +56,7 @@ func nameOf(kind, namespace, name string) string {
 
 func readWorkloads(documents []manifest.Document) (*workloads, error) {
 	w, problems := &workloads{owners: map[types.UID]string{}}, []error{}
+	floors := autoscalerFloors(documents)
 	byName, namespaces := map[string]manifest.Document{}, map[string]map[string]string{}
 	for i, doc := range documents {
 		if _, runsPods := layouts[doc.GroupVersionKind().GroupKind().String()]; runsPods {
@@ -71,9 +72,8 @@ func readWorkloads(documents []manifest.Document) (*workloads, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		doc := byName[name]
-		// `kubectl get all` lists a Deployment, its ReplicaSet and its pods.
-		if owner := metav1.GetControllerOf(&doc); owner == nil || byName[nameOf(owner.Kind, doc.GetNamespace(), owner.Name)].Object == nil {
-			problems = append(problems, w.add(name, doc))
+		if !isCountedByOwner(doc, byName) {
+			problems = append(problems, w.add(name, doc, floors[name]))
 		}
 	}
 	for name, labels := range namespaces {
@@ -84,6 +84,28 @@ func readWorkloads(documents []manifest.Document) (*workloads, error) {
 	return w, errors.Join(problems...)
 }
 
+// isCountedByOwner is true of the ReplicaSet and the pods that kubectl lists beside their Deployment.
+func isCountedByOwner(doc manifest.Document, byName map[string]manifest.Document) bool {
+	owner := metav1.GetControllerOf(&doc)
+	if owner == nil {
+		return false
+	}
+	deployment := strings.TrimSuffix(owner.Name, "-"+doc.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey])
+	return byName[nameOf(owner.Kind, doc.GetNamespace(), owner.Name)].Object != nil ||
+		deployment != owner.Name && byName[nameOf("Deployment", doc.GetNamespace(), deployment)].Object != nil
+}
+
+// autoscalerFloors returns the minReplicas of each workload that has an autoscaler.
+func autoscalerFloors(documents []manifest.Document) map[string]int64 {
+	floors := map[string]int64{}
+	for _, doc := range documents {
+		if target, _, _ := unstructured.NestedStringMap(doc.Object, "spec", "scaleTargetRef"); doc.GetKind() == "HorizontalPodAutoscaler" {
+			floors[nameOf(target["kind"], doc.GetNamespace(), target["name"])], _, _ = unstructured.NestedInt64(doc.Object, "spec", "minReplicas")
+		}
+	}
+	return floors
+}
+
 func looksLikeAWorkload(doc manifest.Document) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(layouts)), func(l layout) bool {
 		_, found, _ := unstructured.NestedFieldNoCopy(doc.Object, slices.Concat(l.template, []string{"spec", "containers"})...)
@@ -91,7 +113,7 @@ func looksLikeAWorkload(doc manifest.Document) bool {
 	})
 }
 
-func (w *workloads) add(name string, doc manifest.Document) error {
+func (w *workloads) add(name string, doc manifest.Document, floor int64) error {
 	where := layouts[doc.GroupVersionKind().GroupKind().String()]
 	found, _, _ := unstructured.NestedFieldNoCopy(doc.Object, where.template...)
 	fields, _ := found.(map[string]any)
@@ -100,11 +122,10 @@ func (w *workloads) add(name string, doc manifest.Document) error {
 	if runtime.IsStrictDecodingError(err) {
 		w.doubts, err = append(w.doubts, doc.Problem(manifest.Warning, "spec", "the pod has an "+strings.TrimPrefix(err.Error(), "strict decoding error: "), "check its spelling")), nil
 	}
-	if err != nil || len(template.Spec.Containers) == 0 {
-		return doc.Problem(manifest.Error, "spec", cmp.Or(err, errors.New("the pod has no containers")).Error(), "correct the pod's template")
+	if err = cmp.Or(err, prepare(&template.Spec)); err != nil {
+		return doc.Problem(manifest.Error, "spec", err.Error(), "correct the pod's template")
 	}
 	template.Namespace = cmp.Or(doc.GetNamespace(), corev1.NamespaceDefault)
-	fillDefaults(&template.Spec)
 	if doc.GetKind() == "DaemonSet" {
 		w.others = append(w.others, &appsv1.DaemonSet{
 			ObjectMeta: metav1.ObjectMeta{Namespace: template.Namespace, Name: fmt.Sprint("daemon-", len(w.others))}, Spec: appsv1.DaemonSetSpec{Template: template},
@@ -112,10 +133,10 @@ func (w *workloads) add(name string, doc manifest.Document) error {
 		return nil
 	}
 	count, err := where.replicas(doc)
-	if err != nil || count < 0 || count > int64(MaxPods-len(w.pods)) {
+	if err != nil || count < 0 || max(count, floor) > int64(MaxPods-len(w.pods)) {
 		return doc.Problem(manifest.Error, "spec."+where.count, fmt.Sprintf("it is no whole number, or takes the estimate past %d pods", MaxPods), "write it without quotes, or lower it")
 	}
-	for range count {
+	for range max(count, floor) {
 		uid := types.UID(fmt.Sprintf("%08d", len(w.pods)))
 		w.owners[uid] = name
 		// The pods share their template's parts, which core copies before it changes any.
@@ -146,25 +167,4 @@ func (l layout) replicas(doc manifest.Document) (int64, error) {
 		count = min(count, completions)
 	}
 	return count, nil
-}
-
-// fillDefaults does what the API server does to the fields that bear on scheduling. It also
-// drops what ties a pod to one cluster: its node, and its volume claims.
-func fillDefaults(spec *corev1.PodSpec) {
-	spec.NodeName = ""
-	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			c := &containers[i]
-			requests := corev1.ResourceList{}
-			maps.Copy(requests, c.Resources.Limits)
-			maps.Copy(requests, c.Resources.Requests)
-			c.Resources.Requests = requests
-			for j := range c.Ports {
-				if c.Ports[j].Protocol = cmp.Or(c.Ports[j].Protocol, corev1.ProtocolTCP); spec.HostNetwork {
-					c.Ports[j].HostPort = c.Ports[j].ContainerPort
-				}
-			}
-		}
-	}
 }

@@ -78,13 +78,16 @@ func TestABadDocumentGetsItsLineAndTheOthersAreRead(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for text, want := range map[string]string{
-		"a: 1\n b: 2":  "stdin:4: not valid YAML",
-		"a: 1\n\tb: 2": "not valid YAML",
-		"a: *missing":  "unknown anchor",
-		"just words":   "stdin:3: this is plain text",
-		"a: 1\na: 2":   "stdin:4: a: the key is given twice",
-		bomb:           "aliases repeat more than",
-		"a: &a [*a]":   "nested more than",
+		"a: 1\n b: 2":                     "stdin:4: not valid YAML",
+		"a: 1\n\tb: 2":                    "not valid YAML",
+		"a: *missing":                     "unknown anchor",
+		"a:\n  b: 1\n  c:\n  - d\n e: 1":  "stdin:7: not valid YAML",
+		"{\"a\": 1,\n\"b\": 2\n\"c\": 3}": "stdin:5: not valid YAML",
+		"cpu: 1e999999999":                "exponent",
+		"just words":                      "stdin:3: this is plain text",
+		"a: 1\na: 2":                      "stdin:4: a: the key is given twice",
+		bomb:                              "aliases repeat more than",
+		"a: &a [*a]":                      "nested more than",
 		"a: " + strings.Repeat("[", 200) + strings.Repeat("]", 200): "nested more than 100 deep",
 		"a: " + strings.Repeat("[", 1<<20):                          "not valid YAML",
 	} {

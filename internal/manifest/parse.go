@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
+	"slices"
+	"sort"
 
 	"go.yaml.in/yaml/v3"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
@@ -88,7 +89,7 @@ func (s *Set) parse(file string, p part) {
 		err = kubejson.Unmarshal(encoded, &value)
 	}
 	if err != nil {
-		s.Problems = append(s.Problems, malformed(doc, err))
+		s.Problems = append(s.Problems, malformed(doc, p.text, err))
 		return
 	}
 	s.keep(doc, value)
@@ -110,15 +111,27 @@ func (s *Set) keep(doc Document, value any) {
 	}
 }
 
-var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.{0,200})`)
+var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line \d+: )?(.{0,200})`)
 
-func malformed(doc Document, err error) Problem {
-	match := yamlError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(match[1])
+func malformed(doc Document, text []byte, err error) Problem {
 	return Problem{
-		File: doc.File, Line: doc.firstLine + max(line, 1) - 1, Severity: Error, Message: "not valid YAML or JSON: " + match[2],
-		Fix: "check the indentation, quotes and brackets at or just after this line; a Helm template must be rendered first",
+		File: doc.File, Line: doc.firstLine + faultyLine(text, err) - 1, Severity: Error, Message: "not valid YAML or JSON: " + yamlError.FindStringSubmatch(err.Error())[1],
+		Fix: "check the indentation, quotes and brackets at this line; a Helm template must be rendered first",
 	}
+}
+
+var jsonStart = regexp.MustCompile(`^[\s\[]*\{\s*"`)
+
+// faultyLine is the first at which the text fails as it does whole. The parser itself names the line where the enclosing block began.
+func faultyLine(text []byte, err error) int {
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(any))); ok && jsonStart.Match(text) {
+		return 1 + bytes.Count(bytes.TrimRight(text[:syntax.Offset], " \n"), []byte("\n"))
+	}
+	lines := slices.Collect(bytes.Lines(text))
+	return 1 + sort.Search(len(lines), func(last int) bool {
+		failure := yaml.Unmarshal(bytes.Join(lines[:last+1], nil), &yaml.Node{})
+		return failure != nil && failure.Error() == err.Error()
+	})%max(1, len(lines))
 }
 
 // walk visits a document as it would be with its aliases written out.
@@ -140,7 +153,9 @@ func (w *walk) check(node *yaml.Node, depth int, aliased bool) error {
 	case node.Kind == yaml.AliasNode:
 		return w.check(node.Alias, depth+1, true)
 	case node.Kind == yaml.MappingNode && !aliased:
-		w.noteRepeatedKeys(node)
+		if w.noteRepeatedKeys(node); hasHugeQuantity(node) {
+			return errors.New("a quantity has an exponent of three digits or more")
+		}
 	}
 	for _, inner := range node.Content {
 		if err := w.check(inner, depth+1, aliased); err != nil {
@@ -162,4 +177,19 @@ func (w *walk) noteRepeatedKeys(mapping *yaml.Node) {
 		}
 		seen[key.Value] = true
 	}
+}
+
+var (
+	quantityKey  = regexp.MustCompile(`^(cpu|memory|ephemeral-storage|pods|nodes|maxMemory|sizeLimit|hugepages-.*|.*/gpu)$`)
+	hugeQuantity = regexp.MustCompile(`^[-+]?[0-9.]+[eE][-+]?[0-9]{3,}$`)
+)
+
+// hasHugeQuantity finds what Kubernetes would spend minutes expanding.
+func hasHugeQuantity(mapping *yaml.Node) bool {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if hugeQuantity.MatchString(pair[1].Value) && quantityKey.MatchString(pair[0].Value) {
+			return true
+		}
+	}
+	return false
 }

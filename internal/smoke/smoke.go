@@ -75,6 +75,8 @@ type Test struct {
 	pool   *karpv1.NodePool
 	pod    *corev1.Pod
 	claim  karpv1.NodeClaim
+	// made is what may exist, and so must be removed.
+	made []client.Object
 }
 
 // Prepare chooses the plan, and changes nothing.
@@ -88,6 +90,9 @@ func Prepare(ctx context.Context, config Config) (*Test, error) {
 		TerminationGracePeriod: &metav1.Duration{Duration: time.Minute},
 	}
 	t.pod = t.newPod(name)
+	if plane, err := config.UpCloud.GetControlPlane(ctx, config.Owner.Cluster); err == nil && !config.Cluster.Nodes.IsCluster(plane) {
+		return nil, errors.New("the kubeconfig is for another cluster than the cluster ID names; correct one of them")
+	}
 	if err := t.choosePlan(ctx); err != nil {
 		return nil, err
 	}
@@ -167,7 +172,11 @@ type step struct {
 
 func (t *Test) launch(ctx context.Context) error {
 	for _, object := range []client.Object{t.class, t.pool, t.pod} {
-		if err := t.Cluster.Create(ctx, object); err != nil {
+		err := t.Cluster.Create(ctx, object)
+		if !apierrors.IsForbidden(err) {
+			t.made = append(t.made, object)
+		}
+		if err != nil {
 			return fmt.Errorf("creating %s: %w", t.Name(), err)
 		}
 	}
@@ -220,10 +229,10 @@ func (t *Test) await(ctx context.Context, s step) (held bool) {
 
 func (t *Test) remove(ctx context.Context) error {
 	t.Progress("Removing the pod, the pool, the class and the server. This goes on after Ctrl-C.")
-	removed := t.await(ctx, step{"remove", "a stopped server can be deleted, and is then not found", func() bool {
+	removed := t.await(ctx, step{"remove", "the temporary objects can be removed", func() bool {
 		// All of it is repeated, as any one call may fail, and a claim may be made as its pool goes.
 		claims, err := t.claims(ctx)
-		objects := []client.Object{t.pod, t.pool, t.class}
+		objects := slices.Clone(t.made)
 		for i := range claims {
 			t.claim, objects = claims[i], append(objects, &claims[i])
 		}

@@ -14,6 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/crd"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/manifest"
@@ -60,6 +61,11 @@ func LoadUsable(ctx context.Context, set *manifest.Set) (_ *Objects, err error) 
 			o.fail(pool.Source, "spec.replicas", fmt.Sprintf("it is over %d", maxStaticNodes), "lower it")
 		}
 	}
+	for _, class := range o.Classes {
+		if _, invalid := nodeclass.Parse(class.Spec); invalid != nil {
+			o.fail(class.Source, "spec", invalid.Error(), fix)
+		}
+	}
 	for _, problem := range slices.Concat(set.Problems, o.Problems) {
 		if problem.Severity == manifest.Error {
 			err = errors.Join(err, problem)
@@ -74,7 +80,7 @@ func load(ctx context.Context, documents []manifest.Document, withRules bool) *O
 	for _, doc := range documents {
 		switch group := doc.GroupVersionKind().Group; {
 		// Other projects have a kind of this name too.
-		case doc.GetKind() == poolKind && (group == "" || strings.HasPrefix(group, "karpenter")):
+		case doc.GetKind() == poolKind && (strings.HasPrefix(group, "karpenter") || namesAClass(doc)):
 			if pool := (Pool{&karpv1.NodePool{}, doc}); o.admit(ctx, crd.Pool(), doc, pool.NodePool, withRules) {
 				o.Pools = append(o.Pools, pool)
 			}
@@ -90,6 +96,11 @@ func load(ctx context.Context, documents []manifest.Document, withRules bool) *O
 		}
 	}
 	return o
+}
+
+func namesAClass(doc manifest.Document) bool {
+	_, found, _ := unstructured.NestedFieldNoCopy(doc.Object, "spec", "template", "spec", "nodeClassRef")
+	return found
 }
 
 func (o *Objects) fail(doc manifest.Document, path, message, fix string) {

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
@@ -27,6 +28,13 @@ func requirementPath(i int, field string) string {
 
 func (c checker) checkPool(ctx context.Context, pool Pool) {
 	c.checkClassRef(pool)
+	for i, budget := range pool.Spec.Disruption.Budgets {
+		if path := fmt.Sprintf("spec.disruption.budgets[%d]", i); !c.hasErrorAt(pool.Source, "spec.disruption.budgets") {
+			if _, err := budget.IsActive(clock.RealClock{}); err != nil {
+				c.fail(pool.Source, path+".schedule", err.Error(), "write it as five cron fields, such as 0 9 * * 1-5")
+			}
+		}
+	}
 	before := len(c.Problems)
 	c.checkKeys(ctx, pool)
 	// A requirement that is malformed cannot be put to any plan.
@@ -36,9 +44,11 @@ func (c checker) checkPool(ctx context.Context, pool Pool) {
 	}
 	listings := c.listings(ctx, pool, pool.Spec.Template.Spec.Requirements...)
 	c.checkPlanNames(pool, len(listings) == 0)
-	if len(listings) == 0 && len(c.Problems) == before {
-		c.explainNoPlan(ctx, pool)
+	// Names that are not known have been reported, but may hide another cause.
+	if others := slices.DeleteFunc(slices.Clone(pool.Spec.Template.Spec.Requirements), namesPlans); len(listings) == 0 && (len(c.Problems) == before || len(c.listings(ctx, pool, others...)) == 0) {
+		c.explainNoPlan(ctx, pool, len(c.Problems) > before)
 	}
+	c.checkMinValues(pool, listings)
 	c.advise(ctx, pool, listings)
 }
 
@@ -91,7 +101,10 @@ func (c checker) checkSpelling(doc manifest.Document, path, key string) (ok bool
 	case karpv1.IsRestrictedLabel(key) != nil:
 		c.fail(doc, path, fmt.Sprintf("%q is restricted, or is no label of Karpenter's", key), didYouMean(key, known, "use a domain of your own"))
 		return false
-	case edits <= 3:
+	case strings.HasPrefix(key, "karpenter."):
+		c.fail(doc, path, fmt.Sprintf("%q is another provider's label, which selects nothing here", key), "use one of those under "+v1alpha2.Group)
+		return false
+	case edits <= 2:
 		c.fail(doc, path, fmt.Sprintf("%q would be a custom label, which selects nothing", key), "did you mean "+best+"?")
 		return false
 	}
@@ -106,6 +119,28 @@ func (c checker) listings(ctx context.Context, pool Pool, requirements ...requir
 	return listings
 }
 
+func namesPlans(r requirement) bool { return r.Key == corev1.LabelInstanceTypeStable }
+
+func valuesOf(listings []karpenter.Listing, key string) []string {
+	values := map[string]bool{}
+	for _, listing := range listings {
+		values[listing.Labels[key]] = true
+	}
+	delete(values, "")
+	return slices.Sorted(maps.Keys(values))
+}
+
+func (c checker) checkMinValues(pool Pool, listings []karpenter.Listing) {
+	for i, r := range pool.Spec.Template.Spec.Requirements {
+		if count, report := len(valuesOf(listings, r.Key)), c.fail; r.MinValues != nil && 0 < count && count < *r.MinValues {
+			if c.market.Sample && (namesPlans(r) || slices.Contains(sampled, r.Key)) {
+				report = c.warn
+			}
+			report(pool.Source, requirementPath(i, "minValues"), fmt.Sprintf("the pool's plans have only %d values of this label", count), "lower it")
+		}
+	}
+}
+
 func (c checker) checkPlanNames(pool Pool, noneLeft bool) {
 	var names []string
 	for _, p := range c.market.Snapshot().Market.Value.Plans {
@@ -113,7 +148,7 @@ func (c checker) checkPlanNames(pool Pool, noneLeft bool) {
 	}
 	for i, r := range pool.Spec.Template.Spec.Requirements {
 		for j, name := range r.Values {
-			if r.Key != corev1.LabelInstanceTypeStable || slices.Contains(names, name) {
+			if !namesPlans(r) || slices.Contains(names, name) {
 				continue
 			}
 			path, fix := fmt.Sprintf("%s[%d]", requirementPath(i, "values"), j), didYouMean(name, names, "take a name from `karpenter-upcloud plans`")
@@ -130,19 +165,14 @@ func (c checker) checkPlanNames(pool Pool, noneLeft bool) {
 }
 
 // explainNoPlan blames the first requirement that no plan meets alone, or else all of them together.
-func (c checker) explainNoPlan(ctx context.Context, pool Pool) {
+func (c checker) explainNoPlan(ctx context.Context, pool Pool, besidesNames bool) {
 	const stranger = "no such value"
 	all := slices.Concat(c.listings(ctx, pool), c.listings(ctx, pool, requirement{Key: v1alpha2.LabelGPUCount, Operator: corev1.NodeSelectorOpExists}))
 	for i, r := range pool.Spec.Template.Spec.Requirements {
-		if len(c.listings(ctx, pool, r)) > 0 {
+		if besidesNames && namesPlans(r) || len(c.listings(ctx, pool, r)) > 0 {
 			continue
 		}
-		values := map[string]bool{}
-		for _, listing := range all {
-			values[listing.Labels[r.Key]] = true
-		}
-		delete(values, "")
-		offered, report := slices.Sorted(maps.Keys(values)), c.fail
+		offered, report := valuesOf(all, r.Key), c.fail
 		if c.market.Sample && slices.Contains(sampled, r.Key) {
 			report = c.warn
 		}

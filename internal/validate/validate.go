@@ -38,21 +38,12 @@ type checker struct {
 
 // Check returns every problem, in the order of files and lines.
 func Check(ctx context.Context, set *manifest.Set, m *market.Market) Report {
-	c := checker{Objects: load(ctx, set.Documents, true), market: m}
-	c.paper = karpenter.OnPaper(m.Catalog, c.OnPaper(m)...)
+	c := checkObjects(ctx, set.Documents, m)
 	checked := len(c.Pools) + len(c.classNames)
-	for _, class := range c.Classes {
-		c.checkName(class.Source)
-		c.checkClass(ctx, class)
-	}
-	for _, pool := range c.Pools {
-		c.checkName(pool.Source)
-		c.checkPool(ctx, pool)
-	}
 	for _, doc := range set.Documents {
 		if isValues(doc) {
 			checked++
-			c.checkValues(doc)
+			c.checkValues(ctx, doc)
 		} else if doc.GetKind() == "" && doc.GetAPIVersion() != "" && doc.Object["metadata"] != nil {
 			c.fail(doc, "kind", "the object has no kind", "add it")
 		}
@@ -62,6 +53,20 @@ func Check(ctx context.Context, set *manifest.Set, m *market.Market) Report {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Field, b.Field), cmp.Compare(a.Message, b.Message))
 	})
 	return Report{Checked: checked, Problems: append([]manifest.Problem{}, slices.Compact(problems)...)}
+}
+
+func checkObjects(ctx context.Context, documents []manifest.Document, m *market.Market) checker {
+	c := checker{Objects: load(ctx, documents, true), market: m}
+	c.paper = karpenter.OnPaper(m.Catalog, c.OnPaper(m)...)
+	for _, class := range c.Classes {
+		c.checkName(class.Source)
+		c.checkClass(ctx, class)
+	}
+	for _, pool := range c.Pools {
+		c.checkName(pool.Source)
+		c.checkPool(ctx, pool)
+	}
+	return c
 }
 
 // OnPaper returns the pools and classes as they would stand in a cluster, with

@@ -82,6 +82,12 @@ func TestEachMistakeGetsOneProblemWithItsLineAndFix(t *testing.T) {
 		{"config:", "resources: {requests: null}\nconfig:", `warning stdin:19: resources`},
 		{"config:", "affinity: null\nconfig:", `warning stdin:19: affinity`},
 		{"config:", "replica: 2\nconfig:", `error stdin:19: replica: .*did you mean replicas\?`},
+		{"karpenter.sh/v1\n", "karpneter.sh/v1\n", `error stdin:1: .*use karpenter.sh/v1$`},
+		{family, "karpenter.k8s.aws/instance-category, operator: Exists", `error stdin:12: .*another provider's`},
+		{"In, values: [STARTER]", "In, values: [STARTER, NONE], minValues: 2", `error stdin:12: .*only 1 values`},
+		{"0s}", "0s, budgets: [{nodes: '0', schedule: '99 99 * * *', duration: 1h}]}", `error stdin:7: .*schedule`},
+		{"config:", "nodePool:\n  enabled: true\n  disruption: {consolidateAfter: 50m}\nconfig:", `warning stdin:21: nodePool.disruption.consolidateAfter`},
+		{"config:", "nodeClass:\n  enabled: true\n  spec: {storge: {}}\nconfig:", `error stdin:21: nodeClass.spec.storge: .*did you mean storage`},
 		{upcloudtest.ClusterID, "ucat_secret", `error stdin:20: config.clusterUUID: it does not match [^u]*;`},
 		{"existingSecret: token", "token: ucat_secret", `warning stdin:21: config.auth.token`},
 	} {

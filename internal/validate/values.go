@@ -2,6 +2,7 @@ package validate
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -41,12 +42,17 @@ var ourChart = sync.OnceValues(func() (c chart, _ error) {
 
 // isValues tells this chart's values from those of others that may lie beside them.
 func isValues(doc manifest.Document) bool {
+	chart, _ := ourChart() // checkValues reports a failure.
 	config, _ := doc.Object["config"].(map[string]any)
+	ourConfig, _ := chart.defaults["config"].(map[string]any)
 	has := func(in map[string]any, keys ...string) bool {
 		return slices.ContainsFunc(keys, func(key string) bool { return in[key] != nil })
 	}
-	return doc.GetKind() == "" && doc.GetAPIVersion() == "" &&
-		(has(config, "clusterUUID", "auth", "repairToleration", "nodeclaimTTL", "quotaReserve") || has(doc.Object, "nodePool", "nodeClass", "clusterEndpoint"))
+	within := func(in, ours map[string]any) bool {
+		return !slices.ContainsFunc(slices.Collect(maps.Keys(in)), func(key string) bool { return ours[key] == nil })
+	}
+	return doc.GetKind() == "" && doc.GetAPIVersion() == "" && len(doc.Object) > 0 && (within(doc.Object, chart.defaults) && within(config, ourConfig) ||
+		has(config, "clusterUUID", "repairToleration", "nodeclaimTTL", "quotaReserve") || has(doc.Object, "nodePool", "nodeClass"))
 }
 
 // merged lays values over defaults as Helm does, for which a null removes a default.
@@ -64,7 +70,7 @@ func merged(defaults, values map[string]any) map[string]any {
 	return result
 }
 
-func (c checker) checkValues(doc manifest.Document) {
+func (c checker) checkValues(ctx context.Context, doc manifest.Document) {
 	chart, err := ourChart()
 	if err != nil {
 		c.fail(doc, "", "the chart's own schema is broken: "+err.Error(), "report this")
@@ -73,6 +79,8 @@ func (c checker) checkValues(doc manifest.Document) {
 	values := merged(chart.defaults, doc.Object)
 	if invalid, ok := errors.AsType[*jsonschema.ValidationError](chart.schema.Validate(values)); ok {
 		c.reportValues(doc, invalid, chart.defaults)
+	} else {
+		c.checkChartObjects(ctx, doc, values)
 	}
 	text := func(path ...string) string {
 		value, _, _ := unstructured.NestedString(values, path...)

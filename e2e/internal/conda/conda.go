@@ -39,7 +39,7 @@ func create(ctx context.Context, prefix string, packages []string) error {
 }
 
 var tools = map[string]string{
-	"helm": "kubernetes-helm=4.2.0", "buildah": "buildah=1.43.0", "actionlint": "actionlint=1.7.12", "prometheus": "prometheus=2.34.0",
+	"helm": "kubernetes-helm=4.2.0", "buildah": "buildah=1.43.0 netavark=1.17.2", "actionlint": "actionlint=1.7.12", "prometheus": "prometheus=2.34.0",
 }
 
 // Tool returns the path of one of the programs that releases are made and checked with.
@@ -47,6 +47,6 @@ func Tool(ctx context.Context, progress io.Writer, name string) (string, error) 
 	if tools[name] == "" {
 		return "", fmt.Errorf("no package is pinned for %s", name)
 	}
-	bin, err := Install(ctx, progress, tools[name])
+	bin, err := Install(ctx, progress, strings.Fields(tools[name])...)
 	return filepath.Join(bin, name), err
 }

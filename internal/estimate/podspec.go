@@ -1,0 +1,75 @@
+package estimate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// prepare does what the API server does to the fields that bear on scheduling. It also
+// drops what ties a pod to one cluster: its node, and its volume claims.
+func prepare(spec *corev1.PodSpec) (err error) {
+	if len(spec.Containers) == 0 {
+		return errors.New("the pod has no containers")
+	}
+	spec.NodeName = ""
+	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
+	asked := corev1.ResourceList{}
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			c := &containers[i]
+			err = cmp.Or(err, defaultRequests(&c.Resources, nil))
+			maps.Copy(asked, c.Resources.Requests)
+			for j := range c.Ports {
+				if c.Ports[j].Protocol = cmp.Or(c.Ports[j].Protocol, corev1.ProtocolTCP); spec.HostNetwork {
+					c.Ports[j].HostPort = c.Ports[j].ContainerPort
+				}
+			}
+		}
+	}
+	if spec.Resources != nil {
+		err = cmp.Or(err, defaultRequests(spec.Resources, asked))
+	}
+	return cmp.Or(err, checkBounds(spec.Affinity))
+}
+
+// defaultRequests takes a limit for a missing request, unless the containers within ask for that resource.
+func defaultRequests(resources *corev1.ResourceRequirements, askedWithin corev1.ResourceList) error {
+	requests := corev1.ResourceList{}
+	for name, limit := range resources.Limits {
+		if _, asked := askedWithin[name]; !asked {
+			requests[name] = limit
+		}
+	}
+	maps.Copy(requests, resources.Requests)
+	for name, amount := range requests {
+		if amount.Sign() < 0 {
+			return fmt.Errorf("the pod asks for a negative amount of %s", name)
+		}
+	}
+	resources.Requests = requests
+	return nil
+}
+
+// checkBounds refuses, as the API server does, what core's scheduler would panic at.
+func checkBounds(affinity *corev1.Affinity) error {
+	if affinity == nil || affinity.NodeAffinity == nil {
+		return nil
+	}
+	terms := slices.Clone(cmp.Or(affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, &corev1.NodeSelector{}).NodeSelectorTerms)
+	for _, preferred := range affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
+		terms = append(terms, preferred.Preference)
+	}
+	for _, term := range terms {
+		for _, r := range term.MatchExpressions {
+			if slices.Contains([]corev1.NodeSelectorOperator{"Gt", "Lt", "Gte", "Lte"}, r.Operator) && len(r.Values) != 1 {
+				return fmt.Errorf("the node affinity's %s on %s needs exactly one value", r.Operator, r.Key)
+			}
+		}
+	}
+	return nil
+}
