@@ -51,8 +51,8 @@ SEEDS ?= 20
 chaos: build ## Random workloads, faults and controller kills, judged by the simulator's ledger (about 25 minutes)
 	go test -v -count=1 -parallel=10 -timeout=3h ./e2e/scenarios -run '^TestChaos$$' -chaos.first=$(FIRST) -chaos.seeds=$(SEEDS) -chaos.launches=25 -chaos.kills=3
 
-bench: build ## Measure packing and the bill with the real controller in the sandbox (about 40 minutes)
-	GOWORK=off go test -run '^$$' -bench . ./internal/estimate
+bench: build ## Measure packing and the bill with the real controller in the sandbox (about 35 minutes)
+	for pods in 1000 10000; do go test -run '^$$' -bench "Estimate/$${pods}_pods" -benchtime 1x ./internal/estimate; done
 	go test -v -count=1 -parallel=6 -timeout=1h ./e2e/scenarios -run '^TestBenchPacking$$' -measure
 	go test -v -count=1 -parallel=13 -timeout=1h ./e2e/scenarios -run '^TestBench(Bill|Exodus)$$' -measure
 

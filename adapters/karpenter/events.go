@@ -30,7 +30,7 @@ func launched(claim *karpv1.NodeClaim, result launch.Result, bought offer.Offer,
 	rest := order[position+1:]
 	switch {
 	case len(order) == 1:
-		message += "the only plan that fits and is allowed"
+		message += "the cheapest that fits, and the only one that the claim allows"
 	case position >= 0 && len(rest) > 0 && rest[0].Price < order[position].Price:
 		message += "the class's preferred plan"
 	default:

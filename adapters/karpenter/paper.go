@@ -7,6 +7,7 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -31,7 +32,8 @@ func (silence) Publish(...events.Event) {}
 // OnPaper takes pools, classes, DaemonSets and Namespaces, with no two of one kind and name. It takes every pool and class to be Ready.
 func OnPaper(known *catalog.Catalog, objects ...client.Object) *Paper {
 	SetGlobals()
-	builder := fake.NewClientBuilder()
+	// The default converter parses all of Kubernetes' schemas, for server-side apply, which takes longer than a small estimate.
+	builder := fake.NewClientBuilder().WithTypeConverters(managedfields.NewDeducedTypeConverter())
 	for _, object := range objects {
 		stored, _ := object.DeepCopyObject().(client.Object)
 		stored.SetUID(types.UID(stored.GetName()))

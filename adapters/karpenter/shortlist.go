@@ -2,8 +2,9 @@ package karpenter
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -105,7 +106,7 @@ func kindsOf(pods []*corev1.Pod, pools []packedPool) (kinds map[string]*podKind,
 	kinds = map[string]*podKind{}
 	for _, pod := range pods {
 		requests := resources.RequestsForPods(pod)
-		key := fmt.Sprint(resources.String(requests), pod.Spec.NodeSelector, pod.Spec.Affinity.String(), tolerationsOf(pod))
+		key := kindKey(pod, requests)
 		if kinds[key] == nil {
 			kinds[key] = &podKind{Pod: packing.Pod{Size: sizeOf(requests)}, requests: requests, selector: scheduling.NewStrictPodRequirements(pod)}
 			for i, pool := range pools {
@@ -121,11 +122,23 @@ func kindsOf(pods []*corev1.Pod, pools []packedPool) (kinds map[string]*podKind,
 	return kinds, batch
 }
 
-func tolerationsOf(pod *corev1.Pod) (text string) {
-	for _, toleration := range pod.Spec.Tolerations {
-		text += toleration.String()
+// kindKey is called for every pending pod in every pass, and so avoids reflection where a pod asks for little.
+func kindKey(pod *corev1.Pod, requests corev1.ResourceList) string {
+	parts := make([]string, 0, len(requests)+1)
+	for name, amount := range requests {
+		parts = append(parts, string(name)+"="+strconv.FormatInt(amount.MilliValue(), 10))
 	}
-	return text
+	for key, value := range pod.Spec.NodeSelector {
+		parts = append(parts, key+":"+value)
+	}
+	for _, toleration := range pod.Spec.Tolerations {
+		parts = append(parts, toleration.Key+" "+string(toleration.Operator)+" "+toleration.Value+" "+string(toleration.Effect))
+	}
+	if pod.Spec.Affinity != nil {
+		parts = append(parts, pod.Spec.Affinity.NodeAffinity.String())
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, ",")
 }
 
 // ensurePlan lets through the cheapest plan that suits the pods, if the ceilings leave them none.

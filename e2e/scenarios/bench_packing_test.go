@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
@@ -58,7 +59,7 @@ func (c *cluster) applyDefaultPools() {
 
 func TestBenchPacking(t *testing.T) {
 	catalog := wholeCatalog()
-	results := benchmark(t, fmt.Sprintf("workload (%d plans)\tpools\tnodes\tcents an hour\tcheapest\tratio", len(catalog.Plans)))
+	results := benchmark(t, fmt.Sprintf("workload (%d plans)\tpools\tnodes\tcents an hour\tcheapest\tratio\tratio as planned", len(catalog.Plans)))
 	plans := packingPlans(t, catalog)
 	for name, workload := range packingWorkloads {
 		cheapest := cheapestPacking(workload, plans)
@@ -69,9 +70,9 @@ func TestBenchPacking(t *testing.T) {
 				c := start(t, setup{Options: sandbox.Options{Catalog: catalog}})
 				c.apply(daemonSets)
 				apply(c)
-				c.runAsOneBatch(workload)
+				planned := c.runAsOneBatch(workload)
 				cents := c.Cloud.Bill().CentsPerHour
-				results.add(name+"\t"+pools, "%d\t%.2f\t%.2f\t%.2f", len(c.bought()), cents, cheapest, cents/cheapest)
+				results.add(name+"\t"+pools, "%d\t%.2f\t%.2f\t%.2f\t%.2f", len(c.bought()), cents, cheapest, cents/cheapest, planned/cheapest)
 			})
 		}
 	}
@@ -84,17 +85,31 @@ func (c *cluster) pauseOnceReady() {
 	c.controller.Kill()
 }
 
-func (c *cluster) runAsOneBatch(workload []shape) {
+// planBeforeBooting starts the controller, and keeps its servers from joining until release is called. Once
+// they join, Kubernetes may place pods otherwise than core planned, and leave one that needs another node.
+func (c *cluster) planBeforeBooting() (release func()) {
+	release = c.Hold(sandbox.UserData)
+	c.startController()
+	c.awaitClaims(karpv1.ConditionTypeLaunched, 1)
+	c.awaitRounds(2)
+	return release
+}
+
+// runAsOneBatch returns the hourly price of the servers that were planned for the pods.
+func (c *cluster) runAsOneBatch(workload []shape) (plannedCents float64) {
 	c.pauseOnceReady()
 	for i, s := range workload {
 		c.create(sandbox.Deployment(fmt.Sprint("app", i), int32(s.count), //nolint:gosec // The counts are small.
 			fmt.Sprintf("cpu=%dm", s.milliCPU), fmt.Sprintf("memory=%dMi", s.mib)))
 		c.await("the pods to be pending", func() bool { return len(c.pods(fmt.Sprint("app", i), sandbox.Unschedulable)) == int(s.count) })
 	}
-	c.startController()
+	release := c.planBeforeBooting()
+	plannedCents = c.Cloud.Bill().CentsPerHour
+	release()
 	for i, s := range workload {
 		c.awaitRunning(fmt.Sprint("app", i), int(s.count))
 	}
+	return plannedCents
 }
 
 // packingPlans is every plan on sale, with the room that the DaemonSets leave.

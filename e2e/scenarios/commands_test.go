@@ -76,10 +76,7 @@ func TestEstimateNamesWhatTheControllerThenLaunches(t *testing.T) {
 			var e estimate.Estimate
 			require.NoError(t, json.Unmarshal(output, &e))
 
-			box.startController()
-			for _, d := range c.workload {
-				box.awaitRunning(d.Name, int(*d.Spec.Replicas))
-			}
+			box.planBeforeBooting()
 
 			var plans []string
 			for _, nodes := range e.Nodes {

@@ -14,8 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 
-	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
-
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"

@@ -51,7 +51,7 @@ func isValues(doc manifest.Document) bool {
 	within := func(in, ours map[string]any) bool {
 		return !slices.ContainsFunc(slices.Collect(maps.Keys(in)), func(key string) bool { return ours[key] == nil })
 	}
-	return doc.GetKind() == "" && doc.GetAPIVersion() == "" && len(doc.Object) > 0 && (within(doc.Object, chart.defaults) && within(config, ourConfig) ||
+	return doc.GetKind() == "" && doc.GetAPIVersion() == "" && (has(doc.Object, "config", "replicas", "featureGates", "clusterEndpoint") && within(doc.Object, chart.defaults) && within(config, ourConfig) ||
 		has(config, "clusterUUID", "repairToleration", "nodeclaimTTL", "quotaReserve") || has(doc.Object, "nodePool", "nodeClass"))
 }
 
