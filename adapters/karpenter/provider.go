@@ -69,7 +69,8 @@ func (*CloudProvider) GetSupportedNodeClasses() []status.Object {
 func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) error {
 	member, err := nodeclaim.Member(claim)
 	if err != nil {
-		return err
+		// No server has that ID. Any that was made for the claim is left to the sweep.
+		return cloudprovider.NewNodeClaimNotFoundError(err)
 	}
 	gone, err := p.config.Fleet.Terminate(p.config.Stories.Within(ctx, nodeclaim.RemovalStory(claim)), member)
 	if leftBehind, ok := errors.AsType[*fleet.LeftBehindError](err); ok {
@@ -89,11 +90,11 @@ func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 	return nil
 }
 
-// Get reports NotFound only on UpCloud's word, since core then drops the node without a drain.
+// Get reports NotFound only on UpCloud's word or for an ID that cannot be UpCloud's, since core then drops the node without a drain.
 func (p *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.NodeClaim, error) {
 	id, err := server.ParseProviderID(providerID)
 	if err != nil {
-		return nil, err
+		return nil, cloudprovider.NewNodeClaimNotFoundError(err)
 	}
 	s, err := p.config.Fleet.Get(ctx, id)
 	if errors.Is(err, fault.NotFound) {

@@ -146,12 +146,23 @@ func TestListGetAndDeleteSeeOnlyOurServers(t *testing.T) {
 
 		synctest.Wait()
 		require.NoError(t, w.Delete(t.Context(), claim), "stopping")
-		synctest.Wait()
+		time.Sleep(5 * time.Second)
 		assert.True(t, cloudprovider.IsNodeClaimNotFoundError(w.Delete(t.Context(), claim)))
 		_, err = w.Get(t.Context(), claim.Status.ProviderID)
 		assert.True(t, cloudprovider.IsNodeClaimNotFoundError(err))
 		assert.Empty(t, w.cloud.Storages())
 	})
+}
+
+func TestAClaimWithAnotherCloudsProviderIDCanBeRemoved(t *testing.T) {
+	w := newWorld(t, nil)
+	claim := w.claim()
+	claim.Status.ProviderID = "elsewhere:///zone/i-0123"
+
+	_, err := w.Get(t.Context(), claim.Status.ProviderID)
+
+	assert.True(t, cloudprovider.IsNodeClaimNotFoundError(err), "%v", err)
+	assert.True(t, cloudprovider.IsNodeClaimNotFoundError(w.Delete(t.Context(), claim)))
 }
 
 func TestCoreAcceptsTheRepairPolicies(t *testing.T) {

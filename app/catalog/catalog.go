@@ -18,11 +18,11 @@ import (
 )
 
 const (
-	// interval is how soon nodes follow a cluster upgrade or a new template.
+	// interval is how soon nodes follow a cluster upgrade, and a raised quota counts.
 	interval = time.Minute
 	// retryInterval applies while something needed for a launch has never been read.
 	retryInterval = 5 * time.Second
-	// slowMaxAge is for what seldom changes: plans, prices and the network.
+	// slowMaxAge is for what seldom changes: plans, prices, templates and the network.
 	slowMaxAge = 15 * time.Minute
 	// controlPlaneMaxAge is long because reading it fetches an administrator's key.
 	controlPlaneMaxAge = 24 * time.Hour
@@ -113,7 +113,9 @@ func (c *Catalog) Refresh(ctx context.Context) error {
 				c.config.Stock.setNoneLeft(soldOut)
 			},
 			func() { next.DNS.refresh(0, func() (netip.Addr, error) { return c.config.DNS.Address(ctx) }) },
-			func() { next.Templates.refresh(0, func() ([]cluster.Template, error) { return c.templates(ctx, uks) }) },
+			func() {
+				next.Templates.refresh(templatesMaxAge(uks, next.Templates.Value), func() ([]cluster.Template, error) { return c.templates(ctx, uks) })
+			},
 			func() { next.Market.refresh(slowMaxAge, func() (Market, error) { return c.market(ctx, uks.Zone) }) },
 			func() {
 				next.Network.refresh(slowMaxAge, func() (cluster.Network, error) { return c.config.Clusters.GetNetwork(ctx, uks.NetworkID) })
@@ -133,6 +135,14 @@ func (c *Catalog) controlPlane(ctx context.Context) (cluster.ControlPlane, error
 	controlPlane, err := c.config.Clusters.GetControlPlane(ctx, c.config.ClusterID)
 	controlPlane.Endpoint = cmp.Or(c.config.Endpoint, controlPlane.Endpoint)
 	return controlPlane, err
+}
+
+// templatesMaxAge is 0 while the cluster's own template is wanting, as after an upgrade.
+func templatesMaxAge(uks cluster.Cluster, known []cluster.Template) time.Duration {
+	if choice, err := uks.Follow(known, cluster.Template{}); err != nil || choice.Warning != "" {
+		return 0
+	}
+	return slowMaxAge
 }
 
 // templates adds those of the cluster's node groups, since the listing may hide UKS templates.

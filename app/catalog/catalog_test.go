@@ -12,6 +12,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports/mocks"
 )
@@ -60,8 +61,23 @@ func TestSlowFactsAreReadSeldom(t *testing.T) {
 		assert.Len(t, c.Snapshot().Market.Value.Plans, before-1)
 		assert.Len(t, cloud.Calls("getCluster"), 16)
 		assert.Len(t, cloud.Calls("listPrices"), 2)
+		assert.Len(t, cloud.Calls("listTemplates"), 2)
 		assert.Len(t, cloud.Calls("getKubeconfig"), 1)
 	})
+}
+
+func TestTheTemplateOfANewVersionIsLookedForAtEveryRefresh(t *testing.T) {
+	cloud, client := rig.Cloud(t, upcloudtest.Config{})
+	c := rig.Catalog(t, client)
+	cloud.EditCluster(func(c *upcloudtest.Cluster) { c.Version = "1.35" })
+	require.NoError(t, c.Refresh(t.Context()))
+	published := cloud.AddTemplate(upcloudtest.Template{Title: "UpCloud K8s 1.35", SizeGB: 10})
+
+	require.NoError(t, c.Refresh(t.Context()))
+
+	choice, err := c.Snapshot().Cluster.Value.Follow(c.Snapshot().Templates.Value, cluster.Template{})
+	require.NoError(t, err)
+	assert.EqualValues(t, published, choice.Template.ID)
 }
 
 func TestWhatWasNeverReadIsRetriedSoonAndSaysWhy(t *testing.T) {

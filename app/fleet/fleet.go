@@ -26,17 +26,41 @@ type Config struct {
 }
 
 // Fleet is the servers of one cluster's Karpenter.
-type Fleet struct{ config Config }
+type Fleet struct {
+	config    Config
+	inventory inventory
+	teardowns teardowns
+}
 
-// New returns a Fleet.
-func New(config Config) *Fleet { return &Fleet{config} }
+// New returns a Fleet. It is safe for concurrent use.
+func New(config Config) *Fleet {
+	return &Fleet{
+		config:    config,
+		teardowns: teardowns{byServer: map[server.ID]teardown{}},
+		inventory: newInventory(func(ctx context.Context) ([]server.Server, error) {
+			return config.Servers.ListServers(ctx, config.Owner.Fleet())
+		}),
+	}
+}
 
 func attributes(m server.Member) map[string]string {
 	return map[string]string{"karpenter.nodeclaim": m.Claim.Name, "upcloud.resource": string(m.Server)}
 }
 
 // Get returns one of our servers. It fails with fault.NotFound only if UpCloud says that it is gone.
+// For a server that is being torn down, it repeats what the teardown last saw.
 func (f *Fleet) Get(ctx context.Context, id server.ID) (server.Server, error) {
+	switch progress, known := f.teardowns.of(id); {
+	case !known:
+		return f.fetch(ctx, id)
+	case progress.done:
+		return server.Server{}, &fault.Error{Kind: fault.NotFound, Operation: "get server", Detail: "it has been deleted"}
+	default:
+		return progress.server, nil
+	}
+}
+
+func (f *Fleet) fetch(ctx context.Context, id server.ID) (server.Server, error) {
 	s, err := f.config.Servers.GetServer(ctx, id)
 	if err == nil && !f.config.Owner.Owns(s) {
 		return server.Server{}, fmt.Errorf("server %s: %w", id, ErrNotOurs)
@@ -55,7 +79,7 @@ func (f *Fleet) List(ctx context.Context, expected []server.ID) (servers []serve
 }
 
 func (f *Fleet) list(ctx context.Context, expected []server.ID) ([]server.Server, error) {
-	servers, err := f.config.Servers.ListServers(ctx, f.config.Owner.Fleet())
+	servers, err := f.Inventory(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +103,7 @@ func (f *Fleet) list(ctx context.Context, expected []server.ID) ([]server.Server
 
 // serverOf also refuses a server of ours that was made for another claim.
 func (f *Fleet) serverOf(ctx context.Context, m server.Member) (server.Server, error) {
-	s, err := f.Get(ctx, m.Server)
+	s, err := f.fetch(ctx, m.Server)
 	if err == nil && !f.config.Owner.OwnsFor(s, m.Claim) {
 		return server.Server{}, fmt.Errorf("server %s was made for another NodeClaim than %s, and is left alone", m.Server, m.Claim.Name)
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
@@ -12,42 +12,93 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
-// LeftBehindError means that a root disk cannot be deleted until someone steps in.
-type LeftBehindError struct {
-	Disk server.DiskID
-	Err  error
-}
-
-func (e *LeftBehindError) Error() string {
-	return fmt.Sprintf("root disk %s is left behind and still billed: %v; delete it in UpCloud, or let the token's account delete storage", e.Disk, e.Err)
-}
-
-func (e *LeftBehindError) Unwrap() error { return e.Err }
-
 // Terminate takes the next steps towards removing a member, and never waits.
 // Call it until it reports that both server and root disk are gone. It fails with
 // fault.WrongState while UpCloud is busy with either.
 func (f *Fleet) Terminate(ctx context.Context, m server.Member) (gone bool, err error) {
 	err = f.config.Tracer.Trace(ctx, "terminate", attributes(m), func(ctx context.Context) error {
-		s, getErr := f.serverOf(ctx, m)
-		if getErr == nil {
-			// The last chance to tell the root disk of a server that was never adopted. A refusal must not keep the server billed.
-			root, markErr := f.markRootDisk(ctx, s, m.Claim)
-			if m.RootDisk = cmp.Or(m.RootDisk, root.ID); markErr != nil && fault.IsTransient(markErr) {
-				return markErr
-			}
-		}
-		if gone, err = f.step(ctx, s, getErr); gone {
-			gone, err = f.removeRootDisks(ctx, m)
-		}
+		gone, err = f.terminate(ctx, m)
 		return err
 	})
 	return gone, err
 }
 
+func (f *Fleet) terminate(ctx context.Context, m server.Member) (gone bool, err error) {
+	progress, known := f.teardowns.of(m.Server)
+	if !known || progress.claimUID != m.Claim.UID {
+		progress = teardown{claimUID: m.Claim.UID}
+	}
+	if progress.done {
+		return true, nil
+	}
+	if gone, err = f.advance(ctx, m, &progress); gone {
+		m.RootDisk = cmp.Or(m.RootDisk, progress.root)
+		progress.done, err = f.removeRootDisks(ctx, m)
+	}
+	if waiting := !gone && progress.server.ID != "" && (err == nil || errors.Is(err, fault.WrongState)); waiting || progress.done {
+		f.teardowns.note(m.Server, progress)
+	} else {
+		f.teardowns.forget(m.Server)
+	}
+	return progress.done, err
+}
+
+// advance takes one step with the server.
+func (f *Fleet) advance(ctx context.Context, m server.Member, progress *teardown) (gone bool, err error) {
+	current, err := f.observe(ctx, m, progress)
+	if !current {
+		return false, nil
+	}
+	next := progress.server.NextStep()
+	// The state stays "started" for a while, and a second stop might restart the timeout.
+	if err == nil && next == server.Stop && time.Since(progress.stoppedAt) < server.StopTimeout {
+		return false, nil
+	}
+	if gone, err = f.step(ctx, progress.server, err); next == server.Stop && err == nil {
+		progress.stoppedAt = time.Now()
+	}
+	if next != server.Wait {
+		progress.actedAt = time.Now()
+	}
+	return gone, err
+}
+
+// observe begins with a GET, and from then on goes by the shared listing wherever that shows the server.
+// It is not current while the listing is older than the last thing that UpCloud was told.
+func (f *Fleet) observe(ctx context.Context, m server.Member, progress *teardown) (current bool, err error) {
+	if progress.server.ID == "" {
+		return true, f.inspect(ctx, m, progress)
+	}
+	recent := f.inventory.recent(ctx)
+	if recent.err == nil && !recent.began.After(progress.actedAt) {
+		return false, nil
+	}
+	i := slices.IndexFunc(recent.servers, func(s server.Server) bool { return s.ID == m.Server && f.config.Owner.OwnsFor(s, m.Claim) })
+	if i < 0 {
+		return true, f.inspect(ctx, m, progress)
+	}
+	progress.server = recent.servers[i]
+	return true, nil
+}
+
+// inspect is the last chance to tell the root disk of a server that was never adopted.
+func (f *Fleet) inspect(ctx context.Context, m server.Member, progress *teardown) error {
+	s, err := f.serverOf(ctx, m)
+	if err != nil {
+		return err
+	}
+	root, err := f.markRootDisk(ctx, s, m.Claim)
+	if err != nil && fault.IsTransient(err) {
+		return err
+	}
+	// A refusal must not keep the server billed.
+	progress.server, progress.root, progress.actedAt = s, root.ID, time.Now()
+	return nil
+}
+
 // RemoveServer is Terminate for a server of ours that has no claim. It leaves the disks.
 func (f *Fleet) RemoveServer(ctx context.Context, id server.ID) (gone bool, err error) {
-	s, err := f.Get(ctx, id)
+	s, err := f.fetch(ctx, id)
 	return f.step(ctx, s, err)
 }
 
@@ -72,51 +123,4 @@ func (f *Fleet) step(ctx context.Context, s server.Server, err error) (gone bool
 		return true, nil
 	}
 	return false, err
-}
-
-func (f *Fleet) removeRootDisks(ctx context.Context, m server.Member) (gone bool, err error) {
-	proof, ids := f.config.Owner.RootDiskOf(m.Claim), []server.DiskID{m.RootDisk}
-	if m.RootDisk == "" {
-		listed, err := f.config.Disks.ListDisks(ctx, proof)
-		if err != nil {
-			return false, err
-		}
-		ids = nil
-		for _, disk := range listed {
-			if disk.HasRootTitle() {
-				ids = append(ids, disk.ID)
-			}
-		}
-	}
-	for _, id := range ids {
-		if err := f.RemoveRootDisk(ctx, id, proof); err != nil && !errors.Is(err, fault.NotFound) {
-			_, leftBehind := errors.AsType[*LeftBehindError](err)
-			return leftBehind, err
-		}
-	}
-	return true, nil
-}
-
-// RemoveRootDisk deletes a disk if it is detached and has the labels given as
-// proof. Its ID may come from an annotation, which anyone could point at a data volume.
-func (f *Fleet) RemoveRootDisk(ctx context.Context, id server.DiskID, proof server.Labels) error {
-	disk, err := f.config.Disks.GetDisk(ctx, id)
-	switch {
-	case err != nil:
-	case !disk.Labels.Contain(proof):
-		err = ErrNotOurs
-	case disk.Attached:
-		err = &fault.Error{Kind: fault.WrongState, Operation: "remove disk", Detail: "it is attached to a server"}
-	default:
-		err = f.config.Disks.DeleteDisk(ctx, id)
-	}
-	if !errors.Is(err, fault.Denied) && !errors.Is(err, ErrNotOurs) {
-		return err
-	}
-	refused := "prove ownership"
-	if call, ok := errors.AsType[*fault.Error](err); ok {
-		refused = call.Operation
-	}
-	f.config.Meter.Count(ctx, ports.DisksLeftBehind, map[string]string{"disk": string(id), "operation": refused})
-	return &LeftBehindError{Disk: id, Err: err}
 }

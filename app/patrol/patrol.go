@@ -79,7 +79,7 @@ func (p *Patrol) Round(ctx context.Context) ([]Notice, error) {
 	r := &round{Config: p.config, strayed: p.strayed}
 	err := p.config.Tracer.Trace(ctx, "patrol", nil, func(ctx context.Context) (err error) {
 		began := time.Now()
-		if r.servers, err = r.Servers.ListServers(ctx, r.Owner.Fleet()); err != nil {
+		if r.servers, err = r.Fleet.Inventory(ctx); err != nil {
 			return err
 		}
 		interruptionErr := r.handleInterruptions(ctx)
