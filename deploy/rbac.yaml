@@ -65,10 +65,10 @@ rules:
   - apiGroups: [karpenter.k8s.upcloud]
     resources: [upcloudnodeclasses/status]
     verbs: [patch]
-  # Joining. Creating requests is for the certificate route only.
+  # Joining. Creating requests is for the certificate route only, and giving one an owner takes the right to delete it.
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
-    verbs: [get, list, watch, create]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests/approval]
     verbs: [update]

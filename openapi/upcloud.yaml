@@ -163,7 +163,7 @@ paths:
       operationId: listStorages
       parameters:
         - $ref: "#/components/parameters/LabelFilter"
-        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/StorageLimit"
         - $ref: "#/components/parameters/Offset"
       responses:
         "200": {$ref: "#/components/responses/StoragePage"}
@@ -172,7 +172,7 @@ paths:
     get:
       operationId: listTemplates
       parameters:
-        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/StorageLimit"
         - $ref: "#/components/parameters/Offset"
       responses:
         "200": {$ref: "#/components/responses/StoragePage"}
@@ -215,6 +215,7 @@ components:
       in: query
       description: Always send it. The default is 25.
       schema: {type: integer, minimum: 1, maximum: 1000}
+    StorageLimit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100}}
     Offset: {name: offset, in: query, schema: {type: integer, minimum: 0}}
 
   responses:

@@ -87,6 +87,8 @@ func (a *Approver) Reconcile(ctx context.Context, request *certificatesv1.Certif
 	}
 	var err error
 	if objection == nil {
+		// Kubernetes would keep it for an hour or two after its node has gone.
+		request.OwnerReferences = ownedBy(nodeclaim.Identity(&claims.Items[0]))
 		err = decide(ctx, a.api, request, certificatesv1.CertificateApproved, nodeclaim.Approval(&claims.Items[0]))
 	} else if byOurToken {
 		log.FromContext(ctx).Info("denying certificate request", "requester", request.Spec.Username, "reason", objection.Error())

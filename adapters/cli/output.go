@@ -4,12 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
@@ -54,8 +52,7 @@ func (f *format) print(cmd *cobra.Command, result any, render func(*page)) error
 	case "yaml":
 		text, err = yaml.Marshal(result)
 	default:
-		p := &page{colour: isTerminal(cmd.OutOrStdout()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
-		p.cells = tabwriter.NewWriter(&p.text, 0, 0, 2, ' ', 0)
+		p := newPage(isTerminal(cmd.OutOrStdout()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
 		render(p)
 		text = p.finish()
 	}
@@ -77,6 +74,12 @@ type page struct {
 	colour bool
 }
 
+func newPage(colour bool) *page {
+	p := &page{colour: colour}
+	p.cells = tabwriter.NewWriter(&p.text, 0, 0, 2, ' ', 0)
+	return p
+}
+
 func (p *page) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
@@ -87,7 +90,7 @@ func (p *page) row(cells ...any) {
 
 func (p *page) line(format string, args ...any) { p.row(fmt.Sprintf(format, args...)) }
 
-var colours = map[string]string{"ok": "32", "held": "32", "warning": "33", "skipped": "2", "error": "31", "failed": "31"}
+var colours = map[string]string{"ok": "32", "warning": "33", "skipped": "2", "error": "31", "failed": "31"}
 
 // finish colours a line's first word, once the columns have been measured.
 func (p *page) finish() []byte {
@@ -115,29 +118,6 @@ func plain(text string) string {
 
 func say(cmd *cobra.Command, format string, args ...any) {
 	cmd.PrintErrln(plain(fmt.Sprintf(format, args...)))
-}
-
-// progressInterval is how long a command may be silent.
-const progressInterval = 2 * time.Second
-
-// showProgress says, until stop is called, that the work goes on.
-func showProgress(out io.Writer, doing string) (stop func()) {
-	began, done, stopped := time.Now(), make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for wait := progressInterval; ; wait = min(2*wait, 8*progressInterval) {
-			select {
-			case <-done:
-				return
-			case <-time.After(wait):
-				_, _ = fmt.Fprintf(out, "%s... %.0f s\n", doing, time.Since(began).Seconds())
-			}
-		}
-	}()
-	return func() {
-		close(done)
-		<-stopped
-	}
 }
 
 func counted(n int, noun string) string {

@@ -10,6 +10,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
@@ -84,7 +85,7 @@ func (r *Reporter) readClaims(ctx context.Context, all *readings, currency strin
 	costs := map[kind]pricing.Rate{}
 	for i := range claims.Items {
 		claim := &claims.Items[i]
-		if rate, err := pricing.ParseCents(claim.Annotations[v1alpha2.AnnotationCentsPerHour], 1); err == nil {
+		if rate := nodeclaim.Rate(claim); rate > 0 {
 			costs[kind{claim.Labels[karpv1.NodePoolLabelKey], claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[karpv1.CapacityTypeLabelKey]}] += rate
 		}
 		if claim.DeletionTimestamp != nil && kube.IsOurs(claim.Spec.NodeClassRef) {

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
@@ -16,7 +17,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
 
 // menu is what one class offers one pool. It never changes: core memoises on the instance types.
@@ -158,7 +158,7 @@ func (m *menu) retired(claim *karpv1.NodeClaim) *cloudprovider.InstanceType {
 	o := m.describe(planOfLabels(claim.Labels))
 	if o.Price == 0 {
 		// Left at 0 it reads as free, and the node is merely never consolidated.
-		o.Price, _ = pricing.ParseCents(claim.Annotations[v1alpha2.AnnotationCentsPerHour], 1)
+		o.Price = nodeclaim.Rate(claim)
 	}
 	return withdrawn(instanceType(o, m.zone()))
 }

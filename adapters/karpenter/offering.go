@@ -3,16 +3,12 @@ package karpenter
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
@@ -61,42 +57,4 @@ func (p *CloudProvider) menuOf(ctx context.Context, pool *karpv1.NodePool) (*men
 		return nil, err
 	}
 	return p.poolMenu(class, pool)
-}
-
-// menuKey is everything that a pool's menu depends on, besides the catalogue.
-type menuKey struct {
-	class          types.UID
-	classVersion   string
-	poolGeneration int64
-}
-
-type cachedMenu struct {
-	key  menuKey
-	menu *menu
-}
-
-type menuCache struct {
-	mu     sync.Mutex
-	known  *catalog.Snapshot
-	byPool map[types.UID]cachedMenu
-}
-
-func (p *CloudProvider) poolMenu(class *v1alpha2.UpCloudNodeClass, pool *karpv1.NodePool) (*menu, error) {
-	known, key := p.config.Catalog.Snapshot(), menuKey{class.UID, class.ResourceVersion, pool.Generation}
-
-	cache := &p.menus
-	cache.mu.Lock()
-	defer cache.mu.Unlock()
-	// Starting afresh with each snapshot also drops the menus of deleted pools.
-	if cache.known != known {
-		cache.known, cache.byPool = known, map[types.UID]cachedMenu{}
-	}
-	if cached, ok := cache.byPool[pool.UID]; ok && cached.key == key {
-		return cached.menu, nil
-	}
-	m, err := newPoolMenu(known, class, pool)
-	if err == nil {
-		cache.byPool[pool.UID] = cachedMenu{key, m}
-	}
-	return m, err
 }

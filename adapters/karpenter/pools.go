@@ -4,6 +4,14 @@ import (
 	"context"
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/utils/daemonset"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -52,4 +60,25 @@ func hostOf(pool *karpv1.NodePool) host {
 
 func (h host) takes(pod *corev1.Pod) bool {
 	return h.taints.ToleratesPod(pod) == nil && h.requirements.IsCompatible(scheduling.NewStrictPodRequirements(pod), scheduling.AllowUndefinedWellKnownLabels)
+}
+
+// daemonRequests is what the DaemonSets take of each of a pool's nodes. With no listing it is nothing.
+func daemonRequests(ctx context.Context, reader client.Reader, h host) corev1.ResourceList {
+	var sets appsv1.DaemonSetList
+	_ = reader.List(ctx, &sets)
+	var pods []*corev1.Pod
+	for i := range sets.Items {
+		if pod := daemonset.PodForDaemonSet(&sets.Items[i]); pod != nil && h.takes(pod) {
+			pods = append(pods, pod)
+		}
+	}
+	return resources.RequestsForPods(pods...)
+}
+
+func sizeOf(list corev1.ResourceList) packing.Size {
+	return packing.Size{MilliCPU: list.Cpu().MilliValue(), MemoryBytes: list.Memory().Value(), Pods: list.Pods().Value()}
+}
+
+func packingPlan(it *cloudprovider.InstanceType, daemons packing.Size) packing.Plan {
+	return packing.Plan{Name: it.Name, Room: sizeOf(it.Allocatable()).Minus(daemons), Price: pricing.FromPerHour(it.Offerings[0].Price)}
 }

@@ -18,9 +18,10 @@ import (
 func (p *CloudProvider) RepairPolicies() []cloudprovider.RepairPolicy {
 	var policies []cloudprovider.RepairPolicy
 	for _, rule := range repair.Rules(p.config.RepairToleration) {
+		conditionType, status := rule.Symptom.Condition()
 		policy := cloudprovider.RepairPolicy{
-			ConditionType:          corev1.NodeReady,
-			ConditionStatus:        corev1.ConditionStatus(rule.Symptom),
+			ConditionType:          corev1.NodeConditionType(conditionType),
+			ConditionStatus:        corev1.ConditionStatus(status),
 			ReasonRegex:            ".*",
 			TolerationDuration:     rule.After,
 			TerminationGracePeriod: &rule.DrainLimit,

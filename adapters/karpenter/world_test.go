@@ -39,7 +39,7 @@ var classRef = &karpv1.NodeClassReference{Group: v1alpha2.Group, Kind: v1alpha2.
 type world struct {
 	*karpenter.CloudProvider
 
-	t        *testing.T
+	t        testing.TB
 	config   karpenter.Config
 	cloud    *upcloudtest.Cloud
 	kube     client.Client
@@ -49,7 +49,7 @@ type world struct {
 	claims   int
 }
 
-func newWorld(t *testing.T, plans *upcloudtest.Catalog, poolRequirements ...requirement) *world {
+func newWorld(t testing.TB, plans *upcloudtest.Catalog, poolRequirements ...requirement) *world {
 	t.Helper()
 	karpenter.SetGlobals()
 	cloud, api := rig.Cloud(t, upcloudtest.Config{Catalog: plans})

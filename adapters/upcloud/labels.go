@@ -1,6 +1,7 @@
 package upcloud
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -24,9 +25,15 @@ func fromLabels(labels server.Labels) []upcloudapi.Label {
 	return wire
 }
 
+// maxFilters is the most that UpCloud has been recorded to take. It refuses too many, and does not say how many that is.
+const maxFilters = 2
+
+// labelFilter keeps the longest values, which are UUIDs and so narrow the most. Callers check the rest on the answer.
 func labelFilter(labels server.Labels) upcloudapi.LabelFilter {
+	wire := fromLabels(labels)
+	slices.SortStableFunc(wire, func(a, b upcloudapi.Label) int { return cmp.Compare(len(b.Value), len(a.Value)) })
 	var filter upcloudapi.LabelFilter
-	for _, label := range fromLabels(labels) {
+	for _, label := range wire[:min(len(wire), maxFilters)] {
 		filter = append(filter, label.Key+"="+label.Value)
 	}
 	return filter

@@ -12,8 +12,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
 
-// storagePageSize is modest, as no largest page is documented for storage and a
-// silent cap below ours would pass for the end of the list.
+// storagePageSize is the most that the API allows.
 const storagePageSize = 100
 
 // GetDisk implements ports.Disks.

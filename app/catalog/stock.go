@@ -1,8 +1,6 @@
 package catalog
 
 import (
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -51,6 +49,3 @@ func (s *Stock) Waits() map[string]backoff.Wait {
 	}
 	return waits
 }
-
-// Avoided returns the names of the plans that are off offer now, sorted.
-func (s *Stock) Avoided() []string { return slices.Sorted(maps.Keys(s.Waits())) }

@@ -2,7 +2,9 @@ package launch_test
 
 import (
 	"errors"
+	"maps"
 	"net/netip"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -145,9 +147,9 @@ func TestASoldOutPlanIsPassedOverAndAvoidedForAWhile(t *testing.T) {
 
 		require.NoError(t, err)
 		assert.Equal(t, plans[1], result.Server.Plan)
-		assert.Equal(t, plans[:1], w.Stock.Avoided())
+		assert.Equal(t, plans[:1], slices.Sorted(maps.Keys(w.Stock.Waits())))
 		time.Sleep(3 * time.Minute)
-		assert.Empty(t, w.Stock.Avoided())
+		assert.Empty(t, slices.Sorted(maps.Keys(w.Stock.Waits())))
 	})
 }
 
@@ -173,11 +175,11 @@ func TestABadOrderIsBlamedOnThePlanOnlyIfAnotherPlanWorks(t *testing.T) {
 		_, err := w.launch(t)
 		require.ErrorIs(t, err, launch.ErrBlocked)
 		w.assertNothingStands(t)
-		assert.Empty(t, w.Stock.Avoided())
+		assert.Empty(t, slices.Sorted(maps.Keys(w.Stock.Waits())))
 
 		_, err = w.launch(t)
 		require.NoError(t, err)
-		assert.Equal(t, plans[:1], w.Stock.Avoided())
+		assert.Equal(t, plans[:1], slices.Sorted(maps.Keys(w.Stock.Waits())))
 	})
 }
 
@@ -189,7 +191,7 @@ func TestOneBadOrderAloneDoesNotBlockTheClass(t *testing.T) {
 		}
 		_, err := w.launch(t)
 		require.ErrorIs(t, err, launch.ErrNoPlan)
-		assert.Contains(t, w.Stock.Avoided(), plans[0])
+		assert.Contains(t, slices.Sorted(maps.Keys(w.Stock.Waits())), plans[0])
 	})
 }
 

@@ -1,6 +1,8 @@
 package patrol_test
 
 import (
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -30,7 +32,7 @@ func TestADeadServerIsTornDownWithinAMinute(t *testing.T) {
 			assert.Len(t, w.cloud.Servers(), 1, cause)
 			assert.Len(t, w.cloud.Storages(), 1, cause)
 			assert.Equal(t, []string{cause}, w.meter.Counted(ports.Interruptions, "cause"))
-			assert.Equal(t, c.avoided, w.stock.Avoided(), cause)
+			assert.Equal(t, c.avoided, slices.Sorted(maps.Keys(w.stock.Waits())), cause)
 		})
 	}
 }

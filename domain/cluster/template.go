@@ -67,10 +67,13 @@ func (c Cluster) Follow(templates []Template, lastGood Template) (Choice, error)
 	if !c.Running {
 		missing = "the cluster is not in the running state"
 	}
-	if unusable == nil {
+	borrowed, canBorrow := c.ofNodeGroup(templates)
+	// Where titles tell no version, the node groups moving on is the only sign of an upgrade.
+	outgrown := canBorrow && !lastGood.Version().Known() && !slices.Contains(c.NodeGroupTemplates, lastGood.ID)
+	if unusable == nil && !outgrown {
 		return Choice{lastGood, fmt.Sprintf("%s, so nodes keep booting %s", missing, lastGood.ID)}, nil
 	}
-	if borrowed, ok := c.ofNodeGroup(templates); ok {
+	if canBorrow {
 		return Choice{borrowed, fmt.Sprintf("%s, so nodes boot a node group's template, %s", missing, borrowed.ID)}, nil
 	}
 	return Choice{}, fmt.Errorf("%s; set spec.templateUUID or UPCLOUD_TEMPLATE_UUID to the template that nodes should boot", missing)

@@ -35,6 +35,7 @@ func TestFollow(t *testing.T) {
 		"the last good one where none matches":      {at("1.12", true), all, newer, "d", true},
 		"else a node group's":                       {at("1.12", true), all, cluster.Template{}, "a", true},
 		"never a last good one that is too new":     {at("1.10", true), []cluster.Template{older}, newer, "a", true},
+		"the node group's next, if titles are odd":  {at("1.12", true), all, cluster.Template{ID: "y", Title: "UKS", Public: true, RunsCloudInit: true}, "a", true},
 		"a node group's where no version is stated": {at("", true), all, cluster.Template{}, "a", true},
 	} {
 		choice, err := c.cluster.Follow(c.templates, c.lastGood)

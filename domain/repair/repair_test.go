@@ -15,6 +15,8 @@ func TestARebootComesFirstAndHasTheRestOfTheToleration(t *testing.T) {
 		{Symptom: repair.NotReady, After: 30 * time.Minute, DrainLimit: 10 * time.Minute},
 		{Symptom: repair.Silent, After: 10 * time.Minute, Reboot: true},
 		{Symptom: repair.Silent, After: 30 * time.Minute},
+		{Symptom: repair.Deadlocked, After: 10 * time.Minute, Reboot: true, DrainLimit: time.Minute},
+		{Symptom: repair.ReadOnlyDisk, After: 30 * time.Minute, DrainLimit: 10 * time.Minute},
 	}, repair.Rules(repair.DefaultToleration))
 	assert.Equal(t, 20*time.Minute, repair.RebootPatience(repair.DefaultToleration))
 }

@@ -84,10 +84,10 @@ func (e *examination) checkControlPlane() {
 	} else {
 		e.Pass("node group", "%d nodes can host the controller", uks.NodeGroupNodes)
 	}
-	if len(uks.IPFilter) == 0 || slices.Contains(uks.IPFilter, "0.0.0.0/0") {
+	if uks.IPFilter == nil || slices.Contains(uks.IPFilter, "0.0.0.0/0") {
 		e.Pass("IP filter", "UpCloud names no filter that would keep new servers from the control plane")
 	} else {
-		e.Add(findings.Warning, "IP filter", "the control plane admits only %s, and new servers may not count as the cluster's own; "+
+		e.Add(findings.Warning, "IP filter", "the control plane admits only the addresses [%s], and new servers may not count as the cluster's own; "+
 			"run smoke-test, and if no node joins use a NAT gateway whose address is on the list", strings.Join(uks.IPFilter, ", "))
 	}
 }

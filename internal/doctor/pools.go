@@ -106,7 +106,7 @@ func (e *examination) checkClasses(ctx context.Context, in *inventory) {
 			class.Status.Template = &v1alpha2.Template{UUID: string(report.Resolved.Template.ID), Size: report.Resolved.Template.SizeGB}
 			in.usable[class.Name] = class
 		}
-		for _, warning := range report.Warnings {
+		for _, warning := range slices.Concat(report.Warnings, nodeclass.Ignored(class.Spec)) {
 			e.Add(findings.Warning, check, "%s", warning)
 		}
 	}

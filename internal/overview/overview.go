@@ -15,7 +15,6 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/connection"
 )
@@ -81,8 +80,7 @@ func Read(ctx context.Context, c *connection.Cluster, room quota.Room) (*Overvie
 }
 
 func describe(claim *karpv1.NodeClaim, pool *karpv1.NodePool, pods []*corev1.Pod) Node {
-	rate, _ := pricing.ParseCents(claim.Annotations[v1alpha2.AnnotationCentsPerHour], 1) // A claim with no server costs nothing.
-	node := Node{Pool: claim.Labels[karpv1.NodePoolLabelKey], Name: cmp.Or(claim.Status.NodeName, claim.Name), Plan: claim.Labels[corev1.LabelInstanceTypeStable], PerHour: rate.PerHour()}
+	node := Node{Pool: claim.Labels[karpv1.NodePoolLabelKey], Name: cmp.Or(claim.Status.NodeName, claim.Name), Plan: claim.Labels[corev1.LabelInstanceTypeStable], PerHour: nodeclaim.Rate(claim).PerHour()}
 	node.PaidUntil, _ = nodeclaim.Timestamp(claim, v1alpha2.AnnotationPaidUntil)
 	asked, room := resources.RequestsForPods(pods...), claim.Status.Allocatable
 	node.CPU = float64(asked.Cpu().MilliValue()) / float64(max(1, room.Cpu().MilliValue()))

@@ -69,10 +69,22 @@ func Spec(claim server.Claim) server.Spec {
 // and are not in the repository, so the test is skipped where they are absent.
 func Recorded(tb testing.TB, name string) string {
 	tb.Helper()
-	_, here, _, _ := runtime.Caller(0)
-	path := filepath.Join(filepath.Dir(here), "..", "..", "..", "shared", "upcloud", name)
+	path := recording(name)
 	if _, err := os.Stat(path); err != nil {
 		tb.Skipf("recordings of UpCloud's API are not beside this checkout: %v", err)
 	}
 	return path
+}
+
+// WholeCatalog is all of UpCloud's plans where the recording is at hand, and else the sample.
+func WholeCatalog() *upcloudtest.Catalog {
+	if catalog, err := upcloudtest.LoadCatalog(recording("catalog.json")); err == nil {
+		return catalog
+	}
+	return upcloudtest.SampleCatalog()
+}
+
+func recording(name string) string {
+	_, here, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(here), "..", "..", "..", "shared", "upcloud", name)
 }

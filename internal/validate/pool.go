@@ -166,7 +166,6 @@ func (c checker) checkPlanNames(pool Pool, noneLeft bool) {
 
 // explainNoPlan blames the first requirement that no plan meets alone, or else all of them together.
 func (c checker) explainNoPlan(ctx context.Context, pool Pool, besidesNames bool) {
-	const stranger = "no such value"
 	all := slices.Concat(c.listings(ctx, pool), c.listings(ctx, pool, requirement{Key: v1alpha2.LabelGPUCount, Operator: corev1.NodeSelectorOpExists}))
 	for i, r := range pool.Spec.Template.Spec.Requirements {
 		if besidesNames && namesPlans(r) || len(c.listings(ctx, pool, r)) > 0 {
@@ -176,8 +175,11 @@ func (c checker) explainNoPlan(ctx context.Context, pool Pool, besidesNames bool
 		if c.market.Sample && slices.Contains(sampled, r.Key) {
 			report = c.warn
 		}
-		report(pool.Source, requirementPath(i, "values"), "no plan that the class offers meets this requirement",
-			didYouMean(append(slices.Clone(r.Values), stranger)[0], offered, "the plans have "+strings.Join(offered[:min(len(offered), 12)], ", ")))
+		fix := "the plans have " + strings.Join(offered[:min(len(offered), 12)], ", ")
+		if r.Operator == corev1.NodeSelectorOpIn && len(r.Values) > 0 {
+			fix = didYouMean(r.Values[0], offered, fix)
+		}
+		report(pool.Source, requirementPath(i, "values"), "no plan that the class offers meets this requirement", fix)
 		return
 	}
 	c.fail(pool.Source, templateSpec+".requirements", "no plan meets all the requirements and labels together", "loosen one; `karpenter-upcloud plans` shows what there is")

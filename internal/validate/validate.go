@@ -4,19 +4,12 @@ package validate
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/market"
 )
@@ -69,37 +62,6 @@ func checkObjects(ctx context.Context, documents []manifest.Document, m *market.
 	return c
 }
 
-// OnPaper returns the pools and classes as they would stand in a cluster, with
-// a class of defaults for each that a pool names and the documents lack.
-// Of two with one name the last is kept, as applying them would.
-func (o *Objects) OnPaper(m *market.Market) (objects []client.Object) {
-	pools, classes := map[string]client.Object{}, map[string]*v1alpha2.UpCloudNodeClass{}
-	for _, pool := range o.Pools {
-		name := pool.Spec.Template.Spec.NodeClassRef.Name
-		classes[name] = &v1alpha2.UpCloudNodeClass{}
-		classes[name].Name = name
-		pools[pool.Name] = pool.InZoneOf(m)
-	}
-	objects = slices.Collect(maps.Values(pools))
-	for _, class := range o.Classes {
-		classes[class.Name] = class.DeepCopy()
-	}
-	for _, class := range classes {
-		class.Status.Template = &v1alpha2.Template{UUID: string(market.Template.ID), Size: market.Template.SizeGB}
-		objects = append(objects, class)
-	}
-	return slices.DeleteFunc(objects, func(object client.Object) bool { return object.GetName() == "" })
-}
-
-// InZoneOf returns the pool without its demands on the zone, unless the cluster's is known.
-func (p Pool) InZoneOf(m *market.Market) *karpv1.NodePool {
-	pool := p.DeepCopy()
-	pool.Spec.Template.Spec.Requirements = slices.DeleteFunc(pool.Spec.Template.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues) bool {
-		return !m.OfCluster && slices.Contains([]string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion}, cmp.Or(karpv1.NormalizedLabels[r.Key], r.Key))
-	})
-	return pool
-}
-
 func (c checker) checkName(doc manifest.Document) {
 	if len(doc.GetName()) > validation.LabelValueMaxLength {
 		c.fail(doc, "metadata.name", "the name becomes a label of each node, and is over 63 characters", "shorten it")
@@ -115,25 +77,4 @@ func advice(text, defaultField string) (path, message, fix string) {
 		return path, message[:i], message[i+2:]
 	}
 	return path, message, "correct it"
-}
-
-func (c checker) checkClass(ctx context.Context, class Class) {
-	spec, problems := nodeclass.ParseAll(class.Spec)
-	for _, text := range problems {
-		path, message, fix := advice(text, "spec")
-		c.fail(class.Source, path, message, fix)
-	}
-	if !c.market.OfCluster {
-		spec.Zone = ""
-	}
-	spec.Template = market.Template.ID
-	report := c.market.Classes.Resolve(ctx, spec, classes.Resolved{})
-	if report.Plans != nil {
-		path, message, fix := advice(report.Plans.Message, "spec.planFilter")
-		c.fail(class.Source, path, message, fix)
-	}
-	for _, text := range report.Warnings {
-		path, message, fix := advice(text, "spec")
-		c.warn(class.Source, path, message, fix)
-	}
 }

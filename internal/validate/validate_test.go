@@ -88,6 +88,9 @@ func TestEachMistakeGetsOneProblemWithItsLineAndFix(t *testing.T) {
 		{"0s}", "0s, budgets: [{nodes: '0', schedule: '99 99 * * *', duration: 1h}]}", `error stdin:7: .*schedule`},
 		{"config:", "nodePool:\n  enabled: true\n  disruption: {consolidateAfter: 50m}\nconfig:", `warning stdin:21: nodePool.disruption.consolidateAfter`},
 		{"config:", "nodeClass:\n  enabled: true\n  spec: {storge: {}}\nconfig:", `error stdin:21: nodeClass.spec.storge: .*did you mean storage`},
+		{"config:", "nodePool:\n  enabled: true\n  excludeFamilies: [STARTER, CLOUDNATIVE, PREMIUM]\nconfig:", `error stdin:\d+: nodePool.*no plan.*; the plans have`},
+		{"config:", "nodeClass:\n  enabled: true\n  plan: NOPE\nconfig:", `warning stdin:\d+: nodeClass.*NOPE`},
+		{"spec: {}", "spec: {antiAffinity: true}", `warning stdin:17: .*antiAffinity has no effect`},
 		{upcloudtest.ClusterID, "ucat_secret", `error stdin:20: config.clusterUUID: it does not match [^u]*;`},
 		{"existingSecret: token", "token: ucat_secret", `warning stdin:21: config.auth.token`},
 	} {

@@ -537,6 +537,9 @@ type Limit = int
 // Offset defines model for Offset.
 type Offset = int
 
+// StorageLimit defines model for StorageLimit.
+type StorageLimit = int
+
 // UUID defines model for UUID.
 type UUID = string
 
@@ -579,18 +582,15 @@ type ListServersParams struct {
 // ListStoragesParams defines parameters for ListStorages.
 type ListStoragesParams struct {
 	// Label A `key` or `key=value`. All must match.
-	Label LabelFilter `form:"label,omitempty" json:"label,omitempty"`
-
-	// Limit Always send it. The default is 25.
-	Limit  Limit  `form:"limit,omitempty" json:"limit,omitempty"`
-	Offset Offset `form:"offset,omitempty" json:"offset,omitempty"`
+	Label  LabelFilter  `form:"label,omitempty" json:"label,omitempty"`
+	Limit  StorageLimit `form:"limit,omitempty" json:"limit,omitempty"`
+	Offset Offset       `form:"offset,omitempty" json:"offset,omitempty"`
 }
 
 // ListTemplatesParams defines parameters for ListTemplates.
 type ListTemplatesParams struct {
-	// Limit Always send it. The default is 25.
-	Limit  Limit  `form:"limit,omitempty" json:"limit,omitempty"`
-	Offset Offset `form:"offset,omitempty" json:"offset,omitempty"`
+	Limit  StorageLimit `form:"limit,omitempty" json:"limit,omitempty"`
+	Offset Offset       `form:"offset,omitempty" json:"offset,omitempty"`
 }
 
 // CreateServerJSONRequestBody defines body for CreateServer for application/json ContentType.

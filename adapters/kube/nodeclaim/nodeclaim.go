@@ -8,6 +8,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
@@ -24,6 +25,12 @@ func Member(claim *karpv1.NodeClaim) (server.Member, error) {
 		member.RootDisk = server.DiskID(disk)
 	}
 	return member, err
+}
+
+// Rate is what the claim's server cost when it was bought. It is 0 for a claim with no server.
+func Rate(claim *karpv1.NodeClaim) pricing.Rate {
+	rate, _ := pricing.ParseCents(claim.Annotations[v1alpha2.AnnotationCentsPerHour], 1)
+	return rate
 }
 
 // EncodeServerLabels is the value of v1alpha2.AnnotationServerLabels.

@@ -23,14 +23,20 @@ func (c *StatusController) warnings(ctx context.Context, class *v1alpha2.UpCloud
 	if err != nil {
 		return nil, err
 	}
-	if antiAffinity := class.Spec.AntiAffinity; antiAffinity != nil && *antiAffinity {
-		warnings = append(warnings, "spec.antiAffinity has no effect; make a server group with anti-affinity and name it in spec.serverGroupUUID")
-	}
+	warnings = append(warnings, Ignored(class.Spec)...)
 	for _, pool := range pools.Items {
 		warnings = append(warnings, UnseenByPool(spec, &pool)...)
 	}
 	slices.Sort(warnings)
 	return warnings, nil
+}
+
+// Ignored warns of fields that are accepted only so that older manifests apply.
+func Ignored(spec v1alpha2.UpCloudNodeClassSpec) []string {
+	if spec.AntiAffinity != nil && *spec.AntiAffinity {
+		return []string{"spec.antiAffinity has no effect; make a server group with anti-affinity and name it in spec.serverGroupUUID"}
+	}
+	return nil
 }
 
 // UnseenByPool warns of labels and taints that Karpenter cannot plan with, as it reads only the pool.

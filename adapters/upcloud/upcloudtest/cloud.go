@@ -31,6 +31,8 @@ type Timing struct {
 	// Boot passes between a create and the state "started".
 	Boot time.Duration
 	Stop time.Duration
+	// Delete passes between a delete's answer and the server being gone.
+	Delete time.Duration
 }
 
 // Config describes the account. Every field is optional.

@@ -72,8 +72,10 @@ func TestAServerGoesThroughItsStatesAndIsBilledByTheStartedHour(t *testing.T) {
 		time.Sleep(61 * time.Minute)
 		assert.Contains(t, call(t, cloud, "DELETE", path, ""), "SERVER_STATE_ILLEGAL")
 		assert.Contains(t, call(t, cloud, "POST", path+"/stop", `{"stop_server":{}}`), `"state":"started"`)
+		assert.Contains(t, call(t, cloud, "GET", path, ""), `"state":"started"`)
+		time.Sleep(10 * time.Second)
 		assert.Contains(t, call(t, cloud, "GET", path, ""), `"state":"maintenance"`)
-		time.Sleep(21 * time.Second)
+		time.Sleep(11 * time.Second)
 		assert.Equal(t, "204 ", call(t, cloud, "DELETE", path, ""))
 
 		assert.Regexp(t, "404 .*SERVER_NOT_FOUND", call(t, cloud, "GET", path, ""))

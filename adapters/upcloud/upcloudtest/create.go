@@ -103,7 +103,9 @@ func (c *Cloud) cloneDisk(s *Server, o order) *answer {
 	if refusal != nil {
 		return refusal
 	}
-	labels["_template_uuid"] = source.UUID
+	if labels["_template_uuid"] = source.UUID; source.Zone != "" {
+		labels["_template_uuid"] = TemplateID // A private template's clone names the public ancestor.
+	}
 	planTier := "maxiops"
 	if s.Plan.DiskTier != nil {
 		planTier = *s.Plan.DiskTier

@@ -24,6 +24,8 @@ import (
 const (
 	basePath        = "/1.3"
 	maxRequestBytes = 1 << 20
+	// maxLabelFilters is the most that a recording shows. UpCloud's limit and its code are not known.
+	maxLabelFilters = 2
 )
 
 // Call is one request that reached the API.
@@ -107,6 +109,8 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request, route *routers.Rou
 		reply = refuse(http.StatusUnauthorized, "AUTHENTICATION_FAILED", "Authentication failed using the given credentials.")
 	case invalid != nil:
 		reply = *invalid
+	case len(r.URL.Query()["label"]) > maxLabelFilters:
+		reply = refuse(http.StatusConflict, "FILTER_LIMIT_REACHED", "There are too many filters.")
 	case fault.letsThrough():
 		reply = handle(request{uuid: r.PathValue("uuid"), query: r.URL.Query(), body: body})
 	}

@@ -58,7 +58,11 @@ type stopOrder struct {
 }
 
 func (c *Cloud) stopServer(m *machine, r request) answer {
-	return c.obeyStop(m, r, "stop_server", c.markStopped)
+	reply := c.obeyStop(m, r, "stop_server", c.markStopped)
+	if reply.status == http.StatusOK {
+		m.looksStartedUntil = time.Now().Add(c.config.Timing.Stop / 3)
+	}
+	return reply
 }
 
 // restartServer passes through "stopped". UpCloud is not known to, but a client must not rely on that.

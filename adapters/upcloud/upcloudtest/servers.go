@@ -60,6 +60,8 @@ type machine struct {
 	Server
 	// powerOff ends the guest.
 	powerOff context.CancelCauseFunc
+	// looksStartedUntil is when the API begins to show a stop that it has accepted.
+	looksStartedUntil time.Time
 }
 
 // Servers returns every server in the account, oldest first.
@@ -137,7 +139,12 @@ func (c *Cloud) deleteServer(m *machine, r request) answer {
 		return wrongState(m)
 	}
 	withStorages := slices.Contains([]string{"1", "true", "yes"}, r.query.Get("storages"))
-	c.remove(m, withStorages)
+	if delay := c.config.Timing.Delete; delay > 0 {
+		m.State = "pending_delete"
+		c.after(delay, func() { c.remove(m, withStorages) })
+	} else {
+		c.remove(m, withStorages)
+	}
 	return answer{status: http.StatusNoContent}
 }
 
@@ -168,6 +175,9 @@ func (m *machine) summary() object {
 		"uuid": m.UUID, "hostname": m.Hostname, "title": m.Hostname, "zone": m.Zone, "plan": m.Plan.Name, "state": m.State,
 		"core_number": strconv.Itoa(m.Plan.Cores), "memory_amount": strconv.Itoa(m.Plan.MemoryMiB), "created": m.Created.Unix(),
 		"labels": object{"label": labelList(m.Labels)}, "license": 0, "tags": object{"tag": []string{}}, "server_group": nil,
+	}
+	if time.Now().Before(m.looksStartedUntil) {
+		summary["state"] = stateStarted
 	}
 	if m.Group != "" {
 		summary["server_group"] = m.Group

@@ -51,13 +51,6 @@ func (c *Cloud) AddTemplate(t Template) string {
 	return t.UUID
 }
 
-// RemoveTemplate withdraws a template.
-func (c *Cloud) RemoveTemplate(uuid string) {
-	c.locked(func() {
-		c.storages = slices.DeleteFunc(c.storages, func(s *Storage) bool { return s.UUID == uuid && s.template != nil })
-	})
-}
-
 // Storages returns every root disk and data volume, oldest first.
 func (c *Cloud) Storages() []Storage {
 	c.mu.Lock()

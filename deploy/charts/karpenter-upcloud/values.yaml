@@ -29,6 +29,11 @@ featureGates:
   StaticCapacity: true
   NodeOverlay: false
   SpotToSpotConsolidation: false
+  CapacityBuffer: false
+  TerminateFirstDrift: false
+  TerminateFirstRepair: false
+# Core's --scheduler-config, for a cluster whose scheduler has default topology spread constraints.
+schedulerConfig: {}
 otlp:
   endpoint: ""
 # An entry here replaces the chart's variable of the same name.

@@ -110,6 +110,7 @@ securityContext:
   "CLUSTER_ENDPOINT" .Values.clusterEndpoint
   "LOG_LEVEL" .Values.logLevel
   "FEATURE_GATES" (join "," $gates)
+  "SCHEDULER_CONFIG" (and .Values.schedulerConfig (toJson .Values.schedulerConfig))
   "LEADER_ELECTION_NAMESPACE" .Release.Namespace
   "OTEL_EXPORTER_OTLP_ENDPOINT" .Values.otlp.endpoint -}}
   {{- if and $value (not (hasKey $taken $name)) -}}

@@ -40,6 +40,30 @@ rules:
   - apiGroups: [karpenter.sh]
     resources: [nodepools, nodeclaims, nodeoverlays]
     verbs: [get, list, watch]
+  {{- if (.Values.featureGates).CapacityBuffer }}
+  # Buffers, and the workloads that they copy.
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [capacitybuffers]
+    verbs: [get, list, watch]
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [capacitybuffers/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get, list, watch]
+  {{- end }}
+  {{- if .Values.schedulerConfig }}
+  # What a pod's default spread constraints take their selector from.
+  - apiGroups: [""]
+    resources: [services, replicationcontrollers]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [replicasets, statefulsets]
+    verbs: [get, list, watch]
+  {{- end }}
   # What it writes to add, drain and remove nodes.
   - apiGroups: [karpenter.sh]
     resources: [nodeclaims, nodeclaims/status, nodeclaims/finalizers]
@@ -66,10 +90,10 @@ rules:
   - apiGroups: [karpenter.k8s.upcloud]
     resources: [upcloudnodeclasses/status]
     verbs: [patch]
-  # Joining. Creating requests is for the certificate route only.
+  # Joining. Creating requests is for the certificate route only, and giving one an owner takes the right to delete it.
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
-    verbs: [get, list, watch, create]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests/approval]
     verbs: [update]

@@ -1,20 +1,13 @@
 package cli
 
 import (
-	"bufio"
-	"errors"
-	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/telemetry"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/connection"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/market"
 )
 
@@ -83,66 +76,4 @@ func (p *priceList) open(cmd *cobra.Command) (*market.Market, error) {
 	}
 	say(cmd, "%s", m.Origin)
 	return m, nil
-}
-
-// readManifests gives up at an interrupt, as a read of standard input would not.
-func readManifests(cmd *cobra.Command, paths []string) (*manifest.Set, error) {
-	var set *manifest.Set
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		set, err = manifest.Read(paths, cmd.InOrStdin())
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return set, err
-	case <-cmd.Context().Done():
-		return nil, failure{errors.New("interrupted")}
-	}
-}
-
-var errNoCluster = errors.New("no Kubernetes cluster is named; set KUBECONFIG or --kubeconfig")
-
-// kubeFlags is kubectl's own.
-type kubeFlags struct{ kubeconfig, context string }
-
-func (k *kubeFlags) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&k.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, else ~/.kube/config)")
-	cmd.Flags().StringVar(&k.context, "context", "", "the kubeconfig's context (default: its current one)")
-}
-
-// connect makes no call.
-func (k *kubeFlags) connect() (*connection.Cluster, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = k.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: k.context}).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errNoCluster
-	} else if err != nil {
-		return nil, fmt.Errorf("%w; check --kubeconfig and --context", err)
-	}
-	return connection.Open(config)
-}
-
-// confirm takes anything but a yes, and the end of input too, for a no.
-func confirm(cmd *cobra.Command, yes bool, question string) error {
-	if yes {
-		return nil
-	}
-	cmd.PrintErr(question + " [y/N] ")
-	answers := make(chan string, 1)
-	go func() {
-		answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(answer))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-cmd.Context().Done():
-	}
-	cmd.PrintErrln()
-	return failure{errors.New("nothing was changed; answer yes, or pass --yes")}
 }

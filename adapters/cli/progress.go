@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"time"
+)
+
+// progressInterval is how long a command may be silent.
+const progressInterval = 2 * time.Second
+
+// showProgress says, until stop is called, that the work goes on.
+func showProgress(out io.Writer, doing string) (stop func()) {
+	began, done, stopped := time.Now(), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for wait := progressInterval; ; wait = min(2*wait, 8*progressInterval) {
+			select {
+			case <-done:
+				return
+			case <-time.After(wait):
+				_, _ = fmt.Fprintf(out, "%s... %.0f s\n", doing, time.Since(began).Seconds())
+			}
+		}
+	}()
+	return func() {
+		close(done)
+		<-stopped
+	}
+}

@@ -1,0 +1,80 @@
+package upcloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+var errHeldBack = errors.New("held back by the rate limit or by UpCloud's Retry-After")
+
+// throttle is the rate limit, and the pause that UpCloud last asked for.
+type throttle struct {
+	limiter *rate.Limiter
+
+	mu          sync.Mutex
+	pausedUntil time.Time
+}
+
+func (t *throttle) pause(wait time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if until := time.Now().Add(min(wait, maxPause)); until.After(t.pausedUntil) {
+		t.pausedUntil = until
+	}
+}
+
+func (t *throttle) pauseLeft() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return time.Until(t.pausedUntil)
+}
+
+// wait fails at once if the call's deadline would pass first. It looks at the
+// pause after the limiter too, since one may begin while a call queues.
+func (t *throttle) wait(ctx context.Context) error {
+	for {
+		if err := t.sitOutPause(ctx); err != nil {
+			return err
+		}
+		if t.limiter.Wait(ctx) != nil {
+			return errHeldBack
+		}
+		if t.pauseLeft() <= 0 {
+			return nil
+		}
+	}
+}
+
+func (t *throttle) sitOutPause(ctx context.Context) error {
+	left := t.pauseLeft()
+	if left <= 0 {
+		return nil
+	}
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < left {
+		return fmt.Errorf("%w for another %s", errHeldBack, left.Round(time.Second))
+	}
+	select {
+	case <-ctx.Done():
+		return errHeldBack
+	case <-time.After(left):
+		return nil
+	}
+}
+
+// retryAfter reads either form of the header. Anything else is no wait.
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseInt(header, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return time.Until(date)
+	}
+	return 0
+}
