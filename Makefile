@@ -10,7 +10,7 @@ CRDS := deploy/charts/karpenter-upcloud-crd/files
 GENERATED := openapi/upcloudapi ports/mocks $(CRDS) deploy/rbac.yaml adapters/kube/v1alpha2/zz_generated.deepcopy.go
 
 .DEFAULT_GOAL := help
-.PHONY: help demo sandbox build install test test-domain test-unit test-scenarios e2e chaos bench lint generate generate-client check-generated need-go need-cc
+.PHONY: help demo sandbox build install test test-domain test-unit test-scenarios e2e chaos conformance soak bench bench-speed bench-cost lint generate generate-client check-generated need-go need-cc
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,7 +51,22 @@ SEEDS ?= 20
 chaos: build ## Random workloads, faults and controller kills, judged by the simulator's ledger (about 25 minutes)
 	go test -v -count=1 -parallel=10 -timeout=3h ./e2e/scenarios -run '^TestChaos$$' -chaos.first=$(FIRST) -chaos.seeds=$(SEEDS) -chaos.launches=25 -chaos.kills=3
 
-bench: build ## Measure packing and the bill with the real controller in the sandbox (about 35 minutes)
+SANDBOXES ?= 8
+conformance: build ## Run Karpenter's own regression and disruption suites in the sandbox (about 30 minutes)
+	go test -v -count=1 -parallel=$(SANDBOXES) -timeout=4h ./e2e/scenarios -run '^TestConformance$$' -conformance.sandboxes=$(SANDBOXES) -conformance.focus='$(FOCUS)'
+
+soak: build ## Churn nodes for 30 minutes, and check that nothing piles up
+	go test -v -count=1 -timeout=1h ./e2e/scenarios -run '^TestSoak$$' -soak=30m
+
+bench: bench-speed bench-cost ## Measure speed against Karpenter's kwok provider, API calls, packing and the bill (about 70 minutes)
+
+bench-speed: build
+	go test -run '^$$' -bench . -benchmem -count=3 ./adapters/karpenter
+	go test -v -count=1 -timeout=2h ./e2e/scenarios -run '^TestBenchAgainstKWOK$$' -measure
+	go test -v -count=1 -parallel=6 -timeout=1h ./e2e/scenarios -run '^TestBenchBurst$$' -measure
+	go test -v -count=1 -parallel=2 -timeout=1h ./e2e/scenarios -run '^TestBenchIdle$$' -measure
+
+bench-cost: build
 	for pods in 1000 10000; do go test -run '^$$' -bench "Estimate/$${pods}_pods" -benchtime 1x ./internal/estimate; done
 	go test -v -count=1 -parallel=6 -timeout=1h ./e2e/scenarios -run '^TestBenchPacking$$' -measure
 	go test -v -count=1 -parallel=13 -timeout=1h ./e2e/scenarios -run '^TestBench(Bill|Exodus)$$' -measure

@@ -29,17 +29,22 @@ func NewRevoker(writer client.Writer, credentials ports.Credentials) *Revoker {
 // Register implements Karpenter's controller interface.
 func (r *Revoker) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("bootstrap.revoker").
-		For(&karpv1.NodeClaim{}).
+		For(&karpv1.NodeClaim{}, nodeclaim.Where(hasSpentCredential)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		Complete(reconcile.AsReconciler(m.GetClient(), r))
 }
 
+func hasSpentCredential(claim *karpv1.NodeClaim) bool {
+	attempt, _ := nodeclaim.Attempt(claim)
+	return !attempt.Began.IsZero() && (nodeclaim.Registered(claim) || !claim.DeletionTimestamp.IsZero())
+}
+
 // Reconcile removes the record of the attempt last, so that a crash repeats the revocation.
 func (r *Revoker) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (reconcile.Result, error) {
-	attempt, _ := nodeclaim.Attempt(claim)
-	if attempt.Began.IsZero() || !nodeclaim.Registered(claim) && claim.DeletionTimestamp.IsZero() {
+	if !hasSpentCredential(claim) {
 		return reconcile.Result{}, nil
 	}
+	attempt, _ := nodeclaim.Attempt(claim)
 	if err := r.credentials.Revoke(ctx, attempt.TokenID); err != nil {
 		return reconcile.Result{}, err
 	}

@@ -37,7 +37,12 @@ func NewAdopter(provider *CloudProvider, writer client.Writer) *Adopter {
 
 // Register implements Karpenter's controller interface.
 func (a *Adopter) Register(_ context.Context, m manager.Manager) error {
-	return builder.ControllerManagedBy(m).Named("nodeclaim.adoption").For(&karpv1.NodeClaim{}).Complete(reconcile.AsReconciler(m.GetClient(), a))
+	return builder.ControllerManagedBy(m).Named("nodeclaim.adoption").
+		For(&karpv1.NodeClaim{}, nodeclaim.Where(isLaunchedAndInherited)).Complete(reconcile.AsReconciler(m.GetClient(), a))
+}
+
+func isLaunchedAndInherited(claim *karpv1.NodeClaim) bool {
+	return claim.Status.ProviderID != "" && isInherited(claim)
 }
 
 // isInherited goes by the versions of hash that the upcloud-tools provider has written.

@@ -3,6 +3,7 @@ package karpenter
 import (
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -17,15 +18,20 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
 
-// menu is what one class offers one pool. It never changes: core memoises on the instance types.
+// menu is what one class offers one pool. Its offers never change: core memoises on the instance types.
 type menu struct {
 	known *catalog.Snapshot
 	terms offer.Terms
 	// items is sorted by price.
 	items  []*item
 	byName map[string]*item
+	// greatestNeed is the most that any item takes of each limit.
+	greatestNeed quota.Amounts
+
+	lastRetired atomic.Pointer[retiredPlans]
 }
 
 // item is one offer, in both the forms that core may be shown.
@@ -52,7 +58,7 @@ func newMenu(known *catalog.Snapshot, class *v1alpha2.UpCloudNodeClass, requirem
 	}
 	// A class that does not parse is not Ready and launches nothing, but its nodes still need describing.
 	spec, _ := nodeclass.Parse(class.Spec)
-	m := &menu{known: known, byName: map[string]*item{}, terms: offer.Terms{
+	m := &menu{known: known, byName: map[string]*item{}, greatestNeed: quota.Amounts{}, terms: offer.Terms{
 		Class:    spec,
 		Asks:     asks,
 		Cluster:  known.Cluster.Value,
@@ -73,6 +79,9 @@ func newMenu(known *catalog.Snapshot, class *v1alpha2.UpCloudNodeClass, requirem
 	m.labelByValue(requirements)
 	for _, each := range m.items {
 		each.unavailable, each.allowed = withdrawn(each.available), admits(requirements, each.available)
+		for limit, need := range each.Need {
+			m.greatestNeed[limit] = max(m.greatestNeed[limit], need)
+		}
 	}
 	return m, nil
 }
@@ -101,6 +110,8 @@ func (m *menu) labelByValue(requirements scheduling.Requirements) {
 
 // instanceTypes returns a fresh slice, because core sorts it in place.
 func (m *menu) instanceTypes(supply offer.Supply) []*cloudprovider.InstanceType {
+	// Most limits have room for any plan, and need not be held against each.
+	supply.Room = slices.DeleteFunc(slices.Clone(supply.Room), func(l quota.Level) bool { return m.greatestNeed[l.Limit] <= l.Free() })
 	instanceTypes := make([]*cloudprovider.InstanceType, len(m.items))
 	for i, each := range m.items {
 		if instanceTypes[i] = each.unavailable; supply.Has(&each.Offer) {

@@ -3,6 +3,7 @@ package karpenter
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,19 +22,41 @@ func (p *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 	if err != nil {
 		return nil, err
 	}
+	retired, err := p.retiredOf(ctx, pool, m)
+	if err != nil {
+		return nil, err
+	}
+	return append(m.instanceTypes(p.supply(ctx)), retired...), nil
+}
+
+// retiredMaxAge spares a walk over the pool's claims at each of core's many calls. A plan retires by
+// leaving the menu, and a new menu is always checked; only a launch under way at that moment shows late.
+const retiredMaxAge = time.Second
+
+// retiredPlans are the plans that a pool's claims run on and its menu lacks.
+type retiredPlans struct {
+	instanceTypes []*cloudprovider.InstanceType
+	foundAt       time.Time
+}
+
+func (p *CloudProvider) retiredOf(ctx context.Context, pool *karpv1.NodePool, m *menu) ([]*cloudprovider.InstanceType, error) {
+	if last := m.lastRetired.Load(); last != nil && time.Since(last.foundAt) < retiredMaxAge {
+		return last.instanceTypes, nil
+	}
 	var claims karpv1.NodeClaimList
 	if err := p.config.Client.List(ctx, &claims, client.MatchingLabels{karpv1.NodePoolLabelKey: pool.Name}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing the pool's NodeClaims: %w", err)
 	}
-	instanceTypes, retired := m.instanceTypes(p.supply(ctx)), map[string]bool{}
+	found, seen := &retiredPlans{foundAt: time.Now()}, map[string]bool{}
 	for i := range claims.Items {
 		claim := &claims.Items[i]
-		if name := claim.Labels[corev1.LabelInstanceTypeStable]; name != "" && m.byName[name] == nil && !retired[name] {
-			retired[name] = true
-			instanceTypes = append(instanceTypes, m.retired(claim))
+		if name := claim.Labels[corev1.LabelInstanceTypeStable]; name != "" && m.byName[name] == nil && !seen[name] {
+			seen[name] = true
+			found.instanceTypes = append(found.instanceTypes, m.retired(claim))
 		}
 	}
-	return instanceTypes, nil
+	m.lastRetired.Store(found)
+	return found.instanceTypes, nil
 }
 
 type freedKey struct{}

@@ -50,6 +50,7 @@ type Config struct {
 type CloudProvider struct {
 	config Config
 	menus  menuCache
+	specs  specCache
 }
 
 var _ cloudprovider.CloudProvider = (*CloudProvider)(nil)

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/inventory"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -28,7 +30,7 @@ type Config struct {
 // Fleet is the servers of one cluster's Karpenter.
 type Fleet struct {
 	config    Config
-	inventory inventory
+	inventory inventory.Inventory
 	teardowns teardowns
 }
 
@@ -37,9 +39,7 @@ func New(config Config) *Fleet {
 	return &Fleet{
 		config:    config,
 		teardowns: teardowns{byServer: map[server.ID]teardown{}},
-		inventory: newInventory(func(ctx context.Context) ([]server.Server, error) {
-			return config.Servers.ListServers(ctx, config.Owner.Fleet())
-		}),
+		inventory: inventory.New(config.Servers, config.Owner),
 	}
 }
 
@@ -66,6 +66,12 @@ func (f *Fleet) fetch(ctx context.Context, id server.ID) (server.Server, error) 
 		return server.Server{}, fmt.Errorf("server %s: %w", id, ErrNotOurs)
 	}
 	return s, err
+}
+
+// Inventory returns our servers as UpCloud listed them a few seconds ago at most. Absence from it proves nothing.
+func (f *Fleet) Inventory(ctx context.Context) ([]server.Server, error) {
+	recent := f.inventory.Recent(ctx)
+	return slices.Clone(recent.Servers), recent.Err
 }
 
 // List returns all our servers, stopped ones too. Listings can lag, so each

@@ -69,15 +69,15 @@ func (f *Fleet) observe(ctx context.Context, m server.Member, progress *teardown
 	if progress.server.ID == "" {
 		return true, f.inspect(ctx, m, progress)
 	}
-	recent := f.inventory.recent(ctx)
-	if recent.err == nil && !recent.began.After(progress.actedAt) {
+	recent := f.inventory.Recent(ctx)
+	if recent.Err == nil && !recent.Began.After(progress.actedAt) {
 		return false, nil
 	}
-	i := slices.IndexFunc(recent.servers, func(s server.Server) bool { return s.ID == m.Server && f.config.Owner.OwnsFor(s, m.Claim) })
+	i := slices.IndexFunc(recent.Servers, func(s server.Server) bool { return s.ID == m.Server && f.config.Owner.OwnsFor(s, m.Claim) })
 	if i < 0 {
 		return true, f.inspect(ctx, m, progress)
 	}
-	progress.server = recent.servers[i]
+	progress.server = recent.Servers[i]
 	return true, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/inventory"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
@@ -66,13 +67,14 @@ type Result struct {
 
 // Launcher launches servers. It is safe for concurrent use.
 type Launcher struct {
-	config   Config
-	inFlight chan struct{}
+	config    Config
+	inventory inventory.Inventory
+	inFlight  chan struct{}
 }
 
 // New returns a Launcher.
 func New(config Config) *Launcher {
-	return &Launcher{config: config, inFlight: make(chan struct{}, maxInFlight)}
+	return &Launcher{config: config, inventory: inventory.New(config.Servers, config.Owner), inFlight: make(chan struct{}, maxInFlight)}
 }
 
 // Launch returns the claim's server, making it if there is none. It may be
@@ -101,7 +103,7 @@ func (l *Launcher) launch(ctx context.Context, claim server.Claim, prepare func(
 	}
 	// Taken before the look: only a listing that began after the settling time is proof.
 	unsettled := last.Unsettled(time.Now())
-	existing, err := l.config.Servers.ListServers(ctx, l.config.Owner.ServerOf(claim))
+	existing, err := l.look(ctx, claim, last)
 	switch {
 	case err != nil && last.Began.IsZero() && ctx.Err() == nil:
 		return Result{}, fmt.Errorf("%w: %w", ErrBlocked, err)
@@ -127,6 +129,17 @@ func (l *Launcher) launch(ctx context.Context, claim server.Claim, prepare func(
 		return Result{}, ErrNoPlan
 	}
 	return l.purchase(ctx, claim, order, last)
+}
+
+// look lists the claim's servers. A burst of new claims shares one listing, but after an order the
+// claim gets its own: a fleet's may run to pages, and a server can slip between two.
+func (l *Launcher) look(ctx context.Context, claim server.Claim, last server.Attempt) ([]server.Server, error) {
+	labels := l.config.Owner.ServerOf(claim)
+	if !last.Began.IsZero() {
+		return l.config.Servers.ListServers(ctx, labels)
+	}
+	fleet := l.inventory.Fresh(ctx)
+	return slices.DeleteFunc(slices.Clone(fleet.Servers), func(s server.Server) bool { return !s.Labels.Contain(labels) }), fleet.Err
 }
 
 // adopt takes the newest server, which is the one whose token has not been revoked.

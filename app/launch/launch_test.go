@@ -240,7 +240,7 @@ func TestNothingIsOrderedUnlessTheAttemptIsRecorded(t *testing.T) {
 func TestNothingIsOrderedUnlessTheLookSucceeds(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		servers := mocks.NewServers(t)
-		servers.EXPECT().ListServers(mock.Anything, rig.Owner().ServerOf(claim)).Return(nil, fault.Outage)
+		servers.EXPECT().ListServers(mock.Anything, rig.Owner().Fleet()).Return(nil, fault.Outage)
 		w.Servers = servers
 
 		_, err := w.launch(t)

@@ -7,13 +7,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
@@ -41,14 +39,6 @@ const daemonSets = `
 {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: logs}, spec: {selector: {matchLabels: {app: logs}}, template: {metadata: {labels: {app: logs}},
  spec: {tolerations: [{operator: Exists}], containers: [{name: c, image: simulated, resources: {requests: {cpu: 100m, memory: 128Mi}}}]}}}}`
 
-// wholeCatalog is all of UpCloud's plans where the recording is at hand, and else the sample.
-func wholeCatalog() *upcloudtest.Catalog {
-	if catalog, err := upcloudtest.LoadCatalog("../../../shared/upcloud/catalog.json"); err == nil {
-		return catalog
-	}
-	return upcloudtest.SampleCatalog()
-}
-
 // applyDefaultPools is the default's two pools, with no limits and no consolidation.
 func (c *cluster) applyDefaultPools() {
 	const packed = v1alpha2.AnnotationPackForPrice + ": 'true'"
@@ -58,7 +48,7 @@ func (c *cluster) applyDefaultPools() {
 }
 
 func TestBenchPacking(t *testing.T) {
-	catalog := wholeCatalog()
+	catalog := rig.WholeCatalog()
 	results := benchmark(t, fmt.Sprintf("workload (%d plans)\tpools\tnodes\tcents an hour\tcheapest\tratio\tratio as planned", len(catalog.Plans)))
 	plans := packingPlans(t, catalog)
 	for name, workload := range packingWorkloads {
@@ -81,7 +71,7 @@ func TestBenchPacking(t *testing.T) {
 // pauseOnceReady stops the controller when its pools can launch, so that the pods made meanwhile reach it as one batch.
 func (c *cluster) pauseOnceReady() {
 	c.applyClass("")
-	c.kubectl("wait", "--for=condition=Ready", "nodepools", "--all", "--timeout="+patience.String())
+	c.awaitPoolsReady()
 	c.controller.Kill()
 }
 
@@ -115,17 +105,12 @@ func (c *cluster) runAsOneBatch(workload []shape) (plannedCents float64) {
 // packingPlans is every plan on sale, with the room that the DaemonSets leave.
 func packingPlans(t *testing.T, catalog *upcloudtest.Catalog) (plans []packing.Plan) {
 	t.Helper()
-	_, client := rig.Cloud(t, upcloudtest.Config{Catalog: catalog})
-	market := rig.Catalog(t, client).Snapshot().Market.Value
-	for _, p := range market.Plans {
-		if o := (offer.Terms{Prices: market.Prices}).Offer(p); o.Excluded == "" {
-			room := o.Node.Allocatable()
-			plans = append(plans, packing.Plan{Price: o.Price, Room: packing.Size{
-				MilliCPU: room[capacity.CPU] - 360, MemoryBytes: room[capacity.Memory] - 524*capacity.MiB, Pods: room[capacity.Pods] - 4,
-			}})
-		}
+	for _, o := range offersOf(t, catalog) {
+		room := o.Node.Allocatable()
+		plans = append(plans, packing.Plan{Price: o.Price, Room: packing.Size{
+			MilliCPU: room[capacity.CPU] - 360, MemoryBytes: room[capacity.Memory] - 524*capacity.MiB, Pods: room[capacity.Pods] - 4,
+		}})
 	}
-	require.NotEmpty(t, plans)
 	return plans
 }
 

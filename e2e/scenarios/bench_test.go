@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"maps"
@@ -9,6 +10,21 @@ import (
 	"sync"
 	"testing"
 	"text/tabwriter"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
 )
 
 var measure = flag.Bool("measure", false, "run the benchmarks, which print figures and judge none")
@@ -42,3 +58,65 @@ func (t *table) add(key, format string, args ...any) {
 	defer t.mu.Unlock()
 	t.rows[key] = fmt.Sprintf(format, args...)
 }
+
+// offersOf is what an empty class offers a pool that asks for nothing special.
+func offersOf(t *testing.T, catalog *upcloudtest.Catalog) (offers []offer.Offer) {
+	t.Helper()
+	_, client := rig.Cloud(t, upcloudtest.Config{Catalog: catalog})
+	market := rig.Catalog(t, client).Snapshot().Market.Value
+	for _, p := range market.Plans {
+		if o := (offer.Terms{Prices: market.Prices}).Offer(p); o.Excluded == "" {
+			offers = append(offers, o)
+		}
+	}
+	require.NotEmpty(t, offers)
+	return offers
+}
+
+// runs is one figure from each repeat of a benchmark.
+type runs []float64
+
+func (r runs) median() float64 {
+	sorted := slices.Sorted(slices.Values(r))
+	return (sorted[(len(r)-1)/2] + sorted[len(r)/2]) / 2
+}
+
+func (r runs) String() string {
+	return fmt.Sprintf("%.1f (%.1f to %.1f)", r.median(), slices.Min(r), slices.Max(r))
+}
+
+// awaitCount watches, where polling thousands of objects would slow what is measured. It returns
+// once this many of the resource have matched.
+func (c *cluster) awaitCount(count int, resource string, kind runtime.Object, match func(runtime.Object) bool) {
+	c.t.Helper()
+	config := rest.CopyConfig(c.Admin)
+	config.ContentType = runtime.ContentTypeProtobuf
+	source := cache.NewListWatchFromClient(kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient(), resource, metav1.NamespaceAll, fields.Everything())
+	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	defer cancel()
+	matched := map[string]bool{}
+	_, err := watchtools.UntilWithSync(ctx, source, kind, nil, func(event watch.Event) (bool, error) {
+		key, err := cache.MetaNamespaceKeyFunc(event.Object)
+		if match(event.Object) {
+			matched[key] = true
+		}
+		return len(matched) >= count, err
+	})
+	require.NoError(c.t, err, "only %d of %d %s", len(matched), count, resource)
+}
+
+func (c *cluster) awaitPods(count int, match func(corev1.Pod) bool) {
+	c.t.Helper()
+	c.awaitCount(count, "pods", &corev1.Pod{}, func(object runtime.Object) bool {
+		pod, ok := object.(*corev1.Pod)
+		return ok && pod.Namespace == corev1.NamespaceDefault && match(*pod)
+	})
+}
+
+func (c *cluster) awaitPoolsReady() {
+	c.t.Helper()
+	c.kubectl("wait", "--for=condition=Ready", "nodepools", "--all", "--timeout="+patience.String())
+}
+
+// asDeployed undoes the debug log and the traces that tests otherwise turn on.
+var asDeployed = []string{"LOG_LEVEL=info", "OTEL_EXPORTER_OTLP_ENDPOINT="}

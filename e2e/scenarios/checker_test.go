@@ -114,7 +114,7 @@ func TestChaosCatchesAFaultyBuild(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newStorm(t, 1, setup{faultyProgram: buildWith(t, m.file, m.old, m.new)})
+			s := newStorm(t, 1, setup{otherProgram: buildWith(t, m.file, m.old, m.new)})
 			s.open()
 			assert.Contains(t, strings.Join(s.checker.violations(), "\n"), m.violation)
 		})

@@ -38,8 +38,8 @@ type setup struct {
 	cloud func(*upcloudtest.Cloud)
 	// noController leaves starting one to the test.
 	noController bool
-	// faultyProgram is run in place of the controller, and is not held to its promises.
-	faultyProgram string
+	// otherProgram is run in place of the controller, and is not held to its promises.
+	otherProgram string
 }
 
 // cluster is a sandbox with the controller running, and methods that fail the test.
@@ -49,22 +49,28 @@ type cluster struct {
 	t          *testing.T
 	controller *sandbox.Controller
 	env        []string
-	// program is the controller, unless faultyProgram is set.
-	program, faultyProgram string
-	collector              *collector
+	// program is the controller, unless otherProgram is set.
+	program, otherProgram string
+	collector             *collector
 }
 
 // start runs the test in parallel with others. When it ends, every promise that holds for all tests is checked.
 func start(t *testing.T, s setup) *cluster {
 	t.Helper()
 	t.Parallel()
+	return startAlone(t, s)
+}
+
+// startAlone is start for a test that needs the machine to itself.
+func startAlone(t *testing.T, s setup) *cluster {
+	t.Helper()
 	s.Dir, s.BinDir = t.TempDir(), kubeBinDir
 	if s.Timing.Stages == nil {
 		s.Timing = sandbox.Fast()
 	}
 	box, err := sandbox.Start(t.Context(), s.Options)
 	require.NoError(t, err)
-	c := &cluster{Sandbox: box, t: t, collector: newCollector(t), program: controllerProgram, faultyProgram: s.faultyProgram}
+	c := &cluster{Sandbox: box, t: t, collector: newCollector(t), program: controllerProgram, otherProgram: s.otherProgram}
 	t.Cleanup(c.finish)
 	if s.cloud != nil {
 		s.cloud(c.Cloud)
@@ -81,7 +87,7 @@ func start(t *testing.T, s setup) *cluster {
 
 func (c *cluster) finish() {
 	defer c.Close()
-	if c.faultyProgram != "" || c.controller == nil {
+	if c.otherProgram != "" || c.controller == nil {
 		return
 	}
 	assert.NoError(c.t, c.controller.Stop(), "the controller must stop cleanly") //nolint:testifylint // The other checks still hold.
@@ -106,7 +112,7 @@ func (c *cluster) readLog(name string) string {
 func (c *cluster) startController() {
 	c.t.Helper()
 	var err error
-	c.controller, err = c.StartController(c.t.Context(), cmp.Or(c.faultyProgram, c.program), c.env...)
+	c.controller, err = c.StartController(c.t.Context(), cmp.Or(c.otherProgram, c.program), c.env...)
 	require.NoError(c.t, err)
 }
 

@@ -53,6 +53,7 @@ func TestDoctorNamesEachFaultOfTheSetUpAndChangesNothing(t *testing.T) {
 		{edit(func(uks *upcloudtest.Cluster) { uks.Version, uks.NodeGroupTemplate = "1.40", "" }), `failed +template .*UpCloud K8s 1.40`},
 		{edit(func(uks *upcloudtest.Cluster) { uks.NodeGroupSize = 0 }), `failed +node group`},
 		{edit(func(uks *upcloudtest.Cluster) { uks.IPFilter = []string{"192.0.2.1"} }), `warning +IP filter .*192.0.2.1`},
+		{edit(func(uks *upcloudtest.Cluster) { uks.IPFilter = []string{} }), `warning +IP filter .*\[\]`},
 		{class("publicNetworkAccess: false"), `failed +class default .*no default route`},
 		{class("templateUUID: " + upcloudtest.NetworkID), `failed +class default .*no template`},
 		{class("serverGroupUUID: " + upcloudtest.NetworkID), `failed +class default .*no server group`},

@@ -38,3 +38,10 @@ func readFile(t *testing.T, name string) string {
 	require.NoError(t, err)
 	return string(text)
 }
+
+func coreFile(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(strings.TrimSpace(run(t, ".", "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/karpenter")), name))
+	require.NoError(t, err)
+	return string(text)
+}

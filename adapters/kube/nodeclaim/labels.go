@@ -43,7 +43,7 @@ func NewLabelController(kubeClient client.Client, recorder events.Recorder, serv
 // Register implements Karpenter's controller interface.
 func (c *LabelController) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclaim.serverlabels").
-		For(&karpv1.NodeClaim{}).
+		For(&karpv1.NodeClaim{}, Where(Registered)).
 		Watches(&v1alpha2.UpCloudNodeClass{}, nodeclaimutils.NodeClassEventHandler(c.client), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }

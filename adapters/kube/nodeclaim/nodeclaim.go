@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 
 	"github.com/awslabs/operatorpkg/status"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -62,4 +65,12 @@ func Requester(claim *karpv1.NodeClaim) string {
 		return "system:bootstrap:" + attempt.TokenID
 	}
 	return "system:node:" + Identity(claim).Hostname()
+}
+
+// Where wakes a controller only for the claims that match. A claim changes about ten times as its node starts.
+func Where(match func(*karpv1.NodeClaim) bool) builder.Predicates {
+	return builder.WithPredicates(predicate.NewPredicateFuncs(func(object client.Object) bool {
+		claim, ok := object.(*karpv1.NodeClaim)
+		return ok && match(claim)
+	}))
 }

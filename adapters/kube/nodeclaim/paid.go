@@ -41,7 +41,7 @@ func NewPaidController(writer client.Writer, period billing.Period) *PaidControl
 
 // Register implements Karpenter's controller interface.
 func (c *PaidController) Register(_ context.Context, m manager.Manager) error {
-	return builder.ControllerManagedBy(m).Named("nodeclaim.paid").For(&karpv1.NodeClaim{}).Complete(reconcile.AsReconciler(m.GetClient(), c))
+	return builder.ControllerManagedBy(m).Named("nodeclaim.paid").For(&karpv1.NodeClaim{}, Where(Registered)).Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 
 // Reconcile waits for registration, so as not to race core's own writes to a new claim.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/yaml"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/process"
 )
@@ -26,6 +27,8 @@ type Config struct {
 	LogDir   string
 	// NoBootstrapTokens makes the API server ignore bootstrap tokens.
 	NoBootstrapTokens bool
+	// SchedulerConfig is a KubeSchedulerConfiguration, if any. Its connection settings are replaced.
+	SchedulerConfig string
 }
 
 // ControlPlane is etcd, the API server, the controller manager and the scheduler.
@@ -78,7 +81,7 @@ func (c *ControlPlane) start(ctx context.Context) error {
 		return err
 	}
 	shared := []string{"--kubeconfig=" + c.path("admin.kubeconfig"), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
-	if _, err := c.run("kube-scheduler", shared...); err != nil {
+	if err := c.startScheduler(shared); err != nil {
 		return err
 	}
 	_, err = c.run("kube-controller-manager", append(shared,
@@ -87,6 +90,24 @@ func (c *ControlPlane) start(ctx context.Context) error {
 		// Its default is a directory of the host's, which it would create.
 		"--flex-volume-plugin-dir="+c.path("flexvolume"),
 	)...)
+	return err
+}
+
+func (c *ControlPlane) startScheduler(args []string) error {
+	if c.config.SchedulerConfig != "" {
+		var config map[string]any
+		if err := yaml.Unmarshal([]byte(c.config.SchedulerConfig), &config); err != nil {
+			return fmt.Errorf("reading the scheduler's configuration: %w", err)
+		}
+		// Given a file, the scheduler ignores these flags.
+		config["clientConnection"] = map[string]any{"kubeconfig": c.path("admin.kubeconfig"), "qps": 500, "burst": 1000}
+		encoded, err := yaml.Marshal(config)
+		if err = errors.Join(err, os.WriteFile(c.path("scheduler.yaml"), encoded, 0o600)); err != nil {
+			return err
+		}
+		args = append(slices.Clone(args), "--config="+c.path("scheduler.yaml"))
+	}
+	_, err := c.run("kube-scheduler", args...)
 	return err
 }
 

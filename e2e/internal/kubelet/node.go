@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -64,6 +66,16 @@ func Register(ctx context.Context, settings *Settings, machine Machine) (*Kubele
 	return &Kubelet{Name: node.Name, api: api, node: node, graceful: settings.Config.ShutdownGracePeriod.Duration > 0}, nil
 }
 
+// Attach gets a certificate for a Node that something else has made, and stands behind it.
+func Attach(ctx context.Context, bootstrap *rest.Config, node *corev1.Node) (*Kubelet, error) {
+	config, err := RequestCertificate(ctx, bootstrap, node.Name)
+	if err != nil {
+		return nil, fmt.Errorf("asking for a certificate: %w", err)
+	}
+	api, err := kubernetes.NewForConfig(config)
+	return &Kubelet{Name: node.Name, api: api, node: node}, err
+}
+
 func (s *Settings) node(m Machine) (*corev1.Node, error) {
 	capacity, allocatable, err := s.resources(m)
 	name := cmp.Or(s.Flags["hostname-override"], m.Hostname)
@@ -92,10 +104,16 @@ func readyCondition(status corev1.ConditionStatus, reason string) corev1.NodeCon
 	return corev1.NodeCondition{Type: corev1.NodeReady, Status: status, Reason: reason, LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now()}
 }
 
+// setReadiness leaves the conditions that others report.
+func setReadiness(node *corev1.NodeStatus, ready corev1.NodeCondition) {
+	others := slices.DeleteFunc(node.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
+	node.Conditions = append(others, ready)
+}
+
 // SetReady reports that the network plugin is in place.
 func (k *Kubelet) SetReady(ctx context.Context) error {
 	return k.updateStatus(ctx, func(status *corev1.NodeStatus) {
-		status.Conditions = []corev1.NodeCondition{readyCondition(corev1.ConditionTrue, "KubeletReady")}
+		setReadiness(status, readyCondition(corev1.ConditionTrue, "KubeletReady"))
 	})
 }
 

@@ -3,11 +3,13 @@ package kubelet
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -49,7 +51,7 @@ func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod, mounted func(*co
 		setPhase(pod, corev1.PodRunning)
 	case pod.Status.Phase == corev1.PodRunning && runForErr == nil && time.Since(pod.Status.StartTime.Time) >= runFor:
 		setPhase(pod, corev1.PodSucceeded)
-	case pod.Status.Phase == corev1.PodRunning && !slices.ContainsFunc(pod.Status.Conditions, isReady):
+	case pod.Status.Phase == corev1.PodRunning && passesProbes(pod) && !slices.ContainsFunc(pod.Status.Conditions, isReady):
 		// The control plane clears the condition when it doubts the node.
 		setPhase(pod, corev1.PodRunning)
 	default:
@@ -67,14 +69,41 @@ func hasStopped(pod *corev1.Pod) bool {
 	stopAfter, _ := time.ParseDuration(pod.Annotations[StopAfterAnnotation])
 	grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
 	signalled := pod.DeletionTimestamp.Add(-grace)
-	return time.Since(signalled) >= min(stopAfter, grace)
+	return time.Since(signalled) >= min(preStopDelay(pod)+stopAfter, grace)
+}
+
+// preStopDelay knows one kind of hook, the command `sleep SECONDS`.
+func preStopDelay(pod *corev1.Pod) (longest time.Duration) {
+	for _, container := range pod.Spec.Containers {
+		if hooks := container.Lifecycle; hooks != nil && hooks.PreStop != nil && hooks.PreStop.Exec != nil {
+			_, seconds, _ := strings.Cut(strings.Join(hooks.PreStop.Exec.Command, " "), "sleep ")
+			delay, _ := time.ParseDuration(seconds + "s")
+			longest = max(longest, delay)
+		}
+	}
+	return longest
+}
+
+// passesProbes takes a container to listen on the ports that it declares, and on no other.
+func passesProbes(pod *corev1.Pod) bool {
+	for _, container := range pod.Spec.Containers {
+		if probe := container.ReadinessProbe; probe != nil && probe.HTTPGet != nil && !slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool {
+			return probe.HTTPGet.Port == intstr.FromInt32(port.ContainerPort) || probe.HTTPGet.Port == intstr.FromString(port.Name)
+		}) {
+			return false
+		}
+	}
+	return true
 }
 
 func setPhase(pod *corev1.Pod, phase corev1.PodPhase) {
 	running := phase == corev1.PodRunning
 	ready, state := corev1.ConditionFalse, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: metav1.Now()}}
 	if running {
-		ready, state = corev1.ConditionTrue, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *pod.Status.StartTime}}
+		state = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *pod.Status.StartTime}}
+	}
+	if running && passesProbes(pod) {
+		ready = corev1.ConditionTrue
 	}
 	pod.Status.Phase = phase
 	pod.Status.Conditions = []corev1.PodCondition{
@@ -86,6 +115,6 @@ func setPhase(pod *corev1.Pod, phase corev1.PodPhase) {
 	pod.Status.ContainerStatuses = nil
 	for _, container := range pod.Spec.Containers {
 		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses,
-			corev1.ContainerStatus{Name: container.Name, Image: container.Image, Ready: running, Started: &running, State: state})
+			corev1.ContainerStatus{Name: container.Name, Image: container.Image, Ready: ready == corev1.ConditionTrue, Started: &running, State: state})
 	}
 }

@@ -25,7 +25,7 @@ func (k *Kubelet) Reboot(ctx context.Context) error {
 	k.frozen.Store(false)
 	return k.updateStatus(ctx, func(status *corev1.NodeStatus) {
 		status.NodeInfo.BootID = rand.Text()
-		status.Conditions = []corev1.NodeCondition{readyCondition(corev1.ConditionFalse, "KubeletNotReady")}
+		setReadiness(status, readyCondition(corev1.ConditionFalse, "KubeletNotReady"))
 	})
 }
 
@@ -38,8 +38,9 @@ func (k *Kubelet) ShutDown(ctx context.Context) {
 	defer cancel()
 	// The power goes whether or not these get through.
 	_ = k.updateStatus(ctx, func(status *corev1.NodeStatus) {
-		status.Conditions = []corev1.NodeCondition{readyCondition(corev1.ConditionFalse, "KubeletNotReady")}
-		status.Conditions[0].Message = "node is shutting down"
+		leaving := readyCondition(corev1.ConditionFalse, "KubeletNotReady")
+		leaving.Message = "node is shutting down"
+		setReadiness(status, leaving)
 	})
 	pods, err := k.api.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Running,spec.nodeName=" + k.Name})
 	if err != nil {

@@ -36,7 +36,7 @@ type Controller struct {
 func (s *Sandbox) StartController(ctx context.Context, program string, env ...string) (*Controller, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	kubeconfig, err := s.controllerKubeconfig(ctx)
+	kubeconfig, err := s.KubeconfigOf(ctx, "karpenter", "karpenter-upcloud")
 	if err != nil {
 		return nil, err
 	}
@@ -60,15 +60,16 @@ func (s *Sandbox) StartController(ctx context.Context, program string, env ...st
 	})
 }
 
-func (s *Sandbox) controllerKubeconfig(ctx context.Context) (string, error) {
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "karpenter", Name: "karpenter-upcloud"}}
+// KubeconfigOf writes a kubeconfig for a ServiceAccount, and returns its path.
+func (s *Sandbox) KubeconfigOf(ctx context.Context, namespace, name string) (string, error) {
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(365 * 24 * 60 * 60))}}
 	if err := s.Client.SubResource("token").Create(ctx, account, request); err != nil {
-		return "", fmt.Errorf("getting a token for the controller's ServiceAccount: %w", err)
+		return "", fmt.Errorf("getting a token for ServiceAccount %s: %w", name, err)
 	}
 	config := rest.AnonymousClientConfig(s.Admin)
 	config.BearerToken = request.Status.Token
-	path := s.Path("controller.kubeconfig")
+	path := s.Path(name + ".kubeconfig")
 	return path, controlplane.WriteKubeconfig(path, config)
 }
 
@@ -83,6 +84,9 @@ func (c *Controller) Kill() {
 	c.asked.Store(true)
 	c.process.Kill()
 }
+
+// PID is the controller's process ID.
+func (c *Controller) PID() int { return c.process.PID() }
 
 // MetricsAddress is where Prometheus can scrape the controller.
 func (c *Controller) MetricsAddress() string { return fmt.Sprint("127.0.0.1:", c.metricsPort) }

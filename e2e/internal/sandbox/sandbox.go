@@ -41,6 +41,8 @@ type Options struct {
 	// MemoryShare is how much of a plan's memory its kernel leaves. The default is a realistic 0.982.
 	MemoryShare       float64
 	NoBootstrapTokens bool
+	// SchedulerConfig is a KubeSchedulerConfiguration, if any.
+	SchedulerConfig string
 	// Bare leaves out the provider's CRDs and RBAC, for Helm to install.
 	Bare bool
 }
@@ -145,7 +147,8 @@ func (s *Sandbox) startControlPlane(ctx context.Context) error {
 	}
 	s.onClose(func() { _ = os.RemoveAll(state) })
 	plane, err := controlplane.Start(ctx, controlplane.Config{
-		BinDir: s.options.BinDir, StateDir: state, LogDir: s.Path("logs"), NoBootstrapTokens: s.options.NoBootstrapTokens,
+		BinDir: s.options.BinDir, StateDir: state, LogDir: s.Path("logs"),
+		NoBootstrapTokens: s.options.NoBootstrapTokens, SchedulerConfig: s.options.SchedulerConfig,
 	})
 	if err != nil {
 		return err

@@ -19,10 +19,14 @@ import (
 // the server running and the node missing, as it would on UpCloud.
 func (s *Sandbox) runWorker(ctx context.Context, server upcloudtest.Server) {
 	log := s.log.With("server", server.Hostname)
+	s.runKubelet(ctx, server, log, func() (*kubelet.Kubelet, error) { return s.startKubelet(ctx, server, log) })
+}
+
+func (s *Sandbox) runKubelet(ctx context.Context, server upcloudtest.Server, log *slog.Logger, start func() (*kubelet.Kubelet, error)) {
 	var background sync.WaitGroup
 	defer background.Wait()
 
-	node, err := s.startKubelet(ctx, server, log)
+	node, err := start()
 	if err == nil {
 		log.Info("registered")
 		background.Go(func() { node.Heartbeat(ctx) })

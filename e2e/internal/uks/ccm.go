@@ -29,6 +29,8 @@ func (a *Addons) InitializeNode(ctx context.Context, name string) error {
 	server, found := a.serverOf(node)
 	private := server.Address("private")
 	switch {
+	case a.ForeignNodes.Load():
+		server.Hostname, server.Zone, private = name, a.cloud.Zone(), a.cloud.Cluster().CIDR.Addr()
 	case !found:
 		return fmt.Errorf("no server has the provider ID %q", node.Spec.ProviderID)
 	case !private.IsValid() || node.Annotations[kubelet.ProvidedIPAnnotation] != private.String():
@@ -58,7 +60,7 @@ func (a *Addons) removeDeadNodes(ctx context.Context) error {
 		ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		})
-		if ready || node.DeletionTimestamp != nil || node.Spec.ProviderID == "" {
+		if ready || node.DeletionTimestamp != nil || node.Spec.ProviderID == "" || a.ForeignNodes.Load() {
 			continue
 		}
 		if _, exists := a.serverOf(node); !exists {

@@ -36,6 +36,8 @@ const syncInterval = 250 * time.Millisecond
 type Addons struct {
 	// DetachStuck keeps every volume attached for as long as its server exists.
 	DetachStuck atomic.Bool
+	// ForeignNodes says that another provider makes the Nodes. They have no server, and go through the same steps all the same.
+	ForeignNodes atomic.Bool
 
 	api   kubernetes.Interface
 	cloud *upcloudtest.Cloud
@@ -68,9 +70,13 @@ func (a *Addons) Run(ctx context.Context) {
 
 // SetCiliumTaint adds or removes Cilium's start-up taint.
 func (a *Addons) SetCiliumTaint(ctx context.Context, nodeName string, present bool) error {
+	key := CiliumTaint
+	if a.ForeignNodes.Load() {
+		key = "readiness.k8s.io/cilium" // Stock Karpenter waits for this one, and would buy more nodes over Cilium's.
+	}
 	return a.updateNode(ctx, nodeName, func(node *corev1.Node) {
-		if removeTaint(node, CiliumTaint); present {
-			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: CiliumTaint, Effect: corev1.TaintEffectNoSchedule})
+		if removeTaint(node, key); present {
+			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
 		}
 	})
 }

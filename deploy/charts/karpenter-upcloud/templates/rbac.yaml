@@ -90,13 +90,14 @@ rules:
   - apiGroups: [karpenter.k8s.upcloud]
     resources: [upcloudnodeclasses/status]
     verbs: [patch]
-  # Joining. Creating requests is for the certificate route only, and giving one an owner takes the right to delete it.
+  # Joining. Creating requests is for the certificate route only.
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
-    verbs: [get, list, watch, create, delete]
+    verbs: [get, list, watch, create]
+  # An approval cannot be deleted. The API server asks for that verb before it lets one name an owner.
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests/approval]
-    verbs: [update]
+    verbs: [update, delete]
   - apiGroups: [certificates.k8s.io]
     resources: [signers]
     resourceNames: [kubernetes.io/kube-apiserver-client-kubelet]

@@ -1,0 +1,53 @@
+package inventory_test
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/inventory"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
+)
+
+// inSlowCloud has each listing take a second.
+func inSlowCloud(t *testing.T, test func(*testing.T, *upcloudtest.Cloud, inventory.Inventory)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		cloud, client := rig.Cloud(t, upcloudtest.Config{})
+		cloud.Inject(upcloudtest.Fault{Delay: time.Second})
+		test(t, cloud, inventory.New(client, rig.Owner()))
+	})
+}
+
+func TestAllWhoWaitForAFreshListingShareTheNext(t *testing.T) {
+	inSlowCloud(t, func(t *testing.T, cloud *upcloudtest.Cloud, servers inventory.Inventory) {
+		var callers sync.WaitGroup
+		callers.Go(func() { assert.Empty(t, servers.Fresh(t.Context()).Servers) })
+		time.Sleep(time.Millisecond)
+		cloud.AddServer("made meanwhile", rig.Owner().Fleet())
+
+		for range 50 {
+			callers.Go(func() { assert.Len(t, servers.Fresh(t.Context()).Servers, 1) })
+		}
+		callers.Wait()
+
+		assert.Len(t, cloud.Calls(), 2)
+	})
+}
+
+func TestACallerThatGivesUpFailsNoOther(t *testing.T) {
+	inSlowCloud(t, func(t *testing.T, _ *upcloudtest.Cloud, servers inventory.Inventory) {
+		impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+
+		require.Error(t, servers.Recent(impatient).Err)
+
+		assert.NoError(t, servers.Recent(t.Context()).Err)
+	})
+}

@@ -1,0 +1,41 @@
+package sandbox
+
+import (
+	"context"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/kubelet"
+)
+
+// AdoptNodes puts a simulated kubelet behind every Node, for a provider that writes its Nodes itself.
+// They have no user data to run, and from there on start as any other node does.
+func (s *Sandbox) AdoptNodes(ctx context.Context) error {
+	api, err := kubernetes.NewForConfig(s.Admin)
+	if err != nil {
+		return err
+	}
+	s.addons.ForeignNodes.Store(true)
+	ctx, stop := context.WithCancel(ctx)
+	var kubelets sync.WaitGroup
+	nodes := informers.NewSharedInformerFactory(api, 0)
+	s.onClose(func() {
+		stop()
+		nodes.Shutdown()
+		kubelets.Wait()
+	})
+	_, err = nodes.Core().V1().Nodes().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(object any) {
+		if node, ok := object.(*corev1.Node); ok {
+			kubelets.Go(func() {
+				s.runKubelet(ctx, upcloudtest.Server{}, s.log.With("node", node.Name), func() (*kubelet.Kubelet, error) { return kubelet.Attach(ctx, s.Admin, node) })
+			})
+		}
+	}})
+	nodes.Start(ctx.Done())
+	return err
+}

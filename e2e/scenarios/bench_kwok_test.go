@@ -1,0 +1,174 @@
+package scenarios
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/rig"
+)
+
+var repeats = flag.Int("repeats", 3, "how often a benchmark of speed repeats each run")
+
+// contender starts a provider with a pool of the plans that have up to eight cores.
+type contender func(*testing.T) *cluster
+
+// figures holds each measure's runs, by its name.
+type figures map[string]runs
+
+func TestBenchAgainstKWOK(t *testing.T) {
+	catalog := rig.WholeCatalog()
+	results := benchmark(t, fmt.Sprintf("pods\tmeasure (%d plans)\tours\tkwok\tratio", len(catalog.Plans)))
+	offers, program := offersOf(t, catalog), filepath.Join(t.TempDir(), "kwok")
+	run(t, ".", "go", "build", "-o", program, "sigs.k8s.io/karpenter/kwok")
+	contenders := map[string]contender{"ours": oursOn(catalog, offers), "kwok": kwokOn(program, offers)}
+
+	all := map[int]map[string]figures{}
+	for _, pods := range []int{300, 1000, 3000} {
+		all[pods] = map[string]figures{"ours": {}, "kwok": {}}
+		// They take turns, so that a machine that slows down over time slows both.
+		for repeat := range *repeats {
+			for _, name := range []string{"ours", "kwok"} {
+				t.Run(fmt.Sprintf("%d/%s/%d", pods, name, repeat), func(t *testing.T) {
+					for measure, value := range scaleUp(t, contenders[name], offers, pods) {
+						all[pods][name][measure] = append(all[pods][name][measure], value)
+					}
+				})
+			}
+		}
+		for measure, ours := range all[pods]["ours"] {
+			if kwok := all[pods]["kwok"][measure]; len(kwok) > 0 {
+				results.add(fmt.Sprintf("%4d\t%s", pods, measure), "%s\t%s\t%.2f", ours, kwok, ours.median()/kwok.median())
+			}
+		}
+	}
+	for _, measure := range []string{untilBound, peakMemory} {
+		if growth := func(name string) float64 { return all[3000][name][measure].median() / all[300][name][measure].median() }; len(all[300]["kwok"]) > 0 && len(all[3000]["kwok"]) > 0 {
+			results.add("growth\t"+measure, "%.2f\t%.2f\t%.2f", growth("ours"), growth("kwok"), growth("ours")/growth("kwok"))
+		}
+	}
+}
+
+const untilBound, peakMemory = "seconds until bound", "peak MiB"
+
+// scaleUp measures from the controller's start until the last pod is bound. Ten pods fit a node. They are
+// all pending by then: a Deployment takes about as long to make them as core's batch may last, and where
+// that split them would decide both the time and the number of nodes.
+func scaleUp(t *testing.T, start contender, offers []offer.Offer, pods int) map[string]float64 {
+	t.Helper()
+	c := start(t)
+	c.awaitPoolsReady()
+	c.controller.Kill()
+	c.create(sandbox.Deployment("web", int32(pods), "cpu=750m", "memory=512Mi")) //nolint:gosec // The counts are small.
+	c.awaitPods(pods, sandbox.Unschedulable)
+
+	began := time.Now()
+	c.startController()
+	c.awaitPods(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })
+	took := time.Since(began)
+
+	process, err := procfs.NewProc(c.controller.PID())
+	require.NoError(t, err, "this benchmark reads /proc")
+	stat, err := process.Stat()
+	c.must(err)
+	status, err := process.NewStatus()
+	c.must(err)
+	claims, cents := c.claims(), 0.0
+	for _, claim := range claims {
+		if i := slices.IndexFunc(offers, func(o offer.Offer) bool { return o.Plan.Name == claim.Labels[corev1.LabelInstanceTypeStable] }); i >= 0 {
+			cents += offers[i].Price.PerHour() * 100
+		}
+	}
+	measured := map[string]float64{
+		untilBound: took.Seconds(), peakMemory: float64(status.VmHWM) / (1 << 20), "CPU seconds": stat.CPUTime(),
+		"servers": float64(len(claims)), "cents an hour": cents,
+	}
+	t.Log(measured)
+	return measured
+}
+
+// upToEightCores names the plans, as no label for cores means the same to both providers.
+func upToEightCores(offers []offer.Offer) string {
+	var names []string
+	for _, o := range offers {
+		if o.Plan.Cores <= 8 {
+			names = append(names, o.Plan.Name)
+		}
+	}
+	return plansIn(names...)
+}
+
+func oursOn(catalog *upcloudtest.Catalog, offers []offer.Offer) contender {
+	return func(t *testing.T) *cluster {
+		t.Helper()
+		c := startAlone(t, setup{env: asDeployed, Options: sandbox.Options{Catalog: catalog, Timing: instant, BillingPeriod: time.Hour}})
+		c.applyClass("")
+		c.applyPool(pool{requirements: upToEightCores(offers), spec: neverConsolidate})
+		return c
+	}
+}
+
+// instant is the zero Timing, told apart from one that a test has left unset.
+var instant = sandbox.Timing{Stages: map[sandbox.Stage]time.Duration{}}
+
+// kwokObjects lend kwok our ServiceAccount, so that the API server queues its requests as it does ours.
+const kwokObjects = `
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: kwok},
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin},
+ subjects: [{kind: ServiceAccount, namespace: karpenter, name: karpenter-upcloud}]}
+---
+{apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {name: default}}
+---
+{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default}, spec: {` + neverConsolidate + `, template: {spec: {
+ nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default},
+ requirements: [%s]}}}}`
+
+func kwokOn(program string, offers []offer.Offer) contender {
+	return func(t *testing.T) *cluster {
+		t.Helper()
+		c := startAlone(t, setup{noController: true, otherProgram: program, env: asDeployed, Options: sandbox.Options{Timing: instant}})
+		c.apply(coreFile(t, "kwok/apis/crds/karpenter.kwok.sh_kwoknodeclasses.yaml"))
+		c.await("kwok's class to be served", func() bool { return c.Apply(t.Context(), fmt.Sprintf(kwokObjects, upToEightCores(offers))) == nil })
+		c.must(c.AdoptNodes(t.Context()))
+		encoded, err := json.Marshal(kwokInstanceTypes(offers, c.Cloud.Zone()))
+		c.must(err)
+		c.must(os.WriteFile(c.Path("plans.json"), encoded, 0o600))
+		c.env = append(c.env, "INSTANCE_TYPES_FILE_PATH="+c.Path("plans.json"), "FEATURE_GATES=NodeRepair=true")
+		c.startController()
+		return c
+	}
+}
+
+// kwokInstanceTypes have our prices and our allocatable resources, once kwok has taken off its fixed 100m and 10 MiB.
+func kwokInstanceTypes(offers []offer.Offer, zone string) (instanceTypes []any) {
+	type object = map[string]any
+	is := func(key, value string) object { return object{"key": key, "operator": "In", "values": []string{value}} }
+	for _, o := range offers {
+		room := o.Node.Allocatable()
+		instanceTypes = append(instanceTypes, object{
+			"name": o.Plan.Name, "architecture": "amd64", "operatingSystems": []string{"linux"},
+			"resources": object{
+				"cpu": fmt.Sprintf("%dm", room[capacity.CPU]+100), "memory": room[capacity.Memory] + 10*capacity.MiB,
+				"pods": room[capacity.Pods], "ephemeral-storage": room[capacity.Storage],
+			},
+			"offerings": []object{{"Price": o.Price.PerHour(), "Requirements": []object{
+				is(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand), is(corev1.LabelTopologyZone, zone),
+			}}},
+		})
+	}
+	return instanceTypes
+}

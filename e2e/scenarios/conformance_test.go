@@ -1,0 +1,164 @@
+package scenarios
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/coresuite"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+)
+
+var (
+	conformanceSandboxes = flag.Int("conformance.sandboxes", 0, "run Karpenter's own suites, in this many sandboxes at once")
+	conformanceFocus     = flag.String("conformance.focus", "", "run only the specs whose names match this")
+)
+
+const skipList = "e2e/scenarios/testdata/conformance-skipped.yaml"
+
+var (
+	// slowSpecs wait out core's timeouts of many minutes, and so start first.
+	slowSpecs = regexp.MustCompile(`Drift Failure should not disrupt|registration timeout|reboot twice|node limits when provisioning`)
+	// portSpecs each listen on port 8080, and so run one after the other.
+	portSpecs = regexp.MustCompile(`Chaos`)
+)
+
+func TestConformance(t *testing.T) {
+	if *conformanceSandboxes == 0 {
+		t.Skip("Karpenter's own suites; run `make conformance`")
+	}
+	dir, err := filepath.Abs(filepath.Join(repository, "bin", "conformance"))
+	require.NoError(t, err)
+	require.NoError(t, os.RemoveAll(dir))
+	specs, skipped := conformanceSpecs(t, dir)
+	queue := queueOf(specs)
+
+	var outcomes sync.Map
+	t.Run("sandbox", func(t *testing.T) {
+		for i := range min(*conformanceSandboxes, len(queue)) {
+			t.Run(fmt.Sprint(i), func(t *testing.T) {
+				c := startFromChart(t)
+				for batch := range queue {
+					for _, spec := range batch {
+						outcomes.Store(spec.Name, c.runSpec(spec, dir))
+					}
+				}
+				c.awaitNothingLeft()
+			})
+		}
+	})
+
+	passed := 0
+	for _, spec := range specs {
+		stored, _ := outcomes.Load(spec.Name)
+		outcome, _ := stored.(coresuite.Outcome)
+		if assert.Equal(t, "passed", outcome.State.String(), "%s\n%s", spec.Name, outcome.Why) {
+			passed++
+		}
+	}
+	t.Logf("%d passed, %d failed, %d skipped. The logs are in %s", passed, len(specs)-passed, skipped, dir)
+}
+
+// conformanceSpecs returns the specs to run, and how many are on the list of skipped ones.
+func conformanceSpecs(t *testing.T, dir string) (specs []coresuite.Spec, skipped int) {
+	t.Helper()
+	var reasons map[string]string
+	require.NoError(t, yaml.UnmarshalStrict([]byte(readFile(t, skipList)), &reasons))
+	focus, err := regexp.Compile(*conformanceFocus)
+	require.NoError(t, err)
+	for _, suite := range []string{"disruption", "regression"} {
+		all, err := coresuite.Build(t.Context(), dir, suite)
+		require.NoError(t, err)
+		for _, spec := range all {
+			if reasons[spec.Name] != "" {
+				skipped++
+			} else if focus.MatchString(spec.Name) {
+				specs = append(specs, spec)
+			}
+		}
+	}
+	require.Len(t, reasons, skipped, "%s names a spec that does not exist, or gives no reason", skipList)
+	require.NotEmpty(t, specs, "no spec matches the focus")
+	return specs, skipped
+}
+
+func queueOf(specs []coresuite.Spec) chan []coresuite.Spec {
+	var onPort []coresuite.Spec
+	var slow, quick [][]coresuite.Spec
+	for _, spec := range specs {
+		switch {
+		case portSpecs.MatchString(spec.Name):
+			onPort = append(onPort, spec)
+		case slowSpecs.MatchString(spec.Name):
+			slow = append(slow, []coresuite.Spec{spec})
+		default:
+			quick = append(quick, []coresuite.Spec{spec})
+		}
+	}
+	if len(onPort) > 0 {
+		slow = append(slow, onPort)
+	}
+	queue := make(chan []coresuite.Spec, len(specs))
+	for _, batch := range slices.Concat(slow, quick) {
+		queue <- batch
+	}
+	close(queue)
+	return queue
+}
+
+// poolFor bounds the plans as the suites do for kwok's, and leave to other providers.
+func poolFor(spec coresuite.Spec) string {
+	cores := "operator: Lt, values: ['32']"
+	if strings.Contains(spec.Name, "CapacityBuffer") {
+		cores = "operator: In, values: ['2']"
+	}
+	return `{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default}, spec: {
+  disruption: {consolidationPolicy: WhenEmptyOrUnderutilized, consolidateAfter: Never},
+  template: {spec: {requirements: [
+    {key: kubernetes.io/os, operator: In, values: [linux]},
+    {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]},
+    {key: ` + v1alpha2.LabelCPU + `, ` + cores + `}]}}}}`
+}
+
+// runSpec leaves in dir a log of the spec, with the controller's for that time.
+func (c *chartCluster) runSpec(spec coresuite.Spec, dir string) coresuite.Outcome {
+	c.must(os.WriteFile(c.Path("nodepool.yaml"), []byte(poolFor(spec)), 0o600))
+	c.must(os.WriteFile(c.Path("nodeclass.yaml"), []byte(classManifest("default", "")), 0o600))
+	name := regexp.MustCompile(`\W+`).ReplaceAllString(spec.Name, "-")
+	log, err := os.Create(filepath.Join(dir, name[:min(len(name), 200)]+".log"))
+	c.must(err)
+	defer func() { _ = log.Close() }()
+
+	began, logged := time.Now(), len(c.readLog(sandbox.ControllerLog))
+	ended := make(chan coresuite.Outcome, 1)
+	go func() {
+		ended <- spec.Run(c.t.Context(), c.Path("kubeconfig"), log,
+			"-default-nodeclass="+c.Path("nodeclass.yaml"), "-default-nodepool="+c.Path("nodepool.yaml"),
+			"-repair-condition=ReadonlyFilesystem=True", "-reboot-condition=KernelDeadlock=True")
+	}()
+	for {
+		select {
+		case err := <-c.Failed():
+			c.must(err)
+		case <-time.After(2 * time.Second):
+			c.followRollout()
+		case outcome := <-ended:
+			_, err = log.WriteString(c.readLog(sandbox.ControllerLog)[logged:])
+			c.must(err)
+			c.t.Logf("%s in %s: %s", outcome.State, time.Since(began).Round(time.Second), spec.Name)
+			return outcome
+		}
+	}
+}

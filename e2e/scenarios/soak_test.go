@@ -1,0 +1,92 @@
+package scenarios
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+)
+
+var soakFor = flag.Duration("soak", 0, "churn nodes for this long")
+
+// soakSlack is how much higher a measure may stand in the last third of a soak than in the second.
+// The first third is left for caches to fill. Core keeps each claim that it has launched for an hour.
+var soakSlack = map[string]float64{"goroutines": 1.05, "live heap in MiB": 1.15, "metric series": 1.02, "tokens": 1, "certificate requests": 1}
+
+func TestSoak(t *testing.T) {
+	if *soakFor == 0 {
+		t.Skip("a soak; run `make soak`")
+	}
+	c := start(t, setup{env: []string{"LOG_LEVEL=info"}, Options: sandbox.Options{BillingPeriod: time.Minute}})
+	c.applyClass("")
+	c.applyPool(pool{requirements: plansIn("CLOUDNATIVE-2xCPU-4GB"), spec: allAtOnce})
+	random, all := rand.New(rand.NewPCG(1, 1)), figures{} //nolint:gosec // A soak must be repeatable.
+	for cycle, end := 0, time.Now().Add(*soakFor); time.Now().Before(end); cycle++ {
+		c.churn(cycle, 8+random.IntN(8))
+		measured := c.residue()
+		t.Logf("after %d servers: %v", len(c.bought()), measured)
+		for measure, value := range measured {
+			all[measure] = append(all[measure], value)
+		}
+	}
+	for measure, values := range all {
+		third := len(values) / 3
+		require.Positive(t, third, "the soak was too short for three cycles")
+		second, last := values[len(values)-2*third:len(values)-third], values[len(values)-third:]
+		t.Logf("%s: first third %s, second %s, last %s", measure, values[:third], second, last)
+		assert.LessOrEqual(t, last.median(), second.median()*soakSlack[measure], "%s keep growing", measure)
+	}
+}
+
+// churn launches nodes, has one stopped from outside or all of them drift, and lets them go.
+func (c *cluster) churn(cycle, nodes int) {
+	deployment := sandbox.Deployment(fmt.Sprint("app", cycle), int32(nodes), "cpu=1500m") //nolint:gosec // The counts are small.
+	c.create(deployment)
+	c.awaitRunning(deployment.Name, nodes)
+	doomed := c.awaitClaims(karpv1.ConditionTypeInitialized, nodes)
+	if cycle%2 == 0 {
+		doomed = doomed[:1]
+		c.must(c.Cloud.StopServer(strings.TrimPrefix(doomed[0].Status.ProviderID, "upcloud:////")))
+	} else {
+		c.applyClass(fmt.Sprintf("labels: {cycle: '%d'}", cycle))
+	}
+	c.await("nodes to be replaced", func() bool {
+		return !slices.ContainsFunc(c.claims(), func(claim karpv1.NodeClaim) bool {
+			return slices.ContainsFunc(doomed, func(d karpv1.NodeClaim) bool { return d.UID == claim.UID })
+		})
+	})
+	c.awaitRunning(deployment.Name, nodes)
+	c.must(c.Client.Delete(c.t.Context(), deployment))
+	c.await("the claims to go", func() bool { return len(c.claims()) == 0 })
+	c.awaitDisruptionRounds(0) // Kubernetes' garbage collector gets that long.
+}
+
+// residue is what there is when no node is left.
+func (c *cluster) residue() map[string]float64 {
+	metrics, err := c.controller.Metrics(c.t.Context())
+	c.must(err)
+	var requests certificatesv1.CertificateSigningRequestList
+	c.must(c.Client.List(c.t.Context(), &requests))
+	var tokens corev1.SecretList
+	c.must(c.Client.List(c.t.Context(), &tokens, client.MatchingFields{"type": string(corev1.SecretTypeBootstrapToken)}))
+	heap := c.metric("go_gc_heap_live_bytes")
+	require.Positive(c.t, heap)
+	return map[string]float64{
+		"goroutines": c.metric("go_goroutines"), "live heap in MiB": heap / (1 << 20),
+		"metric series": float64(len(regexp.MustCompile(`(?m)^[a-z]`).FindAllString(metrics, -1))),
+		"tokens":        float64(len(tokens.Items)), "certificate requests": float64(len(requests.Items)),
+	}
+}
