@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
+	"github.com/onsi/ginkgo/v2/types"
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
@@ -62,9 +62,13 @@ func TestConformance(t *testing.T) {
 
 	passed := 0
 	for _, spec := range specs {
-		stored, _ := outcomes.Load(spec.Name)
-		outcome, _ := stored.(coresuite.Outcome)
-		if assert.Equal(t, "passed", outcome.State.String(), "%s\n%s", spec.Name, outcome.Why) {
+		stored, ran := outcomes.Load(spec.Name)
+		switch outcome, _ := stored.(coresuite.Outcome); {
+		case !ran:
+			t.Errorf("not run: %s", spec.Name)
+		case outcome.State != types.SpecStatePassed:
+			t.Errorf("%s: %s\n%s", outcome.State, spec.Name, outcome.Why)
+		default:
 			passed++
 		}
 	}

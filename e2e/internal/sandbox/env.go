@@ -26,6 +26,8 @@ func (s *Sandbox) WriteEnv(more ...string) (string, error) {
 	variables := slices.Concat([]string{
 		"KUBECONFIG=" + s.Path("kubeconfig"),
 		"PATH=" + s.options.BinDir + string(os.PathListSeparator) + os.Getenv("PATH"),
+		// Left from work on a real cluster, these would conflict with the sandbox's or lead away from it.
+		"UPCLOUD_TOKEN_FILE=", "UPCLOUD_TEMPLATE_UUID=", "CLUSTER_ENDPOINT=",
 	}, s.ProviderEnv(), more)
 	var script strings.Builder
 	for _, variable := range variables {
