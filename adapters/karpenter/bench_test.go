@@ -1,6 +1,7 @@
 package karpenter_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -59,8 +60,10 @@ func cacheOf(b *testing.B, source client.Reader) client.Reader {
 				list = &v1alpha2.UpCloudNodeClassList{}
 			}
 			return toolscache.NewSharedIndexInformer(listOnly{&toolscache.ListWatch{
-				ListFunc:  func(metav1.ListOptions) (runtime.Object, error) { return list, source.List(b.Context(), list) },
-				WatchFunc: func(metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil },
+				ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+					return list, source.List(ctx, list)
+				},
+				WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil },
 			}}, kind, resync, indexers)
 		},
 	})

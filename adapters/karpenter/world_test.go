@@ -49,18 +49,18 @@ type world struct {
 	claims   int
 }
 
-func newWorld(t testing.TB, plans *upcloudtest.Catalog, poolRequirements ...requirement) *world {
-	t.Helper()
+func newWorld(tb testing.TB, plans *upcloudtest.Catalog, poolRequirements ...requirement) *world {
+	tb.Helper()
 	karpenter.SetGlobals()
-	cloud, api := rig.Cloud(t, upcloudtest.Config{Catalog: plans})
-	w := &world{t: t, cloud: cloud, recorder: &rig.Recorder{}}
+	cloud, api := rig.Cloud(tb, upcloudtest.Config{Catalog: plans})
+	w := &world{t: tb, cloud: cloud, recorder: &rig.Recorder{}}
 	w.class = &v1alpha2.UpCloudNodeClass{ObjectMeta: metav1.ObjectMeta{Name: "default", UID: "class", Generation: 1}}
 	w.class.Status.Template = &v1alpha2.Template{UUID: upcloudtest.TemplateID, Size: 10}
 	w.class.StatusConditions().SetTrue(status.ConditionReady)
 	w.pool = &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default", UID: "pool"}}
 	w.pool.Spec.Template.Spec = karpv1.NodeClaimTemplateSpec{NodeClassRef: classRef, Requirements: poolRequirements}
 	w.kube = fake.NewClientBuilder().WithObjects(w.class, w.pool).WithStatusSubresource(&karpv1.NodeClaim{}).Build()
-	known := rig.Catalog(t, api)
+	known := rig.Catalog(tb, api)
 	w.config = karpenter.Config{
 		Client: w.kube, Recorder: w.recorder, Catalog: known, Pauses: launch.NewPauses(), RepairToleration: time.Minute,
 		Stories: rig.Tracer{},

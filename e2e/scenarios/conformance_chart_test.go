@@ -42,7 +42,9 @@ func startFromChart(t *testing.T) *chartCluster {
 	}})}
 	rendered := run(t, repository, tool(t, "helm"), "template", "karpenter", "deploy/charts/karpenter-upcloud", "--namespace=kube-system", "--no-hooks",
 		"--set=fullnameOverride=karpenter,replicas=1,featureGates.CapacityBuffer=true", `--set-json=schedulerConfig={"podTopologySpread":{}}`,
-		"--set-string=config.billingPeriod=0s,config.orphanGrace=30s,config.auth.existingSecret=unused,config.clusterUUID="+upcloudtest.ClusterID)
+		// Core counts a toleration from the node's creation at the earliest, however old the suites make a fault look.
+		"--set=config.repairToleration=45s",
+		"--set=config.billingPeriod=0s,config.orphanGrace=30s,config.auth.existingSecret=unused,config.clusterUUID="+upcloudtest.ClusterID)
 	c.apply(strings.Replace(rendered, "      enableServiceLinks:", "      schedulerName: none\n      enableServiceLinks:", 1))
 	c.apply(schedulerPod)
 

@@ -30,7 +30,7 @@ const skipList = "e2e/scenarios/testdata/conformance-skipped.yaml"
 
 var (
 	// slowSpecs wait out core's timeouts of many minutes, and so start first.
-	slowSpecs = regexp.MustCompile(`Drift Failure should not disrupt|registration timeout|reboot twice|node limits when provisioning`)
+	slowSpecs = regexp.MustCompile(`Drift Failure should not disrupt|registration timeout|node limits when provisioning`)
 	// portSpecs each listen on port 8080, and so run one after the other.
 	portSpecs = regexp.MustCompile(`Chaos`)
 )

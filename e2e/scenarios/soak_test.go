@@ -33,7 +33,7 @@ func TestSoak(t *testing.T) {
 	c := start(t, setup{env: []string{"LOG_LEVEL=info"}, Options: sandbox.Options{BillingPeriod: time.Minute}})
 	c.applyClass("")
 	c.applyPool(pool{requirements: plansIn("CLOUDNATIVE-2xCPU-4GB"), spec: allAtOnce})
-	random, all := rand.New(rand.NewPCG(1, 1)), figures{} //nolint:gosec // A soak must be repeatable.
+	random, all := rand.New(rand.NewPCG(1, 1)), figures{}
 	for cycle, end := 0, time.Now().Add(*soakFor); time.Now().Before(end); cycle++ {
 		c.churn(cycle, 8+random.IntN(8))
 		measured := c.residue()

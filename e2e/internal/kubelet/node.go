@@ -106,8 +106,7 @@ func readyCondition(status corev1.ConditionStatus, reason string) corev1.NodeCon
 
 // setReadiness leaves the conditions that others report.
 func setReadiness(node *corev1.NodeStatus, ready corev1.NodeCondition) {
-	others := slices.DeleteFunc(node.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
-	node.Conditions = append(others, ready)
+	node.Conditions = append(slices.DeleteFunc(node.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }), ready)
 }
 
 // SetReady reports that the network plugin is in place.
