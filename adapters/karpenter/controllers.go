@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	static "sigs.k8s.io/karpenter/pkg/controllers/static/provisioning"
+	"sigs.k8s.io/karpenter/pkg/operator/options"
 )
 
 // Controllers returns core's own controllers, driving the provider. Core offers
@@ -45,6 +46,9 @@ func (c Core) Controllers(provider *CloudProvider, guard *Guard, thrift Thrift) 
 		if core, isStatic := each.(*static.Controller); isStatic {
 			all[i] = &staticGate{core: core, provider: provider, cluster: cluster}
 		}
+	}
+	if options.FromContext(c.Context).FeatureGates.CapacityBuffer {
+		all = append(all, bufferPlacer{provisioners[0]})
 	}
 	if thrift.TTL > 0 {
 		all = append(all, lifetime{s, thrift.TTL})
