@@ -50,7 +50,9 @@ func (w *world) resolve(t *testing.T, spec nodeclass.Spec, last classes.Resolved
 
 func TestABadClassNamesTheFieldAndTheFix(t *testing.T) {
 	w := newWorld(t)
+	native := w.cloud.AddTemplate(upcloudtest.Template{Title: "Windows", SizeGB: 10, Native: true})
 	for want, spec := range map[string]nodeclass.Spec{
+		"^TemplateUnusable: spec.templateUUID: .*not a cloud-init":    {Template: cluster.TemplateID(native)},
 		"^TemplateNotFound: spec.templateUUID: .*correct it":          {Template: unknown},
 		"^TemplateUnusable: spec.templateUUID: .*copy the template":   {Template: elsewhere},
 		"^TemplateUnusable: spec.templateUUID: .*upgrade the cluster": {Template: newer},

@@ -33,6 +33,9 @@ var (
 	slowSpecs = regexp.MustCompile(`Drift Failure should not disrupt|registration timeout|node limits when provisioning`)
 	// portSpecs each listen on port 8080, and so run one after the other.
 	portSpecs = regexp.MustCompile(`Chaos`)
+	// largeSpecs have a hundred pods, and as many as a hundred nodes. They get the machine to themselves,
+	// as beside others they starve the API server until the controller loses its lease.
+	largeSpecs = regexp.MustCompile(`Regression (Performance|Integration Utilization)`)
 )
 
 func TestConformance(t *testing.T) {
@@ -43,22 +46,10 @@ func TestConformance(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, os.RemoveAll(dir))
 	specs, skipped := conformanceSpecs(t, dir)
-	queue := queueOf(specs)
-
+	small, large := queuesOf(specs)
 	var outcomes sync.Map
-	t.Run("sandbox", func(t *testing.T) {
-		for i := range min(*conformanceSandboxes, len(queue)) {
-			t.Run(fmt.Sprint(i), func(t *testing.T) {
-				c := startFromChart(t)
-				for batch := range queue {
-					for _, spec := range batch {
-						outcomes.Store(spec.Name, c.runSpec(spec, dir))
-					}
-				}
-				c.awaitNothingLeft()
-			})
-		}
-	})
+	t.Run("together", func(t *testing.T) { workThrough(t, small, *conformanceSandboxes, dir, &outcomes) })
+	t.Run("alone", func(t *testing.T) { workThrough(t, large, 1, dir, &outcomes) })
 
 	passed := 0
 	for _, spec := range specs {
@@ -98,28 +89,53 @@ func conformanceSpecs(t *testing.T, dir string) (specs []coresuite.Spec, skipped
 	return specs, skipped
 }
 
-func queueOf(specs []coresuite.Spec) chan []coresuite.Spec {
-	var onPort []coresuite.Spec
-	var slow, quick [][]coresuite.Spec
+// batch is specs that run one after the other.
+type batch []coresuite.Spec
+
+func queuesOf(specs []coresuite.Spec) (small, large chan batch) {
+	var onPort batch
+	var slow, quick, alone []batch
 	for _, spec := range specs {
 		switch {
+		case largeSpecs.MatchString(spec.Name):
+			alone = append(alone, batch{spec})
 		case portSpecs.MatchString(spec.Name):
 			onPort = append(onPort, spec)
 		case slowSpecs.MatchString(spec.Name):
-			slow = append(slow, []coresuite.Spec{spec})
+			slow = append(slow, batch{spec})
 		default:
-			quick = append(quick, []coresuite.Spec{spec})
+			quick = append(quick, batch{spec})
 		}
 	}
 	if len(onPort) > 0 {
 		slow = append(slow, onPort)
 	}
-	queue := make(chan []coresuite.Spec, len(specs))
-	for _, batch := range slices.Concat(slow, quick) {
-		queue <- batch
+	return queueOf(slices.Concat(slow, quick)), queueOf(alone)
+}
+
+func queueOf(batches []batch) chan batch {
+	queue := make(chan batch, len(batches))
+	for _, specs := range batches {
+		queue <- specs
 	}
 	close(queue)
 	return queue
+}
+
+// workThrough starts parallel subtests, each with a sandbox, that empty the queue.
+func workThrough(t *testing.T, queue chan batch, sandboxes int, dir string, outcomes *sync.Map) {
+	t.Helper()
+	for i := range min(sandboxes, len(queue)) {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			c := startFromChart(t)
+			for specs := range queue {
+				for _, spec := range specs {
+					outcomes.Store(spec.Name, c.runSpec(spec, dir))
+				}
+			}
+			c.awaitNothingLeft()
+		})
+	}
 }
 
 // poolFor bounds the plans as the suites do for kwok's, and leave to other providers.
