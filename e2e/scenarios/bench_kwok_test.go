@@ -87,6 +87,7 @@ func scaleUp(t *testing.T, start contender, offers []offer.Offer, pods int) map[
 	c.must(err)
 	status, err := process.NewStatus()
 	c.must(err)
+	requests := c.metric(`client_go_request_total{.*}`)
 	claims, cents := c.claims(), 0.0
 	for _, claim := range claims {
 		if i := slices.IndexFunc(offers, func(o offer.Offer) bool { return o.Plan.Name == claim.Labels[corev1.LabelInstanceTypeStable] }); i >= 0 {
@@ -95,7 +96,7 @@ func scaleUp(t *testing.T, start contender, offers []offer.Offer, pods int) map[
 	}
 	measured := map[string]float64{
 		untilBound: took.Seconds(), peakMemory: float64(status.VmHWM) / (1 << 20), "CPU seconds": stat.CPUTime(),
-		"servers": float64(len(claims)), "cents an hour": cents,
+		"servers": float64(len(claims)), "cents an hour": cents, "requests to Kubernetes": requests,
 	}
 	t.Log(measured)
 	return measured

@@ -92,7 +92,7 @@ func (c *cluster) awaitCount(count int, resource string, kind runtime.Object, ma
 	config := rest.CopyConfig(c.Admin)
 	config.ContentType = runtime.ContentTypeProtobuf
 	source := cache.NewListWatchFromClient(kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient(), resource, metav1.NamespaceAll, fields.Everything())
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), 3*patience) // 3,000 pods can take over six minutes.
 	defer cancel()
 	matched := map[string]bool{}
 	_, err := watchtools.UntilWithSync(ctx, source, kind, nil, func(event watch.Event) (bool, error) {

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/tools/cache"
 )
@@ -23,10 +25,18 @@ const (
 
 // RunPods starts and stops the node's pods until ctx ends. A pod starts once mounted says so.
 func (k *Kubelet) RunPods(ctx context.Context, mounted func(*corev1.Pod) bool) {
+	// The version of each pod that is known to be out of date. Writing from it again at every
+	// resync would only conflict, and most of all when the API server is already behind.
+	outdated := map[types.UID]string{}
 	sync := func(object any) {
-		if pod, ok := object.(*corev1.Pod); ok && !k.frozen.Load() {
-			// Whatever fails is tried again at the next resync.
-			_ = k.syncPod(ctx, pod.DeepCopy(), mounted)
+		pod, ok := object.(*corev1.Pod)
+		if !ok || k.frozen.Load() || outdated[pod.UID] == pod.ResourceVersion {
+			return
+		}
+		delete(outdated, pod.UID)
+		// Whatever else fails is tried again at the next resync.
+		if wrote, err := k.syncPod(ctx, pod.DeepCopy(), mounted); wrote || apierrors.IsConflict(err) {
+			outdated[pod.UID] = pod.ResourceVersion
 		}
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
@@ -38,14 +48,14 @@ func (k *Kubelet) RunPods(ctx context.Context, mounted func(*corev1.Pod) bool) {
 	informer.RunWithContext(ctx)
 }
 
-func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod, mounted func(*corev1.Pod) bool) error {
+func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod, mounted func(*corev1.Pod) bool) (wrote bool, err error) {
 	pods := k.api.CoreV1().Pods(pod.Namespace)
 	runFor, runForErr := time.ParseDuration(pod.Annotations[RunForAnnotation])
 	switch {
 	case pod.DeletionTimestamp != nil && !hasStopped(pod):
-		return nil
+		return false, nil
 	case pod.DeletionTimestamp != nil:
-		return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
+		return false, pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
 	case pod.Status.Phase == corev1.PodPending && mounted(pod):
 		pod.Status.StartTime = new(metav1.Now())
 		setPhase(pod, corev1.PodRunning)
@@ -55,10 +65,10 @@ func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod, mounted func(*co
 		// The control plane clears the condition when it doubts the node.
 		setPhase(pod, corev1.PodRunning)
 	default:
-		return nil
+		return false, nil
 	}
-	_, err := pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
-	return err
+	_, err = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	return err == nil, err
 }
 
 func isReady(c corev1.PodCondition) bool {
