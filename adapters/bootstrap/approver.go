@@ -27,7 +27,7 @@ import (
 const (
 	// requesterIndex finds a joining claim by the user that its node's credential stands for.
 	requesterIndex = "upcloud.joinRequester"
-	// cacheGrace is how long a request may wait for its claim to reach our cache.
+	// cacheGrace is how long a request waits for its claim to reach our cache, before the API server is asked.
 	cacheGrace = 30 * time.Second
 	workers    = 10
 )
@@ -36,13 +36,13 @@ const (
 // behind it was issued for that very node. Any pod on a node can read the
 // node's user data, so a credential must be good for no other name.
 type Approver struct {
-	client client.Reader
-	api    kubernetes.Interface
+	cached, live client.Reader
+	api          kubernetes.Interface
 }
 
 // NewApprover returns an Approver.
-func NewApprover(cached client.Reader, api kubernetes.Interface) *Approver {
-	return &Approver{cached, api}
+func NewApprover(cached, live client.Reader, api kubernetes.Interface) *Approver {
+	return &Approver{cached, live, api}
 }
 
 // Register implements Karpenter's controller interface.
@@ -73,28 +73,41 @@ func (a *Approver) Reconcile(ctx context.Context, request *certificatesv1.Certif
 	if len(request.Status.Conditions) > 0 {
 		return reconcile.Result{}, nil
 	}
-	var claims karpv1.NodeClaimList
-	if err := a.client.List(ctx, &claims, client.MatchingFields{requesterIndex: request.Spec.Username}); err != nil {
-		return reconcile.Result{}, fmt.Errorf("listing NodeClaims: %w", err)
-	}
 	byOurToken := slices.Contains(request.Spec.Groups, TokenGroup)
-	objection := errors.New("the token belongs to no NodeClaim that is waiting for its node")
-	switch {
-	case len(claims.Items) == 1:
-		objection = checkRequest(request.Spec, nodeclaim.Identity(&claims.Items[0]).Hostname())
-	case (byOurToken || strings.HasPrefix(request.Spec.Username, nodeUserPrefix)) && time.Since(request.CreationTimestamp.Time) < cacheGrace:
-		return reconcile.Result{RequeueAfter: time.Second}, nil
+	byNode := strings.HasPrefix(request.Spec.Username, nodeUserPrefix) && request.Spec.SignerName == certificatesv1.KubeAPIServerClientKubeletSignerName
+	claims, err := waitingFor(ctx, request, a.cached, client.MatchingFields{requesterIndex: request.Spec.Username})
+	if err == nil && len(claims) == 0 && (byOurToken || byNode) {
+		if time.Since(request.CreationTimestamp.Time) < cacheGrace {
+			return reconcile.Result{RequeueAfter: time.Second}, nil
+		}
+		// In a large burst the cache can be minutes behind, and a wrong verdict strands a server that is paid for.
+		claims, err = waitingFor(ctx, request, a.live)
 	}
-	var err error
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	objection := errors.New("the token belongs to no NodeClaim that is waiting for its node")
+	if len(claims) == 1 {
+		objection = checkRequest(request.Spec, nodeclaim.Identity(&claims[0]).Hostname())
+	}
 	if objection == nil {
 		// Kubernetes would keep it for an hour or two after its node has gone.
-		request.OwnerReferences = ownedBy(nodeclaim.Identity(&claims.Items[0]))
-		err = decide(ctx, a.api, request, certificatesv1.CertificateApproved, nodeclaim.Approval(&claims.Items[0]))
+		request.OwnerReferences = ownedBy(nodeclaim.Identity(&claims[0]))
+		err = decide(ctx, a.api, request, certificatesv1.CertificateApproved, nodeclaim.Approval(&claims[0]))
 	} else if byOurToken {
 		log.FromContext(ctx).Info("denying certificate request", "requester", request.Spec.Username, "reason", objection.Error())
 		err = decide(ctx, a.api, request, certificatesv1.CertificateDenied, objection.Error())
 	}
 	return reconcile.Result{}, client.IgnoreNotFound(err)
+}
+
+// waitingFor lists the joining claims whose credential made the request.
+func waitingFor(ctx context.Context, request *certificatesv1.CertificateSigningRequest, reader client.Reader, narrow ...client.ListOption) ([]karpv1.NodeClaim, error) {
+	var claims karpv1.NodeClaimList
+	if err := reader.List(ctx, &claims, narrow...); err != nil {
+		return nil, fmt.Errorf("listing NodeClaims: %w", err)
+	}
+	return slices.DeleteFunc(claims.Items, func(claim karpv1.NodeClaim) bool { return !slices.Contains(requesters(&claim), request.Spec.Username) }), nil
 }
 
 // checkRequest objects to anything but a kubelet's client certificate for this node.

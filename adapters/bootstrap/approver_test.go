@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubefake "k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -38,11 +39,11 @@ func TestApprover(t *testing.T) {
 		"for serving": {func(r *csr, _ *karpv1.NodeClaim) {
 			r.Spec.Usages = append(r.Spec.Usages, certificatesv1.UsageServerAuth)
 		}, "Denied"},
-		"not a request":                         {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Request = []byte("x") }, "Denied"},
-		"another's token":                       {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Username = "system:bootstrap:zzzzzz" }, "Denied"},
-		"a spent token":                         {func(_ *csr, c *karpv1.NodeClaim) { c.StatusConditions().SetTrue(karpv1.ConditionTypeRegistered) }, "Denied"},
-		"a claim that the cache has yet to see": {func(r *csr, c *karpv1.NodeClaim) { r.CreationTimestamp, c.Annotations = metav1.Now(), nil }, ""},
-		"a node group's token":                  {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Username, r.Spec.Groups = "system:bootstrap:zzzzzz", nil }, ""},
+		"not a request":                   {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Request = []byte("x") }, "Denied"},
+		"another's token":                 {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Username = "system:bootstrap:zzzzzz" }, "Denied"},
+		"a spent token":                   {func(_ *csr, c *karpv1.NodeClaim) { c.StatusConditions().SetTrue(karpv1.ConditionTypeRegistered) }, "Denied"},
+		"a new request with no claim yet": {func(r *csr, c *karpv1.NodeClaim) { r.CreationTimestamp, c.Annotations = metav1.Now(), nil }, ""},
+		"a node group's token":            {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Username, r.Spec.Groups = "system:bootstrap:zzzzzz", nil }, ""},
 		"the node's first certificate": {func(r *csr, c *karpv1.NodeClaim) {
 			r.Spec.Username, r.Spec.Groups = nodeUser, []string{nodeGroup}
 			c.Annotations[v1alpha2.AnnotationLaunchAttempt] = `{"began":"2026-01-01T00:00:00Z"}`
@@ -62,18 +63,25 @@ func TestApprover(t *testing.T) {
 			},
 		}
 		c.edit(request, claim)
-		api := kubefake.NewClientset(request)
-		cached := fake.NewClientBuilder().WithObjects(claim).WithIndex(claim, requesterIndex, requesters).Build()
-
-		_, err := NewApprover(cached, api).Reconcile(t.Context(), request.DeepCopy())
-
-		require.NoError(t, err, name)
-		stored, err := api.CertificatesV1().CertificateSigningRequests().Get(t.Context(), request.Name, metav1.GetOptions{})
-		require.NoError(t, err)
-		var verdict certificatesv1.RequestConditionType
-		for _, condition := range stored.Status.Conditions {
-			verdict += condition.Type
-		}
-		assert.Equal(t, c.want, verdict, name)
+		live := claimsOf(claim)
+		assert.Equal(t, c.want, verdictOn(t, request, live, live), name)
+		assert.Equal(t, c.want, verdictOn(t, request, claimsOf(), live), "%s, with a cache that is far behind", name)
 	}
+}
+
+func claimsOf(claims ...client.Object) client.Reader {
+	return fake.NewClientBuilder().WithObjects(claims...).WithIndex(&karpv1.NodeClaim{}, requesterIndex, requesters).Build()
+}
+
+func verdictOn(t *testing.T, request *certificatesv1.CertificateSigningRequest, cached, live client.Reader) (verdict certificatesv1.RequestConditionType) {
+	t.Helper()
+	api := kubefake.NewClientset(request)
+	_, err := NewApprover(cached, live, api).Reconcile(t.Context(), request.DeepCopy())
+	require.NoError(t, err)
+	stored, err := api.CertificatesV1().CertificateSigningRequests().Get(t.Context(), request.Name, metav1.GetOptions{})
+	require.NoError(t, err)
+	for _, condition := range stored.Status.Conditions {
+		verdict += condition.Type
+	}
+	return verdict
 }

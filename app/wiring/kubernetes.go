@@ -60,9 +60,13 @@ func kubernetesModule() fx.Option {
 		asController(newWatchdog),
 		asController(kube.NewReclaimWatcher),
 		asController(kube.NewPatroller),
-		asController(bootstrap.NewApprover),
+		asController(newApprover),
 		asController(bootstrap.NewRevoker),
 	))
+}
+
+func newApprover(core karpenter.Core, api kubernetes.Interface) *bootstrap.Approver {
+	return bootstrap.NewApprover(core.GetClient(), core.GetAPIReader(), api)
 }
 
 func newStatusController(
