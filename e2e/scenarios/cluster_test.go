@@ -261,11 +261,18 @@ func (c *cluster) awaitVerdict(name string) (ready *status.Condition) {
 
 func (c *cluster) awaitEvent(reason string) corev1.Event {
 	c.t.Helper()
+	return c.awaitEventOn("", reason)
+}
+
+// awaitEventOn takes an event on any kind of object if none is named.
+func (c *cluster) awaitEventOn(kind, reason string) corev1.Event {
+	c.t.Helper()
 	var events []corev1.Event
 	c.await("an event "+reason, func() bool {
 		var err error
 		events, err = c.Events(c.t.Context(), reason)
 		c.must(err)
+		events = slices.DeleteFunc(events, func(e corev1.Event) bool { return kind != "" && e.InvolvedObject.Kind != kind })
 		return len(events) > 0
 	})
 	return events[0]

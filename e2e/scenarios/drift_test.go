@@ -75,6 +75,7 @@ func TestANewTemplateReplacesFollowersOneAtATimeAndLeavesPinsAlone(t *testing.T)
 	}
 
 	patched := c.Cloud.AddTemplate(upcloudtest.Template{UUID: "01000000-0000-4000-8000-000160340200", Title: "UpCloud K8s 1.34", SizeGB: 10})
+	c.crash() // Templates are otherwise read every 15 minutes.
 
 	for replaced := 1; replaced <= 10; replaced++ {
 		c.await("the next node to be replaced", func() bool { return c.serversOn(upcloudtest.TemplateID) <= 11-replaced })

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
 )
@@ -166,7 +167,8 @@ func TestAnOrderThatUpCloudRefusesPausesTheClass(t *testing.T) {
 	c.applyPool(pool{})
 	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
 
-	assert.Regexp(t, "INSUFFICIENT_CREDITS.*add credit.*paused until", c.awaitEvent("OutOfCredit").Message)
+	// The claim gets an event of the same reason, and either may come first.
+	assert.Regexp(t, "INSUFFICIENT_CREDITS.*add credit.*paused until", c.awaitEventOn(v1alpha2.Kind, "OutOfCredit").Message)
 
 	c.awaitRunning("web", 1)
 	calls := c.Cloud.Calls("createServer")

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -69,16 +72,25 @@ func (c *Claims) Roll(ctx context.Context) (server.Roll, error) {
 	return roll, nil
 }
 
-// Interrupt implements ports.Claims.
+// Interrupt implements ports.Claims. The server has just gone, so core may be changing the claim too,
+// and there would be no later patrol to say what happened.
 func (c *Claims) Interrupt(ctx context.Context, id server.Claim, why string) error {
-	claim, err := getLive(ctx, c.config.Live, id)
-	if err != nil {
-		return client.IgnoreNotFound(err)
+	claim := &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: id.Name, UID: types.UID(id.UID)}}
+	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		live, err := getLive(ctx, c.config.Live, id)
+		if err != nil {
+			return err
+		}
+		claim = live
+		return c.endGrace(ctx, claim)
+	})
+	if client.IgnoreNotFound(err) != nil {
+		return err
 	}
-	if !Registered(claim) {
+	if err == nil && !Registered(claim) {
 		c.strike(ctx, claim, repair.Created, why)
 	}
-	return c.abandon(ctx, claim, "Interrupted", why)
+	return c.remove(ctx, claim, "Interrupted", why)
 }
 
 // remove deletes the claim, saying why. Its node is drained as usual.
@@ -88,12 +100,17 @@ func (c *Claims) remove(ctx context.Context, claim *karpv1.NodeClaim, reason, wh
 	return client.IgnoreNotFound(c.config.Client.Delete(ctx, claim, client.Preconditions{UID: &claim.UID}))
 }
 
-// abandon removes a claim whose node is dead. Its pods are too, so no budget or grace period is waited for.
+// abandon removes a claim whose node is dead.
 func (c *Claims) abandon(ctx context.Context, claim *karpv1.NodeClaim, reason, why string) error {
-	if err := nodeclaimutils.TightenTerminationTimestampAnnotation(ctx, c.config.Client, claim, time.Now()); err != nil {
+	if err := c.endGrace(ctx, claim); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	return c.remove(ctx, claim, reason, why)
+}
+
+// endGrace has core wait for no budget or grace period, as a dead node's pods are dead too.
+func (c *Claims) endGrace(ctx context.Context, claim *karpv1.NodeClaim) error {
+	return nodeclaimutils.TightenTerminationTimestampAnnotation(ctx, c.config.Client, claim, time.Now())
 }
 
 // strike holds a failed start against the class, unless the class has been changed since.
