@@ -58,7 +58,7 @@ conformance: build ## Run Karpenter's own regression and disruption suites in th
 soak: build ## Churn nodes for 30 minutes, and check that nothing piles up
 	go test -v -count=1 -timeout=1h ./e2e/scenarios -run '^TestSoak$$' -soak=30m
 
-bench: bench-speed bench-cost ## Measure speed against Karpenter's kwok provider, API calls, packing and the bill (about 70 minutes)
+bench: bench-speed bench-cost ## Measure speed against Karpenter's kwok provider, API calls, packing and the bill (about 90 minutes)
 
 bench-speed: build
 	go test -run '^$$' -bench . -benchmem -count=3 ./adapters/karpenter

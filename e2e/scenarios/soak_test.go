@@ -23,7 +23,7 @@ import (
 var soakFor = flag.Duration("soak", 0, "churn nodes for this long")
 
 // soakSlack is how much higher a measure may stand in the last third of a soak than in the second.
-// The first third is left for caches to fill. Core keeps each claim that it has launched for an hour.
+// The heap's is for client-go's caches of events, which take longer than a soak to fill.
 var soakSlack = map[string]float64{"goroutines": 1.05, "live heap in MiB": 1.15, "metric series": 1.02, "tokens": 1, "certificate requests": 1}
 
 func TestSoak(t *testing.T) {
