@@ -19,6 +19,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
@@ -37,6 +38,7 @@ type request struct {
 	pool    *karpv1.NodePool
 	menu    *menu
 	overlay Overlay
+	period  billing.Period
 }
 
 // Create returns as soon as the claim's server has an ID. It is safe to repeat.
@@ -73,7 +75,7 @@ func (p *CloudProvider) newRequest(ctx context.Context, claim *karpv1.NodeClaim)
 	if err != nil {
 		return nil, err
 	}
-	r := &request{claim: claim, class: class}
+	r := &request{claim: claim, class: class, period: p.config.Period}
 	if name := claim.Labels[karpv1.NodePoolLabelKey]; name != "" {
 		pool := &karpv1.NodePool{}
 		if err := p.config.Client.Get(ctx, client.ObjectKey{Name: name}, pool); err == nil {
@@ -122,7 +124,7 @@ func (r *request) launchedClaim(result launch.Result, bought offer.Offer) (*karp
 	if err != nil {
 		return nil, keepClaim(err)
 	}
-	annotations := serverRecords(result.Server, result.RootDisk, bought, result.Attempt.Hash)
+	annotations := r.serverRecords(result.Server, result.RootDisk, bought, result.Attempt.Hash)
 	return &karpv1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: r.claim.Name, Labels: r.nodeLabels(bought), Annotations: annotations},
 		Status: karpv1.NodeClaimStatus{
@@ -135,7 +137,7 @@ func (r *request) launchedClaim(result launch.Result, bought offer.Offer) (*karp
 }
 
 // serverRecords are the annotations that a claim keeps of its server.
-func serverRecords(s server.Server, root server.Disk, bought offer.Offer, hash string) map[string]string {
+func (r *request) serverRecords(s server.Server, root server.Disk, bought offer.Offer, hash string) map[string]string {
 	records := map[string]string{
 		v1alpha2.AnnotationCentsPerHour: bought.Quote.Total().Cents(),
 		v1alpha2.AnnotationRootDisk:     string(root.ID),
@@ -146,6 +148,7 @@ func serverRecords(s server.Server, root server.Disk, bought offer.Offer, hash s
 	}
 	if !s.Created.IsZero() {
 		records[v1alpha2.AnnotationPaidFrom] = s.Created.UTC().Format(time.RFC3339)
+		records[v1alpha2.AnnotationPaidUntil] = r.period.End(s.Created, time.Now()).UTC().Format(time.RFC3339)
 	}
 	maps.DeleteFunc(records, func(_, value string) bool { return value == "" })
 	return records

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -43,6 +44,7 @@ func TestCreateReturnsAllThatCorePlansWith(t *testing.T) {
 	assert.Equal(t, w.instanceTypes()[planOf(created)].Allocatable(), created.Status.Allocatable)
 	assert.Equal(t, upcloudtest.TemplateID, created.Status.ImageID)
 	assert.Equal(t, "180.6612", created.Annotations[v1alpha2.AnnotationCentsPerHour])
+	assert.Equal(t, w.cloud.Servers()[0].Created.Add(time.Hour).UTC().Format(time.RFC3339), created.Annotations[v1alpha2.AnnotationPaidUntil])
 }
 
 func TestConsolidationsSpotMarkDoesNotFailACPUReplacement(t *testing.T) {

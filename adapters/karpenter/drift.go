@@ -3,9 +3,7 @@ package karpenter
 import (
 	"cmp"
 	"context"
-	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/types"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
@@ -13,7 +11,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
-	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 )
 
 // IsDrifted answers from memory. A class that is not Ready condemns no node,
@@ -39,24 +36,4 @@ func (p *CloudProvider) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) 
 		Hash:        claim.Annotations[v1alpha2.AnnotationHash],
 		HashVersion: claim.Annotations[v1alpha2.AnnotationHashVersion],
 	})), nil
-}
-
-// specCache keeps the class that was last parsed. Core checks a class's claims in a run, and user data is slow to parse.
-type specCache struct{ last atomic.Pointer[parsedSpec] }
-
-type parsedSpec struct {
-	class   types.UID
-	version string
-	spec    domain.Spec
-	invalid error
-}
-
-func (c *specCache) of(class *v1alpha2.UpCloudNodeClass) (domain.Spec, error) {
-	parsed := c.last.Load()
-	if parsed == nil || parsed.class != class.UID || parsed.version != class.ResourceVersion {
-		parsed = &parsedSpec{class: class.UID, version: class.ResourceVersion}
-		parsed.spec, parsed.invalid = nodeclass.Parse(class.Spec)
-		c.last.Store(parsed)
-	}
-	return parsed.spec, parsed.invalid
 }

@@ -12,8 +12,7 @@ import (
 
 // menuKey is everything that a pool's menu depends on, besides the catalogue.
 type menuKey struct {
-	class          types.UID
-	classVersion   string
+	class          classVersion
 	poolGeneration int64
 }
 
@@ -29,7 +28,7 @@ type menuCache struct {
 }
 
 func (p *CloudProvider) poolMenu(class *v1alpha2.UpCloudNodeClass, pool *karpv1.NodePool) (*menu, error) {
-	known, key := p.config.Catalog.Snapshot(), menuKey{class.UID, class.ResourceVersion, pool.Generation}
+	known, key := p.config.Catalog.Snapshot(), menuKey{versionOf(class), pool.Generation}
 
 	cache := &p.menus
 	cache.mu.Lock()

@@ -4,6 +4,7 @@
 package karpenter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
@@ -44,6 +46,8 @@ type Config struct {
 	// Overlay is nil where the NodeOverlay gate is off.
 	Overlay          Overlay
 	RepairToleration time.Duration
+	// Period is what UpCloud bills by, whether or not nodes are held for it. It defaults to an hour.
+	Period billing.Period
 }
 
 // CloudProvider implements Karpenter's interface of that name.
@@ -56,7 +60,10 @@ type CloudProvider struct {
 var _ cloudprovider.CloudProvider = (*CloudProvider)(nil)
 
 // NewCloudProvider returns a CloudProvider.
-func NewCloudProvider(config Config) *CloudProvider { return &CloudProvider{config: config} }
+func NewCloudProvider(config Config) *CloudProvider {
+	config.Period = cmp.Or(config.Period, billing.Hour)
+	return &CloudProvider{config: config, specs: newSpecCache()}
+}
 
 // Name is the provider's name in metrics.
 func (*CloudProvider) Name() string { return "upcloud" }

@@ -16,6 +16,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
@@ -41,12 +42,12 @@ func karpenterModule() fx.Option {
 }
 
 func newCloudProvider(
-	core karpenter.Core, settings config.Settings, c *catalog.Catalog,
+	core karpenter.Core, settings config.Settings, period billing.Period, c *catalog.Catalog,
 	launcher *launch.Launcher, pauses *launch.Pauses, servers *fleet.Fleet, stories ports.Stories,
 ) *karpenter.CloudProvider {
 	return karpenter.NewCloudProvider(karpenter.Config{
 		Client: core.GetClient(), Recorder: core.EventRecorder, Overlay: core.Overlay(), RepairToleration: settings.RepairToleration,
-		Catalog: c, Launcher: launcher, Pauses: pauses, Fleet: servers, Stories: stories,
+		Period: period, Catalog: c, Launcher: launcher, Pauses: pauses, Fleet: servers, Stories: stories,
 	})
 }
 

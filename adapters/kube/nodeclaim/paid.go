@@ -2,9 +2,12 @@ package nodeclaim
 
 import (
 	"context"
+	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -22,13 +25,12 @@ func Timestamp(claim *karpv1.NodeClaim, annotation string) (at time.Time, found 
 }
 
 // Stamp stores a time in an annotation.
-func Stamp(ctx context.Context, writer client.Writer, claim *karpv1.NodeClaim, annotation string, at time.Time) error {
-	stored := claim.DeepCopy()
-	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, annotation, at.UTC().Format(time.RFC3339))
-	return client.IgnoreNotFound(writer.Patch(ctx, claim, client.MergeFrom(stored)))
+func Stamp(ctx context.Context, writer client.Writer, object client.Object, annotation string, at time.Time) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, annotation, at.UTC().Format(time.RFC3339))
+	return client.IgnoreNotFound(writer.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch)))
 }
 
-// PaidController shows on each claim until when its server is paid for. Nothing reads it back.
+// PaidController moves each claim's paid-until time on as a new period begins. No decision rests on that time.
 type PaidController struct {
 	writer client.Writer
 	period billing.Period
@@ -44,7 +46,7 @@ func (c *PaidController) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclaim.paid").For(&karpv1.NodeClaim{}, Where(Registered)).Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 
-// Reconcile waits for registration, so as not to race core's own writes to a new claim.
+// Reconcile waits for registration, when core copies the claim's annotations to its Node, and keeps both true.
 func (c *PaidController) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (reconcile.Result, error) {
 	from, known := Timestamp(claim, v1alpha2.AnnotationPaidFrom)
 	if !known || !Registered(claim) {
@@ -52,8 +54,11 @@ func (c *PaidController) Reconcile(ctx context.Context, claim *karpv1.NodeClaim)
 	}
 	until := c.period.End(from, time.Now())
 	if shown, _ := Timestamp(claim, v1alpha2.AnnotationPaidUntil); !shown.Equal(until.Truncate(time.Second)) {
-		if err := Stamp(ctx, c.writer, claim, v1alpha2.AnnotationPaidUntil, until); err != nil {
-			return reconcile.Result{}, err
+		// The claim is last, so that a failure repeats both.
+		for _, object := range []client.Object{&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: claim.Status.NodeName}}, claim} {
+			if err := Stamp(ctx, c.writer, object, v1alpha2.AnnotationPaidUntil, until); err != nil {
+				return reconcile.Result{}, err
+			}
 		}
 	}
 	return reconcile.Result{RequeueAfter: time.Until(until) + time.Second}, nil

@@ -36,7 +36,7 @@ const TaintDecommissioning = Group + "/decommissioning"
 
 // Annotations on NodeClaims. They are stored in users' clusters, so their formats never change.
 const (
-	// AnnotationLaunchAttempt is JSON. It stands from just before a server is ordered until its node registers.
+	// AnnotationLaunchAttempt is JSON. It is written just before a server is ordered, and withdrawn if the order is refused.
 	AnnotationLaunchAttempt = Group + "/launch-attempt"
 	// AnnotationRootDisk is the root disk's UUID.
 	AnnotationRootDisk = Group + "/root-disk"
