@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -36,55 +37,67 @@ func isAboutOneServer(call upcloudtest.Call) bool {
 		strings.Contains(call.Query.Encode(), "nodeclaim-uid")
 }
 
-// callsDuring returns the calls about single servers, and all calls.
-func (c *cluster) callsDuring(work func()) (own, all float64) {
+// callsPerServer counts the calls about single servers, and all calls, that a piece of work makes.
+func (c *cluster) callsPerServer(name string, work func()) map[string]float64 {
 	before := len(c.Cloud.Calls())
 	work()
-	for _, call := range c.Cloud.Calls()[before:] {
-		if all++; isAboutOneServer(call) {
-			own++
-		}
+	calls, servers := c.Cloud.Calls()[before:], float64(len(c.bought()))
+	own := slices.DeleteFunc(slices.Clone(calls), func(call upcloudtest.Call) bool { return !isAboutOneServer(call) })
+	return map[string]float64{
+		"calls a " + name:                        float64(len(own)) / servers,
+		"calls a " + name + ", with shared ones": float64(len(calls)) / servers,
 	}
-	return own, all
 }
 
+// Most of a run is waiting, so the runs overlap. They begin apart, and none is torn down
+// until all have launched, so that no other work competes for the machine as nodes join.
 func TestBenchBurst(t *testing.T) {
+	const apart = 40 * time.Second
 	results := benchmark(t, "measure, with recorded timing\t1 node\t50 nodes\tratio")
 	timing, _ := sandbox.ParseTiming("recorded")
+	sizes := []int{1, 50}
+	var clusters []*cluster
+	for range *repeats * len(sizes) {
+		clusters = append(clusters, startAlone(t, setup{env: asDeployed, Options: sandbox.Options{Timing: timing}}))
+	}
 	var mu sync.Mutex
 	all := map[int]figures{1: {}, 50: {}}
-	t.Cleanup(func() {
-		for measure, alone := range all[1] {
-			results.add(measure, "%s\t%s\t%.2f", alone, all[50][measure], all[50][measure].median()/alone.median())
-		}
-	})
-	for repeat := range *repeats {
-		for _, nodes := range []int{1, 50} {
-			t.Run(fmt.Sprintf("%d/%d", nodes, repeat), func(t *testing.T) {
-				c := start(t, setup{env: asDeployed, Options: sandbox.Options{Timing: timing}})
-				// Most of a run is waiting. Apart, the repeats do not compete for the machine as their nodes join.
-				time.Sleep(time.Duration(repeat) * 40 * time.Second)
-				var took time.Duration
-				launch, launchAll := c.callsDuring(func() {
-					took = c.launchNodes(nodes)
-					c.awaitRunning("web", nodes)
+	inEach := func(phase string, work func(c *cluster, nodes int) map[string]float64) {
+		var running sync.WaitGroup
+		for i, c := range clusters {
+			repeat, nodes := i/len(sizes), sizes[i%len(sizes)]
+			running.Go(func() {
+				t.Run(fmt.Sprintf("%s/%d/%d", phase, nodes, repeat), func(run *testing.T) {
+					c.t = run
+					defer func() { c.t = t }()
+					time.Sleep(time.Duration(repeat) * apart)
+					measured := work(c, nodes)
+					mu.Lock()
+					defer mu.Unlock()
+					all[nodes].add(measured)
 				})
-				teardown, teardownAll := c.callsDuring(func() {
-					c.scale("web", 0)
-					c.awaitNothingLeft()
-				})
-				mu.Lock()
-				defer mu.Unlock()
-				each := float64(len(c.bought()))
-				for measure, value := range map[string]float64{
-					"seconds until the last is Ready": took.Seconds(), "servers": each,
-					"calls a launch": launch / each, "calls a launch, with shared ones": launchAll / each,
-					"calls a teardown": teardown / each, "calls a teardown, with shared ones": teardownAll / each,
-				} {
-					all[nodes][measure] = append(all[nodes][measure], value)
-				}
 			})
 		}
+		running.Wait()
+		require.False(t, t.Failed())
+	}
+	inEach("launch", func(c *cluster, nodes int) map[string]float64 {
+		var took time.Duration
+		measured := c.callsPerServer("launch", func() {
+			took = c.launchNodes(nodes)
+			c.awaitRunning("web", nodes)
+		})
+		measured["seconds until the last is Ready"], measured["servers"] = took.Seconds(), float64(len(c.bought()))
+		return measured
+	})
+	inEach("teardown", func(c *cluster, _ int) map[string]float64 {
+		return c.callsPerServer("teardown", func() {
+			c.scale("web", 0)
+			c.awaitNothingLeft()
+		})
+	})
+	for measure, alone := range all[1] {
+		results.add(measure, "%s\t%s\t%.2f", alone, all[50][measure], all[50][measure].median()/alone.median())
 	}
 }
 
@@ -94,7 +107,7 @@ func TestBenchIdle(t *testing.T) {
 	results := benchmark(t, "nodes, beside 1,000 other servers\tcalls a minute\tby operation, in "+window.String())
 	for _, nodes := range []int{3, 300} {
 		t.Run(fmt.Sprint(nodes), func(t *testing.T) {
-			c := start(t, setup{env: asDeployed, Options: sandbox.Options{Timing: instant, BillingPeriod: time.Hour}, cloud: func(cloud *upcloudtest.Cloud) {
+			c := start(t, setup{env: asDeployed, instant: true, Options: sandbox.Options{BillingPeriod: time.Hour}, cloud: func(cloud *upcloudtest.Cloud) {
 				cloud.SetLimit("cores", 10_000) // An account with limits has its use read too.
 				for i := range 1000 {
 					cloud.AddServer(fmt.Sprint("other-", i), nil)

@@ -27,9 +27,6 @@ var repeats = flag.Int("repeats", 3, "how often a benchmark of speed repeats eac
 // contender starts a provider with a pool of the plans that have up to eight cores.
 type contender func(*testing.T) *cluster
 
-// figures holds each measure's runs, by its name.
-type figures map[string]runs
-
 func TestBenchAgainstKWOK(t *testing.T) {
 	catalog := rig.WholeCatalog()
 	results := benchmark(t, fmt.Sprintf("pods\tmeasure (%d plans)\tours\tkwok\tratio", len(catalog.Plans)))
@@ -44,9 +41,7 @@ func TestBenchAgainstKWOK(t *testing.T) {
 		for repeat := range *repeats {
 			for _, name := range []string{"ours", "kwok"} {
 				t.Run(fmt.Sprintf("%d/%s/%d", pods, name, repeat), func(t *testing.T) {
-					for measure, value := range scaleUp(t, contenders[name], offers, pods) {
-						all[pods][name][measure] = append(all[pods][name][measure], value)
-					}
+					all[pods][name].add(scaleUp(t, contenders[name], offers, pods))
 				})
 			}
 		}
@@ -71,8 +66,7 @@ const untilBound, peakMemory = "seconds until bound", "peak MiB"
 func scaleUp(t *testing.T, start contender, offers []offer.Offer, pods int) map[string]float64 {
 	t.Helper()
 	c := start(t)
-	c.awaitPoolsReady()
-	c.controller.Kill()
+	c.pauseOnceReady()
 	c.create(sandbox.Deployment("web", int32(pods), "cpu=750m", "memory=512Mi")) //nolint:gosec // The counts are small.
 	c.awaitPods(pods, sandbox.Unschedulable)
 
@@ -116,15 +110,12 @@ func upToEightCores(offers []offer.Offer) string {
 func oursOn(catalog *upcloudtest.Catalog, offers []offer.Offer) contender {
 	return func(t *testing.T) *cluster {
 		t.Helper()
-		c := startAlone(t, setup{env: asDeployed, Options: sandbox.Options{Catalog: catalog, Timing: instant, BillingPeriod: time.Hour}})
+		c := startAlone(t, setup{env: asDeployed, instant: true, Options: sandbox.Options{Catalog: catalog, BillingPeriod: time.Hour}})
 		c.applyClass("")
 		c.applyPool(pool{requirements: upToEightCores(offers), spec: neverConsolidate})
 		return c
 	}
 }
-
-// instant is the zero Timing, told apart from one that a test has left unset.
-var instant = sandbox.Timing{Stages: map[sandbox.Stage]time.Duration{}}
 
 // kwokObjects lend kwok our ServiceAccount, so that the API server queues its requests as it does ours.
 const kwokObjects = `
@@ -141,7 +132,7 @@ const kwokObjects = `
 func kwokOn(program string, offers []offer.Offer) contender {
 	return func(t *testing.T) *cluster {
 		t.Helper()
-		c := startAlone(t, setup{noController: true, otherProgram: program, env: asDeployed, Options: sandbox.Options{Timing: instant}})
+		c := startAlone(t, setup{noController: true, otherProgram: program, env: asDeployed, instant: true})
 		c.apply(coreFile(t, "kwok/apis/crds/karpenter.kwok.sh_kwoknodeclasses.yaml"))
 		c.await("kwok's class to be served", func() bool { return c.Apply(t.Context(), fmt.Sprintf(kwokObjects, upToEightCores(offers))) == nil })
 		c.must(c.AdoptNodes(t.Context()))

@@ -68,13 +68,6 @@ func TestBenchPacking(t *testing.T) {
 	}
 }
 
-// pauseOnceReady stops the controller when its pools can launch, so that the pods made meanwhile reach it as one batch.
-func (c *cluster) pauseOnceReady() {
-	c.applyClass("")
-	c.awaitPoolsReady()
-	c.controller.Kill()
-}
-
 // planBeforeBooting starts the controller, and keeps its servers from joining until release is called. Once
 // they join, Kubernetes may place pods otherwise than core planned, and leave one that needs another node.
 func (c *cluster) planBeforeBooting() (release func()) {
@@ -87,6 +80,7 @@ func (c *cluster) planBeforeBooting() (release func()) {
 
 // runAsOneBatch returns the hourly price of the servers that were planned for the pods.
 func (c *cluster) runAsOneBatch(workload []shape) (plannedCents float64) {
+	c.applyClass("")
 	c.pauseOnceReady()
 	for i, s := range workload {
 		c.create(sandbox.Deployment(fmt.Sprint("app", i), int32(s.count), //nolint:gosec // The counts are small.

@@ -85,6 +85,15 @@ func (r runs) String() string {
 	return fmt.Sprintf("%.1f (%.1f to %.1f)", r.median(), slices.Min(r), slices.Max(r))
 }
 
+// figures holds each measure's runs, by its name.
+type figures map[string]runs
+
+func (f figures) add(run map[string]float64) {
+	for measure, value := range run {
+		f[measure] = append(f[measure], value)
+	}
+}
+
 // awaitCount watches, where polling thousands of objects would slow what is measured. It returns
 // once this many of the resource have matched.
 func (c *cluster) awaitCount(count int, resource string, kind runtime.Object, match func(runtime.Object) bool) {
@@ -116,6 +125,12 @@ func (c *cluster) awaitPods(count int, match func(corev1.Pod) bool) {
 func (c *cluster) awaitPoolsReady() {
 	c.t.Helper()
 	c.kubectl("wait", "--for=condition=Ready", "nodepools", "--all", "--timeout="+patience.String())
+}
+
+// pauseOnceReady stops the controller when its pools can launch, so that the pods made meanwhile reach it as one batch.
+func (c *cluster) pauseOnceReady() {
+	c.awaitPoolsReady()
+	c.controller.Kill()
 }
 
 // asDeployed undoes the debug log and the traces that tests otherwise turn on.

@@ -36,6 +36,8 @@ type setup struct {
 	env []string
 	// cloud prepares the account before the controller starts.
 	cloud func(*upcloudtest.Cloud)
+	// instant takes the delays out of everything simulated. Otherwise an unset Timing is the fast one.
+	instant bool
 	// noController leaves starting one to the test.
 	noController bool
 	// otherProgram is run in place of the controller, and is not held to its promises.
@@ -65,7 +67,7 @@ func start(t *testing.T, s setup) *cluster {
 func startAlone(t *testing.T, s setup) *cluster {
 	t.Helper()
 	s.Dir, s.BinDir = t.TempDir(), kubeBinDir
-	if s.Timing.Stages == nil {
+	if s.Timing.Stages == nil && !s.instant {
 		s.Timing = sandbox.Fast()
 	}
 	box, err := sandbox.Start(t.Context(), s.Options)

@@ -64,6 +64,7 @@ func TestEstimateNamesWhatTheControllerThenLaunches(t *testing.T) {
 			box := start(t, setup{})
 			box.apply(daemonSets)
 			c.pools(box)
+			box.applyClass("")
 			box.pauseOnceReady()
 			for _, d := range c.workload {
 				box.create(d)

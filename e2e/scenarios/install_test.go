@@ -112,7 +112,7 @@ func (c *cluster) uninstall(program string) (string, error) {
 	c.must(helm.Start())
 	pod := c.awaitChartPod(client.MatchingLabels{"app.kubernetes.io/component": "check-uninstall"})
 	hook := exec.CommandContext(c.t.Context(), program, pod.Spec.Containers[0].Args...)
-	hook.Env = []string{"KUBECONFIG=" + c.Path("karpenter-upcloud.kubeconfig")}
+	hook.Env = []string{"KUBECONFIG=" + c.controller.Kubeconfig}
 	output, err := hook.CombinedOutput()
 	if pod.Status.Phase = corev1.PodSucceeded; err != nil {
 		pod.Status.Phase = corev1.PodFailed
@@ -157,7 +157,7 @@ func TestTheChartsAndTheImageInstallUpgradeAndLeaveNothingBilled(t *testing.T) {
 
 func TestTheControllerMayWriteOnlyItsOwnTokens(t *testing.T) {
 	c := start(t, setup{})
-	config, err := clientcmd.BuildConfigFromFlags("", c.Path("karpenter-upcloud.kubeconfig"))
+	config, err := clientcmd.BuildConfigFromFlags("", c.controller.Kubeconfig)
 	require.NoError(t, err)
 	secrets := kubernetes.NewForConfigOrDie(config).CoreV1().Secrets(metav1.NamespaceSystem)
 	c.create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "others"}})

@@ -38,9 +38,7 @@ func TestSoak(t *testing.T) {
 		c.churn(cycle, 8+random.IntN(8))
 		measured := c.residue()
 		t.Logf("after %d servers: %v", len(c.bought()), measured)
-		for measure, value := range measured {
-			all[measure] = append(all[measure], value)
-		}
+		all.add(measured)
 	}
 	for measure, values := range all {
 		third := len(values) / 3

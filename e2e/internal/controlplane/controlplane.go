@@ -19,6 +19,9 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/process"
 )
 
+// The scheduler's and the controller manager's own rate limits are set high enough not to pace a benchmark.
+const clientQPS, clientBurst = 500, 1000
+
 // Config says where the control plane's programs and files are.
 type Config struct {
 	BinDir string
@@ -80,7 +83,10 @@ func (c *ControlPlane) start(ctx context.Context) error {
 	if err := c.startAPIServer(ctx, etcdURL, ports[2]); err != nil {
 		return err
 	}
-	shared := []string{"--kubeconfig=" + c.path("admin.kubeconfig"), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
+	shared := []string{
+		"--kubeconfig=" + c.path("admin.kubeconfig"), "--leader-elect=false", "--secure-port=0",
+		fmt.Sprint("--kube-api-qps=", clientQPS), fmt.Sprint("--kube-api-burst=", clientBurst),
+	}
 	if err := c.startScheduler(shared); err != nil {
 		return err
 	}
@@ -100,7 +106,7 @@ func (c *ControlPlane) startScheduler(args []string) error {
 			return fmt.Errorf("reading the scheduler's configuration: %w", err)
 		}
 		// Given a file, the scheduler ignores these flags.
-		config["clientConnection"] = map[string]any{"kubeconfig": c.path("admin.kubeconfig"), "qps": 500, "burst": 1000}
+		config["clientConnection"] = map[string]any{"kubeconfig": c.path("admin.kubeconfig"), "qps": clientQPS, "burst": clientBurst}
 		encoded, err := yaml.Marshal(config)
 		if err = errors.Join(err, os.WriteFile(c.path("scheduler.yaml"), encoded, 0o600)); err != nil {
 			return err

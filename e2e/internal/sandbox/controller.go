@@ -26,6 +26,9 @@ const stopGrace = time.Minute
 
 // Controller is the real controller, in a process of its own.
 type Controller struct {
+	// Kubeconfig is the path of the file with which it reaches the cluster.
+	Kubeconfig string
+
 	process     *process.Process
 	metricsPort int
 	asked       atomic.Bool
@@ -51,7 +54,7 @@ func (s *Sandbox) StartController(ctx context.Context, program string, env ...st
 	if err != nil {
 		return nil, err
 	}
-	c := &Controller{process: p, metricsPort: ports[0]}
+	c := &Controller{Kubeconfig: kubeconfig, process: p, metricsPort: ports[0]}
 	s.onClose(c.Kill)
 	s.watch(p, c.asked.Load)
 	return c, p.Await(ctx, func(ctx context.Context) error {
