@@ -19,7 +19,10 @@ const releaseTimeout = 10 * time.Second
 // neededElsewhere returns the held nodes whose quota, or whose share of a pool's
 // limits, would let core place a pod that it now cannot. Core's scheduler decides.
 func (s scene) neededElsewhere(ctx context.Context, held []*disruption.Candidate) []*disruption.Candidate {
-	if stuck, _ := stuckPods(ctx, s.client, s.cluster); len(held) == 0 || len(stuck) == 0 {
+	if len(held) == 0 {
+		return nil
+	}
+	if stuck, _ := stuckPods(ctx, s.client, s.cluster); len(stuck) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
