@@ -92,6 +92,7 @@ func TestEachMistakeGetsOneProblemWithItsLineAndFix(t *testing.T) {
 		{"config:", "nodeClass:\n  enabled: true\n  plan: NOPE\nconfig:", `warning stdin:\d+: nodeClass.*NOPE`},
 		{"spec: {}", "spec: {antiAffinity: true}", `warning stdin:17: .*antiAffinity has no effect`},
 		{upcloudtest.ClusterID, "ucat_secret", `error stdin:20: config.clusterUUID: it does not match [^u]*;`},
+		{"existingSecret: token", "existingSecret: token, token: ucat_secret", `error stdin:21: config.auth.token: .*refuses both`},
 		{"existingSecret: token", "token: ucat_secret", `warning stdin:21: config.auth.token`},
 	} {
 		lines := check(t, market.Source{}, strings.Replace(pool+"---\n"+values, c[0], c[1], 1))

@@ -89,9 +89,12 @@ func (c checker) checkValues(ctx context.Context, doc manifest.Document) {
 	if text("config", "clusterUUID") == "" {
 		c.warn(doc, "config.clusterUUID", "it is required, and this file does not set it", "set it here, or when you install")
 	}
-	if text("config", "auth", "token") != "" {
+	switch token, secret := text("config", "auth", "token"), text("config", "auth", "existingSecret"); {
+	case token != "" && secret != "":
+		c.fail(doc, "config.auth.token", "config.auth.existingSecret is set too, and the chart refuses both", "remove the token from this file")
+	case token != "":
 		c.warn(doc, "config.auth.token", "the token is in this file, and would be in Helm's records", "put it in a Secret, and set config.auth.existingSecret")
-	} else if text("config", "auth", "existingSecret") == "" {
+	case secret == "":
 		c.warn(doc, "config.auth", "a token is required, and this file names none", "set config.auth.existingSecret")
 	}
 	c.adviseOnValues(doc, values)
