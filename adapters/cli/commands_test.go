@@ -137,6 +137,10 @@ func TestCleanupDeletesWhatIsOursOnceTheClusterIsGoneAndOnlyIfTold(t *testing.T)
 	assert.Regexp(t, fmt.Sprintf(`(server .* 0.0307 +no\n){3}disk .* 0.0035 +no\ntotal +%.4f`, cloud.Bill().CentsPerHour/100), unconfirmed.stdout)
 	assert.Empty(t, cloud.Calls("stopServer", "deleteStorage"))
 
+	require.NoError(t, cloud.StopServer(cloud.Servers()[1].UUID))
+	require.Eventually(t, func() bool { return cloud.Servers()[1].State == "stopped" }, time.Minute, 10*time.Millisecond)
+	assert.Regexp(t, `server .* 0.0084 +no\n`, execute(t, "cleanup").stdout, "stopped, its plan costs nothing")
+
 	assert.Zero(t, execute(t, "cleanup", "--yes").exit)
 	assert.Zero(t, cloud.Bill().CentsPerHour)
 	assert.Len(t, cloud.Servers(), 1)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
@@ -92,19 +90,4 @@ func OnSignal(signal <-chan struct{}, list func(context.Context) ([]reconcile.Re
 		}()
 		return nil
 	})
-}
-
-// Normal is an event of note. Repeats of it are dropped for a while.
-func Normal(object client.Object, reason, message string) events.Event {
-	return events.Event{
-		InvolvedObject: object, Type: corev1.EventTypeNormal, Reason: reason, Message: message,
-		DedupeValues: []string{string(object.GetUID()), message},
-	}
-}
-
-// Warning is an event that calls for action. Repeats of it are dropped for a while.
-func Warning(object client.Object, reason, message string) events.Event {
-	warning := Normal(object, reason, message)
-	warning.Type = corev1.EventTypeWarning
-	return warning
 }

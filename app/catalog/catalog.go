@@ -100,6 +100,7 @@ func (c *Catalog) Refresh(ctx context.Context) error {
 
 		next.Cluster.refresh(0, func() (cluster.Cluster, error) { return c.config.Clusters.GetCluster(ctx, c.config.ClusterID) })
 		if next.Cluster.Err != nil {
+			c.config.Stock.setNoneLeft(nil)
 			return next.Cluster.Err // The rest would fail the same way.
 		}
 		uks := next.Cluster.Value

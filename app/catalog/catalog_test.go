@@ -46,6 +46,20 @@ func TestAFailedOrPartialRefreshKeepsTheLastGoodMarket(t *testing.T) {
 	}
 }
 
+func TestGPUStockIsForgottenWhenItCannotBeRead(t *testing.T) {
+	for _, operation := range []string{"getCluster", "getAvailability"} {
+		cloud, client := rig.Cloud(t, upcloudtest.Config{})
+		cloud.SetSoldOut("GPU-8xCPU-64GB-1xL4", true)
+		c := rig.Catalog(t, client)
+		require.NotEmpty(t, c.Stock().Waits())
+		cloud.Inject(upcloudtest.Fault{Operation: operation, Status: 403, Code: "FORBIDDEN"})
+
+		_ = c.Refresh(t.Context())
+
+		assert.Empty(t, c.Stock().Waits(), operation)
+	}
+}
+
 func TestSlowFactsAreReadSeldom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud, client := rig.Cloud(t, upcloudtest.Config{})

@@ -98,6 +98,10 @@ func (c *Cleaner) price(ctx context.Context, leftovers []Leftover) {
 		if j := slices.IndexFunc(plans, func(p plan.Plan) bool { return p.Name == l.Server.Plan }); j >= 0 {
 			quote, _ := prices.Quote(plans[j], plan.Disk{SizeGB: l.Disk.SizeGB, Tier: l.Disk.Tier}, l.Server.Public)
 			l.Rate = max(quote.Total(), prices.Plans[l.Server.Plan])
+			// A plan that bundles no disk is billed only while it runs.
+			if l.Server.State == server.Stopped && !plans[j].IsBundle() {
+				l.Rate = quote.Disk + quote.Address
+			}
 		}
 	}
 }

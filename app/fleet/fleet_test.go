@@ -139,6 +139,8 @@ func TestADiskThatMayNotBeDeletedIsNamed(t *testing.T) {
 		assert.True(t, gone)
 		assert.EqualError(t, err, fmt.Sprintf("root disk %s is left behind and still billed: delete disk: No (STORAGE_FORBIDDEN); "+
 			"delete it in UpCloud, or let the token's account delete storage", w.member.RootDisk))
+		_, again := w.Terminate(t.Context(), w.member)
+		assert.Equal(t, err, again, "the patrol may have had the first answer, and core makes the event")
 	})
 }
 
@@ -189,6 +191,27 @@ func TestARebootIsSentOnceHoweverOftenItIsAskedFor(t *testing.T) {
 		time.Sleep(time.Hour)
 		assert.Len(t, w.cloud.Calls("restartServer"), 1)
 		assert.Equal(t, "started", w.cloud.Servers()[0].State)
+	})
+}
+
+func TestAServerInErrorIsNotTakenToBeRebooting(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		time.Sleep(time.Hour)
+		require.NoError(t, w.cloud.Break(string(w.member.Server), time.Minute))
+
+		require.ErrorIs(t, w.Reboot(t.Context(), w.member), fault.WrongState)
+	})
+}
+
+func TestAClaimRestoredFromABackupRemovesItsServerAndDisk(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.member.Claim.UID = "restored"
+
+		gone, err := w.terminate(t, w.member)
+
+		require.NoError(t, err)
+		assert.True(t, gone)
+		assert.Zero(t, w.cloud.Bill().CentsPerHour)
 	})
 }
 

@@ -19,8 +19,10 @@ func (f *Fleet) Reboot(ctx context.Context, m server.Member) error {
 			return err
 		case s.State == server.Stopped:
 			return fmt.Errorf("server %s: %w", s.ID, ErrStopped)
-		case s.State != server.Started:
+		case s.State == server.Maintenance:
 			return nil // An earlier call got through, though its answer may not have.
+		case s.State != server.Started:
+			return wrongState("restart server", s)
 		}
 		return f.config.Servers.RestartServer(ctx, m.Server, server.StopTimeout)
 	})

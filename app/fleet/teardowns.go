@@ -25,8 +25,9 @@ type teardown struct {
 	actedAt, steppedAt time.Time
 	// stoppedAt is when UpCloud accepted the stop.
 	stoppedAt time.Time
-	// done is set once server and root disk are both gone.
-	done bool
+	// done is set once the server is gone, and the root disk too unless leftBehind says why not.
+	done       bool
+	leftBehind error
 }
 
 // teardowns spares UpCloud the questions that core repeats while it waits.

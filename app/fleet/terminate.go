@@ -29,11 +29,13 @@ func (f *Fleet) terminate(ctx context.Context, m server.Member) (gone bool, err 
 		progress = teardown{claimUID: m.Claim.UID}
 	}
 	if progress.done {
-		return true, nil
+		return true, progress.leftBehind
 	}
 	if gone, err = f.advance(ctx, m, &progress); gone {
-		m.RootDisk = cmp.Or(m.RootDisk, progress.root)
-		progress.done, err = f.removeRootDisks(ctx, m)
+		m.Claim, m.RootDisk = progress.server.AsLabelled(m.Claim), cmp.Or(m.RootDisk, progress.root)
+		if progress.done, err = f.removeRootDisks(ctx, m); progress.done {
+			progress.leftBehind = err
+		}
 	}
 	if waiting := !gone && progress.server.ID != "" && (err == nil || errors.Is(err, fault.WrongState)); waiting || progress.done {
 		f.teardowns.note(m.Server, progress)
@@ -81,24 +83,33 @@ func (f *Fleet) observe(ctx context.Context, m server.Member, progress *teardown
 	return true, nil
 }
 
-// inspect is the last chance to tell the root disk of a server that was never adopted.
 func (f *Fleet) inspect(ctx context.Context, m server.Member, progress *teardown) error {
 	s, err := f.serverOf(ctx, m)
 	if err != nil {
 		return err
 	}
-	root, err := f.markRootDisk(ctx, s, m.Claim)
-	if err != nil && fault.IsTransient(err) {
-		return err
+	root, err := f.markBeforeRemoval(ctx, s, m.Claim)
+	if err == nil {
+		progress.server, progress.root, progress.actedAt = s, root, time.Now()
 	}
-	// A refusal must not keep the server billed.
-	progress.server, progress.root, progress.actedAt = s, root.ID, time.Now()
-	return nil
+	return err
 }
 
-// RemoveServer is Terminate for a server of ours that has no claim. It leaves the disks.
+// markBeforeRemoval is the last chance to tell the root disk of a server that was never adopted.
+func (f *Fleet) markBeforeRemoval(ctx context.Context, s server.Server, claim server.Claim) (server.DiskID, error) {
+	root, err := f.markRootDisk(ctx, s, claim)
+	if err != nil && fault.IsTransient(err) {
+		return "", err
+	}
+	return root.ID, nil // A refusal must not keep the server billed.
+}
+
+// RemoveServer is Terminate for a server of ours that has no claim. It leaves the disks, with the root disk labelled for the sweep.
 func (f *Fleet) RemoveServer(ctx context.Context, id server.ID) (gone bool, err error) {
 	s, err := f.fetch(ctx, id)
+	if err == nil {
+		_, err = f.markBeforeRemoval(ctx, s, s.Claim())
+	}
 	return f.step(ctx, s, err)
 }
 
@@ -116,11 +127,15 @@ func (f *Fleet) step(ctx context.Context, s server.Server, err error) (gone bool
 				_, err = f.config.Servers.GetServer(ctx, s.ID)
 			}
 		case server.Wait:
-			err = &fault.Error{Kind: fault.WrongState, Operation: "remove server", Detail: "UpCloud has it in state " + string(s.State)}
+			err = wrongState("remove server", s)
 		}
 	}
 	if errors.Is(err, fault.NotFound) {
 		return true, nil
 	}
 	return false, err
+}
+
+func wrongState(operation string, s server.Server) error {
+	return &fault.Error{Kind: fault.WrongState, Operation: operation, Detail: "UpCloud has it in state " + string(s.State)}
 }

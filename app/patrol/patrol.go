@@ -44,7 +44,7 @@ type Config struct {
 type Patrol struct {
 	config    Config
 	nextSweep time.Time
-	strayed   map[server.ID]time.Time
+	strayed   map[server.ID]stray
 }
 
 // New returns a Patrol whose first round includes a sweep.
@@ -67,8 +67,7 @@ type round struct {
 	Config
 
 	servers []server.Server
-	// strayed holds when each server was first seen without a claim.
-	strayed map[server.ID]time.Time
+	strayed map[server.ID]stray
 	notices []Notice
 	// unfinished is set by a sweep that must go on in the next round.
 	unfinished bool

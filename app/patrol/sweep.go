@@ -14,6 +14,12 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
+// stuckAfter is several times what a stop and a delete take.
+const stuckAfter = 10 * time.Minute
+
+// stray is when a server was first seen without a claim, and when its removal began.
+type stray struct{ found, removing time.Time }
+
 // sweep reads the claims last and past any cache. Everything listed before then
 // had a claim when it was made, so one that has none now has lost it.
 func (r *round) sweep(ctx context.Context) error {
@@ -44,7 +50,7 @@ func (r *round) sweep(ctx context.Context) error {
 	}
 	if server.TooMany(running, len(r.servers)) {
 		r.alarm(ctx, "sweep", "SweepHalted",
-			"%d of %d servers have no NodeClaim, so nothing is swept; restore the claims, or stop in UpCloud the servers that should go", running, len(r.servers))
+			"%d of %d servers have no NodeClaim, so nothing is swept; restore the claims with their status, or stop in UpCloud the servers that should go", running, len(r.servers))
 		return nil
 	}
 	return errors.Join(r.sweepServers(ctx, strays), r.sweepDisks(ctx, roll, disks), r.sweepNodes(ctx, roll, nodes))
@@ -57,14 +63,16 @@ func (r *round) outlived(created time.Time) bool {
 // findStrays also counts the running orphans, which are what a mistake would cost.
 func (r *round) findStrays(ctx context.Context, roll server.Roll, nodes []server.Node) (strays []server.Server, running int, err error) {
 	before := r.strayed
-	r.strayed = map[server.ID]time.Time{}
+	r.strayed = map[server.ID]stray{}
 	for _, s := range r.servers {
 		standing := roll.Standing(s)
 		if standing == server.Claimed {
 			continue
 		}
 		// A claim that is being restored gets the whole grace, however old its server.
-		if r.strayed[s.ID] = cmp.Or(before[s.ID], time.Now()); !r.outlived(r.strayed[s.ID]) {
+		times := before[s.ID]
+		times.found = cmp.Or(times.found, time.Now())
+		if r.strayed[s.ID] = times; !r.outlived(times.found) {
 			r.unfinished = true
 			continue
 		}
@@ -85,14 +93,20 @@ func (r *round) findStrays(ctx context.Context, roll server.Roll, nodes []server
 
 func (r *round) sweepServers(ctx context.Context, strays []server.Server) (err error) {
 	for _, s := range strays {
-		// Its disk and its Node go in a later round, if nothing else.
-		r.unfinished = true
+		times := r.strayed[s.ID]
+		times.removing = cmp.Or(times.removing, time.Now())
+		r.strayed[s.ID] = times
 		switch gone, removeErr := r.Fleet.RemoveServer(ctx, s.ID); {
 		case gone:
 			r.swept(ctx, "server", "Removed server %s (%s), which no NodeClaim used", s.ID, s.Hostname)
 		case !errors.Is(removeErr, fault.WrongState):
 			err = errors.Join(err, removeErr)
+		case time.Since(times.removing) > stuckAfter:
+			r.warn("OrphanStuck", "Server %s has no NodeClaim and is still billed, as UpCloud keeps it in state %s; if that lasts, ask UpCloud's support", s.ID, s.State)
+			continue
 		}
+		// Its disk and its Node go in a later round, if nothing else.
+		r.unfinished = true
 	}
 	return err
 }

@@ -24,6 +24,7 @@ func TestAnOrphanGoesAfterTheGraceAndNothingElseDoes(t *testing.T) {
 		require.NoError(t, w.cloud.Attach(w.cloud.AddVolume("database", 10), string(orphan.Server)))
 		_, rootDiskLabels := rig.Owner().Label(orphan.Claim, nil)
 		require.NoError(t, w.client.SetDiskLabels(t.Context(), server.DiskID(w.cloud.AddVolume("a copy of a root disk", 30)), rootDiskLabels))
+		require.NoError(t, w.client.SetDiskLabels(t.Context(), server.DiskID(w.cloud.AddVolume("of-no-claim-root", 30)), rig.Owner().RootDisks()))
 
 		w.run(grace)
 		require.Empty(t, w.touched())
@@ -31,9 +32,34 @@ func TestAnOrphanGoesAfterTheGraceAndNothingElseDoes(t *testing.T) {
 
 		assert.ElementsMatch(t, []string{"server", "disk", "node"}, w.meter.Counted(ports.Swept, "resource"))
 		assert.Len(t, w.cloud.Servers(), 3)
-		assert.Len(t, w.cloud.Storages(), 3)
+		assert.Len(t, w.cloud.Storages(), 4)
 		assert.Empty(t, w.cloud.Ledger(upcloudtest.VolumeDestroyed))
 		assert.Empty(t, w.nodes)
+	})
+}
+
+func TestAnOldProvidersOrphanGoesWithItsUnlabelledRootDisk(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		spec := rig.Spec(server.Claim{Name: "old", UID: "1"})
+		spec.Labels, spec.DiskLabels = rig.Owner().Fleet(), nil
+		_, err := w.client.CreateServer(t.Context(), spec)
+		require.NoError(t, err)
+
+		w.run(2 * grace)
+
+		assert.Empty(t, w.cloud.Servers())
+		assert.Empty(t, w.cloud.Storages())
+	})
+}
+
+func TestAnOrphanThatUpCloudWillNotStopIsNamedUntilItGoes(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		require.NoError(t, w.cloud.Break(string(w.orphan(cpuPlan).Server), 5*grace))
+
+		assert.Empty(t, w.run(2*grace))
+		assert.Contains(t, w.run(3*grace), "OrphanStuck")
+		assert.Contains(t, w.run(3*grace), "OrphanRemoved")
+		assert.Zero(t, w.cloud.Bill().CentsPerHour)
 	})
 }
 

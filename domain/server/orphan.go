@@ -64,7 +64,7 @@ func (r Roll) Holds(id ID) bool {
 // IsOrphanDisk reports whether the disk is a root disk of the owner's that no
 // claim can want.
 func (o Owner) IsOrphanDisk(r Roll, d Disk) bool {
-	if !d.Labels.Contain(o.RootDisks()) || !d.HasRootTitle() ||
+	if !d.Labels.Contain(o.RootDisks()) || d.Labels[labelClaimUID] == "" || !d.HasRootTitle() ||
 		slices.ContainsFunc(r, func(m Member) bool { return m.RootDisk == d.ID }) {
 		return false
 	}

@@ -97,14 +97,22 @@ func (o Owner) Owns(s Server) bool { return s.Labels.Contain(o.Fleet()) }
 // OwnsFor reports whether the server is the owner's and was not made for a different claim.
 func (o Owner) OwnsFor(s Server, claim Claim) bool {
 	uid, labelled := s.Labels[labelClaimUID]
-	return o.Owns(s) && (!labelled || uid == claim.UID)
+	return o.Owns(s) && (!labelled || uid == s.AsLabelled(claim).UID)
+}
+
+// AsLabelled is the claim as the server and its root disk know it. One restored from a backup keeps its name, but gets a new UID.
+func (s Server) AsLabelled(claim Claim) Claim {
+	if name, named := s.Labels[labelClaimName]; named && name == claim.Name {
+		claim.UID = cmp.Or(s.Labels[labelClaimUID], claim.UID)
+	}
+	return claim
 }
 
 // RootDisk finds the claim's root disk among the server's disks, by its labels:
 // neither position nor UpCloud's boot flag tells it from a data volume.
 func (o Owner) RootDisk(s Server, claim Claim) (Disk, bool) {
 	for _, disk := range s.Disks {
-		if disk.Labels.Contain(o.RootDiskOf(claim)) && disk.HasRootTitle() {
+		if disk.Labels.Contain(o.RootDiskOf(s.AsLabelled(claim))) && disk.HasRootTitle() {
 			return disk, true
 		}
 	}

@@ -11,7 +11,7 @@ type Bill struct {
 	Cents float64
 }
 
-// charge is one thing billed by the hour. A stopped server is still charged.
+// charge is one thing billed by the hour. A stopped server is charged until it is deleted, though UpCloud spares some plans that.
 type charge struct {
 	resource     string
 	centsPerHour float64

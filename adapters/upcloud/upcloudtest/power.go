@@ -35,8 +35,17 @@ func (c *Cloud) DeleteServer(uuid string) error {
 
 // Maintain keeps a server in maintenance for a while. Its guest runs on, as in a live migration.
 func (c *Cloud) Maintain(uuid string, length time.Duration) error {
+	return c.holdIn(stateMaintenance, uuid, length)
+}
+
+// Break keeps a server in the state "error" for a while, after which that clears by itself.
+func (c *Cloud) Break(uuid string, length time.Duration) error {
+	return c.holdIn(stateError, uuid, length)
+}
+
+func (c *Cloud) holdIn(state, uuid string, length time.Duration) error {
 	return c.onStarted(uuid, func(m *machine) {
-		m.State = stateMaintenance
+		m.State = state
 		c.after(length, func() { m.State = stateStarted })
 	})
 }

@@ -18,6 +18,7 @@ const (
 	stateStarted     = "started"
 	stateStopped     = "stopped"
 	stateMaintenance = "maintenance"
+	stateError       = "error"
 )
 
 // Server is a simulated server, as its owner and its guest would see it.
