@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	"k8s.io/client-go/kubernetes"
@@ -22,14 +21,13 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
 const (
 	// requesterIndex finds a joining claim by the user that its node's credential stands for.
 	requesterIndex = "upcloud.joinRequester"
-	// cacheGrace is how long a request waits for its claim to reach our cache, before the API server is asked.
-	cacheGrace = 30 * time.Second
-	workers    = 10
+	workers        = 10
 )
 
 // Approver approves a kubelet's first certificate request, if the credential
@@ -77,11 +75,7 @@ func (a *Approver) Reconcile(ctx context.Context, request *certificatesv1.Certif
 	byNode := strings.HasPrefix(request.Spec.Username, nodeUserPrefix) && request.Spec.SignerName == certificatesv1.KubeAPIServerClientKubeletSignerName
 	claims, err := waitingFor(ctx, request, a.cached, client.MatchingFields{requesterIndex: request.Spec.Username})
 	if err == nil && len(claims) == 0 && (byOurToken || byNode) {
-		if time.Since(request.CreationTimestamp.Time) < cacheGrace {
-			return reconcile.Result{RequeueAfter: time.Second}, nil
-		}
-		// In a large burst the cache can be minutes behind, and a wrong verdict strands a server that is paid for.
-		claims, err = waitingFor(ctx, request, a.live)
+		claims, err = a.waitingPastTheCache(ctx, request)
 	}
 	if err != nil {
 		return reconcile.Result{}, err
@@ -101,13 +95,30 @@ func (a *Approver) Reconcile(ctx context.Context, request *certificatesv1.Certif
 	return reconcile.Result{}, client.IgnoreNotFound(err)
 }
 
+// waitingPastTheCache asks the API server: in a large burst the cache can be minutes behind, and a wrong verdict
+// strands a server that is paid for. It tries the likely claim first, as listing all for each node would add to that burst.
+func (a *Approver) waitingPastTheCache(ctx context.Context, request *certificatesv1.CertificateSigningRequest) ([]karpv1.NodeClaim, error) {
+	if parsed, err := parseRequest(request.Spec); err == nil {
+		var claim karpv1.NodeClaim
+		name := server.LikelyClaimName(strings.TrimPrefix(parsed.Subject.CommonName, nodeUserPrefix))
+		if a.live.Get(ctx, client.ObjectKey{Name: name}, &claim) == nil && waitsFor(&claim, request) {
+			return []karpv1.NodeClaim{claim}, nil
+		}
+	}
+	return waitingFor(ctx, request, a.live)
+}
+
+func waitsFor(claim *karpv1.NodeClaim, request *certificatesv1.CertificateSigningRequest) bool {
+	return slices.Contains(requesters(claim), request.Spec.Username)
+}
+
 // waitingFor lists the joining claims whose credential made the request.
 func waitingFor(ctx context.Context, request *certificatesv1.CertificateSigningRequest, reader client.Reader, narrow ...client.ListOption) ([]karpv1.NodeClaim, error) {
 	var claims karpv1.NodeClaimList
 	if err := reader.List(ctx, &claims, narrow...); err != nil {
 		return nil, fmt.Errorf("listing NodeClaims: %w", err)
 	}
-	return slices.DeleteFunc(claims.Items, func(claim karpv1.NodeClaim) bool { return !slices.Contains(requesters(&claim), request.Spec.Username) }), nil
+	return slices.DeleteFunc(claims.Items, func(claim karpv1.NodeClaim) bool { return !waitsFor(&claim, request) }), nil
 }
 
 // checkRequest objects to anything but a kubelet's client certificate for this node.
@@ -115,11 +126,7 @@ func checkRequest(spec certificatesv1.CertificateSigningRequestSpec, nodeName st
 	if spec.SignerName != certificatesv1.KubeAPIServerClientKubeletSignerName || slices.ContainsFunc(spec.Usages, isNotClientUsage) {
 		return errors.New("the credential is good for a kubelet's client certificate only")
 	}
-	block, _ := pem.Decode(spec.Request)
-	if block == nil {
-		return errors.New("the request is not PEM")
-	}
-	request, err := x509.ParseCertificateRequest(block.Bytes)
+	request, err := parseRequest(spec)
 	switch {
 	case err != nil:
 		return fmt.Errorf("the request cannot be read: %w", err)
@@ -129,6 +136,14 @@ func checkRequest(spec certificatesv1.CertificateSigningRequestSpec, nodeName st
 		return errors.New("a kubelet's client certificate has no alternative names")
 	}
 	return nil
+}
+
+func parseRequest(spec certificatesv1.CertificateSigningRequestSpec) (*x509.CertificateRequest, error) {
+	block, _ := pem.Decode(spec.Request)
+	if block == nil {
+		return nil, errors.New("it is not PEM")
+	}
+	return x509.ParseCertificateRequest(block.Bytes)
 }
 
 func isNotClientUsage(usage certificatesv1.KeyUsage) bool {

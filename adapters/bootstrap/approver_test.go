@@ -1,10 +1,10 @@
 package bootstrap
 
 import (
+	"context"
 	"crypto/ed25519"
 	"crypto/x509/pkix"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -39,11 +39,12 @@ func TestApprover(t *testing.T) {
 		"for serving": {func(r *csr, _ *karpv1.NodeClaim) {
 			r.Spec.Usages = append(r.Spec.Usages, certificatesv1.UsageServerAuth)
 		}, "Denied"},
-		"not a request":                   {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Request = []byte("x") }, "Denied"},
-		"another's token":                 {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Username = "system:bootstrap:zzzzzz" }, "Denied"},
-		"a spent token":                   {func(_ *csr, c *karpv1.NodeClaim) { c.StatusConditions().SetTrue(karpv1.ConditionTypeRegistered) }, "Denied"},
-		"a new request with no claim yet": {func(r *csr, c *karpv1.NodeClaim) { r.CreationTimestamp, c.Annotations = metav1.Now(), nil }, ""},
-		"a node group's token":            {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Username, r.Spec.Groups = "system:bootstrap:zzzzzz", nil }, ""},
+		"not a request":              {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Request = []byte("x") }, "Denied"},
+		"another's token":            {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Username = "system:bootstrap:zzzzzz" }, "Denied"},
+		"a spent token":              {func(_ *csr, c *karpv1.NodeClaim) { c.StatusConditions().SetTrue(karpv1.ConditionTypeRegistered) }, "Denied"},
+		"a claim with no order":      {func(_ *csr, c *karpv1.NodeClaim) { c.Annotations = nil }, "Denied"},
+		"a claim with a dotted name": {func(_ *csr, c *karpv1.NodeClaim) { c.Name = "default.x7k2p" }, "Approved"},
+		"a node group's token":       {func(r *csr, _ *karpv1.NodeClaim) { r.Spec.Username, r.Spec.Groups = "system:bootstrap:zzzzzz", nil }, ""},
 		"the node's first certificate": {func(r *csr, c *karpv1.NodeClaim) {
 			r.Spec.Username, r.Spec.Groups = nodeUser, []string{nodeGroup}
 			c.Annotations[v1alpha2.AnnotationLaunchAttempt] = `{"began":"2026-01-01T00:00:00Z"}`
@@ -56,7 +57,7 @@ func TestApprover(t *testing.T) {
 			Spec: karpv1.NodeClaimSpec{NodeClassRef: &karpv1.NodeClassReference{Group: v1alpha2.Group, Kind: v1alpha2.Kind}},
 		}
 		request := &csr{
-			ObjectMeta: metav1.ObjectMeta{Name: "request", CreationTimestamp: metav1.NewTime(time.Now().Add(-time.Hour))},
+			ObjectMeta: metav1.ObjectMeta{Name: "request"},
 			Spec: certificatesv1.CertificateSigningRequestSpec{
 				Username: "system:bootstrap:abcdef", Groups: []string{TokenGroup}, Request: pem(nodeUser, nodeGroup),
 				SignerName: certificatesv1.KubeAPIServerClientKubeletSignerName, Usages: []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth},
@@ -66,7 +67,16 @@ func TestApprover(t *testing.T) {
 		live := claimsOf(claim)
 		assert.Equal(t, c.want, verdictOn(t, request, live, live), name)
 		assert.Equal(t, c.want, verdictOn(t, request, claimsOf(), live), "%s, with a cache that is far behind", name)
+		if name == "its own name" {
+			assert.Equal(t, c.want, verdictOn(t, request, claimsOf(), unlistable{live}), "an ordinary request must need no list")
+		}
 	}
+}
+
+type unlistable struct{ client.Reader }
+
+func (unlistable) List(context.Context, client.ObjectList, ...client.ListOption) error {
+	return assert.AnError
 }
 
 func claimsOf(claims ...client.Object) client.Reader {

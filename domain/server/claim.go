@@ -28,3 +28,8 @@ func (c Claim) Hostname() string {
 	name := notInHostname.ReplaceAllString(c.Name, "-")
 	return strings.TrimRight(name[:min(len(name), maxHostname-1-hostnameSuffix)], "-") + "-" + suffix
 }
+
+// LikelyClaimName undoes Hostname, unless that had to shorten or change the name.
+func LikelyClaimName(hostname string) string {
+	return hostname[:max(0, strings.LastIndex(hostname, "-"))]
+}
