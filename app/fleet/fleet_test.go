@@ -137,7 +137,7 @@ func TestADiskThatMayNotBeDeletedIsNamed(t *testing.T) {
 		gone, err := w.terminate(t, w.member)
 
 		assert.True(t, gone)
-		assert.EqualError(t, err, fmt.Sprintf("root disk %s is left behind and still billed: delete disk: No (STORAGE_FORBIDDEN); "+
+		require.EqualError(t, err, fmt.Sprintf("root disk %s is left behind and still billed: delete disk: No (STORAGE_FORBIDDEN); "+
 			"delete it in UpCloud, or let the token's account delete storage", w.member.RootDisk))
 		_, again := w.Terminate(t.Context(), w.member)
 		assert.Equal(t, err, again, "the patrol may have had the first answer, and core makes the event")
