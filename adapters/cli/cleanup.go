@@ -16,6 +16,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/findings"
 )
 
 // removalTimeout is well past a stop that runs to its limit.
@@ -58,7 +59,7 @@ func cleanupCommand() *cobra.Command {
 		})})
 		leftovers, err := cleaner.Find(cmd.Context())
 		if err != nil {
-			return failure{fmt.Errorf("%w; check the token", err)}
+			return failure{findings.Advise(err, "check the token")}
 		}
 		// Read second: whatever was listed had its claim by then.
 		inUse, unknown := usedByCluster(cmd.Context(), cleaner, &upCloud, &kube)

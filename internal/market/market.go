@@ -12,6 +12,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
@@ -71,7 +72,7 @@ func Open(ctx context.Context, source Source) (*Market, error) {
 	if err := m.Snapshot().MissingToOffer(); err != nil && source.File != "" {
 		return nil, fmt.Errorf("no plan in %s has a price in %s; give a file that holds both plans and prices", source.File, paper.cluster.Zone)
 	} else if err != nil {
-		return nil, fmt.Errorf("%w; check the token and the zone, or unset the token to use the sample", err)
+		return nil, findings.Advise(err, "check the token and the zone, or unset the token to use the sample")
 	}
 	return m, nil
 }
