@@ -47,6 +47,9 @@ func (c Core) Controllers(provider *CloudProvider, guard *Guard, thrift Thrift) 
 			all[i] = &staticGate{core: core, provider: provider, cluster: cluster}
 		}
 	}
+	if options.FromContext(c.Context).FeatureGates.StaticCapacity {
+		all = append(all, ghostRemover{c.GetClient(), cluster.NodePoolState})
+	}
 	if options.FromContext(c.Context).FeatureGates.CapacityBuffer {
 		all = append(all, bufferPlacer{provisioners[0]})
 	}
