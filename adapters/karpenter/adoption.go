@@ -74,12 +74,10 @@ func (a *Adopter) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (recon
 		return reconcile.Result{}, err
 	}
 	target := r.menu.target()
-	records := r.serverRecords(s, disk, r.menu.describe(planOfServer(s)), target.Hash(planOfLabels(claim.Labels)))
+	records := serverRecords(s, disk, r.menu.describe(planOfServer(s)), target.Hash(planOfLabels(claim.Labels)))
 	records[v1alpha2.AnnotationAdoptedTemplate] = string(target.Template.ID)
 	// The old provider's labels on the server are not ours to remove.
 	delete(records, v1alpha2.AnnotationServerLabels)
-	// Core copies no more to the Node, so this is left to the controller that writes it to both.
-	delete(records, v1alpha2.AnnotationPaidUntil)
 
 	stored := claim.DeepCopy()
 	for key, value := range records {

@@ -124,7 +124,11 @@ func (r *request) launchedClaim(result launch.Result, bought offer.Offer) (*karp
 	if err != nil {
 		return nil, keepClaim(err)
 	}
-	annotations := r.serverRecords(result.Server, result.RootDisk, bought, result.Attempt.Hash)
+	annotations := serverRecords(result.Server, result.RootDisk, bought, result.Attempt.Hash)
+	// Given here, the first period's end reaches the claim and its Node with no write of ours.
+	if created := result.Server.Created; !created.IsZero() {
+		annotations[v1alpha2.AnnotationPaidUntil] = r.period.End(created, time.Now()).UTC().Format(time.RFC3339)
+	}
 	return &karpv1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: r.claim.Name, Labels: r.nodeLabels(bought), Annotations: annotations},
 		Status: karpv1.NodeClaimStatus{
@@ -137,7 +141,7 @@ func (r *request) launchedClaim(result launch.Result, bought offer.Offer) (*karp
 }
 
 // serverRecords are the annotations that a claim keeps of its server.
-func (r *request) serverRecords(s server.Server, root server.Disk, bought offer.Offer, hash string) map[string]string {
+func serverRecords(s server.Server, root server.Disk, bought offer.Offer, hash string) map[string]string {
 	records := map[string]string{
 		v1alpha2.AnnotationCentsPerHour: bought.Quote.Total().Cents(),
 		v1alpha2.AnnotationRootDisk:     string(root.ID),
@@ -148,7 +152,6 @@ func (r *request) serverRecords(s server.Server, root server.Disk, bought offer.
 	}
 	if !s.Created.IsZero() {
 		records[v1alpha2.AnnotationPaidFrom] = s.Created.UTC().Format(time.RFC3339)
-		records[v1alpha2.AnnotationPaidUntil] = r.period.End(s.Created, time.Now()).UTC().Format(time.RFC3339)
 	}
 	maps.DeleteFunc(records, func(_, value string) bool { return value == "" })
 	return records
