@@ -13,6 +13,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -75,6 +77,17 @@ func (d *demo) applyPools(ctx context.Context) error {
 	}
 	d.printf("Applied deploy/examples/general.yaml. Its one NodePool allows any plan without a GPU. There are no nodes yet.")
 	d.printf("UpCloud bills every started hour. In this demo an hour lasts %.0f s.", BillingPeriod.Seconds())
+	return d.raiseBudget(ctx)
+}
+
+// raiseBudget is needed because a round of disruption takes 30 s, however short the billing period is.
+func (d *demo) raiseBudget(ctx context.Context) error {
+	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec": {"disruption": {"budgets": [{"nodes": "100%"}]}}}`))
+	if err := d.sandbox.Client.Patch(ctx, pool, patch); err != nil {
+		return err
+	}
+	d.printf("That is too short to remove nodes one at a time, so the demo raises the NodePool's disruption budget to 100%%.")
 	return nil
 }
 
