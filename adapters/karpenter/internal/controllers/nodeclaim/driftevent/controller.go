@@ -34,21 +34,26 @@ type Controller struct {
 
 // Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return builder.ControllerManagedBy(m).Named("nodeclaim.driftevent").For(&karpv1.NodeClaim{}).Complete(reconcile.AsReconciler(m.GetClient(), c))
+	return builder.ControllerManagedBy(m).Named("nodeclaim.driftevent").
+		For(&karpv1.NodeClaim{}, nodeclaim.Where(isDriftedOrLacksHashes)).
+		Complete(reconcile.AsReconciler(m.GetClient(), c))
+}
+
+func isDriftedOrLacksHashes(claim *karpv1.NodeClaim) bool {
+	lacksHashes := claim.Annotations[driftcause.Annotation] == "" && claim.Status.ProviderID != ""
+	return lacksHashes || nodeclaim.Condition(claim, karpv1.ConditionTypeDrifted).IsTrue()
 }
 
 // Reconcile does nothing for a NodeClaim that has its hashes and has not drifted.
 func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (reconcile.Result, error) {
-	drifted := nodeclaim.Condition(claim, karpv1.ConditionTypeDrifted)
-	lacksHashes := claim.Annotations[driftcause.Annotation] == "" && claim.Status.ProviderID != ""
-	if !kube.IsOurs(claim.Spec.NodeClassRef) || !claim.DeletionTimestamp.IsZero() || !drifted.IsTrue() && !lacksHashes {
+	if !kube.IsOurs(claim.Spec.NodeClassRef) || !claim.DeletionTimestamp.IsZero() || !isDriftedOrLacksHashes(claim) {
 		return reconcile.Result{}, nil
 	}
 	resolved, err := c.InstanceTypes.ForNodeClaim(ctx, claim)
 	if err != nil || resolved.Pool == nil {
 		return reconcile.Result{}, err
 	}
-	if drifted.IsTrue() {
+	if drifted := nodeclaim.Condition(claim, karpv1.ConditionTypeDrifted); drifted.IsTrue() {
 		c.Recorder.Publish(driftDetected(claim, driftcause.Of(resolved, claim, drifted.Reason)))
 		return reconcile.Result{RequeueAfter: repeatInterval}, nil
 	}
