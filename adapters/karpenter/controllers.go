@@ -131,7 +131,7 @@ func (c Core) Controllers(provider *CloudProvider, breaker *DisruptionCircuitBre
 			all[i] = informer.NewNodePoolController(kubeClient, overlaid, cluster, clusterCost)
 		case *informer.NodeClaimController:
 			all[i] = &stalledlaunch.Controller{
-				Core:  informer.NewNodeClaimController(kubeClient, overlaid, cluster, clusterCost),
+				Core:  nodeClaimInformer{informer.NewNodeClaimController(kubeClient, overlaid, cluster, clusterCost)},
 				Clock: c.Clock, Client: kubeClient, Cluster: cluster, InstanceTypes: provider.instanceTypes, Overlay: provider.config.Overlay,
 			}
 		case *informer.PricingController:

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -81,6 +82,22 @@ func TestAStaticPoolScalesWithKubectl(t *testing.T) {
 	c.awaitNothingLeft()
 
 	assert.Equal(t, slices.Repeat([]string{"CLOUDNATIVE-2xCPU-4GB"}, 3), c.bought())
+}
+
+func TestDeletingANodePoolRemovesItsNodesAndLogsNoError(t *testing.T) {
+	long(t)
+	c := start(t, setup{})
+	c.applyClass("")
+	c.applyPool(pool{})
+	c.create(apart(sandbox.Deployment("web", 5, "cpu=500m")))
+	c.awaitRunning("web", 5)
+	c.awaitClaims(karpv1.ConditionTypeInitialized, 5)
+	logged := len(c.readLog(sandbox.ControllerLog))
+
+	c.kubectl("delete", "nodepool", "default")
+	c.awaitNothingLeft()
+
+	assert.Empty(t, regexp.MustCompile(`.*"level":"ERROR".*`).FindAllString(c.readLog(sandbox.ControllerLog)[logged:], -1))
 }
 
 func TestWeightsLimitsAndMinValuesAreRespected(t *testing.T) {
