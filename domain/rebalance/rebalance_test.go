@@ -103,6 +103,24 @@ func TestTheSearchFindsNodesThatSaveOnlyTogether(t *testing.T) {
 	assert.Equal(t, nodes[:2], move.Nodes)
 }
 
+// groupPricer fits the pods of three nodes on one new node. The pods of any node left over need a node like their own.
+type groupPricer struct{ fixedPricer }
+
+func (groupPricer) Price(nodes []rebalance.Node) (pricing.Rate, bool) {
+	return pricing.Rate(len(nodes)/3*25+len(nodes)%3*10) * cent, true
+}
+
+func TestTheSearchFindsTheNumberOfNodesThatFillsANewOne(t *testing.T) {
+	var nodes []rebalance.Node
+	pricer := groupPricer{fixedPricer{shares: map[string]pricing.Rate{}}}
+	for i := range 6 {
+		nodes = append(nodes, rebalance.Node{Name: fmt.Sprint(i), Price: 10 * cent, Due: true, Overlap: 1})
+		pricer.shares[fmt.Sprint(i)] = 8 * cent
+	}
+	move, _ := rebalance.Search(nodes, 4, pricer)
+	assert.Len(t, move.Nodes, 3)
+}
+
 func TestTheSearchPrefersTheNodeWithoutSensitivePods(t *testing.T) {
 	nodes := []rebalance.Node{{Name: "a", Price: 10 * cent, Due: true, Pods: 2, SensitivePods: 2}, {Name: "b", Price: 10 * cent, Due: true, Pods: 2}}
 

@@ -10,6 +10,9 @@ import (
 // maxSingleNodes bounds how many nodes one search tries alone.
 const maxSingleNodes = 20
 
+// everySizeUpTo is the largest set for which every smaller size is priced too. A few nodes often save only in one exact number.
+const everySizeUpTo = 8
+
 // Pricer packs the pods of some nodes on new nodes. Each call is slow.
 type Pricer interface {
 	// Shares divides the price of one packing of all the pods among the nodes that they come from.
@@ -71,7 +74,7 @@ func setsToPrice(ranked []Move, budget int) (sets [][]Node) {
 	ordered = slices.Concat(ordered[first:first+1], ordered[:first], ordered[first+1:])
 	most := min(budget, len(ordered))
 	for size := 2; size <= most; size++ {
-		if isPowerOfTwo := size&(size-1) == 0; isPowerOfTwo || size == promising || size == most {
+		if isPowerOfTwo := size&(size-1) == 0; isPowerOfTwo || size <= everySizeUpTo || size == promising || size == most {
 			sets = append(sets, ordered[:size])
 		}
 	}
