@@ -36,6 +36,8 @@ var (
 	// largeSpecs have a hundred pods, and as many as a hundred nodes. They run alone, because
 	// together with other specs they overload the API server until the controller loses its lease.
 	largeSpecs = regexp.MustCompile(`Regression (Performance|Integration Utilization)`)
+	// stockPackingSpecs require one node for pods that cost less on two.
+	stockPackingSpecs = regexp.MustCompile(`should pack pods the cluster's defaults don't apply to`)
 )
 
 func TestConformance(t *testing.T) {
@@ -144,7 +146,11 @@ func poolFor(spec coresuite.Spec) string {
 	if strings.Contains(spec.Name, "CapacityBuffer") {
 		cores = "operator: In, values: ['2']"
 	}
-	return `{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default}, spec: {
+	annotations := ""
+	if stockPackingSpecs.MatchString(spec.Name) {
+		annotations = stockPacking
+	}
+	return `{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default, annotations: {` + annotations + `}}, spec: {
   disruption: {consolidationPolicy: WhenEmptyOrUnderutilized, consolidateAfter: Never},
   template: {spec: {requirements: [
     {key: kubernetes.io/os, operator: In, values: [linux]},
@@ -152,10 +158,18 @@ func poolFor(spec coresuite.Spec) string {
     {key: ` + v1alpha2.LabelCPU + `, ` + cores + `}]}}}}`
 }
 
+// classFor allows GPU plans by name for the spec that moves an ordinary pod to spot. UpCloud sells only those as spot.
+func classFor(spec coresuite.Spec) string {
+	if strings.HasSuffix(spec.Name, "NodePool Drift NodeRequirements") {
+		return classManifest("default", "planFilter: {families: [STARTER, GPU]}")
+	}
+	return classManifest("default", "")
+}
+
 // runSpec runs the spec, and writes its log and the controller's log for that time to dir.
 func (c *chartCluster) runSpec(spec coresuite.Spec, dir string) coresuite.Outcome {
 	c.must(os.WriteFile(c.Path("nodepool.yaml"), []byte(poolFor(spec)), 0o600))
-	c.must(os.WriteFile(c.Path("nodeclass.yaml"), []byte(classManifest("default", "")), 0o600))
+	c.must(os.WriteFile(c.Path("nodeclass.yaml"), []byte(classFor(spec)), 0o600))
 	name := regexp.MustCompile(`\W+`).ReplaceAllString(spec.Name, "-")
 	log, err := os.Create(filepath.Join(dir, name[:min(len(name), 200)]+".log"))
 	c.must(err)
