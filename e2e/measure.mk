@@ -15,7 +15,7 @@ chaos: build ## Random workloads, faults and controller kills, judged by the sim
 	$(SCENARIOS) -parallel=$(SCENARIOS_AT_ONCE) -timeout=3h -run '^TestChaos$$' -chaos.first=$(FIRST) -chaos.seeds=$(SEEDS) -chaos.launches=25 -chaos.kills=3
 
 SANDBOXES ?= 8
-conformance: build ## Run Karpenter's own regression and disruption suites in the sandbox (about 30 minutes)
+conformance: build ## Run Karpenter's own regression and disruption suites in the sandbox (about 40 minutes)
 	$(SCENARIOS) -parallel=$(SANDBOXES) -timeout=4h -run '^TestConformance$$' -conformance.sandboxes=$(SANDBOXES) -conformance.focus='$(FOCUS)'
 
 soak: build ## Churn nodes for 30 minutes, and check that nothing piles up
