@@ -111,6 +111,8 @@ func (r *chaosRun) startWorkloads() {
 	if len(r.checker.violations()) > 0 {
 		return
 	}
+	// The server is in maintenance while the volume is attached, and cannot be stopped then.
+	r.await("the volume's attachment to end", func() bool { return r.Cloud.Servers()[0].State == "started" })
 	r.inject(faults.Request{Name: "stuck-volumes"})
 	r.injectNodeFault("stop", r.awaitRunning("db", 1)[0].Spec.NodeName)
 	r.awaitLedger(upcloudtest.ServerDeleted, 1)
