@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"math"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -99,7 +101,9 @@ func TestTheGuideFromNodeGroupsGivesThePredictedBillAndHasAWayBack(t *testing.T)
 		c.fault(faults.Request{Name: "delete-node", Target: node})
 	}
 	t.Logf("billed after the drains: %.4f", bill())
-	c.newShell().run(commandsIn(t, "docs/guides/node-groups.md", "## 4. Let the new nodes merge")...)
+	operator := c.newGuideShell()
+	c.must(os.WriteFile(filepath.Join(operator.dir, "pools.yaml"), []byte(pools), 0o600))
+	operator.run(commandsIn(t, "docs/guides/node-groups.md", "## 4. Let the new nodes merge")...)
 	c.await("the bill to be what savings predicted", func() bool { return math.Abs(bill()/predicted.WithKarpenter.Cost.PerHour-1) < 0.03 })
 	awaitAll()
 	t.Logf("predicted %.4f, billed %.4f, before %.4f", predicted.WithKarpenter.Cost.PerHour, bill(), predicted.Today.Cost.PerHour)
