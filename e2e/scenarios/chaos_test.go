@@ -111,8 +111,11 @@ func (r *chaosRun) startWorkloads() {
 	if len(r.checker.violations()) > 0 {
 		return
 	}
-	// The server is in maintenance while the volume is attached, and cannot be stopped then.
-	r.await("the volume's attachment to end", func() bool { return r.Cloud.Servers()[0].State == "started" })
+	// A simulated pod does not wait for its volume. The server is in maintenance during the attachment, and cannot be stopped then.
+	r.await("the volume to be attached", func() bool {
+		return slices.ContainsFunc(r.Cloud.Storages(), func(s upcloudtest.Storage) bool { return s.IsData && s.Server != "" })
+	})
+	r.await("the maintenance to end", func() bool { return r.Cloud.Servers()[0].State == "started" })
 	r.inject(faults.Request{Name: "stuck-volumes"})
 	r.injectNodeFault("stop", r.awaitRunning("db", 1)[0].Spec.NodeName)
 	r.awaitLedger(upcloudtest.ServerDeleted, 1)
