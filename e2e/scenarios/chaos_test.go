@@ -115,9 +115,12 @@ func (r *chaosRun) startWorkloads() {
 	r.await("the volume to be attached", func() bool {
 		return slices.ContainsFunc(r.Cloud.Storages(), func(s upcloudtest.Storage) bool { return s.IsData && s.Server != "" })
 	})
-	r.await("the maintenance to end", func() bool { return r.Cloud.Servers()[0].State == "started" })
+	r.await("the maintenance to end", func() bool {
+		return !slices.ContainsFunc(r.Cloud.Servers(), func(s upcloudtest.Server) bool { return s.State == "maintenance" })
+	})
 	r.inject(faults.Request{Name: "stuck-volumes"})
 	r.injectNodeFault("stop", r.awaitRunning("db", 1)[0].Spec.NodeName)
+	require.NotEmpty(r.t, r.Cloud.Ledger(upcloudtest.Interrupted), "the stop was refused")
 	r.awaitLedger(upcloudtest.ServerDeleted, 1)
 	r.ClearFaults()
 
