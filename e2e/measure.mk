@@ -11,7 +11,7 @@ COST_BENCHMARKS := bench-estimate bench-packing bench-bounds bench-cases bench-b
 
 FIRST ?= 1
 SEEDS ?= 20
-chaos: build ## Random workloads, faults and controller kills, judged by the simulator's ledger (about an hour)
+chaos: build ## Random workloads, faults and controller kills, judged by the simulator's ledger (about 25 minutes)
 	$(SCENARIOS) -parallel=$(SCENARIOS_AT_ONCE) -timeout=3h -run '^TestChaos$$' -chaos.first=$(FIRST) -chaos.seeds=$(SEEDS) -chaos.launches=25 -chaos.kills=3
 
 SANDBOXES ?= 8
