@@ -16,7 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
@@ -24,14 +27,16 @@ import (
 )
 
 // checker verifies a chaos run against the simulator's ledger and the API server's
-// record of pods. It does not rely on the controller.
+// record of pods and NodeClaims. It asks the controller nothing.
 type checker struct {
 	cloud   *upcloudtest.Cloud
 	foreign []string
 	// faultedNodes holds the names of the nodes that had a fault injected.
 	// unevicted holds the pods with a PodDisruptionBudget that ended on other nodes without an eviction.
 	faultedNodes, unevicted sync.Map
-	// stop ends the watch on pods.
+	// replacements maps the UID of a NodeClaim to the servers that it replaces.
+	replacements sync.Map
+	// stop ends the watches on pods and NodeClaims.
 	stop context.CancelFunc
 	// poolLimitLifted is zero while the NodePool "default" has its spend limit.
 	poolLimitLifted time.Time
@@ -52,6 +57,14 @@ func newChecker(c *cluster) *checker {
 	var watching context.Context
 	watching, k.stop = context.WithCancel(c.t.Context())
 	go informer.RunWithContext(watching)
+
+	objects, err := metadata.NewForConfig(c.Admin)
+	c.must(err)
+	resource := schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
+	claims := metadatainformer.NewFilteredMetadataInformer(objects, resource, metav1.NamespaceAll, 0, nil, nil).Informer()
+	_, err = claims.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: k.watchNodeClaim, UpdateFunc: func(_, current any) { k.watchNodeClaim(current) }})
+	c.must(err)
+	go claims.RunWithContext(watching)
 	return k
 }
 
