@@ -3,14 +3,18 @@ package disruption
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/reservation"
@@ -33,15 +37,42 @@ func (p packedReplacements) ComputeCommands(ctx context.Context, budgets map[str
 		if len(command.Replacements) == 0 || slices.ContainsFunc(command.Candidates, (*coredisruption.Candidate).OwnedByStaticNodePool) {
 			continue
 		}
-		if err := p.repack(ctx, command); err != nil {
+		competing, err := p.competingPods(ctx, command, budgets, candidates)
+		if err != nil {
+			return nil, fmt.Errorf("listing the pods of other candidates: %w", err)
+		}
+		if err := p.repack(ctx, command, competing); err != nil {
 			return nil, fmt.Errorf("packing replacements: %w", err)
 		}
 	}
 	return commands, nil
 }
 
+// competingPods returns the pods of the other candidates that the budgets allow to be disrupted while the command runs.
+// Once evicted, they could take the room of the command's replacements.
+func (p packedReplacements) competingPods(ctx context.Context, command *coredisruption.Command, budgets map[string]int, candidates []*coredisruption.Candidate) ([]*corev1.Pod, error) {
+	left := maps.Clone(budgets)
+	for _, c := range command.Candidates {
+		left[c.NodePool.Name]--
+	}
+	// A node that is being deleted gives its part of the budget back, perhaps before the command ends.
+	for node := range p.planner.Cluster.Nodes() {
+		if node.MarkedForDeletion() {
+			left[node.Labels()[karpv1.NodePoolLabelKey]]++
+		}
+	}
+	var others []string
+	for _, c := range candidates {
+		if left[c.NodePool.Name] > 0 && !slices.Contains(command.Candidates, c) {
+			others = append(others, c.Name())
+		}
+	}
+	pods, err := nodeutils.GetPods(ctx, p.planner.Client, others...)
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !podutils.IsReschedulable(pod) }), err
+}
+
 // repack keeps core's replacements if the bounds leave a pod without a node. The launch then reports which bound it is.
-func (p packedReplacements) repack(ctx context.Context, command *coredisruption.Command) error {
+func (p packedReplacements) repack(ctx context.Context, command *coredisruption.Command, competing []*corev1.Pod) error {
 	leaving := sets.New[string]()
 	holdsBuffer := false
 	for _, c := range command.Candidates {
@@ -60,7 +91,7 @@ func (p packedReplacements) repack(ctx context.Context, command *coredisruption.
 		}
 	}
 	staying := slices.DeleteFunc(p.planner.Cluster.DeepCopyNodes().Active(), func(node *state.StateNode) bool { return leaving.Has(node.Name()) })
-	packed, err := p.planner.Repack(ctx, own, staying)
+	packed, err := p.planner.Repack(ctx, own, staying, competing...)
 	if err != nil || len(packed.PodErrors) > 0 {
 		return err
 	}

@@ -36,6 +36,41 @@ func TestTheReplacementsOfADriftedNodeArePackedForItsOwnPodsOnly(t *testing.T) {
 	}
 }
 
+func TestReplacementsAreReservedIfOtherPodsMayBeEvictedAtTheSameTime(t *testing.T) {
+	for name, each := range map[string]struct {
+		budget, otherRequest    string
+		oneIsDeleting, reserved bool
+	}{
+		"different pods, two nodes at once":         {budget: "2", otherRequest: "cpu=1500m", reserved: true},
+		"different pods, the budget is partly used": {budget: "2", otherRequest: "cpu=1500m", oneIsDeleting: true, reserved: true},
+		"different pods, one node at once":          {budget: "1", otherRequest: "cpu=1500m"},
+		"alike pods, two nodes at once":             {budget: "2", otherRequest: "cpu=3500m"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := newEnvironment(t)
+			pool := &karpv1.NodePool{}
+			require.NoError(t, env.Client.Get(env.Context, client.ObjectKey{Name: "default"}, pool))
+			pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: each.budget}}
+			env.Update(pool)
+			for node, request := range map[string]string{"first": "cpu=3500m", "second": each.otherRequest} {
+				claim := env.AddNode(node, "STARTER-4xCPU-8GB", 0)
+				claim.StatusConditions().SetTrue(karpv1.ConditionTypeDrifted)
+				env.Update(claim)
+				env.Create(testenv.RunningPod("on-"+node, node, request))
+			}
+			if each.oneIsDeleting {
+				env.Cluster.MarkForDeletion(env.AddNode("deleting", coretest.SmallPlan, 0).Status.ProviderID)
+			}
+
+			commands := env.Disrupt(env.wrap(coredisruption.NewDrift(env.Client, env.Cluster, env.Provisioner, env.Recorder, env.Clock)))
+
+			require.Len(t, commands, 1)
+			require.Len(t, commands[0].Replacements, 1)
+			assert.Equal(t, each.reserved, commands[0].Replacements[0].Labels[reservation.Key] != "")
+		})
+	}
+}
+
 func TestAReservedNodeIsNotRemovedAsEmpty(t *testing.T) {
 	env := newEnvironment(t)
 	env.config.BillingPeriod = 0

@@ -23,11 +23,11 @@ type placement struct {
 	claims []*corescheduling.NodeClaim
 	// realPods is the pods of those NodeClaims, without the virtual pods of CapacityBuffers.
 	realPods []*corev1.Pod
-	// nodes and the shapes count earlier nodes too, if pods still wait for them.
+	// nodes and the shapes count earlier nodes too, if pods still wait for them, and the replacements that competing pods will get.
 	nodes, shapes, realShapes int
 }
 
-func placementOf(claims []*corescheduling.NodeClaim, existing []*corescheduling.ExistingNode, pools map[string]*pool) placement {
+func placementOf(claims []*corescheduling.NodeClaim, existing []*corescheduling.ExistingNode, competing []*corev1.Pod, pools map[string]*pool) placement {
 	p := placement{pools: pools, nodes: len(claims)}
 	for _, claim := range claims {
 		if packsForPrice(pools[claim.NodePoolName].NodePool) {
@@ -42,6 +42,10 @@ func placementOf(claims []*corescheduling.NodeClaim, existing []*corescheduling.
 			p.nodes++
 			waiting = append(waiting, node.Pods...)
 		}
+	}
+	if len(competing) > 0 {
+		p.nodes++
+		waiting = append(waiting, competing...)
 	}
 	c := constraintsOf(waiting)
 	shapes := sets.New[string]()

@@ -23,7 +23,8 @@ const AnnotationPacking = v1alpha2.Group + "/packing"
 
 // Repack replaces core's new NodeClaims with the cheapest that hold the same pods, and reserves them if placement matters.
 // The pods that the bounds leave no node for get an error. nodes is those that count against the NodePools' limits.
-func (p Planner) Repack(ctx context.Context, results corescheduling.Results, nodes state.StateNodes) (corescheduling.Results, error) {
+// competing is running pods that may be evicted while the new nodes start.
+func (p Planner) Repack(ctx context.Context, results corescheduling.Results, nodes state.StateNodes, competing ...*corev1.Pod) (corescheduling.Results, error) {
 	if len(results.NewNodeClaims) == 0 {
 		return results, nil
 	}
@@ -40,7 +41,7 @@ func (p Planner) Repack(ctx context.Context, results corescheduling.Results, nod
 		return results, err
 	}
 
-	placement := placementOf(packed.claims, results.ExistingNodes, pools)
+	placement := placementOf(packed.claims, results.ExistingNodes, competing, pools)
 	if placement.needsTolerations() && !p.Patcher.CanPatch(ctx, placement.firstPool(), placement.realPods) {
 		// Without reservations, small nodes can cost more than core's: a pod takes the room of another, which then needs a new node.
 		packed, err = r.pack(ctx, func(*pool) bool { return false })
