@@ -4,7 +4,8 @@ kind: UpCloudNodeClass
 metadata:
   name: default
 spec:
-  # Drops all traffic from the internet except replies. UpCloud's load balancers use the private network, and still work.
+  # Closes SSH and the NodePorts to the internet. Ports from 32768 stay open, for replies.
+  # UpCloud's load balancers use the private network, and still work.
   # To allow SSH from one network: {allow: [{ports: "22", from: 203.0.113.0/24}]}
   firewall: {}
   # The best value is often STARTER, UpCloud's entry tier. To leave it out:
