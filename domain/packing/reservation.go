@@ -18,6 +18,9 @@ type Reservation struct {
 	Created time.Time
 	// Initialized is zero until the node is.
 	Initialized time.Time
+	// IsReplacement is set if the node is launched in place of others. It has no podDeadline,
+	// because core drains those only once all their replacements are initialized.
+	IsReplacement bool
 
 	// LacksDaemonSetPod is set if a DaemonSet that does not tolerate the reservation has no pod on the node yet.
 	LacksDaemonSetPod bool
@@ -49,7 +52,9 @@ func (r Reservation) Admission(now time.Time) Admission {
 	}
 	tolerationIsDue := !r.PodWithoutToleration.IsZero() && min(usableFor, now.Sub(r.PodWithoutToleration)) < tolerationDeadline
 	switch {
-	case now.Sub(r.Created) >= reservationLifetime || usableFor >= podDeadline:
+	case now.Sub(r.Created) >= reservationLifetime:
+		return AdmitAll
+	case usableFor >= podDeadline && !r.IsReplacement:
 		return AdmitAll
 	case r.LacksDaemonSetPod && usableFor < daemonSetDeadline:
 		return AdmitDaemonSets

@@ -24,6 +24,10 @@ func TestWhichPodsAReservedNodeAdmits(t *testing.T) {
 		"a pod has not bound in five minutes": {packing.Reservation{Initialized: ago(5 * time.Minute), HasPodToBind: true}, packing.AdmitAll},
 		"it never initializes":                {packing.Reservation{Created: ago(15 * time.Minute), HasPodToBind: true, LacksDaemonSetPod: true}, packing.AdmitAll},
 
+		"a replacement waits for a slower one": {packing.Reservation{Initialized: ago(5 * time.Minute), IsReplacement: true, HasPodToEvict: true}, packing.AdmitPlannedPods},
+		"a replacement's pod is evicted late":  {packing.Reservation{Initialized: ago(5 * time.Minute), IsReplacement: true, HasPodToBind: true}, packing.AdmitPlannedPods},
+		"a replacement waits for 15 minutes":   {packing.Reservation{Created: ago(15 * time.Minute), IsReplacement: true, HasPodToEvict: true}, packing.AdmitAll},
+
 		"DaemonSets come first":            {packing.Reservation{HasPodToBind: true, LacksDaemonSetPod: true}, packing.AdmitDaemonSets},
 		"a DaemonSet's pod does not start": {packing.Reservation{Initialized: ago(30 * time.Second), HasPodToBind: true, LacksDaemonSetPod: true}, packing.AdmitPlannedPods},
 

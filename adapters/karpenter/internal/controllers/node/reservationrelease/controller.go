@@ -30,6 +30,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/daemonsets"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 )
@@ -118,6 +119,7 @@ func (c *Controller) read(ctx context.Context, node *corev1.Node, waiting waitin
 	current := packing.Reservation{
 		Created:           claim.CreationTimestamp.Time,
 		Initialized:       nodeclaim.TrueSince(claim, karpv1.ConditionTypeInitialized),
+		IsReplacement:     len(purchase.Replaces(claim)) > 0,
 		LacksDaemonSetPod: slices.ContainsFunc(blocked, func(daemon daemonsets.Pod) bool { return !hasPodOf(bound, daemon.DaemonSet) }),
 		HasPodToBind:      waiting.tolerating.Has(id),
 	}
