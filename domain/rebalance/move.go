@@ -90,9 +90,10 @@ func (m Move) IsWorthwhile() bool {
 }
 
 // MaxFallbackPrice bounds the price of a plan that is launched because the planned one is sold out.
-// If every new node stays below its bound, the move still saves.
+// If every new node stays below its bound, the move still saves MinSaving.
 func (m Move) MaxFallbackPrice(planned pricing.Rate) pricing.Rate {
-	return pricing.Rate(float64(planned) * float64(m.OldPrice()) / float64(max(1, m.NewPrice)))
+	maxNewPrice := (1 - MinSaving) * float64(m.OldPrice())
+	return pricing.Rate(float64(planned) * maxNewPrice / float64(max(1, m.NewPrice)))
 }
 
 func isDue(n Node) bool { return n.Due }

@@ -51,10 +51,10 @@ func TestANodeIsDueFromItsWindowUntilAReplacementWouldBeLate(t *testing.T) {
 	}
 }
 
-func TestFallbacksWithinTheirBoundsCostNoMoreThanTheOldNodes(t *testing.T) {
+func TestFallbacksWithinTheirBoundsKeepTheLeastSaving(t *testing.T) {
 	move := rebalance.Move{Nodes: []rebalance.Node{{Price: 60 * cent}}, NewPrice: 30 * cent}
 
-	assert.Equal(t, 60*cent, move.MaxFallbackPrice(10*cent)+move.MaxFallbackPrice(20*cent))
+	assert.Equal(t, 57*cent, move.MaxFallbackPrice(10*cent)+move.MaxFallbackPrice(20*cent))
 }
 
 func TestTheBackOffDoublesUpToADay(t *testing.T) {
