@@ -36,8 +36,8 @@ const annotationBackOff = v1alpha2.Group + "/rebalance-back-off"
 
 const (
 	outcomeInterval = 2 * time.Second
-	// startTimeout is longer than core takes to put a command in its queue.
-	startTimeout = time.Minute
+	// outcomeTimeout is longer than core takes to put a command in its queue, and than the cache takes to show the outcome.
+	outcomeTimeout = time.Minute
 )
 
 // backOffOf returns no back-off if the annotation is missing or damaged.
@@ -73,9 +73,11 @@ type runningMove struct {
 	// replacements counts the new nodes.
 	replacements int
 	began        time.Time
-	saving       pricing.Rate
-	currency     string
-	summary      string
+	// lastActive is when the move began, or was last seen in core's queue.
+	lastActive time.Time
+	saving     pricing.Rate
+	currency   string
+	summary    string
 }
 
 func (m *Moves) isRunningIn(pool string) bool {
@@ -103,7 +105,7 @@ func (m *Moves) begin(ctx context.Context, command coredisruption.Command) error
 	}
 
 	move := runningMove{
-		candidates: command.Candidates, replacements: len(command.Replacements), began: now,
+		candidates: command.Candidates, replacements: len(command.Replacements), began: now, lastActive: now,
 		saving: pricing.FromPerHour(command.EstimatedSavings()), currency: set.Terms.Prices.Currency,
 	}
 	from, to := rebalancing.Describe(command)
@@ -131,6 +133,8 @@ func (m *Moves) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	for pool, value := range m.running.Range {
 		move, _ := value.(runningMove)
 		if m.Queue.HasAny(move.candidates[0].ProviderID()) {
+			move.lastActive = m.Clock.Now()
+			m.running.Store(pool, move)
 			continue
 		}
 		replaced, err := m.hasSucceeded(ctx, move)
@@ -141,7 +145,7 @@ func (m *Moves) Reconcile(ctx context.Context) (reconciler.Result, error) {
 		case replaced:
 			m.Meter.Add(ctx, ports.RebalancingSavings, move.saving.PerHour(), move.labels())
 			m.Recorder.Publish(move.event(kube.Normal(nodePool, "Rebalanced", "Replaced "+move.summary)))
-		case m.Clock.Since(move.began) > startTimeout:
+		case m.Clock.Since(move.lastActive) > outcomeTimeout:
 			m.Recorder.Publish(move.event(kube.Warning(nodePool, "RebalancingFailed",
 				"Could not replace "+move.summary+"; the old nodes stay, and are tried again later; see the events of the new NodeClaims")))
 		default:

@@ -190,6 +190,22 @@ func TestAFailedMoveIsReportedAndBacksOffFromWhatIsStored(t *testing.T) {
 	assert.NotEmpty(t, env.disrupted(env.method()))
 }
 
+func TestASlowMoveHasNotFailedWhileTheCacheIsBehind(t *testing.T) {
+	env := newRebalancingEnvironment(t)
+	command := env.Disrupt(env.method())[0]
+	env.Queue.ProviderIDToCommand[env.claim.Status.ProviderID] = &command
+	env.Clock.Step(3 * time.Minute)
+	_, err := env.config.Moves.Reconcile(env.Context)
+	require.NoError(t, err)
+
+	clear(env.Queue.ProviderIDToCommand)
+	env.Clock.Step(2 * time.Second)
+	_, err = env.config.Moves.Reconcile(env.Context)
+
+	require.NoError(t, err)
+	assert.Empty(t, env.Recorder.Messages("RebalancingFailed"))
+}
+
 func TestAFinishedMoveIsCountedOnce(t *testing.T) {
 	env := newRebalancingEnvironment(t)
 	command := env.Disrupt(env.method())[0]
