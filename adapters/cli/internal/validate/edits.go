@@ -54,7 +54,27 @@ func LoadEdits(ctx context.Context, set *manifest.Set) (Edits, error) {
 		}
 		rendered = chartObjects(doc.File, values)
 	}
+	c.checkSaysIfEnabled(set.Documents, "nodeClass")
+	c.checkSaysIfEnabled(set.Documents, "nodePool")
 	objects, err := loadUsable(ctx, &manifest.Set{Documents: slices.Concat(rendered, set.Documents), Problems: slices.Concat(set.Problems, c.Problems)}, true)
 	template, _, _ := unstructured.NestedString(values, "config", "templateUUID")
 	return Edits{Pools: objects.Pools, Classes: objects.Classes, HasValues: slices.ContainsFunc(set.Documents, isValues), Template: cluster.TemplateID(template)}, err
+}
+
+// checkSaysIfEnabled fails for values that are only a part of a release's. The object is off by default, so its edit would seem to change nothing.
+func (c checker) checkSaysIfEnabled(documents []manifest.Document, key string) {
+	var edits []manifest.Document
+	for _, doc := range documents {
+		section, _ := doc.Object[key].(object)
+		if !isValues(doc) || len(section) == 0 {
+			continue
+		}
+		if _, found := section["enabled"]; found {
+			return
+		}
+		edits = append(edits, doc)
+	}
+	for _, doc := range edits {
+		c.fail(doc, key, "it has no effect, because no file sets "+key+".enabled", "pass the release's other values too, or set "+key+".enabled")
+	}
 }

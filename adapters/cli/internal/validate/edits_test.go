@@ -57,3 +57,23 @@ func TestEditsThatWouldBeRefusedOrIgnoredAreErrors(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestValuesThatEditAnObjectMustSayWhetherItIsEnabled(t *testing.T) {
+	for text, want := range map[string]string{
+		"nodePool: {expireAfter: 24h}":                                 "nodePool.enabled",
+		"nodePool: {enabled: true}\nnodeClass: {spec: {firewall: {}}}": "nodeClass.enabled",
+	} {
+		_, err := loadEdits(t, text)
+
+		assert.ErrorContains(t, err, want, text)
+	}
+	for text, pools := range map[string]int{
+		"nodePool: {expireAfter: 24h}\n---\nnodePool: {enabled: true}": 2,
+		"nodePool: {enabled: false, expireAfter: 24h}":                 0,
+	} {
+		edits, err := loadEdits(t, text)
+
+		require.NoError(t, err, text)
+		assert.Len(t, edits.Pools, pools, text)
+	}
+}
