@@ -65,7 +65,7 @@ func TestValuesThatEditAnObjectMustSayWhetherItIsEnabled(t *testing.T) {
 	} {
 		_, err := loadEdits(t, text)
 
-		assert.ErrorContains(t, err, want, text)
+		require.ErrorContains(t, err, want, text)
 	}
 	for text, pools := range map[string]int{
 		"nodePool: {expireAfter: 24h}\n---\nnodePool: {enabled: true}": 2,
