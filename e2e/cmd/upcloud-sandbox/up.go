@@ -17,7 +17,7 @@ const readyMessage = `The sandbox is up. UpCloud and its servers are simulated. 
 
   . %s
   kubectl apply -f deploy/examples/general.yaml
-  kubectl create deployment web --image=simulated --replicas=3
+  kubectl create deployment hello --image=simulated --replicas=3
   kubectl get nodeclaims --watch
   bin/upcloud-sandbox fault --help
 
