@@ -39,7 +39,7 @@ func (p packedReplacements) ComputeCommands(ctx context.Context, budgets map[str
 		}
 		competing, err := p.competingPods(ctx, command, budgets, candidates)
 		if err != nil {
-			return nil, fmt.Errorf("listing the pods of other candidates: %w", err)
+			return nil, fmt.Errorf("listing the pods that may be evicted at the same time: %w", err)
 		}
 		if err := p.repack(ctx, command, competing); err != nil {
 			return nil, fmt.Errorf("packing replacements: %w", err)
@@ -48,20 +48,21 @@ func (p packedReplacements) ComputeCommands(ctx context.Context, budgets map[str
 	return commands, nil
 }
 
-// competingPods returns the pods of the other candidates that the budgets allow to be disrupted while the command runs.
+// competingPods returns the pods of deleting nodes, and of the other candidates that the budgets allow to be disrupted while the command runs.
 // Once evicted, they could take the room of the command's replacements.
 func (p packedReplacements) competingPods(ctx context.Context, command *coredisruption.Command, budgets map[string]int, candidates []*coredisruption.Candidate) ([]*corev1.Pod, error) {
 	left := maps.Clone(budgets)
 	for _, c := range command.Candidates {
 		left[c.NodePool.Name]--
 	}
-	// A node that is being deleted gives its part of the budget back, perhaps before the command ends.
+	var others []string
 	for node := range p.planner.Cluster.Nodes() {
 		if node.MarkedForDeletion() {
+			others = append(others, node.Name())
+			// The node gives its part of the budget back, perhaps before the command ends.
 			left[node.Labels()[karpv1.NodePoolLabelKey]]++
 		}
 	}
-	var others []string
 	for _, c := range candidates {
 		if left[c.NodePool.Name] > 0 && !slices.Contains(command.Candidates, c) {
 			others = append(others, c.Name())

@@ -71,6 +71,37 @@ func TestReplacementsAreReservedIfOtherPodsMayBeEvictedAtTheSameTime(t *testing.
 	}
 }
 
+func TestAReplacementIsReservedIfADeletingNodeStillHasOtherPods(t *testing.T) {
+	for name, each := range map[string]struct {
+		otherRequest string
+		reserved     bool
+	}{
+		"different pods": {otherRequest: "cpu=100m", reserved: true},
+		"alike pods":     {otherRequest: "cpu=3500m"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := newEnvironment(t)
+			pool := &karpv1.NodePool{}
+			require.NoError(t, env.Client.Get(env.Context, client.ObjectKey{Name: "default"}, pool))
+			pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "2"}}
+			env.Update(pool)
+			drifted := env.AddNode("drifted", "STARTER-4xCPU-8GB", 0)
+			drifted.StatusConditions().SetTrue(karpv1.ConditionTypeDrifted)
+			env.Update(drifted)
+			env.Create(testenv.RunningPod("on-drifted", "drifted", "cpu=3500m"))
+			deleting := env.AddNode("deleting", "STARTER-4xCPU-8GB", 0)
+			env.Create(testenv.RunningPod("on-deleting", "deleting", each.otherRequest))
+			env.Cluster.MarkForDeletion(deleting.Status.ProviderID)
+
+			commands := env.Disrupt(env.wrap(coredisruption.NewDrift(env.Client, env.Cluster, env.Provisioner, env.Recorder, env.Clock)))
+
+			require.Len(t, commands, 1)
+			require.Len(t, commands[0].Replacements, 1)
+			assert.Equal(t, each.reserved, commands[0].Replacements[0].Labels[reservation.Key] != "")
+		})
+	}
+}
+
 func TestAReservedNodeIsNotRemovedAsEmpty(t *testing.T) {
 	env := newEnvironment(t)
 	env.config.BillingPeriod = 0
