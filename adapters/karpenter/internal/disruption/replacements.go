@@ -14,7 +14,6 @@ import (
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
-	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/reservation"
@@ -68,8 +67,7 @@ func (p packedReplacements) competingPods(ctx context.Context, command *coredisr
 			others = append(others, c.Name())
 		}
 	}
-	pods, err := nodeutils.GetPods(ctx, p.planner.Client, others...)
-	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !podutils.IsReschedulable(pod) }), err
+	return nodeutils.ReschedulablePods(ctx, p.planner.Client, others...)
 }
 
 // repack keeps core's replacements if the bounds leave a pod without a node. The launch then reports which bound it is.

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/reservation"
@@ -26,7 +25,7 @@ func TestTheReplacementsOfADriftedNodeArePackedForItsOwnPodsOnly(t *testing.T) {
 	}
 	env.Create(testenv.PendingPod("foreign", "cpu=3500m"))
 
-	commands := env.Disrupt(env.wrap(coredisruption.NewDrift(env.Client, env.Cluster, env.Provisioner, env.Recorder, env.Clock)))
+	commands := env.Disrupt(env.coreDrift())
 
 	require.Len(t, commands, 1)
 	require.Len(t, commands[0].Replacements, 3)
@@ -48,10 +47,8 @@ func TestReplacementsAreReservedIfOtherPodsMayBeEvictedAtTheSameTime(t *testing.
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := newEnvironment(t)
-			pool := &karpv1.NodePool{}
-			require.NoError(t, env.Client.Get(env.Context, client.ObjectKey{Name: "default"}, pool))
-			pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: each.budget}}
-			env.Update(pool)
+			env.Pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: each.budget}}
+			env.Update(env.Pool)
 			for node, request := range map[string]string{"first": "cpu=3500m", "second": each.otherRequest} {
 				claim := env.AddNode(node, "STARTER-4xCPU-8GB", 0)
 				claim.StatusConditions().SetTrue(karpv1.ConditionTypeDrifted)
@@ -62,7 +59,7 @@ func TestReplacementsAreReservedIfOtherPodsMayBeEvictedAtTheSameTime(t *testing.
 				env.Cluster.MarkForDeletion(env.AddNode("deleting", coretest.SmallPlan, 0).Status.ProviderID)
 			}
 
-			commands := env.Disrupt(env.wrap(coredisruption.NewDrift(env.Client, env.Cluster, env.Provisioner, env.Recorder, env.Clock)))
+			commands := env.Disrupt(env.coreDrift())
 
 			require.Len(t, commands, 1)
 			require.Len(t, commands[0].Replacements, 1)
@@ -81,10 +78,8 @@ func TestAReplacementIsReservedIfADeletingNodeStillHasOtherPods(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := newEnvironment(t)
-			pool := &karpv1.NodePool{}
-			require.NoError(t, env.Client.Get(env.Context, client.ObjectKey{Name: "default"}, pool))
-			pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "2"}}
-			env.Update(pool)
+			env.Pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "2"}}
+			env.Update(env.Pool)
 			drifted := env.AddNode("drifted", "STARTER-4xCPU-8GB", 0)
 			drifted.StatusConditions().SetTrue(karpv1.ConditionTypeDrifted)
 			env.Update(drifted)
@@ -93,7 +88,7 @@ func TestAReplacementIsReservedIfADeletingNodeStillHasOtherPods(t *testing.T) {
 			env.Create(testenv.RunningPod("on-deleting", "deleting", each.otherRequest))
 			env.Cluster.MarkForDeletion(deleting.Status.ProviderID)
 
-			commands := env.Disrupt(env.wrap(coredisruption.NewDrift(env.Client, env.Cluster, env.Provisioner, env.Recorder, env.Clock)))
+			commands := env.Disrupt(env.coreDrift())
 
 			require.Len(t, commands, 1)
 			require.Len(t, commands[0].Replacements, 1)

@@ -16,7 +16,7 @@ import (
 	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
-	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
@@ -53,11 +53,10 @@ func (f Finder) newPricer(ctx context.Context, candidates []Candidate) (_ *price
 		return nil, nil, err
 	}
 	for _, c := range candidates {
-		pods, err := c.Pods(ctx, f.Planner.Client)
+		pods, err := nodeutils.ReschedulablePods(ctx, f.Planner.Client, c.Name())
 		if err != nil {
 			return nil, nil, fmt.Errorf("listing the pods of node %s: %w", c.Name(), err)
 		}
-		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !podutils.IsReschedulable(pod) })
 		wouldLose, err := evictions.WouldLoseAny(ctx, f.Planner.Client, pods)
 		if err != nil {
 			return nil, nil, fmt.Errorf("reading the volumes on node %s: %w", c.Name(), err)
