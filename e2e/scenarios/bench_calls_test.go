@@ -112,6 +112,7 @@ func TestBenchIdle(t *testing.T) {
 		t.Run(fmt.Sprint(nodes), func(t *testing.T) {
 			c := start(t, setup{env: asDeployed, instant: true, Options: sandbox.Options{BillingPeriod: time.Hour}, cloud: func(cloud *upcloudtest.Cloud) {
 				cloud.SetLimit("cores", 10_000) // With a quota, the controller also reads the account's usage.
+				cloud.SetNodeLimit("prod-md", 2*nodes)
 				for i := range 1000 {
 					cloud.AddServer(fmt.Sprint("other-", i), nil)
 				}
