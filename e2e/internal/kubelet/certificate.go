@@ -3,14 +3,23 @@ package kubelet
 import (
 	"context"
 	"crypto/x509/pkix"
+	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/certificate/csr"
 	"k8s.io/client-go/util/keyutil"
+	"k8s.io/client-go/util/retry"
 )
+
+// unknownTokenBackoff lasts three seconds. The API server reads tokens from a cache, which can lack
+// one that was just created. A real kubelet also repeats a request that was refused.
+var unknownTokenBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 6}
 
 // RequestCertificate exchanges a bootstrap credential for a node's own, as a kubelet does.
 func RequestCertificate(ctx context.Context, bootstrap *rest.Config, nodeName string) (*rest.Config, error) {
@@ -30,8 +39,13 @@ func RequestCertificate(ctx context.Context, bootstrap *rest.Config, nodeName st
 	if err != nil {
 		return nil, err
 	}
-	name, uid, err := csr.RequestCertificateWithContext(ctx, api, request, "", certificatesv1.KubeAPIServerClientKubeletSignerName, nil,
-		[]certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth}, key)
+	var name string
+	var uid types.UID
+	err = retry.OnError(unknownTokenBackoff, apierrors.IsUnauthorized, func() (err error) {
+		name, uid, err = csr.RequestCertificateWithContext(ctx, api, request, "", certificatesv1.KubeAPIServerClientKubeletSignerName, nil,
+			[]certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth}, key)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
