@@ -65,7 +65,7 @@ const hourlyCost = "EUR/hour"
 func scaleUp(t *testing.T, start providerStarter, offers []offer.Offer, pods int) map[string]float64 {
 	t.Helper()
 	c := start(t)
-	// The control plane supports 120 nodes for every 1,000 pods, which need 100.
+	// 3,000 pods need more nodes than UpCloud supports. The controller reads this limit when it starts again.
 	c.Cloud.SetNodeLimit("prod-md", 120*pods/1000)
 	c.pauseOnceReady()
 	c.create(sandbox.Deployment("web", int32(pods), "cpu=750m", "memory=512Mi")) //nolint:gosec // The counts are small.
