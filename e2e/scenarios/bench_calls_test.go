@@ -14,6 +14,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
 )
 
@@ -29,6 +30,15 @@ func (c *cluster) launchNodes(count int) time.Duration {
 		return ok && kube.IsReady(node)
 	})
 	return time.Since(began)
+}
+
+// awaitJoiningMarksRemoved waits for the last call of each launch, which can come after the node is Ready.
+func (c *cluster) awaitJoiningMarksRemoved() {
+	c.await("the joining marks to be removed", func() bool {
+		return !slices.ContainsFunc(c.Cloud.Servers(), func(s upcloudtest.Server) bool {
+			return server.Server{Labels: s.Labels}.NeverJoined()
+		})
+	})
 }
 
 // isAboutOneServer is true for the calls of one launch or teardown, and false for the shared listing and catalogue calls.
@@ -118,6 +128,7 @@ func TestBenchIdle(t *testing.T) {
 				}
 			}})
 			c.launchNodes(nodes)
+			c.awaitJoiningMarksRemoved()
 			before := len(c.Cloud.Calls())
 			time.Sleep(window)
 			calls := c.Cloud.Calls()[before:]
