@@ -115,7 +115,7 @@ func TestBenchBurst(t *testing.T) {
 }
 
 func TestBenchIdle(t *testing.T) {
-	// One interval of the least frequent read, which is for plans and prices.
+	// One interval of the reads of plans and prices.
 	const window = 15 * time.Minute
 	results := benchmark(t, "nodes, with 1,000 other servers\tcalls per minute\tby operation, in "+window.String())
 	for _, nodes := range []int{3, 300} {
