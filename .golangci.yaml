@@ -125,9 +125,6 @@ linters:
       - path: (^e2e/|_test\.go$)
         linters: [gosec]
         text: G(101|204|304|404|70\d)
-      # This package exists to use deprecated names and the mocks, with their released types written out.
-      - path: ^internal/releasedapi/
-        linters: [depguard, staticcheck, revive]
 formatters:
   enable: [gofmt, goimports]
   settings:

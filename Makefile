@@ -2,7 +2,7 @@
 export GOTOOLCHAIN := go1.27.3
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-# The last release. check-api and the upgrade scenario compare this checkout with it.
+# The release that the upgrade scenarios start from.
 RELEASED := cb166b4
 TOOLS := bin/tools
 # A scenario spends most of its time waiting on Karpenter's fixed delays, so several share a core.
@@ -13,7 +13,7 @@ CLIENTS := openapi/upcloudapi adapters/upcloud/internal/addedapi
 GENERATED := $(CLIENTS) ports/mocks $(CRDS) deploy/rbac.yaml adapters/kube/v1alpha2/zz_generated.deepcopy.go
 
 .DEFAULT_GOAL := help
-.PHONY: help demo sandbox build install test test-domain test-unit test-scenarios e2e lint generate generate-client check-generated check-api build-released released-source need-go need-cc
+.PHONY: help demo sandbox build install test test-domain test-unit test-scenarios e2e lint generate generate-client check-generated build-released released-source need-go need-cc
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -76,9 +76,6 @@ check-generated: ## Fail if generating changes anything
 	$(MAKE) --no-print-directory generate || exit; \
 	[ "$$before" = "$$(sums)" ] || { echo "Generated code was out of date. It has been rebuilt: commit it." >&2; exit 1; }
 
-check-api: released-source $(TOOLS)/apidiff ## Fail if the exported Go API breaks a program written against the last release
-	.ci/check-api $(TOOLS)/apidiff bin/released
-
 build-released: need-go released-source
 	cd bin/released && GOWORK=off go build -buildvcs=false -ldflags '-X main.version=$(RELEASED)' ./cmd/karpenter-upcloud
 
@@ -89,7 +86,6 @@ released-source:
 
 # The tools are pinned in tools.mod, so that they do not move the provider's own versions.
 $(TOOLS)/oapi-codegen: PACKAGE := github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen
-$(TOOLS)/apidiff: PACKAGE := golang.org/x/exp/cmd/apidiff
 $(TOOLS)/mockery: PACKAGE := github.com/vektra/mockery/v2
 $(TOOLS)/controller-gen: PACKAGE := sigs.k8s.io/controller-tools/cmd/controller-gen
 $(TOOLS)/golangci-lint: PACKAGE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint

@@ -17,7 +17,6 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/bootstrap"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cloudinit"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
@@ -51,7 +50,7 @@ func (c *cluster) createPreviousProviderNode(name, annotations string) {
 		spec: {nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: default}, requirements: [%s]}}`, name, labels, annotations, plansIn(oldPlan)))
 	claim := c.claim(name)
 
-	credential, err := bootstrap.NewCredentials(join.Token, api, c.Admin).Issue(ctx, nodeclaim.Identity(claim))
+	credential, err := bootstrap.NewCredentials(join.Token, api, c.Admin).Issue(ctx, server.Claim{Name: claim.Name, UID: string(claim.UID)})
 	c.must(err)
 	spec := testenv.Spec(server.Claim{})
 	spec.Hostname = nodeName
@@ -140,7 +139,7 @@ func TestAnotherProvidersNodesAreTakenOverAndNoneIsReplaced(t *testing.T) {
 func paidFrom(c *cluster, nodeName string) (from time.Time) {
 	for _, claim := range c.claims() {
 		if claim.Status.NodeName == nodeName {
-			from, _ = nodeclaim.Timestamp(&claim, v1alpha2.AnnotationPaidFrom)
+			from, _ = time.Parse(time.RFC3339, claim.Annotations[v1alpha2.AnnotationPaidFrom])
 		}
 	}
 	return from

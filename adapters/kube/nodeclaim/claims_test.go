@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	codec "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
@@ -36,7 +37,7 @@ func TestAnInterruptionIsReportedWhateverCoreDoesMeanwhile(t *testing.T) {
 		}).Build()
 		var recorder testenv.Recorder
 
-		err := nodeclaim.NewClaims(nodeclaim.ClaimsConfig{Client: api, Live: api, Recorder: &recorder}).Interrupt(t.Context(), nodeclaim.Identity(claim), "it was stopped")
+		err := nodeclaim.NewClaims(nodeclaim.ClaimsConfig{Client: api, Live: api, Recorder: &recorder}).Interrupt(t.Context(), codec.Identity(claim), "it was stopped")
 
 		require.NoError(t, err, name)
 		assert.Equal(t, []string{"it was stopped"}, recorder.Messages("Interrupted"), name)
