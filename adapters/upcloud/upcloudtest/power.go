@@ -25,6 +25,19 @@ func (c *Cloud) StopServer(uuid string) error {
 	})
 }
 
+// StartServer starts a stopped server from outside.
+func (c *Cloud) StartServer(uuid string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m := c.server(uuid)
+	if m == nil || m.State != stateStopped {
+		return fmt.Errorf("server %s is not stopped", uuid)
+	}
+	m.State = stateMaintenance
+	c.after(c.config.Timing.Boot, func() { c.powerOn(m) })
+	return nil
+}
+
 // DeleteServer deletes a server from outside, in any state. Its disks are kept.
 func (c *Cloud) DeleteServer(uuid string) error {
 	c.mu.Lock()

@@ -124,6 +124,7 @@ func serverFaults() []Fault {
 	stop := func(s *sandbox.Sandbox, r Request) error { return s.Cloud.StopServer(r.Target) }
 	return []Fault{
 		on("stop", "The server is shut down outside Karpenter", stop),
+		on("start", "The stopped server is started outside Karpenter", func(s *sandbox.Sandbox, r Request) error { return s.Cloud.StartServer(r.Target) }),
 		on("reclaim", "UpCloud reclaims a spot server by shutting it down", stop),
 		on("delete", "The server is deleted outside Karpenter, and its disks remain", func(s *sandbox.Sandbox, r Request) error { return s.Cloud.DeleteServer(r.Target) }),
 		on("delete-node", "UKS deletes a node of a node group, without a drain", func(s *sandbox.Sandbox, r Request) error { return s.Cloud.DeleteNode(r.Target) }),

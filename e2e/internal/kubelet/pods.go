@@ -19,6 +19,8 @@ import (
 const (
 	// RunForAnnotation is a duration after which the pod succeeds.
 	RunForAnnotation = "sandbox.karpenter.k8s.upcloud/run-for"
+	// ReadyAfterAnnotation is how long the pod runs before it is Ready.
+	ReadyAfterAnnotation = "sandbox.karpenter.k8s.upcloud/ready-after"
 	// StopAfterAnnotation is how long the pod takes to stop, up to its grace period.
 	StopAfterAnnotation = "sandbox.karpenter.k8s.upcloud/stop-after"
 )
@@ -96,6 +98,10 @@ func preStopDelay(pod *corev1.Pod) (longest time.Duration) {
 
 // passesProbes assumes that a container listens only on the ports that it declares.
 func passesProbes(pod *corev1.Pod) bool {
+	readyAfter, _ := time.ParseDuration(pod.Annotations[ReadyAfterAnnotation])
+	if time.Since(pod.Status.StartTime.Time) < readyAfter {
+		return false
+	}
 	for _, container := range pod.Spec.Containers {
 		if probe := container.ReadinessProbe; probe != nil && probe.HTTPGet != nil && !slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool {
 			return probe.HTTPGet.Port == intstr.FromInt32(port.ContainerPort) || probe.HTTPGet.Port == intstr.FromString(port.Name)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"sync"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/guest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/kubelet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/uks"
 )
 
 // runWorker simulates a server from power-on to power-off. Any failure leaves
@@ -50,13 +50,12 @@ func (s *Sandbox) runKubelet(ctx context.Context, server upcloudtest.Server, log
 	}
 }
 
-// recordKilledPods leaves out the pods that no drain removes, and those that have been told to stop.
+// recordKilledPods leaves out the pods of UKS's own DaemonSets, and those that have been told to stop.
 func (s *Sandbox) recordKilledPods(ctx context.Context, nodeName string) {
 	var pods corev1.PodList
 	_ = s.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": nodeName}) // It fails only when the sandbox closes.
 	for _, pod := range pods.Items {
-		toleratesAll := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "" || t.Key == "karpenter.sh/disrupted" })
-		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil && !toleratesAll {
+		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil && !uks.IsAddon(&pod) {
 			s.killedPods.Store(pod.Name, true)
 		}
 	}

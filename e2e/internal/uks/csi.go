@@ -45,7 +45,7 @@ func (a *Addons) RegisterCSINode(ctx context.Context, nodeName string) error {
 	return err
 }
 
-// Mounted reports whether every one of the pod's volumes is attached to the server.
+// Mounted reports whether every one of the pod's volumes is attached to the server, or is on the server's own disk.
 func (a *Addons) Mounted(pod *corev1.Pod, serverUUID string) bool {
 	for _, volume := range pod.Spec.Volumes {
 		if volume.PersistentVolumeClaim == nil {
@@ -55,12 +55,20 @@ func (a *Addons) Mounted(pod *corev1.Pod, serverUUID string) bool {
 		if err != nil {
 			return false
 		}
+		if a.isLocal(claim.Spec.VolumeName) {
+			continue
+		}
 		handle := a.volumeHandle(claim.Spec.VolumeName)
 		if !slices.ContainsFunc(a.cloud.Storages(), func(s upcloudtest.Storage) bool { return s.UUID == handle && s.Server == serverUUID }) {
 			return false
 		}
 	}
 	return true
+}
+
+func (a *Addons) isLocal(name string) bool {
+	volume, err := a.cache.Core().V1().PersistentVolumes().Lister().Get(name)
+	return err == nil && (volume.Spec.Local != nil || volume.Spec.HostPath != nil)
 }
 
 func (a *Addons) volumeHandle(name string) string {

@@ -105,3 +105,8 @@ func (a *Addons) findServer(match func(upcloudtest.Server) bool) (upcloudtest.Se
 	}
 	return upcloudtest.Server{}, false
 }
+
+// IsAddon reports whether the pod belongs to one of the DaemonSets in Manifests.
+func IsAddon(pod *corev1.Pod) bool {
+	return pod.Namespace == metav1.NamespaceSystem && (pod.GenerateName == "cilium-" || pod.GenerateName == "csi-upcloud-node-")
+}
