@@ -1,0 +1,159 @@
+package protection
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Motive is why a node would be removed.
+type Motive int
+
+// The motives.
+const (
+	// Price is emptiness, consolidation, rebalancing and the lifetime timer.
+	Price Motive = iota
+	// Replacement is drift and expiry.
+	Replacement
+	Repair
+)
+
+// Verdict says whether some nodes may be removed together.
+type Verdict struct {
+	Blocker Blocker
+	// Delay keeps a move from beginning. It does not stop one that has begun.
+	Delay Blocker
+	// ToRelease is the pods that need a successor, and Released is those that already wait for one.
+	ToRelease, Released []*Pod
+	// Forced is set if the nodes go even without those successors.
+	Forced bool
+}
+
+// Keeps returns what keeps a move from beginning now.
+func (v Verdict) Keeps() Blocker { return cmp.Or(v.Blocker, v.Delay) }
+
+// Check applies every rule to the nodes, as if they all left now.
+func Check(nodes []*Node, motive Motive, now time.Time) Verdict {
+	c := check{motive: motive, now: now, leaving: nodes, hasStayingPod: map[*Workload]bool{}}
+	for _, node := range nodes {
+		if !node.Unprotected {
+			c.addNode(node)
+		}
+	}
+	return c.Verdict
+}
+
+type check struct {
+	Verdict
+
+	motive  Motive
+	now     time.Time
+	leaving []*Node
+	// hasStayingPod remembers the answers of isLast.
+	hasStayingPod map[*Workload]bool
+}
+
+func (c *check) addNode(node *Node) {
+	c.block(node.ownBlocker(c.motive, c.now))
+	if c.motive == Repair {
+		return
+	}
+	forced := c.motive == Replacement && node.IsForced(c.now)
+	c.Forced = c.Forced || forced
+	for _, pod := range node.Pods {
+		blocker := c.addPod(pod)
+		if !forced {
+			c.block(blocker)
+		}
+	}
+	c.Delay = cmp.Or(c.Delay, node.delay(c.motive, c.now))
+}
+
+func (c *check) block(blocker Blocker) { c.Blocker = cmp.Or(c.Blocker, blocker) }
+
+// addPod returns what keeps the pod from being moved.
+func (c *check) addPod(pod *Pod) Blocker {
+	if pod.IsReleased() {
+		c.Released = append(c.Released, pod)
+		return Blocker{}
+	}
+	blocker := cmp.Or(pod.doNotDisruptBlocker(), pod.ownBlocker(c.motive))
+	if blocker.Blocks() || pod.Consent == SafeToEvict || !c.isLast(pod) {
+		return blocker
+	}
+	if pod.Workload.Succession == Surge {
+		c.ToRelease = append(c.ToRelease, pod)
+	}
+	return pod.lastPodBlocker(c.motive)
+}
+
+// isLast reports whether the pod is Ready, and its workload has no Ready pod on a node that stays.
+func (c *check) isLast(pod *Pod) bool {
+	if !pod.isReady() {
+		return false
+	}
+	hasStayingPod, known := c.hasStayingPod[pod.Workload]
+	if !known {
+		hasStayingPod = slices.ContainsFunc(pod.Workload.Pods, func(other *Pod) bool { return other.isReadyAndStays() && !slices.Contains(c.leaving, other.Node) })
+		c.hasStayingPod[pod.Workload] = hasStayingPod
+	}
+	return !hasStayingPod
+}
+
+func (p *Pod) isReadyAndStays() bool {
+	return p.isReady() && !p.IsReleased() && p.Node != nil && p.Node.Departure == Stays
+}
+
+// ownBlocker applies the rules that do not depend on the node's pods.
+func (n *Node) ownBlocker(motive Motive, now time.Time) Blocker {
+	switch {
+	case motive == Repair && n.IsSpot:
+		return Blocker{}
+	case motive == Replacement && n.IsForced(now.Add(-n.TerminationGracePeriod)):
+		return Blocker{}
+	case motive == Price && n.ScaleDownDisabled:
+		return blocked(ScaleDownDisabled, "it is marked scale-down-disabled")
+	}
+	return n.volumeBlocker()
+}
+
+func (n *Node) delay(motive Motive, now time.Time) Blocker {
+	backOff := n.ReplacementBackOff
+	if motive == Price {
+		backOff = n.PriceBackOff
+	}
+	if len(n.Pods) > 0 && now.Before(backOff) {
+		return blocked(BackOff, "the last move of its pods did not finish, and the next may begin at %s", timeOfDay(backOff))
+	}
+	for _, pod := range n.Pods {
+		switch {
+		case pod.IsReleased():
+			return blocked(BackOff, "the last move of pod %s is being undone", pod.Name)
+		case motive == Price && pod.Consent != SafeToEvict && now.Before(pod.StaysUntil):
+			return blocked(RecentlyMoved, "pod %s replaces one that was moved, and stays until %s", pod.Name, timeOfDay(pod.StaysUntil))
+		}
+	}
+	return Blocker{}
+}
+
+// Pins returns what keeps the pod where it is for price, whatever its workload's other pods do. It is "" if nothing does.
+func (p *Pod) Pins() Cause {
+	if p.Node.ScaleDownDisabled {
+		return ScaleDownDisabled
+	}
+	if p.UsesNodeDisk && p.Node.LocalVolume != "" {
+		return NodeDisk
+	}
+	return p.ownBlocker(Price).Cause
+}
+
+// IsPinned reports whether the node is kept for price, even with no pod.
+func (n *Node) IsPinned() bool { return n.ownBlocker(Price, time.Time{}).Blocks() }
+
+// KeepsStoppedServer returns what keeps a server that was stopped from outside, until an operator acts.
+func (n *Node) KeepsStoppedServer() Blocker {
+	if n.DoNotDisrupt {
+		return blocked(DoNotDisrupt, "it is marked do-not-disrupt, or had such a pod")
+	}
+	return Check([]*Node{n}, Repair, time.Time{}).Blocker
+}
