@@ -43,6 +43,13 @@ rules:
   - apiGroups: [karpenter.sh]
     resources: [nodepools, nodeclaims, nodeoverlays]
     verbs: [get, list, watch]
+  # Whether a pod can get a successor before it is evicted, and how large that will be.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [services, resourcequotas]
+    verbs: [list, watch]
   # What it writes to add, drain and remove nodes.
   - apiGroups: [karpenter.sh]
     resources: [nodeclaims, nodeclaims/status, nodeclaims/finalizers]
@@ -57,6 +64,7 @@ rules:
     resources: [pods]
     verbs: [delete]
   # A pending pod gets a toleration of the node that was launched for it.
+  # A running pod leaves its ReplicaSet, so that its successor starts first.
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
@@ -330,15 +338,42 @@ spec:
       expression: "variables.before.spec.?tolerations.orValue([])"
     - name: tolerationsAfter
       expression: "variables.after.spec.?tolerations.orValue([])"
+    - name: hash
+      expression: "'pod-template-hash'"
+    - name: releasedHash
+      expression: "'karpenter.k8s.upcloud/released-pod-template-hash'"
+    - name: labelsBefore
+      expression: "oldObject.metadata.?labels.orValue({})"
+    - name: labelsAfter
+      expression: "object.metadata.?labels.orValue({})"
+    - name: annotationsBefore
+      expression: "oldObject.metadata.?annotations.orValue({})"
+    - name: annotationsAfter
+      expression: "object.metadata.?annotations.orValue({})"
   validations:
     - expression: >-
         variables.after.spec.all(field, field == 'tolerations' ||
           field in variables.before.spec && variables.after.spec[field] == variables.before.spec[field]) &&
         variables.before.spec.all(field, field in variables.after.spec) &&
-        ['labels', 'annotations', 'finalizers', 'ownerReferences', 'generateName'].all(field,
+        ['finalizers', 'ownerReferences', 'generateName'].all(field,
           variables.after.metadata[?field] == variables.before.metadata[?field])
       reason: Forbidden
-      message: karpenter-upcloud may change nothing of a pod but its tolerations
+      message: karpenter-upcloud may change nothing of a pod but its tolerations, and the marks of its release from a ReplicaSet
+    - expression: >-
+        [variables.labelsBefore, variables.labelsAfter].all(labels, labels.all(key,
+          key in [variables.hash, variables.releasedHash] || variables.labelsBefore[?key] == variables.labelsAfter[?key])) &&
+        [variables.annotationsBefore, variables.annotationsAfter].all(annotations, annotations.all(key,
+          key == 'karpenter.k8s.upcloud/released-at' || variables.annotationsBefore[?key] == variables.annotationsAfter[?key]))
+      reason: Forbidden
+      message: karpenter-upcloud may change no label or annotation of a pod but the marks of its release from a ReplicaSet
+    # The two labels keep their values, or exchange them. So a pod can return only to the ReplicaSet that it left.
+    - expression: >-
+        variables.labelsAfter == variables.labelsBefore ||
+        variables.labelsAfter[?variables.hash] == variables.labelsBefore[?variables.releasedHash] &&
+        variables.labelsAfter[?variables.releasedHash] == variables.labelsBefore[?variables.hash] &&
+        !(variables.hash in variables.labelsBefore && variables.releasedHash in variables.labelsBefore)
+      reason: Forbidden
+      message: karpenter-upcloud may only rename a pod's label pod-template-hash, and rename it back
     - expression: >-
         variables.tolerationsBefore.all(toleration, toleration in variables.tolerationsAfter) &&
         variables.tolerationsAfter.all(toleration, toleration in variables.tolerationsBefore ||

@@ -7,6 +7,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
@@ -48,6 +49,8 @@ type LaunchedClaim struct {
 	NodeName  string
 	Deleting  bool
 	Rebooting bool
+	// DeleteAt is zero unless the server is known to be stopped.
+	DeleteAt time.Time
 }
 
 // Claims reads and deletes NodeClaims.
@@ -58,6 +61,12 @@ type Claims interface {
 	Roll(ctx context.Context) (server.ClaimList, error)
 	// Interrupt deletes a NodeClaim whose server was stopped or deleted, and records the reason on it.
 	Interrupt(ctx context.Context, claim server.Claim, why string) error
+	// KeptBy says what keeps the NodeClaim's stopped server until an operator acts.
+	KeptBy(ctx context.Context, claim server.Claim) (protection.Blocker, error)
+	// Vacate records that the NodeClaim's server is stopped, and frees its pods and volumes for other nodes. It may be repeated.
+	Vacate(ctx context.Context, claim server.Claim, deleteAt time.Time, why string) error
+	// Resume undoes Vacate for a server that runs again.
+	Resume(ctx context.Context, claim server.Claim) error
 }
 
 // Nodes reads Nodes from the API server, not from a cache, and removes them.

@@ -69,6 +69,8 @@ const (
 	Purchases Counter = "purchases"
 	// RebalancingSavings has nodepool and currency.
 	RebalancingSavings Counter = "rebalancing_savings"
+	// Evictions has nodepool and reason.
+	Evictions Counter = "evictions"
 )
 
 // Gauge names something that is read when metrics are collected.
@@ -101,6 +103,10 @@ const (
 	NamespaceCostPerHour Gauge = "namespace_cost_per_hour"
 	// IdleCostPerHour has nodepool and currency.
 	IdleCostPerHour Gauge = "idle_cost_per_hour"
+	// DriftWaitSeconds has nodeclaim, nodepool and blocked_by.
+	DriftWaitSeconds Gauge = "drift_wait_seconds"
+	// ServerKept has nodeclaim, nodepool and reason.
+	ServerKept Gauge = "server_kept"
 )
 
 // Reading is one series of a gauge.

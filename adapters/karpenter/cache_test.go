@@ -22,7 +22,7 @@ func TestCachedPodsHaveNoManagedFields(t *testing.T) {
 		corev1.SchemeGroupVersion.WithKind("Pod"): pods,
 	}}
 
-	require.NoError(t, dropManagedFields(t.Context(), informers))
+	require.NoError(t, dropManagedFields(t.Context(), informers, false))
 	go pods.RunWithContext(t.Context())
 	require.True(t, toolscache.WaitForCacheSync(t.Context().Done(), pods.HasSynced))
 

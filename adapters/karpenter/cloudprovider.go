@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/diagnostics"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/instancetype"
@@ -116,11 +118,11 @@ func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 		// No server has that ID. Garbage collection deletes any that was made for the NodeClaim.
 		return cloudprovider.NewNodeClaimNotFoundError(err)
 	}
-	terminate := p.config.Fleet.Terminate
-	if nodeclaim.Condition(claim, karpv1.ConditionTypeDrained).IsTrue() {
-		terminate = p.config.Fleet.TerminateDrained
+	drain, err := p.drainOf(ctx, claim)
+	if err != nil {
+		return err
 	}
-	gone, err := terminate(p.config.Stories.Within(ctx, nodeclaim.RemovalSpan(claim)), member)
+	gone, err := p.config.Fleet.Terminate(p.config.Stories.Within(ctx, nodeclaim.RemovalSpan(claim)), member, drain)
 	if leftBehind, ok := errors.AsType[*fleet.LeftBehindError](err); ok {
 		// Keeping the NodeClaim would not delete the disk, and would use up the NodePool's disruption budget.
 		p.config.Recorder.Publish(diskLeftBehind(claim, leftBehind))
@@ -136,6 +138,20 @@ func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 		return cloudprovider.NewNodeClaimNotFoundError(fmt.Errorf("server %s is gone", member.Server))
 	}
 	return nil
+}
+
+func (p *CloudProvider) drainOf(ctx context.Context, claim *karpv1.NodeClaim) (server.Drain, error) {
+	if !nodeclaim.Condition(claim, karpv1.ConditionTypeDrained).IsTrue() {
+		return server.NotDrained, nil
+	}
+	var pods corev1.PodList
+	if err := p.config.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": claim.Status.NodeName}, client.UnsafeDisableDeepCopy); err != nil {
+		return server.NotDrained, fmt.Errorf("listing the pods of node %s: %w", claim.Status.NodeName, err)
+	}
+	if slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return evictions.NeedsShutdown(&pod) }) {
+		return server.DrainedWithPodsLeft, nil
+	}
+	return server.Drained, nil
 }
 
 // Get reports NotFound only if UpCloud does, or for an ID that cannot be UpCloud's. Core then removes the node without a drain.

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/dynamicresources/deviceallocation"
 	metricsnodepool "sigs.k8s.io/karpenter/pkg/controllers/metrics/nodepool"
 	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
+	coreexpiration "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/expiration"
 	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/controllers/state/informer"
@@ -26,10 +27,14 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/cost"
 	"sigs.k8s.io/karpenter/pkg/state/virtualpods"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/metrics/gauges"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/node/leaving"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/node/reservationrelease"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/capacitybuffer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/daemonsetroom"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/driftevent"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/expiration"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/stalestate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/stalledlaunch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/takeover"
@@ -38,14 +43,18 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodepool/launchesallowed"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodepool/staticgate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/pod/pending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/pod/released"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/provisioner"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/daemonsets"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/disruption"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/drain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/movingpods"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/history"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -56,6 +65,11 @@ type DisruptionOptions struct {
 	Period billing.Period
 	// TTL is 0 if that timer is off.
 	TTL time.Duration
+}
+
+// NewSnapshots returns the source of what the rules of protection read.
+func NewSnapshots(c Core, past *history.History) evictions.Source {
+	return evictions.NewSource(c.Clock, c.GetClient(), c.MayReadWorkloads, past)
 }
 
 // DisruptionCircuitBreaker stops all voluntary disruption during an outage, and while UpCloud refuses the token.
@@ -78,10 +92,10 @@ func NewTakeoverController(provider *CloudProvider, writer client.Writer) *Takeo
 type GaugesController = gauges.Controller
 
 // NewGaugesController returns a GaugesController.
-func NewGaugesController(provider *CloudProvider, access ports.Access, target ports.Gauges) *GaugesController {
+func NewGaugesController(provider *CloudProvider, access ports.Access, target ports.Gauges, snapshots evictions.Source) *GaugesController {
 	return gauges.NewController(gauges.Config{
 		Clock: clock.RealClock{}, Client: provider.config.Client, Catalog: provider.config.Catalog, InstanceTypes: provider.instanceTypes,
-		Pauses: provider.config.Pauses, Access: access, Gauges: target,
+		Pauses: provider.config.Pauses, Access: access, Gauges: target, Snapshots: snapshots,
 	})
 }
 
@@ -89,7 +103,9 @@ var errUnknownCore = errors.New("this version of Karpenter core builds its contr
 
 // Controllers returns core's controllers, and ours that work on core's state.
 // Core has no hooks for our rules, so some of its controllers are replaced.
-func (c Core) Controllers(provider *CloudProvider, breaker *DisruptionCircuitBreaker, disruptionOptions DisruptionOptions) ([]controller.Controller, error) {
+func (c Core) Controllers(
+	provider *CloudProvider, breaker *DisruptionCircuitBreaker, disruptionOptions DisruptionOptions, snapshots evictions.Source, past *history.History,
+) ([]controller.Controller, error) {
 	kubeClient := c.GetClient()
 	measured := cloudmetrics.Decorate(provider)
 	overlaid := overlay.Decorate(measured, kubeClient, c.InstanceTypeStore)
@@ -99,8 +115,12 @@ func (c Core) Controllers(provider *CloudProvider, breaker *DisruptionCircuitBre
 	}
 	cluster := state.NewCluster(c.Clock, kubeClient, overlaid, state.WithRepairPolicyMatcher(matcher))
 
+	gate := drain.NewGate(drain.Config{
+		Clock: c.Clock, Client: kubeClient, Recorder: c.EventRecorder, Meter: provider.config.Meter, Catalog: provider.config.Catalog,
+		Snapshots: snapshots, History: past, Period: provider.config.Period, Stay: time.Duration(disruptionOptions.Period),
+	})
 	all := controllers.NewControllers(
-		c.Context, c.Manager, c.Clock, kubeClient, c.EventRecorder, overlaid, measured, cluster, c.InstanceTypeStore, c.PredictionStore,
+		c.Context, c.Manager, c.Clock, gate.Client(), c.EventRecorder, overlaid, measured, cluster, c.InstanceTypeStore, c.PredictionStore,
 	)
 
 	_, hasProvisioner := only[*coreprovisioning.Provisioner](all)
@@ -108,16 +128,18 @@ func (c Core) Controllers(provider *CloudProvider, breaker *DisruptionCircuitBre
 	if _, hasDisruption := only[*coredisruption.Controller](all); !hasProvisioner || !hasQueue || !hasDisruption {
 		return nil, errUnknownCore
 	}
+	gate.Follow(queue)
 	judge := purchase.Judge{Clock: c.Clock, Client: kubeClient, Recorder: c.EventRecorder, Breaker: provider.instanceTypes.Breaker}
-	all, planner, scheduler := c.replaceProvisioner(all, judge, provider.instanceTypes, overlaid, cluster)
+	podClient := movingpods.Client{Client: daemonsets.WithLimitRanges(kubeClient, c.GetAPIReader(), c.Clock), Clock: c.Clock, MayReadWorkloads: c.MayReadWorkloads}
+	all, planner, scheduler := c.replaceProvisioner(all, provisioning.SchedulerClient(podClient), judge, provider.instanceTypes, overlaid, cluster)
 	moves := &disruption.Moves{
 		Clock: c.Clock, Client: kubeClient, Recorder: c.EventRecorder, Meter: provider.config.Meter, Queue: queue, Planner: planner, Period: provider.config.Period,
 	}
 	moves.Planner.Provisioner = scheduler
 	all = append(all, moves)
-	methods := disruption.Methods(coredisruption.NewMethods(c.Context, c.Clock, cluster, kubeClient, scheduler, overlaid, c.EventRecorder, queue), disruption.Config{
-		Clock: c.Clock, Client: kubeClient, Cluster: cluster, Provisioner: planner.Provisioner, Planner: planner, Judge: judge, Recorder: c.EventRecorder, InstanceTypes: provider.instanceTypes,
-		CircuitBreaker: breaker, Moves: moves, BillingPeriod: disruptionOptions.Period, TTL: disruptionOptions.TTL, Teardowns: provider.config.Fleet.TeardownTimes(),
+	methods := disruption.Methods(coredisruption.NewMethods(c.Context, c.Clock, cluster, podClient, scheduler, overlaid, c.EventRecorder, queue), disruption.Config{
+		Clock: c.Clock, Client: kubeClient, Planner: planner, Judge: judge, Recorder: c.EventRecorder, Snapshots: snapshots, CircuitBreaker: breaker,
+		Moves: moves, BillingPeriod: disruptionOptions.Period, TTL: disruptionOptions.TTL, Teardowns: provider.config.Fleet.TeardownTimes(),
 	})
 	// The disruption controller needs a ClusterCost, and core keeps its own private. So every controller that uses one is given ours.
 	clusterCost := cost.NewClusterCost(c.Context, overlaid, kubeClient)
@@ -125,13 +147,17 @@ func (c Core) Controllers(provider *CloudProvider, breaker *DisruptionCircuitBre
 		switch core := each.(type) {
 		case *coredisruption.Controller:
 			all[i] = coredisruption.NewController(
-				c.Context, c.Clock, kubeClient, scheduler, overlaid, c.EventRecorder, cluster, queue, clusterCost, coredisruption.WithMethods(methods...),
+				c.Context, c.Clock, podClient, scheduler, overlaid, c.EventRecorder, cluster, queue, clusterCost, coredisruption.WithMethods(methods...),
 			)
+		case *coreexpiration.Controller:
+			all[i] = &expiration.Controller{Core: core, Clock: c.Clock, Client: kubeClient, Recorder: c.EventRecorder, Snapshots: snapshots, Breaker: breaker}
+		case *informer.NodeController:
+			all[i] = informer.NewNodeController(stateClient{kubeClient}, cluster)
 		case *informer.NodePoolController:
 			all[i] = informer.NewNodePoolController(kubeClient, overlaid, cluster, clusterCost)
 		case *informer.NodeClaimController:
 			all[i] = &stalledlaunch.Controller{
-				Core:  nodeClaimInformer{informer.NewNodeClaimController(kubeClient, overlaid, cluster, clusterCost)},
+				Core:  nodeClaimInformer{informer.NewNodeClaimController(stateClient{kubeClient}, overlaid, cluster, clusterCost)},
 				Clock: c.Clock, Client: kubeClient, Cluster: cluster, InstanceTypes: provider.instanceTypes, Overlay: provider.config.Overlay,
 			}
 		case *informer.PricingController:
@@ -142,15 +168,20 @@ func (c Core) Controllers(provider *CloudProvider, breaker *DisruptionCircuitBre
 			all[i] = &staticgate.Controller{Core: core, State: cluster.NodePoolState, Recorder: c.EventRecorder, InstanceTypes: provider.instanceTypes}
 		}
 	}
+	all = append(all,
+		&released.Controller{Client: kubeClient, Snapshots: snapshots, Successors: drain.Successors{Clock: c.Clock, Client: kubeClient}},
+		&leaving.Controller{Clock: c.Clock, Client: kubeClient, Cluster: cluster, Snapshots: snapshots, Breaker: breaker, Period: disruptionOptions.Period},
+		&daemonsetroom.Controller{Clock: c.Clock, Planner: planner, History: past},
+	)
 	return append(all, c.ownControllers(provider, judge, cluster, disruptionOptions.TTL)...), nil
 }
 
 // replaceProvisioner replaces core's provisioner and every controller that triggers it, because core keeps its batcher private.
 // It also returns the scheduler that core's disruption methods simulate with.
 func (c Core) replaceProvisioner(
-	all []controller.Controller, judge purchase.Judge, instanceTypes *instancetype.Provider, overlaid cloudprovider.CloudProvider, cluster *state.Cluster,
+	all []controller.Controller, kubeClient client.Client, judge purchase.Judge, instanceTypes *instancetype.Provider,
+	overlaid cloudprovider.CloudProvider, cluster *state.Cluster,
 ) (_ []controller.Controller, _ provisioning.Planner, forDisruption *coreprovisioning.Provisioner) {
-	kubeClient := daemonsets.WithLimitRanges(provisioning.SchedulerClient(c.GetClient()), c.GetAPIReader(), c.Clock)
 	// Core builds and uses this controller only if it handles DRA.
 	devices, _ := only[*deviceallocation.Controller](all)
 	virtualPods := virtualpods.NewVirtualPodCache(kubeClient)

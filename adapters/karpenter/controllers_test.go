@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	coreexpiration "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/expiration"
 	static "sigs.k8s.io/karpenter/pkg/controllers/static/provisioning"
 	"sigs.k8s.io/karpenter/pkg/operator"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
@@ -50,7 +51,7 @@ func buildControllers(t *testing.T, env *coretest.Environment) []controller.Cont
 	gates.StaticCapacity = true
 	gates.CapacityBuffer = true
 	core := karpenter.Core{Context: env.Context, Operator: &operator.Operator{Manager: offlineManager{client: env.Client}, Clock: env.Clock, EventRecorder: env.Recorder}}
-	all, err := core.Controllers(env.Provider, &karpenter.DisruptionCircuitBreaker{}, karpenter.DisruptionOptions{Period: billing.Hour, TTL: time.Hour})
+	all, err := core.Controllers(env.Provider, &karpenter.DisruptionCircuitBreaker{}, karpenter.DisruptionOptions{Period: billing.Hour, TTL: time.Hour}, env.Snapshots, env.History)
 	require.NoError(t, err)
 	return all
 }
@@ -60,12 +61,14 @@ func TestCoreBuildsTheControllersThatWeReplace(t *testing.T) {
 	for _, each := range buildControllers(t, coretest.New(t)) {
 		counts[fmt.Sprintf("%T", each)]++
 		assert.NotContains(t, fmt.Sprintf("%T", each), "*provisioning.", "nothing waits for the batcher of core's provisioner")
+		assert.IsNotType(t, &coreexpiration.Controller{}, each, "it runs only behind ours")
 		assert.IsNotType(t, &static.Controller{}, each, "it runs only behind the gate")
 	}
 
 	for _, name := range []string{
 		"*provisioner.Controller", "*provisioner.PodTrigger", "*provisioner.NodeTrigger", "*reservationrelease.Controller",
 		"*staticgate.Controller", "*stalestate.Controller", "*pending.Controller", "*ttl.Controller",
+		"*expiration.Controller", "*released.Controller", "*leaving.Controller", "*daemonsetroom.Controller",
 	} {
 		assert.Equal(t, 1, counts[name], name)
 	}

@@ -21,6 +21,8 @@ type Core struct {
 	*operator.Operator
 
 	Context context.Context //nolint:containedctx // Core passes its options no other way.
+	// MayReadWorkloads is false if RBAC lacks the right to list Deployments or the kinds that go with them.
+	MayReadWorkloads bool
 }
 
 // NewCore connects to Kubernetes. It reads core's flags from os.Args, and may be called once in a process.
@@ -40,7 +42,11 @@ func NewCore(version string) (core Core, err error) {
 	if err := CheckCRDs(core.GetRESTMapper()); err != nil {
 		return core, err
 	}
-	return core, dropManagedFields(ctx, core.GetCache())
+	core.MayReadWorkloads, err = mayReadWorkloads(ctx, core.GetAPIReader())
+	if err != nil {
+		return core, err
+	}
+	return core, dropManagedFields(ctx, core.GetCache(), core.MayReadWorkloads)
 }
 
 // CheckCRDs names each CRD that the controller needs and the cluster lacks.

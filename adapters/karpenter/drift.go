@@ -1,8 +1,8 @@
 package karpenter
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -30,12 +30,24 @@ func (p *CloudProvider) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) 
 		// Core removes the Drifted condition at an empty answer.
 		return lastDriftReason(claim), nil
 	}
-	return cloudprovider.DriftReason(target.Check(drift.Node{
+	changed := target.Check(drift.Node{
 		Plan:        planlabels.Plan(claim.Labels),
 		Template:    nodeclaim.OrdinaryTemplate(claim),
 		Hash:        claim.Annotations[v1alpha2.AnnotationHash],
 		HashVersion: claim.Annotations[v1alpha2.AnnotationHashVersion],
-	})), nil
+	})
+	return cloudprovider.DriftReason(cmp.Or(changed, markedReason(claim))), nil
+}
+
+// markedReason reads what the controllers for expiry and for DaemonSets have found.
+func markedReason(claim *karpv1.NodeClaim) drift.Reason {
+	switch {
+	case claim.Annotations[v1alpha2.AnnotationExpiresAt] != "":
+		return drift.Expiring
+	case claim.Annotations[v1alpha2.AnnotationNoRoomFor] != "":
+		return drift.NoRoomForDaemonSet
+	}
+	return ""
 }
 
 // driftTarget reports false unless the NodeClass is Ready, and everything that the hash depends on has been read.
@@ -50,9 +62,8 @@ func (p *CloudProvider) driftTarget(class *v1alpha2.UpCloudNodeClass) (_ drift.T
 
 // lastDriftReason is our last answer. Core checks its own reasons again before it asks us.
 func lastDriftReason(claim *karpv1.NodeClaim) cloudprovider.DriftReason {
-	drifted := nodeclaim.Condition(claim, karpv1.ConditionTypeDrifted)
-	if !drifted.IsTrue() || !slices.Contains([]drift.Reason{drift.ClassChanged, drift.TemplateChanged, drift.PlanFilteredOut}, drift.Reason(drifted.Reason)) {
-		return ""
+	if reason := nodeclaim.DriftReason(claim); reason.IsOurs() {
+		return cloudprovider.DriftReason(reason)
 	}
-	return cloudprovider.DriftReason(drifted.Reason)
+	return ""
 }

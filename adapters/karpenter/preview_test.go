@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -20,6 +21,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
 // previewOf simulates the Environment's cluster with edits of its NodePool and NodeClass.
@@ -28,6 +30,7 @@ func previewOf(t *testing.T, env *coretest.Environment, edits ...client.Object) 
 	input := forecast.Input{Edits: edits}
 	for _, list := range []client.ObjectList{
 		&v1alpha2.UpCloudNodeClassList{}, &karpv1.NodePoolList{}, &karpv1.NodeClaimList{}, &corev1.NodeList{}, &corev1.PodList{}, &policyv1.PodDisruptionBudgetList{},
+		&appsv1.DeploymentList{}, &appsv1.ReplicaSetList{},
 	} {
 		require.NoError(t, env.Client.List(env.Context, list))
 		require.NoError(t, meta.EachListItem(list, func(item runtime.Object) error {
@@ -96,9 +99,10 @@ func TestAPreviewNamesTheFieldTheWorkloadsAndTheRounds(t *testing.T) {
 
 func TestAPreviewSaysWhatBlocksADriftedNode(t *testing.T) {
 	for want, arrange := range map[string]func(*coretest.Environment){
-		"Pdb prevents pod evictions":     func(env *coretest.Environment) { env.BlockEvictions("db") },
-		"budgets allow no replacement":   func(env *coretest.Environment) { env.Pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "0"}} },
-		"No replacement can be launched": func(env *coretest.Environment) { env.SetLimit("cores", 6) },
+		"Pdb prevents pod evictions":           func(env *coretest.Environment) { env.BlockEvictions("db") },
+		"pod default/build runs to completion": func(env *coretest.Environment) { env.Create(testenv.JobPod("build", "c")) },
+		"budgets allow no replacement":         func(env *coretest.Environment) { env.Pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "0"}} },
+		"No replacement can be launched":       func(env *coretest.Environment) { env.SetLimit("cores", 6) },
 	} {
 		env := fullFleet(t)
 		arrange(env)
@@ -126,4 +130,14 @@ func TestAPreviewShowsRebalancingAndEmptyNodes(t *testing.T) {
 	assert.Equal(t, 1, result.Replaced())
 	assert.Equal(t, 4, result.NewNodes[0].Count)
 	assert.Less(t, result.Total().PerHourAfter, 0.8*result.Nodes[1].PerHour)
+}
+
+func TestAPreviewMovesASingleReplicaButNoJob(t *testing.T) {
+	for moved, objects := range map[int][]client.Object{1: testenv.NewDeployment("solo", "a").Objects(), 0: {testenv.JobPod("build", "a")}} {
+		env := coretest.New(t)
+		env.AddNode("a", coretest.LargePlan, time.Minute)
+		env.Create(objects...)
+
+		assert.Len(t, previewOf(t, env).Nodes, moved)
+	}
 }

@@ -87,8 +87,8 @@ func (h *Health) count(ctx context.Context) (managed, all repair.HealthCounts, e
 	for i := range nodes.Items {
 		node := &nodes.Items[i]
 		_, isManaged := node.Labels[karpv1.NodePoolLabelKey]
-		// A node that is starting or terminating is not Ready, but it is not unhealthy.
-		if node.DeletionTimestamp != nil || isManaged && node.Labels[karpv1.NodeInitializedLabelKey] != "true" {
+		// A node that is starting, terminating or known to be stopped is not Ready, but it is not unhealthy.
+		if node.DeletionTimestamp != nil || HasTaint(node, OutOfServiceTaint) || isManaged && node.Labels[karpv1.NodeInitializedLabelKey] != "true" {
 			continue
 		}
 		all = all.With(IsReady(node))

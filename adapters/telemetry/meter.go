@@ -29,6 +29,7 @@ var counters = map[ports.Counter]string{
 	ports.BilledCost:         "The price of each billed hour that a server has begun, with its disk and address.",
 	ports.Purchases:          "Servers that were created, and so billed for at least an hour.",
 	ports.RebalancingSavings: "How much each finished move of rebalancing lowered the cost per hour, added up.",
+	ports.Evictions:          "Pods that a drain evicted or deleted, without those of DaemonSets.",
 }
 
 var gauges = map[ports.Gauge]string{
@@ -46,6 +47,8 @@ var gauges = map[ports.Gauge]string{
 	ports.SpendUsed:            "The price of the billed hours that began within the last billing period, including those of deleted servers.",
 	ports.NamespaceCostPerHour: "The part of the servers' hourly cost that a namespace's pods request.",
 	ports.IdleCostPerHour:      "The part of the servers' hourly cost that no pod requests.",
+	ports.DriftWaitSeconds:     "How long a drifted or expiring node has waited for its replacement.",
+	ports.ServerKept:           "1 for a stopped or unhealthy server that is kept until an operator acts.",
 }
 
 // Meter implements ports.Meter, ports.SeriesRemover and ports.Gauges with OpenTelemetry instruments.

@@ -152,7 +152,7 @@ func (c *Cleaner) Remove(ctx context.Context, l Leftover) error {
 
 func (c *Cleaner) step(ctx context.Context, l Leftover) (gone bool, err error) {
 	if l.Server.ID != "" {
-		return c.config.Fleet.Terminate(ctx, server.Member{Claim: l.Server.Claim(), Server: l.Server.ID, RootDisk: l.Disk.ID})
+		return c.config.Fleet.Terminate(ctx, server.Member{Claim: l.Server.Claim(), Server: l.Server.ID, RootDisk: l.Disk.ID}, server.NotDrained)
 	}
 	err = c.config.Fleet.RemoveRootDisk(ctx, l.Disk.ID, c.config.Owner.RootDisks())
 	if errors.Is(err, fault.NotFound) {

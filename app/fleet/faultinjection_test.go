@@ -10,6 +10,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -28,7 +29,7 @@ func TestATeardownSurvivesAnErrorOrACrashAroundEveryCall(t *testing.T) {
 				time.Sleep(110 * time.Second) // The boot is nearly over.
 
 				for tries := 0; ; tries++ {
-					gone, err := servers.Terminate(t.Context(), env.member)
+					gone, err := servers.Terminate(t.Context(), env.member, server.NotDrained)
 					if !injector.Restart() && gone {
 						break
 					}

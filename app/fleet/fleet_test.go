@@ -57,7 +57,7 @@ func (env *environment) add(t *testing.T, number int) server.Member {
 func (env *environment) terminate(t *testing.T, m server.Member) (gone bool, err error) {
 	t.Helper()
 	for range 100 {
-		gone, err = env.Terminate(t.Context(), m)
+		gone, err = env.Terminate(t.Context(), m, server.NotDrained)
 		if gone || err != nil && !errors.Is(err, fault.WrongState) {
 			break
 		}
@@ -81,7 +81,7 @@ func TestTerminateWaitsForTheBootAndKeepsDataVolumes(t *testing.T) {
 		assert.Empty(t, env.cloud.Ledger(upcloudtest.PowerCut))
 		assert.Zero(t, env.cloud.Bill().CentsPerHour)
 
-		gone, err = env.Terminate(t.Context(), env.member)
+		gone, err = env.Terminate(t.Context(), env.member, server.NotDrained)
 		require.NoError(t, err)
 		assert.True(t, gone, "core asks again")
 	})
@@ -126,7 +126,7 @@ func TestOnlyUpCloudsOwn404MeansGone(t *testing.T) {
 	for _, failure := range []upcloudtest.Fault{{Status: 403, Code: "SERVER_FORBIDDEN"}, {Status: 404, Body: "<html>"}, {Status: 401, Code: "AUTHENTICATION_FAILED"}, {Drop: true}} {
 		inEnvironment(t, func(t *testing.T, env *environment) {
 			env.cloud.Inject(failure)
-			gone, err := env.Terminate(t.Context(), env.member)
+			gone, err := env.Terminate(t.Context(), env.member, server.NotDrained)
 			require.Error(t, err)
 			assert.False(t, gone)
 			_, err = env.Get(t.Context(), env.member.Server)
@@ -144,7 +144,7 @@ func TestADiskThatMayNotBeDeletedIsNamedInTheError(t *testing.T) {
 		assert.True(t, gone)
 		require.EqualError(t, err, fmt.Sprintf("root disk %s is left behind and still billed: delete disk: No (STORAGE_FORBIDDEN); "+
 			"delete it in UpCloud, or let the token's account delete storage", env.member.RootDisk))
-		_, again := env.Terminate(t.Context(), env.member)
+		_, again := env.Terminate(t.Context(), env.member, server.NotDrained)
 		assert.Equal(t, err, again, "the fleet check may have got the first error, and core's call publishes the event")
 	})
 }
@@ -228,7 +228,7 @@ func TestATeardownThatFindsItsServerGoneKeepsACopyOfTheRootDisk(t *testing.T) {
 	require.NoError(t, client.SetDiskLabels(t.Context(), server.DiskID(cloud.AddVolume("a copy", 30)), testenv.Spec(claim).DiskLabels))
 	require.NoError(t, cloud.DeleteServer(string(made.ID)))
 
-	gone, err := testenv.Fleet(client, &testenv.Meter{}).Terminate(t.Context(), server.Member{Claim: claim, Server: made.ID})
+	gone, err := testenv.Fleet(client, &testenv.Meter{}).Terminate(t.Context(), server.Member{Claim: claim, Server: made.ID}, server.NotDrained)
 
 	require.NoError(t, err)
 	assert.True(t, gone)

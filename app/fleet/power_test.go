@@ -12,30 +12,33 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
 func TestOnlyADrainedServerWithNoVolumeIsStoppedHard(t *testing.T) {
-	for name, c := range map[string]struct{ drained, hasVolume, hard bool }{
-		"drained": {true, false, true}, "not drained": {false, false, false}, "with a volume": {true, true, false},
+	for name, c := range map[string]struct {
+		drain           server.Drain
+		hasVolume, hard bool
+	}{
+		"drained":                             {server.Drained, false, true},
+		"not drained":                         {server.NotDrained, false, false},
+		"with a volume":                       {server.Drained, true, false},
+		"with a pod that tolerates the drain": {server.DrainedWithPodsLeft, false, false},
 	} {
 		inEnvironment(t, func(t *testing.T, env *environment) {
-			terminate := env.Terminate
-			if c.drained {
-				terminate = env.TerminateDrained
-			}
 			// The server is still booting, so this step only reads it.
-			_, err := terminate(t.Context(), env.member)
+			_, err := env.Terminate(t.Context(), env.member, c.drain)
 			require.ErrorIs(t, err, fault.WrongState)
 			if c.hasVolume {
 				require.NoError(t, env.cloud.Attach(env.cloud.AddVolume("database", 10), string(env.member.Server)))
 			}
 
 			for gone := false; !gone; time.Sleep(5 * time.Second) {
-				gone, _ = terminate(t.Context(), env.member)
+				gone, _ = env.Terminate(t.Context(), env.member, c.drain)
 			}
 
 			assert.Equal(t, c.hard, len(env.cloud.Ledger(upcloudtest.PowerCut)) == 1, name)
-			assert.Equal(t, c.drained, len(env.TeardownTimes().Latest()) == 1, name)
+			assert.Equal(t, c.drain != server.NotDrained, len(env.TeardownTimes().Latest()) == 1, name)
 		})
 	}
 }

@@ -32,7 +32,7 @@ type teardown struct {
 	rootDisk server.DiskID
 	// calledAt is the time of the last call to UpCloud about this server alone.
 	calledAt time.Time
-	drained  bool
+	drain    server.Drain
 	// stoppedAt is when UpCloud accepted the latest stop.
 	firstStoppedAt, stoppedAt time.Time
 	// done is set once the server is gone. The root disk is then gone too, unless leftBehind says why not.
@@ -73,7 +73,7 @@ func (f *Fleet) refresh(ctx context.Context, m server.Member, t *teardown) (curr
 		return true, f.refreshByID(ctx, m, t)
 	}
 	t.server = listing.Servers[i]
-	if t.drained && t.server.NextStep() == server.Stop && !t.isStopping() {
+	if t.drain == server.Drained && t.server.NextStep() == server.Stop && !t.isStopping() {
 		return true, f.refreshByID(ctx, m, t) // The kind of stop depends on the disks, which a listing does not show.
 	}
 	return true, nil

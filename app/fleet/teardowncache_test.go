@@ -30,7 +30,7 @@ func TestATeardownCostsSixCallsHoweverOftenCoreAsks(t *testing.T) {
 				time.Sleep(time.Duration(i) * 100 * time.Millisecond)
 				for range 30 {
 					_, _ = env.Get(t.Context(), m.Server)
-					_, _ = env.Terminate(t.Context(), m)
+					_, _ = env.Terminate(t.Context(), m, server.NotDrained)
 					time.Sleep(2 * time.Second)
 				}
 			})
@@ -71,10 +71,10 @@ func TestATeardownContinuesWhileListingsFailOrOmitItsServer(t *testing.T) {
 func TestATeardownKeepsAServerThatLosesItsLabelsWhileItStops(t *testing.T) {
 	inEnvironment(t, func(t *testing.T, env *environment) {
 		time.Sleep(time.Hour)
-		_, err := env.Terminate(t.Context(), env.member)
+		_, err := env.Terminate(t.Context(), env.member, server.NotDrained)
 		require.NoError(t, err)
 		time.Sleep(19 * time.Second)
-		_, _ = env.Terminate(t.Context(), env.member)
+		_, _ = env.Terminate(t.Context(), env.member, server.NotDrained)
 		time.Sleep(5 * time.Second)
 		require.NoError(t, env.client.SetServerLabels(t.Context(), env.member.Server, server.Labels{"kept": "by hand"}))
 

@@ -14,18 +14,9 @@ import (
 // Terminate takes the next step of a teardown: stop the server, delete it, delete its root disk.
 // It never waits, so call it until it reports that both are gone. It fails with
 // fault.WrongState while UpCloud is busy with either.
-func (f *Fleet) Terminate(ctx context.Context, m server.Member) (gone bool, err error) {
-	return f.traceTerminate(ctx, m, f.teardowns.resume(m))
-}
-
-// TerminateDrained is Terminate for a node whose pods are gone. Unless a volume is attached, the server is powered off with no shutdown.
-func (f *Fleet) TerminateDrained(ctx context.Context, m server.Member) (gone bool, err error) {
+func (f *Fleet) Terminate(ctx context.Context, m server.Member, drain server.Drain) (gone bool, err error) {
 	t := f.teardowns.resume(m)
-	t.drained = true
-	return f.traceTerminate(ctx, m, t)
-}
-
-func (f *Fleet) traceTerminate(ctx context.Context, m server.Member, t teardown) (gone bool, err error) {
+	t.drain = max(t.drain, drain)
 	err = f.config.Tracer.Trace(ctx, "terminate", attributes(m), func(ctx context.Context) error {
 		gone, err = f.terminate(ctx, m, t)
 		return err
@@ -44,7 +35,7 @@ func (f *Fleet) terminate(ctx context.Context, m server.Member, t teardown) (gon
 		return false, err
 	}
 
-	if t.drained && !t.firstStoppedAt.IsZero() {
+	if t.drain != server.NotDrained && !t.firstStoppedAt.IsZero() {
 		f.times.add(time.Since(t.firstStoppedAt))
 	}
 	m.Claim = t.server.AsLabelled(m.Claim)
@@ -66,7 +57,7 @@ func (f *Fleet) terminateServer(ctx context.Context, m server.Member, t *teardow
 	if !current || t.isStopping() {
 		return false, nil
 	}
-	if f.config.Power != nil && t.server.NextStep() == server.Stop && t.server.MayPowerOff(t.drained, t.rootDisk) {
+	if f.config.Power != nil && t.server.NextStep() == server.Stop && t.server.MayPowerOff(t.drain, t.rootDisk) {
 		gone, err = goneIfNotFound(f.config.Power.PowerOffServer(ctx, t.server.ID))
 	} else {
 		gone, err = f.stopOrDelete(ctx, t.server)

@@ -14,7 +14,9 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleetcheck"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
@@ -31,6 +33,7 @@ type kubernetes struct {
 	claims      []ports.LaunchedClaim
 	nodes       []server.Node
 	interrupted []string
+	keptBy      protection.Blocker
 	// The switches are: a cache that has seen nothing, kubelets that report, pods on every Node, and a CA that differs.
 	emptyCache, alive, busy, otherCluster bool
 	listErr                               error
@@ -51,6 +54,19 @@ func (k *kubernetes) Interrupt(_ context.Context, claim server.Claim, why string
 	k.interrupted = append(k.interrupted, why)
 	k.claims = slices.DeleteFunc(k.claims, func(c ports.LaunchedClaim) bool { return c.Claim == claim })
 	return nil
+}
+
+func (k *kubernetes) KeptBy(context.Context, server.Claim) (protection.Blocker, error) {
+	return k.keptBy, nil
+}
+
+func (k *kubernetes) Vacate(_ context.Context, claim server.Claim, deleteAt time.Time, _ string) error {
+	k.claims[slices.IndexFunc(k.claims, func(c ports.LaunchedClaim) bool { return c.Claim == claim })].DeleteAt = deleteAt
+	return nil
+}
+
+func (k *kubernetes) Resume(ctx context.Context, claim server.Claim) error {
+	return k.Vacate(ctx, claim, time.Time{}, "")
 }
 
 func (k *kubernetes) List(context.Context) ([]server.Node, error)    { return slices.Clone(k.nodes), nil }
@@ -79,6 +95,7 @@ type environment struct {
 	unavailable catalog.UnavailableOfferings
 	meter       testenv.Meter
 	made        int
+	period      billing.Period
 }
 
 func inEnvironment(t *testing.T, test func(*testing.T, *environment)) {
@@ -93,7 +110,7 @@ func inEnvironment(t *testing.T, test func(*testing.T, *environment)) {
 
 func (env *environment) newChecker(meter ports.Meter) *fleetcheck.Checker {
 	return fleetcheck.New(fleetcheck.Config{
-		Owner: testenv.Owner(), Grace: grace, Fleet: testenv.Fleet(env.client, meter), Catalog: testenv.Catalog(env.t, env.client), UnavailableOfferings: &env.unavailable,
+		Owner: testenv.Owner(), Grace: grace, Period: env.period, Fleet: testenv.Fleet(env.client, meter), Catalog: testenv.Catalog(env.t, env.client), UnavailableOfferings: &env.unavailable,
 		Servers: env.client, Disks: env.client, Claims: &env.kubernetes, Nodes: &env.kubernetes, Meter: meter, Tracer: testenv.Tracer{},
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/internal/garbagecollection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/internal/interruption"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -32,7 +33,9 @@ const (
 type Config struct {
 	Owner server.Owner
 	// Grace is how long an orphan is kept.
-	Grace                time.Duration
+	Grace time.Duration
+	// Period is 0 if no stopped server is kept for its paid time.
+	Period               billing.Period
 	Fleet                *fleet.Fleet
 	Catalog              *catalog.Catalog
 	UnavailableOfferings *catalog.UnavailableOfferings
@@ -67,7 +70,7 @@ func New(c Config) *Checker {
 		tracer: c.Tracer,
 		grace:  c.Grace,
 		interruptions: &interruption.Handler{
-			Fleet: c.Fleet, UnavailableOfferings: c.UnavailableOfferings, Claims: c.Claims, Nodes: c.Nodes, Meter: c.Meter,
+			Fleet: c.Fleet, UnavailableOfferings: c.UnavailableOfferings, Claims: c.Claims, Nodes: c.Nodes, Meter: c.Meter, Period: c.Period,
 		},
 		collector: &garbagecollection.Collector{
 			Owner: c.Owner, Grace: c.Grace, Fleet: c.Fleet, Catalog: c.Catalog, Servers: c.Servers, Disks: c.Disks, Claims: c.Claims, Nodes: c.Nodes, Meter: c.Meter,

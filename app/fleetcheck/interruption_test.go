@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
@@ -90,4 +92,61 @@ func TestCallsDoNotGrowWithTheFleet(t *testing.T) {
 		})
 	}
 	assert.Equal(t, []int{17, 17}, calls, "four listings a minute, and one of disks")
+}
+
+// stopOne stops an on-demand server ten minutes into its paid hour, and returns its UUID.
+func (env *environment) stopOne() string {
+	env.period = billing.Hour
+	env.checker = env.newChecker(&env.meter)
+	uuid := env.launch(cpuPlan, 1)[0]
+	time.Sleep(10 * time.Minute)
+	require.NoError(env.t, env.cloud.StopServer(uuid))
+	env.run(time.Minute)
+	return uuid
+}
+
+func TestAStoppedOnDemandServerIsVacatedAtOnceAndDeletedBeforeItsNextHour(t *testing.T) {
+	inEnvironment(t, func(t *testing.T, env *environment) {
+		env.stopOne()
+		assert.NotZero(t, env.claims[0].DeleteAt)
+
+		env.run(46 * time.Minute)
+		assert.Empty(t, env.touched())
+		env.run(2 * time.Minute)
+
+		assert.Empty(t, env.cloud.Servers())
+		assert.Empty(t, env.cloud.Storages())
+		assert.Len(t, env.interrupted, 1)
+		assert.Equal(t, []string{"stopped"}, env.meter.Counted(ports.Interruptions, "cause"))
+	})
+}
+
+func TestAStoppedServerStaysIfItIsKeptOrIsStartedAgain(t *testing.T) {
+	for name, isStarted := range map[string]bool{"kept": false, "started again": true} {
+		inEnvironment(t, func(t *testing.T, env *environment) {
+			uuid := env.stopOne()
+			if isStarted {
+				require.NoError(t, env.cloud.StartServer(uuid))
+			} else {
+				env.keptBy = protection.Blocker{Cause: protection.LocalVolume}
+			}
+
+			env.run(3 * time.Hour)
+
+			assert.Empty(t, env.touched(), name)
+			assert.Equal(t, isStarted, env.claims[0].DeleteAt.IsZero(), name)
+		})
+	}
+}
+
+func TestServersThatAreKnownToBeStoppedDoNotHaltInterruptionHandling(t *testing.T) {
+	inEnvironment(t, func(t *testing.T, env *environment) {
+		env.keptBy = protection.Blocker{Cause: protection.DoNotDisrupt}
+		for range 4 {
+			env.stopOne()
+		}
+
+		assert.NotContains(t, env.run(time.Minute), "InterruptionHalted")
+		assert.Len(t, env.meter.Counted(ports.Interruptions, "cause"), 4)
+	})
 }

@@ -37,7 +37,7 @@ func TestTheReportedCostIsTheSimulatorsBill(t *testing.T) {
 			require.NoError(t, err)
 			time.Sleep(life)
 			for gone := false; !gone; time.Sleep(5 * time.Second) {
-				gone, _ = teardown.Terminate(t.Context(), server.Member{Claim: claim, Server: created.ID})
+				gone, _ = teardown.Terminate(t.Context(), server.Member{Claim: claim, Server: created.ID}, server.NotDrained)
 			}
 		}
 

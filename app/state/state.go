@@ -23,6 +23,7 @@ const (
 	Outage          Key = "outage"
 	Orphans         Key = "orphans"
 	TeardownTimes   Key = "teardown-times"
+	History         Key = "history"
 )
 
 // Part is some state. It must be safe for concurrent use.

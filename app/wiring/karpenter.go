@@ -29,6 +29,7 @@ func karpenterModule() fx.Option {
 			func(v version) (karpenter.Core, error) { return karpenter.NewCore(string(v)) },
 			newCloudProvider,
 			karpenter.NewDisruptionCircuitBreaker,
+			karpenter.NewSnapshots,
 			func(s config.Settings) karpenter.DisruptionOptions {
 				return karpenter.DisruptionOptions{Period: s.BillingPeriod, TTL: s.ClaimTTL}
 			},

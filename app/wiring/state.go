@@ -1,6 +1,8 @@
 package wiring
 
 import (
+	"time"
+
 	"go.uber.org/fx"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
@@ -8,6 +10,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleetcheck"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/history"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
@@ -16,7 +19,7 @@ import (
 
 func stateModule() fx.Option {
 	return fx.Module("state",
-		fx.Provide(kube.NewState, state.NewKeeper, spending.NewBreaker, newLedger),
+		fx.Provide(kube.NewState, state.NewKeeper, spending.NewBreaker, newLedger, func() *history.History { return history.New(time.Now()) }),
 		fx.Invoke(keepState),
 	)
 }
@@ -27,9 +30,10 @@ func newLedger(settings config.Settings, period billing.Period, known *catalog.C
 
 func keepState(
 	keeper *state.Keeper, ledger *spending.Ledger, breaker *spending.Breaker, pauses *launch.Pauses, health *kube.Health,
-	checker *fleetcheck.Checker, servers *fleet.Fleet,
+	checker *fleetcheck.Checker, servers *fleet.Fleet, past *history.History,
 ) {
 	keeper.Keep(state.TeardownTimes, servers.TeardownTimes())
+	keeper.Keep(state.History, past)
 	keeper.Keep(state.Ledger, ledger)
 	keeper.Keep(state.WastedPurchases, breaker)
 	keeper.Keep(state.NodeClassPauses, pauses)

@@ -95,7 +95,7 @@ type fleetCheckParts struct {
 
 func newFleetChecker(settings config.Settings, p fleetCheckParts) *fleetcheck.Checker {
 	return fleetcheck.New(fleetcheck.Config{
-		Owner: p.Owner, Grace: settings.OrphanGrace, Fleet: p.Fleet, Catalog: p.Catalog, UnavailableOfferings: p.Unavailable,
+		Owner: p.Owner, Grace: settings.OrphanGrace, Period: settings.BillingPeriod, Fleet: p.Fleet, Catalog: p.Catalog, UnavailableOfferings: p.Unavailable,
 		Servers: p.Servers, Disks: p.Disks, Claims: p.Claims, Nodes: p.Nodes, Meter: p.Meter, Tracer: p.Tracer,
 	})
 }

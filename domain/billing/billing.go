@@ -30,9 +30,26 @@ func (p Period) End(from, now time.Time) time.Time {
 	return from.Add((begun + 1) * time.Duration(p))
 }
 
-// TooLateToReplace reports whether an ordinary boot and stop would take the old server into its next period.
-func (p Period) TooLateToReplace(from, now time.Time) bool {
-	return p.End(from, now).Sub(now) < time.Duration(p)/15
+// TooLateToReplace reports whether an ordinary boot, the successors' start and a stop would take the old server into its next period.
+func (p Period) TooLateToReplace(node Node, now time.Time) bool {
+	// Successors that take much of a period would make it too late at any time.
+	successors := min(node.Successors, time.Duration(p)/4)
+	return p.End(node.PaidFrom, now).Sub(now) < time.Duration(p)/15+successors
+}
+
+// NearlyDue reports whether an empty node's removal is so near that a pod which is moved now should go elsewhere.
+// The nodes that were bought with it move their pods this long before their own period ends.
+func (p Period) NearlyDue(from, now time.Time) bool {
+	lead := min(time.Duration(p)/6+2*coreDelay, time.Duration(p)*2/3)
+	return p.End(from, now).Sub(now) <= lead
+}
+
+// DeleteStoppedAt is when a server that was stopped from outside is deleted: as late as avoids its next period.
+// If that leaves an operator no time to start it again, the server stays for one more period.
+func (p Period) DeleteStoppedAt(from, stopped time.Time) time.Time {
+	margin := max(time.Duration(p)/30, min(coreRound, time.Duration(p)/2))
+	notice := time.Duration(p) / 12
+	return p.End(from, stopped.Add(notice+margin)).Add(-margin)
 }
 
 // Node is a node that Karpenter might remove.
@@ -41,6 +58,8 @@ type Node struct {
 	PaidFrom time.Time
 	// Grace is the longest that its pods may take to stop.
 	Grace time.Duration
+	// Successors is how long the successors of its pods take to get Ready, before the drain begins.
+	Successors time.Duration
 	// HasPods is set if a replacement may have to boot first.
 	HasPods bool
 	// WellUsed nodes are rarely removed, so no disruption budget is reserved for them.

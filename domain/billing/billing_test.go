@@ -71,6 +71,33 @@ func TestEveryEmptyNodeIsRemovedWithinItsFirstHourButNotImmediately(t *testing.T
 }
 
 func TestAReplacementNeedsTimeToBoot(t *testing.T) {
-	assert.False(t, billing.Hour.TooLateToReplace(launch, launch.Add(55*time.Minute)))
-	assert.True(t, billing.Hour.TooLateToReplace(launch, launch.Add(57*time.Minute)))
+	assert.False(t, billing.Hour.TooLateToReplace(billing.Node{PaidFrom: launch}, launch.Add(55*time.Minute)))
+	assert.True(t, billing.Hour.TooLateToReplace(billing.Node{PaidFrom: launch}, launch.Add(57*time.Minute)))
+}
+
+func TestTheTimeOfSuccessorsCountsInTheMargin(t *testing.T) {
+	pool := billing.Pool{Size: 1, BudgetAt: func(int, time.Time) int { return 1 }}
+	node := billing.Node{PaidFrom: launch, HasPods: true}
+	without := billing.Hour.Windows([]billing.Node{node}, pool, launch)[0].Opens
+	node.Successors = 3 * time.Minute
+
+	assert.Equal(t, without.Add(-3*time.Minute), billing.Hour.Windows([]billing.Node{node}, pool, launch)[0].Opens)
+	assert.False(t, billing.Hour.TooLateToReplace(node, launch.Add(52*time.Minute)))
+	assert.True(t, billing.Hour.TooLateToReplace(node, launch.Add(54*time.Minute)))
+}
+
+func TestAnEmptyNodeIsNearlyDueBeforeItsNeighboursMoveTheirPods(t *testing.T) {
+	pool := billing.Pool{Size: 1, BudgetAt: func(int, time.Time) int { return 1 }}
+	neighbour := billing.Node{PaidFrom: launch, HasPods: true, Grace: 30 * time.Second, Successors: time.Minute}
+
+	assert.True(t, billing.Hour.NearlyDue(launch, billing.Hour.Windows([]billing.Node{neighbour}, pool, launch)[0].Opens))
+	assert.False(t, billing.Hour.NearlyDue(launch, launch.Add(48*time.Minute)))
+}
+
+func TestAStoppedServerIsDeletedJustBeforeItsHourEndsButNotAtOnce(t *testing.T) {
+	for stopped, deleted := range map[int]int{10: 58, 52: 58, 54: 118, 61: 118} {
+		at := billing.Hour.DeleteStoppedAt(launch, launch.Add(time.Duration(stopped)*time.Minute))
+
+		assert.InDelta(t, deleted, at.Sub(launch).Minutes(), 0, "stopped at minute %d", stopped)
+	}
 }

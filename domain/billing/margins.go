@@ -57,7 +57,7 @@ func (p Period) margins(observed Observed) margins {
 // drain is how long the node counts against the budget.
 func (m margins) drain(node Node) time.Duration {
 	if node.HasPods {
-		return m.boot + node.Grace
+		return m.boot + node.Successors + node.Grace
 	}
 	return node.Grace
 }

@@ -18,7 +18,18 @@ const (
 	ClassChanged    Reason = "NodeClassDrifted"
 	TemplateChanged Reason = "TemplateDrifted"
 	PlanFilteredOut Reason = "PlanFilterDrifted"
+	// Expiring and NoRoomForDaemonSet are for a node that still matches its NodeClass.
+	Expiring           Reason = "NodeExpiring"
+	NoRoomForDaemonSet Reason = "DaemonSetDoesNotFit"
 )
+
+// IsOurs is false for the reasons that Karpenter core gives.
+func (r Reason) IsOurs() bool {
+	return slices.Contains([]Reason{ClassChanged, TemplateChanged, PlanFilteredOut, Expiring, NoRoomForDaemonSet}, r)
+}
+
+// MayForce reports whether a NodePool's terminationGracePeriod applies to this drift. For expiry, it applies only from expireAfter.
+func (r Reason) MayForce() bool { return r != Expiring && r != NoRoomForDaemonSet }
 
 // Target is what a node would be launched with today.
 type Target struct {

@@ -38,7 +38,7 @@ type Node struct {
 // Timing returns Due and Overlap for a node that is held for its paid time.
 func Timing(period billing.Period, window billing.Window, now time.Time) (due bool, overlap float64) {
 	overlap = float64(period.End(window.PaidFrom, now).Sub(now)) / float64(period)
-	if period.TooLateToReplace(window.PaidFrom, now) {
+	if period.TooLateToReplace(window.Node, now) {
 		return false, overlap + 1
 	}
 	return window.Open(now), overlap

@@ -39,6 +39,11 @@ func (b BackOff) AfterAttempt(period billing.Period, now time.Time) BackOff {
 	return BackOff{Attempts: attempts, Until: now.Add(time.Duration(periods * float64(period)))}
 }
 
+// AfterFailedDrift is the back-off of a drifted node whose successors have failed: five minutes at first, and four hours at most.
+func (b BackOff) AfterFailedDrift(now time.Time) BackOff {
+	return b.AfterAttempt(billing.Period(10*time.Minute), now)
+}
+
 // ForReplacement keeps a node that a move has launched out of the next move for half a billing period.
 // If its pods land elsewhere than planned, servers are then not bought again and again.
 func ForReplacement(period billing.Period, now time.Time) BackOff {

@@ -28,8 +28,19 @@ func (s Server) NextStep() Step {
 	}
 }
 
+// Drain is how far a node's pods are gone when its server is removed.
+type Drain int
+
+// The outcomes of a drain.
+const (
+	NotDrained Drain = iota
+	// DrainedWithPodsLeft is a node that still runs a pod which tolerates the drain, such as a log shipper.
+	DrainedWithPodsLeft
+	Drained
+)
+
 // MayPowerOff reports whether the server may be stopped without a shutdown, which is much faster. That loses nothing once
-// its node is drained and it has no disk but the one that is deleted with it. s must not be from a listing.
-func (s Server) MayPowerOff(drained bool, root DiskID) bool {
-	return drained && len(s.Disks) == 1 && s.Disks[0].ID == root
+// its pods are gone and it has no disk but the one that is deleted with it. s must not be from a listing.
+func (s Server) MayPowerOff(drain Drain, root DiskID) bool {
+	return drain == Drained && len(s.Disks) == 1 && s.Disks[0].ID == root
 }

@@ -17,7 +17,8 @@ const (
 	Fault
 	Drift
 	Expiry
-	// SpotReclaim and Rollout say nothing about whether purchases work. Rollout is drift to a new boot template.
+	// SpotReclaim and Rollout say nothing about whether purchases work. Rollout is a planned replacement,
+	// such as one for a new boot template or for a DaemonSet.
 	SpotReclaim
 	Rollout
 	// Voluntary is consolidation, or a deletion by an operator.

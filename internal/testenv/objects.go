@@ -151,3 +151,10 @@ func FailingLists[List client.ObjectList]() interceptor.Funcs {
 		return c.List(ctx, list, options...)
 	}}
 }
+
+// Replica is RunningPod for a pod of the ReplicaSet of the same name. It is not Ready, so no rule of protection keeps it.
+func Replica(name, nodeName string, requests ...string) *corev1.Pod {
+	pod := RunningPod(name, nodeName, requests...)
+	pod.OwnerReferences = OwnedBy("ReplicaSet", name)
+	return pod
+}

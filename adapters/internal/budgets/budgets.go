@@ -5,17 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/utils/clock"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 )
-
-// stoppedClock is for core's budgets, which take a whole clock and only ask for the time.
-type stoppedClock struct {
-	clock.Clock
-	now time.Time
-}
-
-func (c stoppedClock) Now() time.Time { return c.now }
 
 // Of returns a function that says how many nodes may be disrupted at once, in a NodePool of some size at some time.
 // The function remembers its answers, because core parses a schedule for each. It is not safe for concurrent use.
@@ -28,7 +21,7 @@ func Of(pool *karpv1.NodePool, reason karpv1.DisruptionReason) func(size int, at
 	return func(size int, at time.Time) int {
 		q := question{size, at.Truncate(time.Minute)}
 		if _, known := answers[q]; !known {
-			answers[q] = pool.MustGetAllowedDisruptions(stoppedClock{now: q.minute}, size, reason)
+			answers[q] = pool.MustGetAllowedDisruptions(kube.StoppedClock(q.minute), size, reason)
 		}
 		return answers[q]
 	}
@@ -37,7 +30,7 @@ func Of(pool *karpv1.NodePool, reason karpv1.DisruptionReason) func(size int, at
 // ActiveAt returns the budgets that apply to the reason at some time.
 func ActiveAt(pool *karpv1.NodePool, reason karpv1.DisruptionReason, at time.Time) []karpv1.Budget {
 	return slices.DeleteFunc(slices.Clone(pool.Spec.Disruption.Budgets), func(budget karpv1.Budget) bool {
-		active, err := budget.IsActive(stoppedClock{now: at})
+		active, err := budget.IsActive(kube.StoppedClock(at))
 		return !active && err == nil || len(budget.Reasons) > 0 && !slices.Contains(budget.Reasons, reason)
 	})
 }

@@ -1,7 +1,6 @@
 package nodeclaim
 
 import (
-	"slices"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
@@ -10,6 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 )
 
 // Condition returns one of the NodeClaim's conditions, or nil. Unlike core's own
@@ -46,7 +47,7 @@ func Where(match func(*karpv1.NodeClaim) bool) builder.Predicates {
 
 // IsDisrupted reports whether core has tainted the Node because it is about to drain it.
 func IsDisrupted(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.MatchTaint(&karpv1.DisruptedNoScheduleTaint) })
+	return kube.HasTaint(node, karpv1.DisruptedNoScheduleTaint)
 }
 
 // BootTime is how long the node took to become usable. It is not known after a reboot, when the node has been initialized again.

@@ -81,6 +81,21 @@ func Annotate(ctx context.Context, writer client.Writer, object client.Object, a
 	return client.IgnoreNotFound(writer.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch)))
 }
 
+// RemoveAnnotation does nothing if the object lacks the annotation.
+func RemoveAnnotation(ctx context.Context, writer client.Writer, object client.Object, annotation string) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, annotation)
+	return client.IgnoreNotFound(writer.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch)))
+}
+
+// annotateJSON stores a value as JSON. It leaves the given NodeClaim as it is.
+func annotateJSON(ctx context.Context, writer client.Writer, claim *karpv1.NodeClaim, annotation string, value any) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return Annotate(ctx, writer, claim.DeepCopy(), annotation, string(text))
+}
+
 // StartSpan is the root span of the trace from a NodeClaim to a usable node.
 func StartSpan(claim *karpv1.NodeClaim) ports.RootSpan {
 	return ports.RootSpan{Name: "start node", Claim: Identity(claim)}

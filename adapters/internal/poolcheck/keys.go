@@ -28,7 +28,7 @@ const (
 )
 
 var (
-	switches = []string{v1alpha2.AnnotationPaidHour, v1alpha2.AnnotationPackForPrice, v1alpha2.AnnotationRebalance}
+	switches = []string{v1alpha2.AnnotationPaidHour, v1alpha2.AnnotationPackForPrice, v1alpha2.AnnotationRebalance, v1alpha2.AnnotationProtectWorkloads}
 	settings = append([]string{v1alpha2.AnnotationSpendLimit}, switches...)
 	// formerDoNotDisrupt are the keys that older versions of Karpenter read.
 	formerDoNotDisrupt = []string{"karpenter.sh/do-not-evict", "karpenter.sh/do-not-consolidate"}
@@ -76,7 +76,7 @@ func checkAnnotation(key, value string) (_ advice.Problem, found bool) {
 		return advice.Problem{Cause: "nothing reads it", Fix: "did you mean " + setting + "?"}, true
 	case strings.HasPrefix(key, v1alpha2.Group+"/"):
 		return advice.Problem{Cause: "nothing reads it", Fix: "use one of " + strings.Join(settings, ", ")}, true
-	case key == karpv1.DoNotDisruptAnnotationKey:
+	case key == karpv1.DoNotDisruptAnnotationKey || key == v1alpha2.AnnotationScaleDownDisabled:
 		return advice.Problem{Cause: "it has no effect on a NodePool", Fix: "move it to spec.template.metadata.annotations"}, true
 	}
 	return advice.Problem{}, false
@@ -98,7 +98,7 @@ func misplaced(path string, entries map[string]string) (problems []advice.Proble
 
 func isForeign(key string) bool {
 	domain, _, hasDomain := strings.Cut(key, "/")
-	isOurs := domain == v1alpha2.Group || domain == apis.Group
+	isOurs := domain == v1alpha2.Group || domain == apis.Group || key == v1alpha2.AnnotationScaleDownDisabled
 	return hasDomain && !isOurs && (foreignDomain.MatchString(domain) || strings.HasPrefix(domain, "karpenter."))
 }
 

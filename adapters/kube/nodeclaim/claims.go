@@ -34,13 +34,15 @@ type ClaimsConfig struct {
 
 // Claims implements ports.Claims.
 type Claims struct {
-	cached, live client.Reader
-	terminator   *terminator.Terminator
+	cached     client.Client
+	live       client.Reader
+	recorder   events.Recorder
+	terminator *terminator.Terminator
 }
 
 // NewClaims returns Claims.
 func NewClaims(c ClaimsConfig) *Claims {
-	return &Claims{cached: c.Client, live: c.Live, terminator: terminator.New(clock.RealClock{}, c.Client, c.Recorder, c.Pauses, c.Meter)}
+	return &Claims{cached: c.Client, live: c.Live, recorder: c.Recorder, terminator: terminator.New(clock.RealClock{}, c.Client, c.Recorder, c.Pauses, c.Meter)}
 }
 
 // Launched implements ports.Claims.
@@ -53,8 +55,10 @@ func (c *Claims) Launched(ctx context.Context) ([]ports.LaunchedClaim, error) {
 	for i := range list.Items {
 		claim := &list.Items[i]
 		if member, err := nodeclaim.Member(claim); err == nil && kube.IsOurs(claim.Spec.NodeClassRef) {
+			stop, _ := nodeclaim.StopOf(claim)
 			launched = append(launched, ports.LaunchedClaim{
-				Member: member, Plan: claim.Labels[corev1.LabelInstanceTypeStable], NodeName: claim.Status.NodeName,
+				DeleteAt: stop.DeleteAt,
+				Member:   member, Plan: claim.Labels[corev1.LabelInstanceTypeStable], NodeName: claim.Status.NodeName,
 				Deleting: !claim.DeletionTimestamp.IsZero(), Rebooting: nodeclaim.Condition(claim, karpv1.ConditionTypeRebooting).IsTrue(),
 			})
 		}

@@ -3,9 +3,11 @@ package nodeclaim_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,8 +16,11 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	codec "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
 func TestAnInterruptionIsReportedWhateverCoreDoesMeanwhile(t *testing.T) {
@@ -43,4 +48,42 @@ func TestAnInterruptionIsReportedWhateverCoreDoesMeanwhile(t *testing.T) {
 		assert.Equal(t, []string{"it was stopped"}, recorder.Messages("Interrupted"), name)
 		assert.True(t, apierrors.IsNotFound(api.Get(t.Context(), client.ObjectKeyFromObject(claim), claim)), name)
 	}
+}
+
+func TestAStoppedNodesPodsAndVolumesAreFreedUntilItsServerRunsAgain(t *testing.T) {
+	claim := testenv.NodeClaim("a")
+	pinned := testenv.Replica("pinned", "a")
+	pinned.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}
+	daemon := testenv.RunningPod("agent", "a")
+	daemon.OwnerReferences = testenv.OwnedBy("DaemonSet", "agent")
+	node := testenv.Node("a", corev1.ConditionUnknown)
+	api := testenv.Kubernetes(claim, node, pinned, daemon).Build()
+	claims := nodeclaim.NewClaims(nodeclaim.ClaimsConfig{Client: api, Live: api, Recorder: &testenv.Recorder{}})
+	deleteAt := time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)
+	read := func() (launched ports.LaunchedClaim, keptBy protection.Cause, isOutOfService bool) {
+		all, err := claims.Launched(t.Context())
+		require.NoError(t, err)
+		blocker, err := claims.KeptBy(t.Context(), codec.Identity(claim))
+		require.NoError(t, err)
+		require.NoError(t, api.Get(t.Context(), client.ObjectKeyFromObject(node), node))
+		return all[0], blocker.Cause, kube.HasTaint(node, kube.OutOfServiceTaint)
+	}
+
+	require.NoError(t, claims.Vacate(t.Context(), codec.Identity(claim), deleteAt, "it was stopped"))
+
+	var pods corev1.PodList
+	require.NoError(t, api.List(t.Context(), &pods))
+	require.Len(t, pods.Items, 1)
+	assert.Equal(t, "agent", pods.Items[0].Name)
+	launched, keptBy, isOutOfService := read()
+	assert.Equal(t, deleteAt, launched.DeleteAt)
+	assert.Equal(t, protection.DoNotDisrupt, keptBy, "the pod is remembered")
+	assert.True(t, isOutOfService)
+
+	require.NoError(t, claims.Resume(t.Context(), codec.Identity(claim)))
+
+	launched, keptBy, isOutOfService = read()
+	assert.Zero(t, launched.DeleteAt)
+	assert.Empty(t, keptBy)
+	assert.False(t, isOutOfService)
 }

@@ -32,12 +32,36 @@ const (
 	// AnnotationRebalance is "true" to rebalance all the NodePool's nodes, and "false" to rebalance none.
 	// Without it, the nodes of older versions and of other providers are left out.
 	AnnotationRebalance = Group + "/rebalance"
+	// AnnotationProtectWorkloads, set to "false", lets Karpenter evict from the NodePool's nodes whatever stock Karpenter would.
+	AnnotationProtectWorkloads = Group + "/protect-workloads"
 	// AnnotationSpendLimit is the most that the NodePool's servers may be billed per hour, in whole currency units.
 	AnnotationSpendLimit = Group + "/spend-limit"
 )
 
 // TaintDecommissioning marks a node whose lifetime timer has expired.
 const TaintDecommissioning = Group + "/decommissioning"
+
+// Cluster Autoscaler's annotations, which users put on pods and on Nodes.
+const (
+	AnnotationSafeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	AnnotationScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+)
+
+// The marks of a Node that is about to leave. They are stored in users' clusters, so they never change.
+const (
+	// TaintLeaving has the effect PreferNoSchedule.
+	TaintLeaving = Group + "/leaving"
+	// LabelCordonedForJobs is on a drifted Node that we have cordoned while it waits for its pods to end.
+	LabelCordonedForJobs = Group + "/cordoned-for-jobs"
+)
+
+// The marks of a pod that waits for its successor. They are stored in users' clusters, so they never change.
+const (
+	// LabelReleasedHash has the value of the label pod-template-hash, which it replaces.
+	LabelReleasedHash = Group + "/released-pod-template-hash"
+	// AnnotationReleasedAt is in RFC 3339.
+	AnnotationReleasedAt = Group + "/released-at"
+)
 
 // Annotations on NodeClaims. They are stored in users' clusters, so their formats never change.
 const (
@@ -59,6 +83,19 @@ const (
 	AnnotationAdoptedTemplate = Group + "/adopted-template"
 	// AnnotationRemovedFor is the reason of the event with which the provider deleted a NodeClaim after a fault.
 	AnnotationRemovedFor = Group + "/removed-for"
+	// AnnotationRemoval is JSON. It is written just before the provider deletes a NodeClaim by its own choice.
+	AnnotationRemoval = Group + "/removal"
+	// AnnotationStopped is JSON. It is on a NodeClaim whose server was stopped from outside, and is kept for now.
+	AnnotationStopped = Group + "/stopped"
+	// AnnotationPriceBackOff and AnnotationDriftBackOff are each a rebalance.BackOff, as JSON.
+	AnnotationPriceBackOff = Group + "/rebalance-back-off"
+	AnnotationDriftBackOff = Group + "/drift-back-off"
+	// AnnotationExpiresAt is in RFC 3339. It is written when the node must be replaced ahead of its expireAfter.
+	AnnotationExpiresAt = Group + "/expires-at"
+	// AnnotationNoRoomFor lists, with commas, the DaemonSets whose pods do not fit on the node, each as namespace/name@revision.
+	// AnnotationRoomFor has the same value, on the NodeClaims that replace it.
+	AnnotationNoRoomFor = Group + "/no-room-for-daemonsets"
+	AnnotationRoomFor   = Group + "/room-for-daemonsets"
 	// AnnotationServerLabels is the NodeClass's serverLabels as last applied, as a JSON object.
 	AnnotationServerLabels = Group + "/server-labels"
 	AnnotationHash         = Group + "/nodeclass-hash"

@@ -77,7 +77,7 @@ func (c *Collector) deleteServers(ctx context.Context, orphans []server.Server, 
 		case gone:
 			// The safety stop may keep the disks of all other orphans. If this fails, the disk is collected with those.
 			if s.NeverJoined() {
-				_, _ = c.Fleet.Terminate(ctx, server.Member{Claim: s.Claim(), Server: s.ID})
+				_, _ = c.Fleet.Terminate(ctx, server.Member{Claim: s.Claim(), Server: s.ID}, server.NotDrained)
 			}
 			c.recordDeletion(ctx, events, "server", "Deleted server %s (%s), which no NodeClaim used", s.ID, s.Hostname)
 		case !errors.Is(deleteErr, fault.WrongState):

@@ -1,4 +1,4 @@
-// Package interruption removes the NodeClaims whose servers were reclaimed by
+// Package interruption handles the NodeClaims whose servers were reclaimed by
 // UpCloud, or stopped or deleted by someone else.
 package interruption
 
@@ -13,6 +13,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/internal/event"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -30,6 +31,8 @@ type Handler struct {
 	Claims               ports.Claims
 	Nodes                ports.Nodes
 	Meter                ports.Meter
+	// Period is 0 if no stopped server is kept for its paid time.
+	Period billing.Period
 }
 
 // interrupted is a NodeClaim whose server is confirmed to be stopped or deleted.
@@ -37,12 +40,23 @@ type interrupted struct {
 	ports.LaunchedClaim
 
 	deleted bool
+	created time.Time
 }
 
 func (i interrupted) isSpot() bool { return plan.Plan{Name: i.Plan}.IsSpot() }
 
-// isUnexpected is false for a spot reclaim, and for a server that we are removing ourselves.
-func (i interrupted) isUnexpected() bool { return !i.Deleting && (i.deleted || !i.isSpot()) }
+// isKnown reports whether an earlier check has found the server stopped.
+func (i interrupted) isKnown() bool { return !i.DeleteAt.IsZero() }
+
+// isUnexpected is false for a spot reclaim, for a server that we are removing ourselves, and for one that is known to be stopped.
+func (i interrupted) isUnexpected() bool {
+	return !i.Deleting && !i.isKnown() && (i.deleted || !i.isSpot())
+}
+
+// mayBeKept is true for an on-demand server that someone has stopped. One that never joined has nothing on its disk.
+func (i interrupted) mayBeKept() bool {
+	return !i.deleted && !i.Deleting && !i.isSpot() && i.NodeName != ""
+}
 
 // Handle takes a listing of the fleet. Absence from that listing proves nothing, and is always confirmed.
 func (h *Handler) Handle(ctx context.Context, servers []server.Server, events *event.List) error {
@@ -60,9 +74,13 @@ func (h *Handler) Handle(ctx context.Context, servers []server.Server, events *e
 		found = expected
 	}
 	for _, each := range found {
-		err = errors.Join(err, h.terminate(ctx, each))
+		if each.mayBeKept() {
+			err = errors.Join(err, h.keepOrTerminate(ctx, each))
+		} else {
+			err = errors.Join(err, h.terminate(ctx, each))
+		}
 	}
-	return err
+	return errors.Join(err, h.resumeStarted(ctx, claims, servers))
 }
 
 func (h *Handler) find(ctx context.Context, claims []ports.LaunchedClaim, servers []server.Server) (found []interrupted, err error) {
@@ -89,7 +107,7 @@ func (h *Handler) confirm(ctx context.Context, claim ports.LaunchedClaim) (_ int
 	s, err := h.Fleet.Get(ctx, claim.Server)
 	if !errors.Is(err, fault.NotFound) {
 		// A server may show as stopped during a reboot.
-		return interrupted{LaunchedClaim: claim}, s.State == server.Stopped && !claim.Rebooting, err
+		return interrupted{LaunchedClaim: claim, created: s.Created}, s.State == server.Stopped && !claim.Rebooting, err
 	}
 	heartbeat, err := h.Nodes.LastHeartbeat(ctx, claim.NodeName)
 	return interrupted{LaunchedClaim: claim, deleted: true}, time.Since(heartbeat) > heartbeatTimeout, err
@@ -110,9 +128,12 @@ func (h *Handler) terminate(ctx context.Context, i interrupted) error {
 		h.UnavailableOfferings.MarkUnavailable(i.Plan, backoff.Reclaimed)
 	}
 	// If this fails, core repeats it once the NodeClaim is being deleted.
-	_, _ = h.Fleet.Terminate(ctx, i.Member)
+	_, _ = h.Fleet.Terminate(ctx, i.Member, server.NotDrained)
 	if i.Deleting {
 		return nil
+	}
+	if i.isKnown() {
+		return h.Claims.Interrupt(ctx, i.Claim, fmt.Sprintf("Server %s (%s) %s, and was not started again; NodeClaim %s is deleted", i.Server, i.Plan, what, i.Claim.Name))
 	}
 	h.Meter.Count(ctx, ports.Interruptions, map[string]string{"cause": cause})
 	return h.Claims.Interrupt(ctx, i.Claim, fmt.Sprintf("Server %s (%s) %s; NodeClaim %s is deleted, and its pods get a new node", i.Server, i.Plan, what, i.Claim.Name))

@@ -162,10 +162,11 @@ serviceAccount:
   name: ""
   annotations: {}
 # Lets the controller add a toleration to pending pods, so that each lands on the node that was launched for it.
-# Without this, a batch of pods of different sizes gets Karpenter's stock packing.
+# It also lets the controller take a running pod out of its ReplicaSet, so that its successor starts before it stops.
+# Without this, a batch of pods of different sizes gets Karpenter's stock packing, and a node with a Deployment's last pods stays.
 podPlacement:
   enabled: true
-# Lets the controller create and delete only its own bootstrap token Secrets, and add only its own toleration to pods.
+# Lets the controller create and delete only its own bootstrap token Secrets, and make only those two changes to pods.
 admissionPolicy:
   enabled: true
 # Blocks `helm uninstall` while NodeClaims exist.

@@ -3,6 +3,7 @@ package connection
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -19,7 +20,10 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/statestore"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/history"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
 // callTimeout keeps a command from hanging on a control plane that drops its packets.
@@ -83,6 +87,14 @@ func (c *Cluster) Pools(ctx context.Context) ([]karpv1.NodePool, error) {
 // Spending returns what the controller has stored. With an error, it returns no limit and no pause.
 func (c *Cluster) Spending(ctx context.Context) (spending.Stored, error) {
 	return spending.ReadStored(ctx, statestore.New(c.API))
+}
+
+// RecentMoves returns none if the controller's state cannot be read. Spending reports that.
+func (c *Cluster) RecentMoves(ctx context.Context) protection.Moves {
+	past := history.New(time.Now())
+	parts, _ := statestore.New(c.API).Load(ctx)
+	_ = json.Unmarshal([]byte(parts[string(state.History)]), past)
+	return past.Moves()
 }
 
 // AnyBufferHasReplicas is false if CapacityBuffers cannot be read, as without their CRD. Only the controller knows which nodes they keep.

@@ -60,6 +60,7 @@ func Examine(ctx context.Context, c Config) findings.List {
 	e.checkRBAC(ctx)
 	e.checkJoining(ctx)
 	e.checkController(ctx)
+	e.checkDaemonSets(ctx)
 	switch hasCRDs := e.checkCRDs(); {
 	case hasCRDs && hasUpCloud:
 		e.checkPools(ctx)

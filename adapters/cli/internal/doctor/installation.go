@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -110,14 +111,14 @@ func (e *examination) checkRBAC(ctx context.Context) {
 		}
 		switch name := permission.Verb + " " + path.Join(permission.Resource, permission.Subresource); {
 		case allowed:
-		case permission.Resource == "limitranges" || permission.Resource == "pods" && permission.Verb == "patch":
+		case isOptional(permission):
 			optional = append(optional, name)
 		default:
 			missing = append(missing, name)
 		}
 	}
 	if len(missing) == 0 && len(optional) > 0 {
-		e.Warn("RBAC", fmt.Sprintf("%s may not %s, so nodes are launched but can cost more", account, strings.Join(optional, " or ")),
+		e.Warn("RBAC", fmt.Sprintf("%s may not %s, so nodes are launched but can cost more, and those with a Deployment's last pods are not replaced", account, strings.Join(optional, " or ")),
 			"upgrade the chart, with podPlacement.enabled set to true")
 		return
 	}
@@ -156,4 +157,11 @@ func (e *examination) checkController(ctx context.Context) {
 		e.Fail("controller", "the controller is not running (no leader in namespace "+e.ServiceAccount.Namespace+")",
 			"install the chart, or find out why its pods do not run; for another namespace, pass --service-account")
 	}
+}
+
+// isOptional is true for the rights without which the controller still runs.
+func isOptional(permission authorizationv1.ResourceAttributes) bool {
+	isClusterWide := permission.Namespace == ""
+	isRead := slices.Contains([]string{"limitranges", "deployments", "replicasets", "statefulsets", "services", "resourcequotas"}, permission.Resource)
+	return isRead && isClusterWide || permission.Resource == "pods" && permission.Verb == "patch"
 }

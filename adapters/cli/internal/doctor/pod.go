@@ -17,6 +17,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/podfit"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 )
@@ -50,7 +51,7 @@ func (e *examination) checkPod(ctx context.Context, pod *corev1.Pod) {
 	case len(pod.Spec.SchedulingGates) > 0:
 		e.Fail(podCheck, "the scheduling gate "+pod.Spec.SchedulingGates[0].Name+" blocks it", "whatever set the gate must remove it")
 	case podutils.IsOwnedByDaemonSet(pod):
-		e.Fail(podCheck, "it belongs to a DaemonSet, for which no node is launched", "free resources on its node")
+		e.Fail(podCheck, "it belongs to a DaemonSet, and its node does not take it", evictions.DaemonSetFix)
 	case !podutils.FailedToSchedule(pod):
 		e.Fail(podCheck, "the scheduler "+pod.Spec.SchedulerName+" has not tried to schedule it, and Karpenter waits for that", "check that this scheduler runs")
 	case e.needsAnotherZone(ctx, pod):

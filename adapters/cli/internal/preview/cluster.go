@@ -39,6 +39,7 @@ func readCluster(ctx context.Context, c *connection.Cluster) (_ *snapshot, err e
 	for _, list := range []client.ObjectList{
 		&s.classes, &pods, &corev1.NodeList{}, &appsv1.DaemonSetList{}, &corev1.NamespaceList{}, &corev1.LimitRangeList{}, &policyv1.PodDisruptionBudgetList{},
 		&corev1.PersistentVolumeClaimList{}, &corev1.PersistentVolumeList{}, &storagev1.StorageClassList{}, &storagev1.CSINodeList{},
+		&appsv1.DeploymentList{}, &appsv1.ReplicaSetList{}, &appsv1.StatefulSetList{}, &corev1.ServiceList{}, &corev1.ResourceQuotaList{},
 	} {
 		if err := s.add(ctx, c, list); err != nil {
 			return nil, err

@@ -18,6 +18,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/estimate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -84,7 +85,7 @@ func (c *comparison) keepNodes() (kept []client.Object, moving []*corev1.Pod) {
 		}
 	}
 	for _, pod := range c.pods {
-		if !stays.Has(pod.UID) && !isPerNode(pod) {
+		if !stays.Has(pod.UID) && !evictions.IsPerNode(pod) {
 			moving = append(moving, evicted(pod))
 		}
 	}
@@ -103,7 +104,8 @@ func (c *comparison) candidates() (candidates []nodegroup.Node) {
 			if node := c.groupNodes[name]; node != nil {
 				isTainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
 				candidates = append(candidates, nodegroup.Node{
-					Name: name, Group: g.Name, Price: g.quote.Total(), TakesAnyPod: kube.IsReady(node) && !isTainted, HasFixedPod: fixed.Has(name),
+					Name: name, Group: g.Name, Price: g.quote.Total(), TakesAnyPod: kube.IsReady(node) && !isTainted,
+					HasFixedPod: fixed.Has(name) || c.snapshot.Node(name).IsPinned(),
 				})
 			}
 		}

@@ -2,6 +2,7 @@ package savings
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -12,6 +13,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/workloads"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
 // controllerRequests are the chart's defaults.
@@ -21,10 +24,6 @@ var controllerRequests = corev1.ResourceList{corev1.ResourceCPU: resource.MustPa
 type Stay struct {
 	Pod    string `json:"pod"`
 	Reason string `json:"reason"`
-}
-
-func isPerNode(pod *corev1.Pod) bool {
-	return podutils.IsOwnedByDaemonSet(pod) || podutils.IsOwnedByNode(pod)
 }
 
 func isController(pod *corev1.Pod) bool {
@@ -42,7 +41,7 @@ func (c *comparison) findPods() {
 			pending++
 		default:
 			c.pods = append(c.pods, pod)
-			if !isPerNode(pod) && !workloads.HasRequests(&pod.Spec) {
+			if !evictions.IsPerNode(pod) && !workloads.HasRequests(&pod.Spec) {
 				withoutRequests.Insert(client.ObjectKeyFromObject(pod).String())
 			}
 		}
@@ -58,27 +57,35 @@ func (c *comparison) findPods() {
 	}
 }
 
-// reasonToStay is empty for a pod that may move, if a NodePool takes it.
-func (c *comparison) reasonToStay(pod *corev1.Pod) string {
-	switch {
-	case isPerNode(pod) || c.groupNodes[pod.Spec.NodeName] == nil:
-		return ""
-	case isController(pod):
-		return "it is the controller"
-	case metav1.GetControllerOfNoCopy(pod) == nil:
-		return "nothing would create it again after a drain"
-	case slices.ContainsFunc(c.cluster.volumes.Items, func(volume corev1.PersistentVolume) bool { return isLocalVolumeOf(pod, &volume) }):
-		return "its volume is on the node's own disk"
+// findReasonsToStay marks the pods of node groups that the controller would not move for price either.
+// A workload's last Ready pods are not among them, because an operator can move those with a rollout.
+func (c *comparison) findReasonsToStay() {
+	c.snapshot = evictions.NewSnapshot(&evictions.Objects{Pods: c.cluster.pods, Nodes: c.cluster.nodes, Volumes: c.cluster.volumes}, nil, time.Now())
+	var ending []string
+	for _, source := range c.pods {
+		pod := c.snapshot.Pod(source)
+		if pod == nil || c.groupNodes[source.Spec.NodeName] == nil {
+			continue
+		}
+		cause := pod.Pins()
+		c.reasons[source.UID] = reasonsToStay[cause]
+		if isController(source) {
+			c.reasons[source.UID] = "it is the controller"
+		} else if cause == protection.RunsToCompletion {
+			ending = append(ending, pod.Name)
+		}
 	}
-	return ""
+	if len(ending) > 0 {
+		c.warn("Pods that run to completion keep their nodes, so the saving may be higher once they have ended: %s.", workloads.Some(ending))
+	}
 }
 
-func isLocalVolumeOf(pod *corev1.Pod, volume *corev1.PersistentVolume) bool {
-	claim := volume.Spec.ClaimRef
-	return claim != nil && claim.Namespace == pod.Namespace && (volume.Spec.Local != nil || volume.Spec.HostPath != nil) &&
-		slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name
-		})
+var reasonsToStay = map[protection.Cause]string{
+	protection.NoOwner:           "nothing would create it again after a drain",
+	protection.NodeDisk:          "its volume is on the node's own disk",
+	protection.RunsToCompletion:  "a drain would lose its work, because it runs to completion",
+	protection.NotSafe:           "it is marked safe-to-evict: false",
+	protection.ScaleDownDisabled: "its node is marked scale-down-disabled",
 }
 
 // evicted is the pod as its controller would create it again.
@@ -94,7 +101,7 @@ func (c *comparison) keepNode(node *corev1.Node, needsController bool) (staying 
 	for _, pod := range c.pods {
 		switch {
 		case pod.Spec.NodeName != node.Name:
-		case isPerNode(pod) || c.reasons[pod.UID] != "":
+		case evictions.IsPerNode(pod) || c.reasons[pod.UID] != "":
 			staying = append(staying, pod)
 		default:
 			movable = append(movable, pod)

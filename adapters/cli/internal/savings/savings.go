@@ -14,6 +14,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/estimate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/planlabels"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
@@ -87,6 +88,7 @@ type comparison struct {
 	groupNodes map[string]*corev1.Node
 	groups     []group
 	pods       []*corev1.Pod
+	snapshot   *evictions.Snapshot
 	// reasons says why each pod that must stay on its node group does.
 	reasons map[types.UID]string
 }
@@ -101,15 +103,13 @@ func Compare(ctx context.Context, today *Cluster, listed []nodegroup.Group, m *m
 	if err := c.findGroups(listed); err != nil {
 		return nil, err
 	}
+	c.findPods()
+	c.findReasonsToStay()
 	c.replacements = replacementsOf(c.groups, today.pools)
 	if candidates := c.candidates(); len(candidates) > 0 && !slices.ContainsFunc(candidates, func(n nodegroup.Node) bool { return n.TakesAnyPod }) {
 		c.warn("Every node of the node groups is tainted or not Ready. Give the controller a toleration for those that stay.")
 	}
-	c.findPods()
 	c.priceToday()
-	for _, pod := range c.pods {
-		c.reasons[pod.UID] = c.reasonToStay(pod)
-	}
 	planned, err := c.plan(ctx)
 	if err != nil {
 		return nil, err

@@ -23,6 +23,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/savings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodegroup"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
@@ -102,6 +103,8 @@ func TestAPodThatCannotMoveKeepsItsNode(t *testing.T) {
 	const last = "app-aaaaa-00003"
 	for reason, edit := range map[string]func(*corev1.Pod){
 		"nothing would create it again": func(pod *corev1.Pod) { pod.OwnerReferences = nil },
+		"runs to completion":            func(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure },
+		"safe-to-evict":                 func(pod *corev1.Pod) { pod.Annotations = map[string]string{v1alpha2.AnnotationSafeToEvict: "false"} },
 		"kubernetes.io/hostname":        func(pod *corev1.Pod) { pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: last} },
 		"the node's own disk": func(pod *corev1.Pod) {
 			pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
@@ -170,4 +173,14 @@ func TestTheManifestsCarryLabelsAndTaintsOverAndGetNoFinding(t *testing.T) {
 	ctx, m := open(t)
 	assert.Equal(t, validate.Report{Checked: 3, Problems: []manifest.Problem{}}, validate.Check(ctx, set, m))
 	assert.Regexp(t, `(?s)team: "yes".*weight: 10.*instance-gpu-model.*key: nvidia.com/gpu`, string(text))
+}
+
+func TestALocalVolumeKeepsItsNodeWithNoPodAndSafeToEvictLetsAPodGo(t *testing.T) {
+	waived := testenv.RunningPod("bare", "app-aaaaa-00002", "cpu=100m")
+	waived.Annotations = map[string]string{v1alpha2.AnnotationSafeToEvict: "true"}
+
+	s, err := compare(t, nil, append(fourNodes(), waived, testenv.LocalVolume("app-aaaaa-00003"))...)
+
+	require.NoError(t, err)
+	assert.Equal(t, []string{"app-aaaaa-00003", "app-aaaaa-00001"}, s.Keep)
 }

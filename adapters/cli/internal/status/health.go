@@ -3,6 +3,7 @@ package status
 import (
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 )
@@ -33,15 +35,19 @@ const (
 	NotReady Health = "NotReady"
 	Drifted  Health = "Drifted"
 	Draining Health = "Draining"
+	// Stopped is a node whose server was stopped from outside.
+	Stopped Health = "Stopped"
 	// Buffer is an empty node that suits the pods of a CapacityBuffer.
 	Buffer Health = "Buffer"
 )
 
 // healthOf takes nil for a Node that does not exist.
 func healthOf(claim *karpv1.NodeClaim, node *corev1.Node) Health {
-	switch {
+	switch _, isStopped := nodeclaim.StopOf(claim); {
 	case claim.DeletionTimestamp != nil:
 		return Draining
+	case isStopped:
+		return Stopped
 	case !nodeclaim.Initialized(claim) && !nodeclaim.Condition(claim, karpv1.ConditionTypeRebooting).IsTrue():
 		return Starting
 	case node == nil || !kube.IsReady(node):
@@ -54,11 +60,16 @@ func healthOf(claim *karpv1.NodeClaim, node *corev1.Node) Health {
 
 // surroundings is what decides whether a node's pods may be evicted, and whether an empty node is needed.
 type surroundings struct {
-	pdbs    pdb.Limits
-	buffers []*corev1.Pod
+	pdbs     pdb.Limits
+	buffers  []*corev1.Pod
+	snapshot *evictions.Snapshot
 }
 
-func (o *Overview) readSurroundings(ctx context.Context, c *connection.Cluster) (s surroundings) {
+func (o *Overview) readSurroundings(ctx context.Context, c *connection.Cluster, objects *evictions.Objects) (s surroundings) {
+	if err := objects.ListWorkloads(ctx, c); err != nil {
+		o.Warnings = append(o.Warnings, "the nodes that a workload's last pods keep are not all shown: "+err.Error())
+	}
+	s.snapshot = evictions.NewSnapshot(objects, c.RecentMoves(ctx), time.Now())
 	var err error
 	s.pdbs, err = pdb.NewLimits(ctx, c)
 	if err != nil {

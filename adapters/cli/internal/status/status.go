@@ -4,7 +4,6 @@ package status
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -17,8 +16,11 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/cleanup"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
 
@@ -54,6 +56,8 @@ type Node struct {
 	Created   time.Time `json:"created,omitzero"`
 	// BlockedBy names the PDB or pod that keeps a draining or drifted node.
 	BlockedBy string `json:"blockedBy,omitempty"`
+	// KeptBy says why the node is not removed or replaced, although it costs PerHour.
+	KeptBy string `json:"keptBy,omitempty"`
 }
 
 // Limit is one quota limit of the account.
@@ -65,18 +69,19 @@ type Limit struct {
 
 // Read lists the nodes, sorted by NodePool.
 func Read(ctx context.Context, c *connection.Cluster, limits quota.Room) (*Overview, error) {
-	var pods corev1.PodList
-	var nodes corev1.NodeList
-	claims, claimsErr := c.Claims(ctx)
-	pools, poolsErr := c.Pools(ctx)
-	if err := cmp.Or(claimsErr, errors.Join(poolsErr, c.List(ctx, &pods), c.List(ctx, &nodes))); err != nil {
+	objects, err := evictions.List(ctx, c)
+	if err != nil {
 		return nil, err
 	}
+	pods := objects.Pods
+	nodes := objects.Nodes
+	claims := slices.DeleteFunc(slices.Clone(objects.NodeClaims.Items), func(claim karpv1.NodeClaim) bool { return !kube.IsOurs(claim.Spec.NodeClassRef) })
+	pools := slices.DeleteFunc(slices.Clone(objects.NodePools.Items), func(pool karpv1.NodePool) bool { return !kube.IsOurs(pool.Spec.Template.Spec.NodeClassRef) })
 	o := &Overview{Nodes: []Node{}}
 	onNode := o.countPods(pods.Items)
 	byName := map[string]*karpv1.NodePool{}
 	nodeByName := map[string]*corev1.Node{}
-	around := o.readSurroundings(ctx, c)
+	around := o.readSurroundings(ctx, c, objects)
 	for i := range pools {
 		byName[pools[i].Name] = &pools[i]
 	}
@@ -91,6 +96,7 @@ func Read(ctx context.Context, c *connection.Cluster, limits quota.Room) (*Overv
 		}
 		node := describe(&claims[i], byName[claims[i].Labels[karpv1.NodePoolLabelKey]], onNode[claims[i].Status.NodeName])
 		node.addHealth(&claims[i], registered, onNode[claims[i].Status.NodeName], around)
+		node.addProtection(&claims[i], onNode[claims[i].Status.NodeName], around)
 		o.Nodes = append(o.Nodes, node)
 		o.PerHour += node.PerHour
 	}
@@ -99,6 +105,7 @@ func Read(ctx context.Context, c *connection.Cluster, limits quota.Room) (*Overv
 		o.Quota = append(o.Quota, Limit{level.Limit, level.Used, level.Allowed})
 	}
 	o.warnOfStoppedLaunches(ctx, c, pools)
+	o.Warnings = append(o.Warnings, advice.Lines(evictions.DaemonSetProblems(pods.Items, claims))...)
 	o.addSpending(ctx, c, pools)
 	return o, nil
 }
@@ -151,7 +158,7 @@ func transitionState(claim *karpv1.NodeClaim) string {
 	case !is(karpv1.ConditionTypeInitialized):
 		return "joined, and initializing"
 	case is(karpv1.ConditionTypeDisruptionReason):
-		return "removed when its replacement is ready"
+		return "removed when its replacement and its pods' successors are ready"
 	}
 	return ""
 }
@@ -170,7 +177,7 @@ func steadyState(claim *karpv1.NodeClaim, pool *karpv1.NodePool, pods int, doNot
 	case pool.Spec.Replicas != nil:
 		return "kept, because its NodePool is static"
 	case pods > 0:
-		return "runs"
+		return runs
 	}
 	return emptyState(claim, pool, time.Now())
 }

@@ -28,7 +28,7 @@ func TestStatusShowsWhatHappensNextToEachNode(t *testing.T) {
 	busy := testenv.NodeClaim("busy", usable...)
 	busy.Annotations[v1alpha2.AnnotationCentsPerHour] = "2.5"
 	busy.Status.Allocatable = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
-	env := connectiontest.New(t, testenv.NodePool(), busy, pinned, testenv.RunningPod("web", "busy", "cpu=500m"), testenv.PendingPod("waiting"),
+	env := connectiontest.New(t, testenv.NodePool(), busy, pinned, testenv.Replica("web", "busy", "cpu=500m"), testenv.PendingPod("waiting"),
 		testenv.NodeClaim("booting", usable[0]), testenv.NodeClaim("empty", usable...), testenv.NodeClaim("pinned", usable...),
 		testenv.NodeClaim("rebooting", karpv1.ConditionTypeRebooting),
 		testenv.Node("busy", corev1.ConditionTrue), testenv.Node("empty", corev1.ConditionTrue), testenv.Node("pinned", corev1.ConditionTrue))
@@ -119,4 +119,37 @@ func TestStatusShowsWhatIsBroken(t *testing.T) {
 	}, shown)
 	assert.Equal(t, 1, overview.PendingPods)
 	assert.Contains(t, overview.Warnings[0], "the controller is not running")
+}
+
+func TestStatusSaysWhatKeepsANodeAndWhatThatCosts(t *testing.T) {
+	type claim = *karpv1.NodeClaim
+	stop := func(c claim) { c.Annotations[v1alpha2.AnnotationStopped] = `{"deleteAt":"2027-01-01T12:00:00Z"}` }
+	drift := func(c claim) { c.StatusConditions().SetTrueWithReason(karpv1.ConditionTypeDrifted, "NodeExpiring", "") }
+	solo := testenv.NewDeployment("solo", "a")
+	budget := &policyv1.PodDisruptionBudget{ObjectMeta: solo.ObjectMeta}
+	budget.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": "solo"}}
+	for want, each := range map[string]struct {
+		objects []client.Object
+		edit    func(claim)
+	}{
+		`^runs$`: {objects: solo.Objects()},
+		`^kept at 0.0250 an hour: PDB default/solo allows no eviction$`:                        {objects: append(solo.Objects(), budget)},
+		`^kept at 0.0250 an hour: it holds the local volume disk$`:                             {objects: []client.Object{testenv.LocalVolume("a")}},
+		`^to be replaced: NodeExpiring; kept at 0.0250 an hour: pod default/build runs to com`: {[]client.Object{testenv.JobPod("build", "a")}, drift},
+		`^deleted at \S+, unless its server is started again$`:                                 {edit: stop},
+		`^kept at 0.0250 an hour: it holds the local volume`:                                   {[]client.Object{testenv.LocalVolume("a")}, stop},
+	} {
+		c := testenv.NodeClaim("a", karpv1.ConditionTypeLaunched, karpv1.ConditionTypeRegistered, karpv1.ConditionTypeInitialized)
+		c.Annotations[v1alpha2.AnnotationCentsPerHour] = "2.5"
+		if each.edit != nil {
+			each.edit(c)
+		}
+		env := connectiontest.New(t, append(each.objects, testenv.NodePool(), c, testenv.Node("a", corev1.ConditionTrue))...)
+
+		overview, err := status.Read(t.Context(), env.Cluster, nil)
+
+		require.NoError(t, err)
+		assert.Regexp(t, want, overview.Nodes[0].Next)
+		assert.Equal(t, strings.Contains(want, "kept"), overview.Nodes[0].KeptBy != "", want)
+	}
 }

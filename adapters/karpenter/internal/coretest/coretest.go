@@ -23,8 +23,10 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cloudinit"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/movingpods"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -32,6 +34,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/history"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -52,14 +55,20 @@ type Environment struct {
 	Catalog *catalog.Catalog
 	Fleet   *fleet.Fleet
 	Pauses  *launch.Pauses
+	// RefusesToken trips the CircuitBreaker.
+	RefusesToken bool
 	// Ledger has no limit for the cluster.
 	Ledger *spending.Ledger
 	Judge  purchase.Judge
 
-	Client   client.WithWatch
-	Recorder *testenv.Recorder
-	Class    *v1alpha2.UpCloudNodeClass
-	Pool     *karpv1.NodePool
+	// Client shows pods as they are stored, and PodClient as they would be created again.
+	Client    client.WithWatch
+	PodClient client.Client
+	History   *history.History
+	Snapshots evictions.Source
+	Recorder  *testenv.Recorder
+	Class     *v1alpha2.UpCloudNodeClass
+	Pool      *karpv1.NodePool
 
 	Provider      *karpenter.CloudProvider
 	InstanceTypes *instancetype.Provider
@@ -84,6 +93,9 @@ func New(tb testing.TB, requirements ...karpv1.NodeSelectorRequirementWithMinVal
 	e.Catalog = testenv.Catalog(tb, e.API)
 	e.Fleet = testenv.Fleet(e.API, &testenv.Meter{})
 	e.Client = testenv.Kubernetes(e.Class, e.Pool).Build()
+	e.PodClient = movingpods.Client{Client: e.Client, Clock: e.Clock, MayReadWorkloads: true}
+	e.History = history.New(e.Clock.Now().Add(-24 * time.Hour))
+	e.Snapshots = evictions.NewSource(e.Clock, e.Client, true, e.History)
 	e.InstanceTypes = instancetype.NewProvider(e.Client, e.Catalog)
 	e.Ledger = e.InstanceTypes.Ledger
 	e.Judge = purchase.Judge{Clock: e.Clock, Client: e.Client, Recorder: e.Recorder, Breaker: e.InstanceTypes.Breaker}
@@ -99,7 +111,7 @@ func New(tb testing.TB, requirements ...karpv1.NodeSelectorRequirementWithMinVal
 	matcher, err := health.NewRepairPolicyMatcher(e.Context, e.Provider)
 	require.NoError(tb, err)
 	e.Cluster = state.NewCluster(e.Clock, e.Client, e.Provider, state.WithRepairPolicyMatcher(matcher))
-	e.Provisioner = coreprovisioning.NewProvisioner(provisioning.SchedulerClient(e.Client), e.Recorder, e.Provider, e.Cluster, e.Clock, nil, nil)
+	e.Provisioner = coreprovisioning.NewProvisioner(provisioning.SchedulerClient(e.PodClient), e.Recorder, e.Provider, e.Cluster, e.Clock, nil, nil)
 	e.Queue = coredisruption.NewQueue(e.Client, e.Recorder, e.Cluster, e.Clock, e.Provisioner)
 	return e
 }
@@ -182,7 +194,7 @@ func (e *Environment) Schedule() corescheduling.Results {
 // Disrupt does what core's disruption controller does with one method, and returns the commands without running them.
 func (e *Environment) Disrupt(method coredisruption.Method) []coredisruption.Command {
 	e.t.Helper()
-	candidates, err := coredisruption.GetCandidates(e.Context, e.Cluster, e.Client, e.Recorder, e.Clock, e.Provider, method.ShouldDisrupt, method.Class(), e.Queue)
+	candidates, err := coredisruption.GetCandidates(e.Context, e.Cluster, e.PodClient, e.Recorder, e.Clock, e.Provider, method.ShouldDisrupt, method.Class(), e.Queue)
 	require.NoError(e.t, err)
 	if len(candidates) == 0 {
 		return nil
@@ -196,5 +208,5 @@ func (e *Environment) Disrupt(method coredisruption.Method) []coredisruption.Com
 
 // Planner returns a planner over the Environment's state.
 func (e *Environment) Planner(patcher provisioning.PatchChecker) provisioning.Planner {
-	return provisioning.Planner{Client: provisioning.SchedulerClient(e.Client), Cluster: e.Cluster, Provisioner: e.Provisioner, CloudProvider: e.Provider, InstanceTypes: e.InstanceTypes, Patcher: patcher}
+	return provisioning.Planner{Client: provisioning.SchedulerClient(e.PodClient), Cluster: e.Cluster, Provisioner: e.Provisioner, CloudProvider: e.Provider, InstanceTypes: e.InstanceTypes, Patcher: patcher}
 }

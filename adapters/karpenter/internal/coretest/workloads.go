@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/awslabs/operatorpkg/status"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/disruption"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -22,7 +24,7 @@ func (e *Environment) AddReplicas(name, node string, count int, requests ...stri
 	for i := range count {
 		pod := testenv.RunningPod(fmt.Sprint(name, "-", node, "-", i), node, requests...)
 		pod.Labels = map[string]string{"app": name}
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: name, UID: types.UID(name), Controller: new(true)}}
+		pod.OwnerReferences = testenv.OwnedBy("ReplicaSet", name)
 		e.Create(pod)
 		pods = append(pods, pod)
 	}
@@ -44,4 +46,19 @@ func (e *Environment) BlockEvictions(name string) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceDefault, Name: name},
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}},
 	})
+}
+
+// TokenRefused implements ports.Access.
+func (e *Environment) TokenRefused() bool { return e.RefusesToken }
+
+// CircuitBreaker returns one that RefusesToken trips.
+func (e *Environment) CircuitBreaker() *disruption.CircuitBreaker {
+	return disruption.NewCircuitBreaker(e, kube.NewHealth(e.Client, time.Hour), e.Recorder)
+}
+
+// Drift gives the NodeClaim the condition Drifted.
+func (e *Environment) Drift(claim *karpv1.NodeClaim) {
+	e.t.Helper()
+	claim.StatusConditions(status.WithClock(e.Clock)).SetTrue(karpv1.ConditionTypeDrifted)
+	e.Update(claim)
 }

@@ -20,7 +20,7 @@ import (
 const limitRangeMaxAge = 5 * time.Second
 
 // WithLimitRanges returns a client whose lists of DaemonSets have the requests that LimitRanges will give their pods.
-// Core would count nothing for such a DaemonSet until it has a pod.
+// Core would count nothing for such a DaemonSet until it has a pod. The template of a single ReplicaSet or StatefulSet gets them too.
 //
 // LimitRanges are read through uncached, so that a controller without that right still starts.
 func WithLimitRanges(kubeClient client.Client, uncached client.Reader, clk clock.PassiveClock) client.Client {
@@ -38,6 +38,19 @@ type defaultingClient struct {
 	readAt time.Time
 	// forbidden is set once the missing right has been logged.
 	forbidden bool
+}
+
+func (c *defaultingClient) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+	if err := c.Client.Get(ctx, key, object, options...); err != nil {
+		return err
+	}
+	switch workload := object.(type) {
+	case *appsv1.ReplicaSet:
+		limitranges.Apply(&workload.Spec.Template.Spec, key.Namespace, c.limitRanges(ctx))
+	case *appsv1.StatefulSet:
+		limitranges.Apply(&workload.Spec.Template.Spec, key.Namespace, c.limitRanges(ctx))
+	}
+	return nil
 }
 
 func (c *defaultingClient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -17,37 +16,39 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/budgets"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/drain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
-// maxGraceSeconds is longer than any billing period, and far from overflowing a Duration.
-const maxGraceSeconds = 1 << 24
+// shutdownTime is what the kubelet gives the pods that a drain leaves, once its server is shut down.
+const shutdownTime = 30 * time.Second
 
-// billingHold hides a node from one of core's consolidation methods until its paid period is nearly over.
+// billingHold hides a node from consolidation until its paid period is nearly over.
 type billingHold struct {
-	wrapper
-
 	clock    clock.Clock
 	client   client.Client
 	cluster  *state.Cluster
 	recorder events.Recorder
-	period   billing.Period
-	release  quotaRelease
-	// teardowns may be nil.
+	// period is 0 if no node is held.
+	period    billing.Period
+	release   quotaRelease
 	teardowns *fleet.TeardownTimes
-
-	// lastEligible names the candidates that the method was last given.
-	lastEligible sets.Set[string]
 }
 
 type heldNodes map[*coredisruption.Candidate]billing.Window
 
-func (h *billingHold) ComputeCommands(ctx context.Context, allowed map[string]int, candidates ...*coredisruption.Candidate) ([]coredisruption.Command, error) {
-	due, held, err := h.partition(ctx, candidates)
+// due is a filter.
+func (h billingHold) due(ctx context.Context, r round) ([]*coredisruption.Candidate, error) {
+	if h.period == 0 || len(r.candidates) == 0 {
+		return r.candidates, nil
+	}
+	due, held, err := h.partition(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -58,44 +59,31 @@ func (h *billingHold) ComputeCommands(ctx context.Context, allowed map[string]in
 		}
 	}
 	eligible := slices.Concat(released, due)
-	if h.Reason() == karpv1.DisruptionReasonEmpty {
+	if r.method.Reason() == karpv1.DisruptionReasonEmpty {
 		// Core would spend the budget on the most expensive nodes, and not on the most urgent.
-		eligible = withinBudgets(eligible, allowed)
+		return withinBudgets(eligible, r.budgets), nil
 	}
-	h.resetConsolidationCache(eligible)
-	if len(eligible) == 0 {
-		return nil, nil
-	}
-	commands, err := h.Method.ComputeCommands(ctx, allowed, eligible...)
-	return slices.DeleteFunc(commands, h.isTooLate), err
+	return eligible, nil
 }
 
-// resetConsolidationCache makes core evaluate a node that has just become eligible. Core otherwise caches "nothing to do" for five minutes.
-func (h *billingHold) resetConsolidationCache(eligible []*coredisruption.Candidate) {
-	names := sets.New[string]()
-	for _, c := range eligible {
-		names.Insert(c.Name())
-	}
-	if !h.lastEligible.IsSuperset(names) {
-		h.cluster.MarkUnconsolidated()
-	}
-	h.lastEligible = names
-}
-
-// paidFrom reports false for a node that is never held.
-func paidFrom(c *coredisruption.Candidate) (time.Time, bool) {
-	from, known := nodeclaim.Timestamp(c.NodeClaim, v1alpha2.AnnotationPaidFrom)
-	return from, known && c.NodePool.Annotations[v1alpha2.AnnotationPaidHour] != "false"
+// PaidFrom reports false for a node that is never held.
+func PaidFrom(pool *karpv1.NodePool, claim *karpv1.NodeClaim) (time.Time, bool) {
+	from, known := nodeclaim.Timestamp(claim, v1alpha2.AnnotationPaidFrom)
+	return from, known && pool.Annotations[v1alpha2.AnnotationPaidHour] != "false"
 }
 
 // partition returns each NodePool's due nodes with the most urgent first.
-func (h *billingHold) partition(ctx context.Context, candidates []*coredisruption.Candidate) (due []*coredisruption.Candidate, _ heldNodes, _ error) {
-	for _, c := range candidates {
-		if _, holdable := paidFrom(c); !holdable {
+func (h billingHold) partition(ctx context.Context, r round) (due []*coredisruption.Candidate, _ heldNodes, _ error) {
+	snapshot, err := r.snapshot()
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, c := range r.candidates {
+		if _, holdable := PaidFrom(c.NodePool, c.NodeClaim); !holdable {
 			due = append(due, c)
 		}
 	}
-	windows, err := h.windows(ctx, candidates)
+	windows, err := h.windows(ctx, r.method.Reason(), r.candidates, snapshot)
 	held := heldNodes{}
 	for _, window := range windows {
 		if window.Open(h.clock.Now()) {
@@ -114,11 +102,13 @@ type candidateWindow struct {
 }
 
 // windows leaves out the nodes that are never held.
-func (h *billingHold) windows(ctx context.Context, candidates []*coredisruption.Candidate) (windows []candidateWindow, _ error) {
+func (h billingHold) windows(
+	ctx context.Context, reason karpv1.DisruptionReason, candidates []*coredisruption.Candidate, snapshot *evictions.Snapshot,
+) (windows []candidateWindow, _ error) {
 	byName := map[string]*coredisruption.Candidate{}
 	byPool := map[string][]billing.Node{}
 	for _, c := range candidates {
-		from, holdable := paidFrom(c)
+		from, holdable := PaidFrom(c.NodePool, c.NodeClaim)
 		if !holdable {
 			continue
 		}
@@ -126,14 +116,15 @@ func (h *billingHold) windows(ctx context.Context, candidates []*coredisruption.
 		if err != nil {
 			return nil, err
 		}
+		node.Successors = snapshot.Check(protection.Price, c.Name()).SuccessorTime()
 		byName[c.Name()] = c
 		byPool[c.NodePool.Name] = append(byPool[c.NodePool.Name], node)
 	}
 	now := h.clock.Now()
-	sizes, _ := coredisruption.NodePoolStats(h.cluster, h.Reason())
+	sizes, _ := coredisruption.NodePoolStats(h.cluster, reason)
 	for name, nodes := range byPool {
 		pool := byName[nodes[0].Name].NodePool
-		pace := billing.Pool{Size: sizes[name], BudgetAt: budgets.Of(pool, h.Reason()), Observed: h.observed(name)}
+		pace := billing.Pool{Size: sizes[name], BudgetAt: budgets.Of(pool, reason), Observed: h.observed(name)}
 		for _, window := range h.period.Windows(nodes, pace, now) {
 			windows = append(windows, candidateWindow{window, byName[window.Name]})
 		}
@@ -142,10 +133,8 @@ func (h *billingHold) windows(ctx context.Context, candidates []*coredisruption.
 }
 
 // observed takes the boots from the NodePool's own nodes, because they depend on its plans and its user data.
-func (h *billingHold) observed(pool string) (observed billing.Observed) {
-	if h.teardowns != nil {
-		observed.Teardowns = h.teardowns.Latest()
-	}
+func (h billingHold) observed(pool string) (observed billing.Observed) {
+	observed.Teardowns = h.teardowns.Latest()
 	for node := range h.cluster.Nodes() {
 		if node.NodeClaim == nil || node.Labels()[karpv1.NodePoolLabelKey] != pool {
 			continue
@@ -157,7 +146,7 @@ func (h *billingHold) observed(pool string) (observed billing.Observed) {
 	return observed
 }
 
-func (h *billingHold) billingNode(ctx context.Context, c *coredisruption.Candidate, from time.Time) (billing.Node, error) {
+func (h billingHold) billingNode(ctx context.Context, c *coredisruption.Candidate, from time.Time) (billing.Node, error) {
 	pods, err := c.Pods(ctx, h.client)
 	if err != nil {
 		return billing.Node{}, err
@@ -167,38 +156,50 @@ func (h *billingHold) billingNode(ctx context.Context, c *coredisruption.Candida
 		PaidFrom: from,
 		Grace:    h.gracePeriod(c.NodeClaim, pods),
 		HasPods:  !c.IsEmpty(),
-		WellUsed: !c.IsEmpty() && billing.IsWellUsed(cpuAndMemory(c.PodRequests()), cpuAndMemory(c.Allocatable())),
+		WellUsed: isWellUsed(c),
 	}, nil
+}
+
+func isWellUsed(c *coredisruption.Candidate) bool {
+	return !c.IsEmpty() && billing.IsWellUsed(cpuAndMemory(c.PodRequests()), cpuAndMemory(c.Allocatable()))
 }
 
 func cpuAndMemory(list corev1.ResourceList) capacity.Amounts {
 	return capacity.Amounts{capacity.CPU: list.Cpu().MilliValue(), capacity.Memory: list.Memory().Value()}
 }
 
-// gracePeriod is the longest that a drain may take. Core drains DaemonSet pods after the others, so the two periods add up.
-func (h *billingHold) gracePeriod(claim *karpv1.NodeClaim, pods []*corev1.Pod) time.Duration {
-	var daemons, others time.Duration
+// gracePeriod is the longest that the pods may take to stop. Core drains DaemonSet pods after the others, and the shutdown comes last.
+func (h billingHold) gracePeriod(claim *karpv1.NodeClaim, pods []*corev1.Pod) time.Duration {
+	var others, daemons, shutdown time.Duration
 	for _, pod := range pods {
-		seconds := pod.Spec.TerminationGracePeriodSeconds
-		if seconds == nil || !podutils.IsWaitingEviction(pod, h.clock) {
-			continue
-		}
-		if grace := time.Duration(min(*seconds, maxGraceSeconds)) * time.Second; podutils.IsOwnedByDaemonSet(pod) {
-			daemons = max(daemons, grace)
-		} else {
-			others = max(others, grace)
+		switch {
+		case evictions.NeedsShutdown(pod):
+			shutdown = shutdownTime
+		case !podutils.IsWaitingEviction(pod, h.clock):
+		case podutils.IsOwnedByDaemonSet(pod):
+			daemons = max(daemons, drain.GracePeriodOf(pod))
+		default:
+			others = max(others, drain.GracePeriodOf(pod))
 		}
 	}
 	if limit := claim.Spec.TerminationGracePeriod; limit != nil {
-		return min(daemons+others, limit.Duration)
+		return min(others+daemons, limit.Duration) + shutdown
 	}
-	return daemons + others
+	return others + daemons + shutdown
 }
 
-// isTooLate rejects a replacement that would leave both servers billed for the next period.
-func (h *billingHold) isTooLate(command coredisruption.Command) bool {
-	return len(command.Replacements) > 0 && slices.ContainsFunc(command.Candidates, func(c *coredisruption.Candidate) bool {
-		from, holdable := paidFrom(c)
-		return holdable && h.period.TooLateToReplace(from, h.clock.Now())
-	})
+// isInTime is a check. It refuses a replacement that would leave both servers billed for the next period.
+func (h billingHold) isInTime(_ context.Context, r round, command *coredisruption.Command) (bool, error) {
+	if h.period == 0 || len(command.Replacements) == 0 {
+		return true, nil
+	}
+	snapshot, err := r.snapshot()
+	if err != nil {
+		return false, err
+	}
+	successors := snapshot.Check(protection.Price, command.SourceNodeNames()...).SuccessorTime()
+	return !slices.ContainsFunc(command.Candidates, func(c *coredisruption.Candidate) bool {
+		from, holdable := PaidFrom(c.NodePool, c.NodeClaim)
+		return holdable && h.period.TooLateToReplace(billing.Node{PaidFrom: from, Successors: successors}, h.clock.Now())
+	}), nil
 }

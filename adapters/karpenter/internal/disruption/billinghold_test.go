@@ -67,7 +67,7 @@ func TestTheGracePeriodsOfPodsAndDaemonSetsAddUp(t *testing.T) {
 	for age, due := range map[time.Duration]bool{37 * time.Minute: false, 38 * time.Minute: true} {
 		env := newEnvironment(t)
 		env.AddNode("a", coretest.SmallPlan, age)
-		pod := testenv.RunningPod("web", "a", "cpu=100m")
+		pod := testenv.Replica("web", "a", "cpu=100m")
 		pod.Spec.TerminationGracePeriodSeconds = new(int64(600))
 		daemon := testenv.RunningPod("logs", "a")
 		daemon.Spec.TerminationGracePeriodSeconds = new(int64(300))
@@ -82,7 +82,7 @@ func TestAWellUsedNodeIsHeldWithoutAnEvent(t *testing.T) {
 	for request, events := range map[string]int{"cpu=100m": 1, "cpu=1": 0} {
 		env := newEnvironment(t)
 		env.AddNode("a", coretest.SmallPlan, 0)
-		env.Create(testenv.RunningPod("web", "a", request))
+		env.Create(testenv.Replica("web", "a", request))
 
 		assert.Empty(t, env.disrupted(env.wrap(consolidation())))
 		assert.Len(t, env.Recorder.Messages("HeldForPaidTime"), events, request)
@@ -93,7 +93,7 @@ func TestAReplacementThatWouldEndInTheNextHourIsDropped(t *testing.T) {
 	for age, replaced := range map[time.Duration]bool{55 * time.Minute: true, 57 * time.Minute: false} {
 		env := newEnvironment(t)
 		env.AddNode("a", coretest.SmallPlan, age)
-		env.Create(testenv.RunningPod("web", "a", "cpu=100m"))
+		env.Create(testenv.Replica("web", "a", "cpu=100m"))
 		method := consolidation()
 		method.replaces = true
 

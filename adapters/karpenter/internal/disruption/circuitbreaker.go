@@ -7,7 +7,6 @@ import (
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/events"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -25,23 +24,22 @@ func NewCircuitBreaker(access ports.Access, health *kube.Health, recorder events
 	return &CircuitBreaker{access, health, recorder}
 }
 
-// Wrap puts a disruption method behind the circuit breaker.
-func (b *CircuitBreaker) Wrap(method coredisruption.Method) coredisruption.Method {
-	return behindBreaker{wrapper{method}, b}
-}
-
-// allows publishes an event if it stops the disruption of a node that is due.
-func (b *CircuitBreaker) allows(ctx context.Context, claim *karpv1.NodeClaim, isDue bool) bool {
-	// Checked for every node, so that an outage is seen even while none is due.
-	cause := b.tripCause(ctx)
-	if isDue && cause != "" {
+// Allows is for a NodeClaim that is due for disruption. It publishes an event if it stops that.
+func (b *CircuitBreaker) Allows(ctx context.Context, claim *karpv1.NodeClaim) bool {
+	cause := b.TripCause(ctx)
+	if cause != "" {
 		b.recorder.Publish(disruptionPaused(claim, cause))
 	}
-	return isDue && cause == ""
+	return cause == ""
 }
 
-// tripCause is empty while disruption is allowed.
-func (b *CircuitBreaker) tripCause(ctx context.Context) string {
+// allowsCandidate is a filter.
+func (b *CircuitBreaker) allowsCandidate(ctx context.Context, _ round, c *coredisruption.Candidate) (bool, error) {
+	return b.Allows(ctx, c.NodeClaim), nil
+}
+
+// TripCause is empty while disruption is allowed.
+func (b *CircuitBreaker) TripCause(ctx context.Context) string {
 	switch outage, err := b.health.InOutage(ctx); {
 	case b.access.TokenRefused():
 		return "UpCloud refuses the token, so the node could be neither removed nor replaced; renew the token"
@@ -51,18 +49,4 @@ func (b *CircuitBreaker) tripCause(ctx context.Context) string {
 		return "most nodes are not Ready, or have only just recovered; check the control plane and the network"
 	}
 	return ""
-}
-
-type behindBreaker struct {
-	wrapper
-
-	breaker *CircuitBreaker
-}
-
-func (m behindBreaker) ShouldDisrupt(ctx context.Context, c *coredisruption.Candidate) bool {
-	// A node that is still starting is not unhealthy. The liveness controller has its deadlines.
-	if m.Reason() == karpv1.DisruptionReasonUnhealthy && !nodeclaim.Initialized(c.NodeClaim) {
-		return false
-	}
-	return m.breaker.allows(ctx, c.NodeClaim, m.Method.ShouldDisrupt(ctx, c))
 }

@@ -9,8 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/disruption"
@@ -20,7 +18,7 @@ import (
 
 func TestNothingIsDisruptedWhileTheTokenIsRefusedOrMostNodesAreDown(t *testing.T) {
 	for cause, arrange := range map[string]func(*environment){
-		"renew the token": func(env *environment) { env.tokenRefused = true },
+		"renew the token": func(env *environment) { env.RefusesToken = true },
 		"most nodes are not Ready": func(env *environment) {
 			env.Create(testenv.Node("group-1", corev1.ConditionUnknown), testenv.Node("group-2", corev1.ConditionUnknown))
 		},
@@ -40,10 +38,10 @@ func TestNothingIsDisruptedWhileTheTokenIsRefusedOrMostNodesAreDown(t *testing.T
 
 func TestANodeThatIsStillStartingIsNotRepaired(t *testing.T) {
 	env := newEnvironment(t)
-	repair := env.wrap(&fakeMethod{reason: karpv1.DisruptionReasonUnhealthy})
-	for _, conditions := range [][]string{nil, {karpv1.ConditionTypeInitialized}} {
-		candidate := &coredisruption.Candidate{StateNode: &state.StateNode{NodeClaim: testenv.NodeClaim("a", conditions...)}}
+	env.AddNode("broken", coretest.SmallPlan, 0)
+	starting := env.AddNode("starting", coretest.SmallPlan, 0)
+	starting.StatusConditions().SetUnknown(karpv1.ConditionTypeInitialized)
+	env.Update(starting)
 
-		assert.Equal(t, conditions != nil, repair.ShouldDisrupt(env.Context, candidate))
-	}
+	assert.Equal(t, []string{"broken"}, env.disrupted(env.wrap(repair())))
 }

@@ -12,45 +12,43 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 )
 
-// headroomCheck wraps a method that launches a replacement before it removes a
-// node. It reports when quota or capacity is not enough for both.
-type headroomCheck struct {
-	wrapper
-
+// headroom is for the methods that launch a replacement before they remove a node. It reports when quota or capacity is not enough for both.
+type headroom struct {
 	instanceTypes *instancetype.Provider
 	recorder      events.Recorder
 }
 
-func (h headroomCheck) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*coredisruption.Candidate) ([]coredisruption.Command, error) {
-	var possible []*coredisruption.Candidate
-	for _, c := range candidates {
-		// For a static NodePool, core would create a NodeClaim that cannot launch, again and again.
-		if c.OwnedByStaticNodePool() && c.RepairPolicyResult.Action != cloudprovider.RebootNode {
-			if obstacle := h.obstacle(ctx, c, instancetype.AnyPlan); obstacle.Cause != "" {
-				h.report(ctx, c, obstacle)
-				continue
-			}
-		}
-		possible = append(possible, c)
+// allowsStatic is a filter. For a static NodePool, core would create a NodeClaim that cannot launch, again and again.
+func (h headroom) allowsStatic(ctx context.Context, _ round, c *coredisruption.Candidate) (bool, error) {
+	if !c.OwnedByStaticNodePool() || c.RepairPolicyResult.Action == cloudprovider.RebootNode {
+		return true, nil
 	}
-	commands, err := h.Method.ComputeCommands(ctx, budgets, possible...)
-	if err != nil || len(commands) > 0 {
-		return commands, err
+	obstacle := h.obstacle(ctx, c, instancetype.AnyPlan)
+	if obstacle.Cause != "" {
+		h.publish(ctx, c, obstacle)
 	}
-	for _, c := range possible {
+	return obstacle.Cause == "", nil
+}
+
+// report is a check that refuses nothing. It says why a method has found no command.
+func (h headroom) report(ctx context.Context, r round, commands []coredisruption.Command) ([]coredisruption.Command, error) {
+	if len(commands) > 0 {
+		return commands, nil
+	}
+	for _, c := range r.candidates {
 		requested := instancetype.Size(c.PodRequests())
 		fits := func(entry *instancetype.Entry) bool {
 			return instancetype.Size(entry.InstanceType.Allocatable()).Holds(requested)
 		}
-		if obstacle := h.obstacle(ctx, c, fits); obstacle.Cause != "" && budgets[c.NodePool.Name] > 0 {
-			h.report(ctx, c, obstacle)
+		if obstacle := h.obstacle(ctx, c, fits); obstacle.Cause != "" && r.budgets[c.NodePool.Name] > 0 {
+			h.publish(ctx, c, obstacle)
 		}
 	}
 	return nil, nil
 }
 
 // obstacle says why no plan that matches is available. It is the zero value if one is.
-func (h headroomCheck) obstacle(ctx context.Context, c *coredisruption.Candidate, matches func(*instancetype.Entry) bool) offer.Obstacle {
+func (h headroom) obstacle(ctx context.Context, c *coredisruption.Candidate, matches func(*instancetype.Entry) bool) offer.Obstacle {
 	set, err := h.instanceTypes.ForNodePool(ctx, c.NodePool)
 	if err != nil {
 		log.FromContext(ctx).Error(err, "failed checking for headroom", "NodePool", c.NodePool.Name)
@@ -60,7 +58,7 @@ func (h headroomCheck) obstacle(ctx context.Context, c *coredisruption.Candidate
 	return obstacle
 }
 
-func (h headroomCheck) report(ctx context.Context, c *coredisruption.Candidate, obstacle offer.Obstacle) {
+func (h headroom) publish(ctx context.Context, c *coredisruption.Candidate, obstacle offer.Obstacle) {
 	h.recorder.Publish(noHeadroom(c.NodeClaim, obstacle))
 	h.instanceTypes.RecheckQuota(ctx, obstacle)
 }

@@ -13,7 +13,7 @@ func TestAReplacementThatQuotaBlocksIsReported(t *testing.T) {
 	for cores, events := range map[int]int{3: 1, 4: 0} {
 		env := newEnvironment(t)
 		env.AddNode("a", coretest.SmallPlan, 0)
-		env.Create(testenv.RunningPod("web", "a", "cpu=1500m"))
+		env.Create(testenv.Replica("web", "a", "cpu=1500m"))
 		env.SetLimit("cores", cores)
 		method := drift()
 		method.findsNothing = true

@@ -1,111 +1,129 @@
-// Package disruption puts the provider's rules around core's disruption methods.
+// Package disruption puts the provider's rules around core's disruption methods: filters of candidates, and checks of commands.
 package disruption
 
 import (
-	"slices"
+	"context"
 	"time"
 
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/drain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/rebalancing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 )
 
-// Config is what the methods need together. Each is given only its own part.
+// Config is what the rules need together. Each is given only its own part.
 type Config struct {
-	Clock          clock.Clock
+	Clock clock.Clock
+	// Client shows every pod as it is, unlike the Planner's.
 	Client         client.Client
-	Cluster        *state.Cluster
-	Provisioner    *coreprovisioning.Provisioner
 	Planner        provisioning.Planner
 	Judge          purchase.Judge
 	Recorder       events.Recorder
-	InstanceTypes  *instancetype.Provider
+	Snapshots      evictions.Source
 	CircuitBreaker *CircuitBreaker
-	// Teardowns sizes the margins of the billing hold, if it is set.
-	Teardowns *fleet.TeardownTimes
-	// Moves is nil if nothing is rebalanced.
-	Moves *Moves
+	Teardowns      *fleet.TeardownTimes
+	Moves          *Moves
 	// BillingPeriod is 0 if no node is held, and TTL is 0 if that timer is off.
 	BillingPeriod billing.Period
 	TTL           time.Duration
 }
 
-// Methods returns core's methods, wrapped. The TTL method comes before core's method for empty nodes, and rebalancing before consolidation.
-func Methods(core []coredisruption.Method, c Config) []coredisruption.Method {
-	var methods []coredisruption.Method
-	for _, method := range core {
-		if method.Reason() == karpv1.DisruptionReasonEmpty && c.TTL > 0 {
-			methods = append(methods, c.CircuitBreaker.Wrap(ttlMethod{clock: c.Clock, cluster: c.Cluster, recorder: c.Recorder, ttl: c.TTL}))
-		}
-		if method.Reason() != karpv1.DisruptionReasonEmpty && method.Reason() != karpv1.DisruptionReasonUnderutilized {
-			method = spotOnlyCheck{wrapper: wrapper{method}, instanceTypes: c.InstanceTypes}
-			method = c.withPurchaseCheck(packedReplacements{wrapper: wrapper{method}, planner: c.Planner})
-			method = headroomCheck{wrapper: wrapper{method}, instanceTypes: c.InstanceTypes, recorder: c.Recorder}
-			methods = append(methods, c.CircuitBreaker.Wrap(method))
-			continue
-		}
-		if method.Reason() == karpv1.DisruptionReasonUnderutilized {
-			method = c.withPurchaseCheck(spotOnlyCheck{wrapper: wrapper{method}, instanceTypes: c.InstanceTypes})
-		}
-		method = skipReserved{wrapper{method}}
-		if c.BillingPeriod > 0 {
-			method = c.newBillingHold(method)
-		}
-		methods = append(methods, c.CircuitBreaker.Wrap(method))
+// Methods returns core's methods and ours in the order in which core tries them, each behind its rules.
+func Methods(core []coredisruption.Method, c Config) (methods []coredisruption.Method) {
+	planner := c.Planner
+	var (
+		breaker   = eachCandidate(c.CircuitBreaker.allowsCandidate)
+		protect   = protector{clock: c.Clock, client: c.Client, recorder: c.Recorder, successors: drain.Successors{Clock: c.Clock, Client: c.Client}}
+		protected = eachCandidate(protect.allowsCandidate)
+		reserved  = eachCandidate(isNotReserved)
+		hold      = c.newBillingHold()
+		headroom  = headroom{instanceTypes: planner.InstanceTypes, recorder: c.Recorder}
+
+		spotOnly       = spotOnlyCheck(planner.InstanceTypes)
+		stillProtected = eachCommand(protect.allowsCommand)
+		successors     = eachCommand(protect.canStartSuccessors)
+		packed         = eachCommand(replacements{planner}.pack)
+		purchases      = eachCommand(purchaseCheck{recorder: c.Recorder, judge: c.Judge, instanceTypes: planner.InstanceTypes}.allows)
+	)
+	add := func(method coredisruption.Method, filters []filter, checks []check) {
+		methods = append(methods, newChain(method, filters, checks, c.Clock, planner.Cluster, c.Snapshots))
 	}
-	if c.Moves == nil {
-		return methods
+	// Rebalancing comes before consolidation. That would replace nodes with one large node, which rebalancing would then replace again.
+	of := byReason(core)
+	for _, repair := range of[karpv1.DisruptionReasonUnhealthy] {
+		add(repair,
+			[]filter{eachCandidate(isInitialized), breaker, protected, eachCandidate(headroom.allowsStatic)},
+			[]check{headroom.report, spotOnly, packed, purchases})
 	}
-	return withRebalancing(methods, c.newRebalancing())
+	if c.TTL > 0 {
+		add(ttlMethod{clock: c.Clock, cluster: planner.Cluster, recorder: c.Recorder, ttl: c.TTL}, []filter{breaker, protected}, nil)
+	}
+	for _, emptiness := range of[karpv1.DisruptionReasonEmpty] {
+		add(emptiness, []filter{reserved, breaker, protected, hold.due}, nil)
+	}
+	for _, drift := range withExpiry(of[karpv1.DisruptionReasonDrifted], c.Clock, c.Client) {
+		add(drift,
+			[]filter{breaker, protected, eachCandidate(protect.isNotForcedEarly), eachCandidate(headroom.allowsStatic)},
+			[]check{headroom.report, spotOnly, stillProtected, successors, packed, eachCommand(passOnDaemonSets), purchases})
+	}
+	add(c.newRebalancing(hold),
+		[]filter{reserved, breaker, protected},
+		[]check{stillProtected, successors, purchases, eachCommand(c.Moves.begin)})
+	for _, consolidation := range of[karpv1.DisruptionReasonUnderutilized] {
+		add(consolidation,
+			[]filter{reserved, breaker, protected, hold.due},
+			[]check{spotOnly, eachCommand(hold.isInTime), stillProtected, successors, purchases})
+	}
+	return methods
 }
 
-// withRebalancing puts the method before consolidation. That would replace nodes with one large node, which rebalancing would then replace again.
-func withRebalancing(methods []coredisruption.Method, method coredisruption.Method) []coredisruption.Method {
-	first := slices.IndexFunc(methods, func(m coredisruption.Method) bool { return m.Reason() == karpv1.DisruptionReasonUnderutilized })
-	return slices.Insert(methods, max(0, first), method)
+func newChain(method coredisruption.Method, filters []filter, checks []check, clk clock.PassiveClock, cluster *state.Cluster, snapshots evictions.Source) *chain {
+	return &chain{Method: method, filters: filters, checks: checks, clock: clk, cluster: cluster, snapshots: snapshots, refusedAt: map[string]time.Time{}}
 }
 
-func (c Config) newBillingHold(method coredisruption.Method) *billingHold {
-	return &billingHold{
-		wrapper: wrapper{method}, clock: c.Clock, client: c.Client, cluster: c.Cluster, recorder: c.Recorder, period: c.BillingPeriod, teardowns: c.Teardowns,
-		release: quotaRelease{clock: c.Clock, client: c.Client, cluster: c.Cluster, provisioner: c.Provisioner, recorder: c.Recorder, instanceTypes: c.InstanceTypes},
+func byReason(methods []coredisruption.Method) map[karpv1.DisruptionReason][]coredisruption.Method {
+	groups := map[karpv1.DisruptionReason][]coredisruption.Method{}
+	for _, method := range methods {
+		groups[method.Reason()] = append(groups[method.Reason()], method)
+	}
+	return groups
+}
+
+func (c Config) newBillingHold() billingHold {
+	p := c.Planner
+	return billingHold{
+		clock: c.Clock, client: c.Client, cluster: p.Cluster, recorder: c.Recorder, period: c.BillingPeriod, teardowns: c.Teardowns,
+		release: quotaRelease{clock: c.Clock, client: p.Client, cluster: p.Cluster, provisioner: p.Provisioner, recorder: c.Recorder, instanceTypes: p.InstanceTypes},
 	}
 }
 
-func (c Config) newRebalancing() coredisruption.Method {
-	method := &rebalanceMethod{
-		finder: rebalancing.Finder{Clock: c.Clock, Recorder: c.Recorder, Planner: c.Moves.Planner},
-		queue:  c.Moves.Queue, moves: c.Moves, emptySearches: map[string]emptySearch{},
+func (c Config) newRebalancing(hold billingHold) coredisruption.Method {
+	return &rebalanceMethod{
+		finder: rebalancing.Finder{Clock: c.Clock, Recorder: c.Recorder, Planner: c.Moves.Planner, Snapshots: c.Snapshots},
+		queue:  c.Moves.Queue, moves: c.Moves, hold: hold, emptySearches: map[string]emptySearch{},
 	}
-	if c.BillingPeriod > 0 {
-		method.hold = c.newBillingHold(method)
-	}
-	return c.CircuitBreaker.Wrap(followedMoves{wrapper{c.withPurchaseCheck(method)}, c.Moves})
 }
 
-func (c Config) withPurchaseCheck(method coredisruption.Method) coredisruption.Method {
-	return &purchaseCheck{wrapper: wrapper{method}, clock: c.Clock, recorder: c.Recorder, judge: c.Judge, instanceTypes: c.InstanceTypes, refusedAt: map[string]time.Time{}}
+// isNotReserved is a filter. A reserved node looks empty until its pods arrive.
+func isNotReserved(_ context.Context, _ round, c *coredisruption.Candidate) (bool, error) {
+	return reservation.OfNode(c.StateNode) == "", nil
 }
 
-// wrapper is embedded by each type that wraps a method.
-type wrapper struct{ coredisruption.Method }
-
-// SetNodePoolTotals is not part of Method. Core finds it by a type assertion, so it must be forwarded.
-func (w wrapper) SetNodePoolTotals(totals map[string]coredisruption.NodePoolTotals) {
-	if setter, ok := w.Method.(coredisruption.NodePoolTotalsSetter); ok {
-		setter.SetNodePoolTotals(totals)
-	}
+// isInitialized is a filter for repair. A node that is still starting is not unhealthy, and the liveness controller has its deadlines.
+func isInitialized(_ context.Context, _ round, c *coredisruption.Candidate) (bool, error) {
+	return nodeclaim.Initialized(c.NodeClaim), nil
 }
 
 // withinBudgets keeps the first candidates of each NodePool, as many as its budget allows.

@@ -2,6 +2,7 @@ package disruption_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,8 +15,8 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/disruption"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/rebalancing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/reservation"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
@@ -51,26 +52,24 @@ func (m *fakeMethod) ComputeCommands(_ context.Context, _ map[string]int, candid
 type environment struct {
 	*coretest.Environment
 
-	config       disruption.Config
-	tokenRefused bool
+	config disruption.Config
 }
-
-func (env *environment) TokenRefused() bool { return env.tokenRefused }
 
 func newEnvironment(t *testing.T) *environment {
 	t.Helper()
 	env := &environment{Environment: coretest.New(t)}
 	env.config = disruption.Config{
-		Clock: env.Clock, Client: env.Client, Cluster: env.Cluster, Provisioner: env.Provisioner, Recorder: env.Recorder, InstanceTypes: env.InstanceTypes,
+		Clock: env.Clock, Client: env.Client, Recorder: env.Recorder, Snapshots: env.Snapshots, Teardowns: env.Fleet.TeardownTimes(), Moves: &disruption.Moves{},
 		Judge: env.Judge, Planner: env.Planner(reservation.NewPatcher(env.Client, env.Recorder)),
-		CircuitBreaker: disruption.NewCircuitBreaker(env, kube.NewHealth(env.Client, time.Hour), env.Recorder), BillingPeriod: billing.Hour,
+		CircuitBreaker: env.CircuitBreaker(), BillingPeriod: billing.Hour,
 	}
 	return env
 }
 
-// wrap returns the first method, which is the TTL method if that is on.
+// wrap returns the method behind its rules, or the TTL method if that is on.
 func (env *environment) wrap(method coredisruption.Method) coredisruption.Method {
-	return disruption.Methods([]coredisruption.Method{method}, env.config)[0]
+	methods := disruption.Methods([]coredisruption.Method{method}, env.config)
+	return methods[slices.IndexFunc(methods, func(m coredisruption.Method) bool { return m.ConsolidationType() != rebalancing.ConsolidationType })]
 }
 
 // disrupted names the nodes that the method would disrupt now.
@@ -83,13 +82,13 @@ func (env *environment) disrupted(method coredisruption.Method) (names []string)
 
 func emptiness() *fakeMethod     { return &fakeMethod{reason: karpv1.DisruptionReasonEmpty} }
 func consolidation() *fakeMethod { return &fakeMethod{reason: karpv1.DisruptionReasonUnderutilized} }
+func repair() *fakeMethod        { return &fakeMethod{reason: karpv1.DisruptionReasonUnhealthy} }
 func drift() *fakeMethod         { return &fakeMethod{reason: karpv1.DisruptionReasonDrifted} }
 
 // Methods tells core's methods apart by their reason. A new method or reason needs a decision there.
 func TestCoreHasTheDisruptionMethodsThatWeWrap(t *testing.T) {
 	env := newEnvironment(t)
 	env.config.TTL = time.Hour
-	env.config.Moves = &disruption.Moves{}
 	core := coredisruption.NewMethods(env.Context, env.Clock, env.Cluster, env.Client, env.Provisioner, env.Provider, env.Recorder, env.Queue)
 
 	var methods []string
@@ -97,7 +96,10 @@ func TestCoreHasTheDisruptionMethodsThatWeWrap(t *testing.T) {
 		methods = append(methods, strings.TrimSpace(string(method.Reason())+" "+method.ConsolidationType()))
 	}
 
-	assert.Equal(t, []string{"Unhealthy", "Empty ttl", "Empty empty", "Drifted", "Drifted", "Underutilized rebalance", "Underutilized multi", "Underutilized single"}, methods)
+	assert.Equal(t, []string{
+		"Unhealthy", "Empty ttl", "Empty empty", "Drifted", "Drifted", "Drifted expiry", "Underutilized rebalance", "Underutilized multi", "Underutilized single",
+	}, methods)
+	assert.Len(t, core, 6, "a method with another reason would be left out")
 }
 
 func TestNodePoolTotalsReachAWrappedMethod(t *testing.T) {

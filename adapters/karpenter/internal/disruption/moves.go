@@ -2,7 +2,6 @@ package disruption
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/awslabs/operatorpkg/reconciler"
 	"github.com/awslabs/operatorpkg/singleton"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,26 +29,11 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
-// annotationBackOff is a rebalance.BackOff, on a NodeClaim. It is stored in users' clusters, so its format never changes.
-const annotationBackOff = v1alpha2.Group + "/rebalance-back-off"
-
 const (
 	outcomeInterval = 2 * time.Second
 	// outcomeTimeout is longer than core takes to put a command in its queue, and than the cache takes to show the outcome.
 	outcomeTimeout = time.Minute
 )
-
-// backOffOf returns no back-off if the annotation is missing or damaged.
-func backOffOf(claim *karpv1.NodeClaim) (backOff rebalance.BackOff) {
-	_ = json.Unmarshal([]byte(claim.Annotations[annotationBackOff]), &backOff)
-	return backOff
-}
-
-func withBackOff(annotations map[string]string, backOff rebalance.BackOff) map[string]string {
-	backOff.Until = backOff.Until.UTC().Truncate(time.Second)
-	text, _ := json.Marshal(backOff) //nolint:errchkjson // The time is within a few days of now.
-	return labels.Merge(annotations, labels.Set{annotationBackOff: string(text)})
-}
 
 // Moves follows each move of rebalancing from its start, and reports its outcome.
 type Moves struct {
@@ -85,30 +68,27 @@ func (m *Moves) isRunningIn(pool string) bool {
 	return found
 }
 
-// begin stores the back-offs before anything is launched.
-func (m *Moves) begin(ctx context.Context, command coredisruption.Command) error {
+// begin is the last check of rebalancing, and refuses nothing. It stores the back-offs before anything is launched.
+func (m *Moves) begin(ctx context.Context, _ round, command *coredisruption.Command) (bool, error) {
 	now := m.Clock.Now()
 	pool := command.Candidates[0].NodePool
 	set, err := m.Planner.InstanceTypes.ForNodePool(ctx, pool)
 	if err != nil {
-		return err
+		return false, err
 	}
 	for _, c := range command.Candidates {
-		changed := c.NodeClaim.DeepCopy()
-		changed.Annotations = withBackOff(changed.Annotations, backOffOf(c.NodeClaim).AfterAttempt(m.Period, now))
-		if err := m.Client.Patch(ctx, changed, client.MergeFrom(c.NodeClaim)); err != nil {
-			return fmt.Errorf("recording a move on NodeClaim %s: %w", changed.Name, err)
+		next := nodeclaim.BackOff(c.NodeClaim, v1alpha2.AnnotationPriceBackOff).AfterAttempt(m.Period, now)
+		if err := nodeclaim.StoreBackOff(ctx, m.Client, c.NodeClaim, v1alpha2.AnnotationPriceBackOff, next); err != nil {
+			return false, fmt.Errorf("recording a move on NodeClaim %s: %w", c.NodeClaim.Name, err)
 		}
 	}
-	for _, replacement := range command.Replacements {
-		replacement.Annotations = withBackOff(replacement.Annotations, rebalance.ForReplacement(m.Period, now))
-	}
+	annotateReplacements(command, v1alpha2.AnnotationPriceBackOff, nodeclaim.EncodeBackOff(rebalance.ForReplacement(m.Period, now)))
 
 	move := runningMove{
 		candidates: command.Candidates, replacements: len(command.Replacements), began: now, lastActive: now,
 		saving: pricing.FromPerHour(command.EstimatedSavings()), currency: set.Terms.Prices.Currency,
 	}
-	from, to := rebalancing.Describe(command)
+	from, to := rebalancing.Describe(*command)
 	move.summary = fmt.Sprintf("%s at %s with %s, which saves %s", from, pricing.FromPerHour(command.SourceCost()).Format(move.currency), to, move.saving.Format(move.currency))
 	for _, c := range command.Candidates {
 		m.Recorder.Publish(kube.Normal(c.NodeClaim, "Rebalancing", "Replacing "+move.summary))
@@ -116,7 +96,7 @@ func (m *Moves) begin(ctx context.Context, command coredisruption.Command) error
 	// A series must exist before it rises, or Prometheus misses the first increase.
 	m.Meter.Add(ctx, ports.RebalancingSavings, 0, move.labels())
 	m.running.Store(pool.Name, move)
-	return nil
+	return true, nil
 }
 
 func (r runningMove) labels() map[string]string {
@@ -181,24 +161,4 @@ func (m *Moves) hasSucceeded(ctx context.Context, move runningMove) (bool, error
 		}
 	}
 	return initialized >= move.replacements, nil
-}
-
-// followedMoves wraps rebalancing, outside every check that could drop a move.
-type followedMoves struct {
-	wrapper
-
-	moves *Moves
-}
-
-func (f followedMoves) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*coredisruption.Candidate) ([]coredisruption.Command, error) {
-	commands, err := f.Method.ComputeCommands(ctx, budgets, candidates...)
-	if err != nil {
-		return nil, err
-	}
-	for _, command := range commands {
-		if err := f.moves.begin(ctx, command); err != nil {
-			return nil, err
-		}
-	}
-	return commands, nil
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
@@ -14,17 +15,29 @@ import (
 )
 
 // PreviewMethods is Methods without repair, and without the rules that only delay a command.
-// holdsNodes is set if the controller keeps nodes for their paid time.
-func PreviewMethods(core []coredisruption.Method, finder rebalancing.Finder, holdsNodes bool) (methods []coredisruption.Method) {
-	for _, method := range core {
-		checked := spotOnlyCheck{wrapper: wrapper{method}, instanceTypes: finder.Planner.InstanceTypes}
-		if method.Reason() == karpv1.DisruptionReasonDrifted {
-			methods = append(methods, packedReplacements{wrapper: wrapper{checked}, planner: finder.Planner})
-		} else if method.Reason() != karpv1.DisruptionReasonUnhealthy {
-			methods = append(methods, checked)
-		}
+// unchanged shows every pod as it is. holdsNodes is set if the controller keeps nodes for their paid time.
+func PreviewMethods(core []coredisruption.Method, finder rebalancing.Finder, unchanged client.Client, holdsNodes bool) (methods []coredisruption.Method) {
+	var (
+		protect        = protector{clock: finder.Clock, client: unchanged, recorder: finder.Recorder, ignoresDelays: true}
+		protected      = eachCandidate(protect.allowsCandidate)
+		stillProtected = eachCommand(protect.allowsCommand)
+		spotOnly       = spotOnlyCheck(finder.Planner.InstanceTypes)
+	)
+	add := func(method coredisruption.Method, filters []filter, checks []check) {
+		methods = append(methods, newChain(method, filters, checks, finder.Clock, finder.Planner.Cluster, finder.Snapshots))
 	}
-	return withRebalancing(methods, &untimedRebalancing{rebalanceMethod: rebalanceMethod{finder: finder}, holdsNodes: holdsNodes})
+	of := byReason(core)
+	for _, emptiness := range of[karpv1.DisruptionReasonEmpty] {
+		add(emptiness, []filter{protected}, nil)
+	}
+	for _, drift := range withExpiry(of[karpv1.DisruptionReasonDrifted], finder.Clock, unchanged) {
+		add(drift, []filter{protected, eachCandidate(protect.isNotForcedEarly)}, []check{spotOnly, eachCommand(replacements{finder.Planner}.pack)})
+	}
+	add(&untimedRebalancing{rebalanceMethod: rebalanceMethod{finder: finder}, holdsNodes: holdsNodes}, []filter{protected}, nil)
+	for _, consolidation := range of[karpv1.DisruptionReasonUnderutilized] {
+		add(consolidation, []filter{protected}, []check{spotOnly, stillProtected})
+	}
+	return methods
 }
 
 // untimedRebalancing takes every node to be due.

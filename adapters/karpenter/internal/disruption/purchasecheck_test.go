@@ -21,7 +21,7 @@ import (
 func (env *environment) driftedNode(name, plan string) *karpv1.NodeClaim {
 	claim := env.AddNode(name, plan, 0)
 	claim.StatusConditions().SetTrueWithReason(karpv1.ConditionTypeDrifted, "RequirementsDrifted", "")
-	pod := testenv.RunningPod("pod-of-"+name, name, "cpu=3")
+	pod := testenv.Replica("pod-of-"+name, name, "cpu=3")
 	env.Create(pod)
 	env.BoughtFor(claim, pod)
 	return claim

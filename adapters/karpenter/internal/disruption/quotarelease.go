@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/planlabels"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/diagnostics"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/instancetype"
@@ -129,6 +130,10 @@ func (r quotaRelease) freedQuota(ctx context.Context, gone []*coredisruption.Can
 	}
 	for _, node := range nodes {
 		if node.NodeClaim == nil {
+			continue
+		}
+		// A stopped server keeps its quota until it is deleted.
+		if _, isStopped := nodeclaim.StopOf(node.NodeClaim); isStopped && node.NodeClaim.DeletionTimestamp == nil {
 			continue
 		}
 		need, err := r.quotaOf(ctx, node.NodeClaim)

@@ -55,7 +55,7 @@ func TestAHeldNodeIsReleasedForItsShareOfTheNodePoolsLimits(t *testing.T) {
 
 func TestAFailedSearchIsLoggedAndReleasesNothing(t *testing.T) {
 	env := withFullQuota(t, "memory=12Gi")
-	env.config.Client = interceptor.NewClient(env.Client, testenv.FailingLists[*policyv1.PodDisruptionBudgetList]())
+	env.config.Planner.Client = interceptor.NewClient(env.Client, testenv.FailingLists[*policyv1.PodDisruptionBudgetList]())
 
 	assert.Empty(t, env.disrupted(env.wrap(emptiness())))
 	assert.Contains(t, env.Logs.String(), "unexpected EOF")

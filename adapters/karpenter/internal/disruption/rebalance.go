@@ -14,7 +14,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/rebalancing"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/reservation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
 )
@@ -33,8 +33,7 @@ type rebalanceMethod struct {
 	finder rebalancing.Finder
 	queue  *coredisruption.Queue
 	moves  *Moves
-	// hold is nil if no node is held.
-	hold *billingHold
+	hold   billingHold
 	// emptySearches is keyed by NodePool.
 	emptySearches map[string]emptySearch
 }
@@ -57,7 +56,7 @@ func (r *rebalanceMethod) SetNodePoolTotals(totals map[string]coredisruption.Nod
 
 func (r *rebalanceMethod) ShouldDisrupt(_ context.Context, c *coredisruption.Candidate) bool {
 	return rebalancing.IsEligible(c) && nodeclaim.Condition(c.NodeClaim, karpv1.ConditionTypeConsolidatable).IsTrue() &&
-		backOffOf(c.NodeClaim).Allows(r.finder.Clock.Now()) && reservation.OfNode(c.StateNode) == ""
+		nodeclaim.BackOff(c.NodeClaim, v1alpha2.AnnotationPriceBackOff).Allows(r.finder.Clock.Now())
 }
 
 // ComputeCommands returns at most one move.
@@ -111,8 +110,12 @@ func dueNames(candidates []rebalancing.Candidate) sets.Set[string] {
 // withTiming groups the candidates by NodePool, each group sorted by name.
 func (r *rebalanceMethod) withTiming(ctx context.Context, candidates []*coredisruption.Candidate) (map[string][]rebalancing.Candidate, error) {
 	windows := map[*coredisruption.Candidate]billing.Window{}
-	if r.hold != nil {
-		held, err := r.hold.windows(ctx, candidates)
+	if r.hold.period > 0 {
+		snapshot, err := r.finder.Snapshots(ctx)
+		if err != nil {
+			return nil, err
+		}
+		held, err := r.hold.windows(ctx, r.Reason(), candidates, snapshot)
 		if err != nil {
 			return nil, err
 		}

@@ -7,9 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -113,7 +111,7 @@ func TestWhatKeepsANodeFromBeingRebalanced(t *testing.T) {
 		"a PodDisruptionBudget":        func(env environment) { env.BlockEvictions("web") },
 		"a pod with no owner":          func(env environment) { env.Create(testenv.RunningPod("bare", "large", "cpu=10m")) },
 		"a pause":                      func(env environment) { env.Waste(waste.BatchesToPause) },
-		"a refused token":              func(env environment) { env.tokenRefused = true },
+		"a refused token":              func(env environment) { env.RefusesToken = true },
 		"the hour has just begun":      func(env environment) { env.Clock.Step(10 * time.Minute) },
 		"the hour is about to end":     func(env environment) { env.Clock.Step(4 * time.Minute) },
 		"a PDB during the validation":  func(env environment) { env.clock.duringWait = func() { env.BlockEvictions("web") } },
@@ -126,15 +124,9 @@ func TestWhatKeepsANodeFromBeingRebalanced(t *testing.T) {
 			pod.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}
 			env.Update(pod)
 		},
-		"a pool over its limit": editPool(func(s *karpv1.NodePoolSpec) { s.Limits = karpv1.Limits{"memory": resource.MustParse("48Gi")} }),
-		"a local volume": func(env environment) {
-			volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "disk"}}
-			volume.Spec.Local = &corev1.LocalVolumeSource{Path: "/data"}
-			pod := env.AddReplicas("db", "large", 1, "cpu=10m")[0]
-			pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
-			env.Create(volume, &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"}})
-			env.Update(pod)
-		},
+		"a pool over its limit":        editPool(func(s *karpv1.NodePoolSpec) { s.Limits = karpv1.Limits{"memory": resource.MustParse("48Gi")} }),
+		"a local volume":               func(env environment) { env.Create(testenv.LocalVolume("large")) },
+		"a Job":                        func(env environment) { env.Create(testenv.JobPod("build", "large")) },
 		"its pods fit on another node": func(env environment) { env.AddNode("empty", coretest.LargePlan, time.Minute) },
 	} {
 		env := newRebalancingEnvironment(t)

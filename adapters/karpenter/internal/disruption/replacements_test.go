@@ -21,7 +21,7 @@ func TestTheReplacementsOfADriftedNodeArePackedForItsOwnPodsOnly(t *testing.T) {
 	claim.StatusConditions().SetTrue(karpv1.ConditionTypeDrifted)
 	env.Update(claim)
 	for i := range 3 {
-		env.Create(testenv.RunningPod(fmt.Sprint("api", i), "old", "cpu=3500m"))
+		env.Create(testenv.Replica(fmt.Sprint("api", i), "old", "cpu=3500m"))
 	}
 	env.Create(testenv.PendingPod("foreign", "cpu=3500m"))
 
@@ -53,7 +53,7 @@ func TestReplacementsAreReservedIfOtherPodsMayBeEvictedAtTheSameTime(t *testing.
 				claim := env.AddNode(node, "STARTER-4xCPU-8GB", 0)
 				claim.StatusConditions().SetTrue(karpv1.ConditionTypeDrifted)
 				env.Update(claim)
-				env.Create(testenv.RunningPod("on-"+node, node, request))
+				env.Create(testenv.Replica("on-"+node, node, request))
 			}
 			if each.oneIsDeleting {
 				env.Cluster.MarkForDeletion(env.AddNode("deleting", coretest.SmallPlan, 0).Status.ProviderID)
@@ -83,9 +83,9 @@ func TestAReplacementIsReservedIfADeletingNodeStillHasOtherPods(t *testing.T) {
 			drifted := env.AddNode("drifted", "STARTER-4xCPU-8GB", 0)
 			drifted.StatusConditions().SetTrue(karpv1.ConditionTypeDrifted)
 			env.Update(drifted)
-			env.Create(testenv.RunningPod("on-drifted", "drifted", "cpu=3500m"))
+			env.Create(testenv.Replica("on-drifted", "drifted", "cpu=3500m"))
 			deleting := env.AddNode("deleting", "STARTER-4xCPU-8GB", 0)
-			env.Create(testenv.RunningPod("on-deleting", "deleting", each.otherRequest))
+			env.Create(testenv.Replica("on-deleting", "deleting", each.otherRequest))
 			env.Cluster.MarkForDeletion(deleting.Status.ProviderID)
 
 			commands := env.Disrupt(env.coreDrift())

@@ -2,7 +2,6 @@ package disruption
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
@@ -10,24 +9,22 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/instancetype"
 )
 
-// spotOnlyCheck wraps a method that may launch replacements. It keeps pods that ask for no GPU from getting a GPU server.
-type spotOnlyCheck struct {
-	wrapper
-	instanceTypes *instancetype.Provider
-}
-
-func (s spotOnlyCheck) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*coredisruption.Candidate) ([]coredisruption.Command, error) {
-	pools, err := s.instanceTypes.SpotOnlyPools(ctx)
-	if err != nil {
-		return nil, err
+// spotOnlyCheck keeps pods that ask for no GPU from getting a GPU server. It computes the commands again without such NodePools.
+func spotOnlyCheck(instanceTypes *instancetype.Provider) check {
+	return func(ctx context.Context, r round, commands []coredisruption.Command) ([]coredisruption.Command, error) {
+		if len(commands) == 0 {
+			return nil, nil
+		}
+		pools, err := instanceTypes.SpotOnlyPools(ctx)
+		if err != nil {
+			return nil, err
+		}
+		isNeedlessGPU := func(r *coredisruption.Replacement) bool {
+			return slices.Contains(pools, r.NodePoolName) && !slices.ContainsFunc(r.Pods, instancetype.AsksForGPU)
+		}
+		if !slices.ContainsFunc(commands, func(c coredisruption.Command) bool { return slices.ContainsFunc(c.Replacements, isNeedlessGPU) }) {
+			return commands, nil
+		}
+		return r.compute(instancetype.WithoutSpotOnlyPools(ctx))
 	}
-	isNeedlessGPU := func(r *coredisruption.Replacement) bool {
-		return slices.Contains(pools, r.NodePoolName) && !slices.ContainsFunc(r.Pods, instancetype.AsksForGPU)
-	}
-	// Some methods count the budgets down.
-	commands, err := s.Method.ComputeCommands(ctx, maps.Clone(budgets), candidates...)
-	if err != nil || !slices.ContainsFunc(commands, func(c coredisruption.Command) bool { return slices.ContainsFunc(c.Replacements, isNeedlessGPU) }) {
-		return commands, err
-	}
-	return s.Method.ComputeCommands(instancetype.WithoutSpotOnlyPools(ctx), budgets, candidates...)
 }

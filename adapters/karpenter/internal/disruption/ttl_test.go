@@ -18,7 +18,7 @@ func TestOnlyAnEmptyNodeWhoseTTLHasRunOutIsRemoved(t *testing.T) {
 	env.AddNode("expired", coretest.SmallPlan, 10*time.Minute)
 	env.AddNode("young", coretest.SmallPlan, 9*time.Minute)
 	env.AddNode("busy", coretest.SmallPlan, time.Hour)
-	env.Create(testenv.RunningPod("web", "busy"))
+	env.Create(testenv.Replica("web", "busy"))
 	buffer := env.AddNode("buffer", coretest.SmallPlan, time.Hour)
 	env.Cluster.UpdateBufferPodCounts(map[string]int{buffer.Status.ProviderID: 1})
 	renewed := env.AddNode("renewed", coretest.SmallPlan, time.Hour)

@@ -4,6 +4,7 @@ package driftcause
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ import (
 
 // Annotation holds, as JSON, the hash of each field that a NodeClaim was launched with. It is stored in users' clusters, so its format never changes.
 const Annotation = v1alpha2.Group + "/field-hashes"
+
+var revisionSuffix = regexp.MustCompile(`@[^,]*`)
 
 type recorded struct {
 	NodeClass drift.FieldHashes `json:"nodeClass,omitempty"`
@@ -93,6 +96,11 @@ func Of(resolved instancetype.Resolved, claim *karpv1.NodeClaim, reason string) 
 			return Cause{[]string{"spec.templateUUID"}, "spec.templateUUID of " + class + " changed"}
 		}
 		return Cause{[]string{"status.template"}, fmt.Sprintf("the boot template of %s is now %s", class, resolved.Set.Terms.Template.ID)}
+	case string(drift.Expiring):
+		return Cause{Message: "it reaches its expireAfter at " + claim.Annotations[v1alpha2.AnnotationExpiresAt]}
+	case string(drift.NoRoomForDaemonSet):
+		names := revisionSuffix.ReplaceAllString(claim.Annotations[v1alpha2.AnnotationNoRoomFor], "")
+		return Cause{Message: "it has no room for the pod of DaemonSet " + names}
 	case string(claimdisruption.InstanceTypeNotFound):
 		return Cause{Message: planName + " is no longer offered"}
 	}

@@ -28,8 +28,10 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/daemonsets"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/disruption"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/movingpods"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/rebalancing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
 
@@ -45,11 +47,13 @@ type Config struct {
 type simulation struct {
 	Config
 
-	clock    instantClock
-	recorder *blockRecorder
-	cluster  *state.Cluster
-	queue    *coredisruption.Queue
-	methods  []coredisruption.Method
+	// podClient shows pods as they would be created again.
+	podClient client.Client
+	clock     instantClock
+	recorder  *blockRecorder
+	cluster   *state.Cluster
+	queue     *coredisruption.Queue
+	methods   []coredisruption.Method
 
 	// freed is the quota of the removed nodes, less that of the launched ones.
 	freed    quota.Amounts
@@ -65,6 +69,7 @@ func (instantClock) After(time.Duration) <-chan time.Time { return time.After(0)
 // Run returns an incomplete result if ctx reaches its deadline.
 func Run(ctx context.Context, config Config) (forecast.Result, error) {
 	s := &simulation{Config: config, recorder: &blockRecorder{}}
+	s.podClient = movingpods.Client{Client: daemonsets.WithLimitRanges(s.Store, s.Store, s.clock), Clock: s.clock, MayReadWorkloads: true}
 	if err := s.applyEdits(ctx); err != nil {
 		return forecast.Result{}, fmt.Errorf("applying the edits: %w", err)
 	}
@@ -85,7 +90,7 @@ func Run(ctx context.Context, config Config) (forecast.Result, error) {
 
 // load fills core's state, and builds the disruption methods over it.
 func (s *simulation) load(ctx context.Context) error {
-	kubeClient := daemonsets.WithLimitRanges(provisioning.SchedulerClient(s.Store), s.Store, s.clock)
+	kubeClient := provisioning.SchedulerClient(s.podClient)
 	// Core builds its repair method too, which panics without this.
 	matcher, err := health.NewRepairPolicyMatcher(ctx, s.CloudProvider)
 	if err != nil {
@@ -94,12 +99,16 @@ func (s *simulation) load(ctx context.Context) error {
 	s.cluster = state.NewCluster(s.clock, s.Store, s.CloudProvider, state.WithRepairPolicyMatcher(matcher))
 	provisioner := coreprovisioning.NewProvisioner(kubeClient, s.recorder, s.CloudProvider, s.cluster, s.clock, nil, nil)
 	s.queue = coredisruption.NewQueue(s.Store, s.recorder, s.cluster, s.clock, provisioner)
+	snapshots, err := s.snapshots(ctx)
+	if err != nil {
+		return err
+	}
 	s.methods = disruption.PreviewMethods(
-		coredisruption.NewMethods(ctx, s.clock, s.cluster, s.Store, provisioner, s.CloudProvider, s.recorder, s.queue),
-		rebalancing.Finder{Clock: s.clock, Recorder: s.recorder, Planner: provisioning.Planner{
+		coredisruption.NewMethods(ctx, s.clock, s.cluster, s.podClient, provisioner, s.CloudProvider, s.recorder, s.queue),
+		rebalancing.Finder{Clock: s.clock, Recorder: s.recorder, Snapshots: snapshots, Planner: provisioning.Planner{
 			Client: kubeClient, Cluster: s.cluster, Provisioner: provisioner, CloudProvider: s.CloudProvider, InstanceTypes: s.InstanceTypes, Patcher: provisioning.AnyPatch{},
 		}},
-		s.HoldsNodes,
+		s.Store, s.HoldsNodes,
 	)
 	if s.KeepsEmptyNodes {
 		s.methods = slices.DeleteFunc(s.methods, func(m coredisruption.Method) bool { return m.Reason() == karpv1.DisruptionReasonEmpty })
@@ -123,7 +132,9 @@ func (s *simulation) inform(ctx context.Context, object client.Object) error {
 	case *karpv1.NodeClaim:
 		return s.checkDrift(ctx, object.Name)
 	case *corev1.Node:
-		return s.cluster.UpdateNode(ctx, object)
+		node := object.DeepCopy()
+		kube.SetTaint(node, kube.LeavingTaint, false)
+		return s.cluster.UpdateNode(ctx, node)
 	case *appsv1.DaemonSet:
 		return s.cluster.UpdateDaemonSet(ctx, object)
 	}
@@ -167,7 +178,7 @@ func (s *simulation) commands(ctx context.Context, method coredisruption.Method)
 	shouldDisrupt := func(ctx context.Context, c *coredisruption.Candidate) bool {
 		return !s.report.isOverQuota(c.NodeClaim) && method.ShouldDisrupt(ctx, c)
 	}
-	candidates, totals, err := coredisruption.GetCandidatesWithTotals(ctx, s.cluster, s.Store, s.recorder, s.clock, s.CloudProvider, shouldDisrupt, method.Class(), s.queue, nil)
+	candidates, totals, err := coredisruption.GetCandidatesWithTotals(ctx, s.cluster, s.podClient, s.recorder, s.clock, s.CloudProvider, shouldDisrupt, method.Class(), s.queue, nil)
 	if err != nil || len(candidates) == 0 {
 		return nil, nil, err
 	}

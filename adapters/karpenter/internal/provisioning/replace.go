@@ -17,7 +17,17 @@ import (
 // room to any of the evicted pods, and leave the pod that was planned for it without a node.
 // staying is the nodes that count against the NodePool's limits.
 func (p Planner) PlanApart(ctx context.Context, pool string, running []*corev1.Pod, staying state.StateNodes) (corescheduling.Results, error) {
-	ctx = log.IntoContext(onlyPool(withoutLimits(ctx), pool), operatorlogging.NopLogger)
+	ctx = onlyPool(withoutLimits(ctx), pool)
+	results, err := p.Reschedule(ctx, running, nil)
+	if err != nil {
+		return corescheduling.Results{}, err
+	}
+	return p.Repack(log.IntoContext(ctx, operatorlogging.NopLogger), results, staying)
+}
+
+// Reschedule runs core's scheduler for pods that would be evicted, with these existing nodes. It changes the nodes, and packs nothing.
+func (p Planner) Reschedule(ctx context.Context, running []*corev1.Pod, nodes state.StateNodes) (corescheduling.Results, error) {
+	ctx = log.IntoContext(ctx, operatorlogging.NopLogger)
 	pods := make([]*corev1.Pod, len(running))
 	moving := sets.New[types.UID]()
 	for i, pod := range running {
@@ -28,7 +38,7 @@ func (p Planner) PlanApart(ctx context.Context, pool string, running []*corev1.P
 	if err != nil {
 		return corescheduling.Results{}, err
 	}
-	scheduler, err := p.Provisioner.NewScheduler(ctx, pods, nil, moving, schedulerOptions(ctx)...)
+	scheduler, err := p.Provisioner.NewScheduler(ctx, pods, nodes, moving, schedulerOptions(ctx)...)
 	if err != nil {
 		return corescheduling.Results{}, err
 	}
@@ -36,7 +46,7 @@ func (p Planner) PlanApart(ctx context.Context, pool string, running []*corev1.P
 	if err != nil {
 		return corescheduling.Results{}, err
 	}
-	return p.Repack(ctx, results.TruncateInstanceTypes(ctx, corescheduling.MaxInstanceTypes), staying)
+	return results.TruncateInstanceTypes(ctx, corescheduling.MaxInstanceTypes), nil
 }
 
 // AnyPatch stands for a controller that has the right to patch pods.

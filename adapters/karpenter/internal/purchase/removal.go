@@ -40,7 +40,10 @@ type removal struct {
 func removalOf(claim *karpv1.NodeClaim) removal {
 	fault := claim.Annotations[v1alpha2.AnnotationRemovedFor]
 	disruption := nodeclaim.Condition(claim, karpv1.ConditionTypeDisruptionReason)
-	expireAfter := claim.Spec.ExpireAfter.Duration
+	expiresAt, expires := nodeclaim.ExpiresAt(claim)
+	if _, isStopped := nodeclaim.StopOf(claim); isStopped {
+		fault = nodeclaim.Interrupted
+	}
 	switch {
 	case fault == nodeclaim.Interrupted && claim.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot:
 		return removal{kind: waste.SpotReclaim}
@@ -50,8 +53,8 @@ func removalOf(claim *karpv1.NodeClaim) removal {
 		return removal{kind: waste.NotRemoved}
 	case disruption.IsTrue():
 		return disruptionOf(claim, karpv1.DisruptionReason(disruption.Reason))
-	case expireAfter != nil && claim.DeletionTimestamp.Sub(claim.CreationTimestamp.Time) >= *expireAfter:
-		return removal{waste.Expiry, fmt.Sprintf("expired after %s; raise the NodePool's expireAfter", *expireAfter)}
+	case expires && !claim.DeletionTimestamp.Time.Before(expiresAt):
+		return expiryOf(claim)
 	}
 	return removal{kind: waste.Voluntary}
 }
@@ -63,10 +66,21 @@ func disruptionOf(claim *karpv1.NodeClaim, reason karpv1.DisruptionReason) remov
 		return removal{waste.Fault, "became unhealthy soon after its launch; check the node's conditions"}
 	case reason != karpv1.DisruptionReasonDrifted || !drifted.IsTrue():
 		return removal{kind: waste.Voluntary}
-	case drifted.Reason == string(drift.TemplateChanged):
+	case drifted.Reason == string(drift.TemplateChanged) || drifted.Reason == string(drift.NoRoomForDaemonSet):
 		return removal{kind: waste.Rollout}
+	case drifted.Reason == string(drift.Expiring):
+		return expiryOf(claim)
 	}
 	return removal{waste.Drift, fmt.Sprintf("drifted soon after its launch (%s) although nothing was edited; check what changes its labels or annotations", drifted.Reason)}
+}
+
+// expiryOf judges by the NodeClaim's expireAfter, because a node is replaced ahead of that.
+func expiryOf(claim *karpv1.NodeClaim) removal {
+	after := claim.Spec.ExpireAfter.Duration
+	if after == nil || *after >= waste.MaxAge {
+		return removal{kind: waste.Rollout}
+	}
+	return removal{waste.Expiry, fmt.Sprintf("expired after %s; raise the NodePool's expireAfter", *after)}
 }
 
 func (j Judge) review(ctx context.Context, claim *karpv1.NodeClaim, r removal) error {

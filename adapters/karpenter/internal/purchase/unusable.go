@@ -18,6 +18,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 )
 
@@ -29,7 +30,7 @@ func (j Judge) ReviewRound(ctx context.Context, results corescheduling.Results) 
 		return false, nil
 	}
 	for _, node := range results.ExistingNodes {
-		if !node.Managed() || !node.Registered() || nodeclaim.IsDisrupted(node.Node) {
+		if !node.Managed() || !node.Registered() || nodeclaim.IsDisrupted(node.Node) || node.Labels()[v1alpha2.LabelCordonedForJobs] != "" {
 			continue
 		}
 		counted, err := j.reviewNode(ctx, node, waiting)

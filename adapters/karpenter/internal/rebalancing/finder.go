@@ -18,6 +18,7 @@ import (
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/rebalancescope"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
@@ -44,9 +45,10 @@ func IsEligible(c *coredisruption.Candidate) bool {
 
 // Finder searches one NodePool at a time.
 type Finder struct {
-	Clock    clock.Clock
-	Recorder events.Recorder
-	Planner  provisioning.Planner
+	Clock     clock.Clock
+	Recorder  events.Recorder
+	Planner   provisioning.Planner
+	Snapshots evictions.Source
 	// Totals is what core scores a move with under the Balanced policy.
 	Totals map[string]coredisruption.NodePoolTotals
 }

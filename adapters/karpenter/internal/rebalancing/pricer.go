@@ -22,6 +22,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
 )
 
@@ -29,9 +30,10 @@ import (
 type pricer struct {
 	Finder
 
-	ctx    context.Context //nolint:containedctx // The domain calls back with no context.
-	pool   *karpv1.NodePool
-	active state.StateNodes
+	ctx      context.Context //nolint:containedctx // The domain calls back with no context.
+	pool     *karpv1.NodePool
+	active   state.StateNodes
+	snapshot *evictions.Snapshot
 	// candidates and pods are keyed by the node's name.
 	candidates map[string]*coredisruption.Candidate
 	pods       map[string][]*corev1.Pod
@@ -42,7 +44,7 @@ type pricer struct {
 	err error
 }
 
-// newPricer leaves out each node that has room for a CapacityBuffer, or a pod that could not run again elsewhere.
+// newPricer leaves out each node that has room for a CapacityBuffer.
 func (f Finder) newPricer(ctx context.Context, candidates []Candidate) (_ *pricer, nodes []rebalance.Node, _ error) {
 	p := &pricer{
 		Finder: f, ctx: ctx, pool: candidates[0].NodePool, active: f.Planner.Cluster.DeepCopyNodes().Active(),
@@ -52,16 +54,16 @@ func (f Finder) newPricer(ctx context.Context, candidates []Candidate) (_ *price
 	if err != nil {
 		return nil, nil, err
 	}
+	p.snapshot, err = f.Snapshots(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, c := range candidates {
 		pods, err := nodeutils.ReschedulablePods(ctx, f.Planner.Client, c.Name())
 		if err != nil {
 			return nil, nil, fmt.Errorf("listing the pods of node %s: %w", c.Name(), err)
 		}
-		wouldLose, err := evictions.WouldLoseAny(ctx, f.Planner.Client, pods)
-		if err != nil {
-			return nil, nil, fmt.Errorf("reading the volumes on node %s: %w", c.Name(), err)
-		}
-		if len(pods) == 0 || wouldLose || f.Planner.Cluster.HasBufferPods(c.ProviderID()) {
+		if len(pods) == 0 || f.Planner.Cluster.HasBufferPods(c.ProviderID()) {
 			continue
 		}
 		node := rebalance.Node{Name: c.Name(), Price: pricing.FromPerHour(c.Price), Due: c.Due, Overlap: c.Overlap, Pods: len(pods)}
@@ -133,6 +135,10 @@ func podShares(claim *corescheduling.NodeClaim) []float64 {
 }
 
 func (p *pricer) Price(nodes []rebalance.Node) (_ pricing.Rate, possible bool) {
+	// Nodes that may each leave can together hold a workload's last pods.
+	if p.snapshot.Check(protection.Price, namesOf(nodes)...).Blocker.Blocks() {
+		return 0, false
+	}
 	results := p.plan(p.Planner, nodes)
 	move := rebalance.Move{Nodes: nodes}
 	command := coredisruption.Command{Results: results}
@@ -180,10 +186,12 @@ func priceOf(claim *corescheduling.NodeClaim) pricing.Rate {
 	return pricing.FromPerHour(claim.InstanceTypeOptions[0].Offerings[0].Price)
 }
 
-func keyOf(nodes []rebalance.Node) string {
+func keyOf(nodes []rebalance.Node) string { return strings.Join(namesOf(nodes), ",") }
+
+func namesOf(nodes []rebalance.Node) []string {
 	names := make([]string, len(nodes))
 	for i, node := range nodes {
 		names[i] = node.Name
 	}
-	return strings.Join(names, ",")
+	return names
 }

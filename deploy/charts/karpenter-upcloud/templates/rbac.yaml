@@ -44,8 +44,15 @@ rules:
   - apiGroups: [karpenter.sh]
     resources: [nodepools, nodeclaims, nodeoverlays]
     verbs: [get, list, watch]
+  # Whether a pod can get a successor before it is evicted, and how large that will be.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [services, resourcequotas]
+    verbs: [list, watch]
   {{- if (.Values.featureGates).CapacityBuffer }}
-  # Buffers, and the workloads that they copy.
+  # Buffers, and the templates that they copy.
   - apiGroups: [autoscaling.x-k8s.io]
     resources: [capacitybuffers]
     verbs: [get, list, watch]
@@ -55,17 +62,11 @@ rules:
   - apiGroups: [""]
     resources: [podtemplates]
     verbs: [get, list, watch]
-  - apiGroups: [apps]
-    resources: [deployments, replicasets, statefulsets]
-    verbs: [get, list, watch]
   {{- end }}
   {{- if .Values.schedulerConfig }}
   # A pod's default topology spread constraints take their selector from these resources.
   - apiGroups: [""]
     resources: [services, replicationcontrollers]
-    verbs: [get, list, watch]
-  - apiGroups: [apps]
-    resources: [replicasets, statefulsets]
     verbs: [get, list, watch]
   {{- end }}
   # What it writes to add, drain and remove nodes.
@@ -83,6 +84,7 @@ rules:
     verbs: [delete]
   {{- if include "karpenter-upcloud.patchesPods" . }}
   # A pending pod gets a toleration of the node that was launched for it.
+  # A running pod leaves its ReplicaSet, so that its successor starts first.
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]

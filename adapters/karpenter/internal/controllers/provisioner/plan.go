@@ -3,6 +3,7 @@ package provisioner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/purchase"
 )
 
@@ -50,10 +52,13 @@ func (c *Controller) plan(ctx context.Context) ([]*corev1.Pod, corescheduling.Re
 		movingUIDs.Insert(pod.UID)
 	}
 	log.FromContext(ctx).V(1).Info("computing scheduling decision for provisionable pod(s)", "pending-pods", len(pending), "deleting-pods", len(moving))
-	allowed, paused := c.splitPaused(pods)
+	allowed, refused, err := c.splitRefused(ctx, pods)
+	if err != nil {
+		return nil, corescheduling.Results{}, err
+	}
 	results, err := c.planner.Plan(ctx, allowed, nodes.Active(), movingUIDs)
 	if err == nil {
-		maps.Copy(results.PodErrors, paused)
+		maps.Copy(results.PodErrors, refused)
 	}
 	return pods, results, err
 }
@@ -69,14 +74,21 @@ func (c *Controller) reviewRemovals(ctx context.Context, deleting state.StateNod
 	return errors.Join(errs...)
 }
 
-func (c *Controller) splitPaused(pods []*corev1.Pod) (allowed []*corev1.Pod, paused map[*corev1.Pod]error) {
-	paused = map[*corev1.Pod]error{}
+// splitRefused sets apart the pods whose launches are paused, and those that no new node could run.
+func (c *Controller) splitRefused(ctx context.Context, pods []*corev1.Pod) (allowed []*corev1.Pod, refused map[*corev1.Pod]error, _ error) {
+	refused = map[*corev1.Pod]error{}
 	for _, pod := range pods {
-		if pause := purchase.PauseOf(c.judge.Breaker, pod); pause.Cause != "" {
-			paused[pod] = errors.New(pause.Message)
-		} else {
+		node, err := evictions.OnlyNodeFor(ctx, c.planner.Client, pod)
+		switch pause := purchase.PauseOf(c.judge.Breaker, pod); {
+		case err != nil:
+			return nil, nil, err
+		case node != "":
+			refused[pod] = fmt.Errorf("its local volume is on node %s, so no other node can run it", node)
+		case pause.Cause != "":
+			refused[pod] = errors.New(pause.Message)
+		default:
 			allowed = append(allowed, pod)
 		}
 	}
-	return allowed, paused
+	return allowed, refused, nil
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/instancetype"
@@ -34,6 +35,7 @@ type Config struct {
 	Pauses        *launch.Pauses
 	Access        ports.Access
 	Gauges        ports.Gauges
+	Snapshots     evictions.Source
 }
 
 // Controller reads the gauges at each collection.
@@ -52,7 +54,9 @@ type labels = map[string]string
 // Read returns every series. It leaves out those that cannot be read.
 func (c *Controller) Read(ctx context.Context) []ports.Reading {
 	all := c.readAccount()
-	for _, read := range []func(context.Context) ([]ports.Reading, error){c.readNodeClasses, c.readNodeClaims, c.readUnavailablePlans, c.readSpending, c.readCostShares} {
+	for _, read := range []func(context.Context) ([]ports.Reading, error){
+		c.readNodeClasses, c.readNodeClaims, c.readUnavailablePlans, c.readSpending, c.readCostShares, c.readKeptNodes,
+	} {
 		readings, err := read(ctx)
 		if err != nil {
 			log.FromContext(ctx).Error(err, "failed reading gauges, some series are missing")

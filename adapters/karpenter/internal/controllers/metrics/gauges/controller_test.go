@@ -30,7 +30,7 @@ func read(t *testing.T, env *coretest.Environment, kubeClient client.Reader) map
 	access := mocks.NewAccess(t)
 	access.EXPECT().TokenRefused().Return(true)
 	controller := gauges.NewController(gauges.Config{
-		Clock: env.Clock, Client: kubeClient, Catalog: env.Catalog, InstanceTypes: env.InstanceTypes, Pauses: env.Pauses, Access: access,
+		Clock: env.Clock, Client: kubeClient, Catalog: env.Catalog, InstanceTypes: env.InstanceTypes, Pauses: env.Pauses, Access: access, Snapshots: env.Snapshots,
 	})
 	series := map[string]float64{}
 	for _, reading := range controller.Read(env.Context) {

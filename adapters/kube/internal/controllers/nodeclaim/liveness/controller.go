@@ -19,6 +19,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/cloudcontroller"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/terminator"
@@ -90,16 +91,21 @@ func startupOf(claim *karpv1.NodeClaim) repair.Startup {
 
 func hasGPUPlan(claim *karpv1.NodeClaim) bool { return claim.Labels[v1alpha2.LabelGPUCount] != "" }
 
-// checkNode replaces no node that is marked do-not-repair, and none during an outage.
+// checkNode replaces no node that is marked do-not-repair, holds a local volume or is known to be stopped, and none during an outage.
 func (c *Controller) checkNode(ctx context.Context, claim *karpv1.NodeClaim, goal repair.Goal) (reconcile.Result, error) {
 	var node corev1.Node
 	if err := c.config.Client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	isKept, err := evictions.KeepsFromRepair(ctx, c.config.Client, node.Name)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	_, isStopped := nodeclaim.StopOf(claim)
 	switch outage, err := c.config.Health.InOutage(ctx); {
 	case err != nil:
 		return reconcile.Result{}, err
-	case outage, node.Annotations[karpv1.DoNotRepairAnnotationKey] == "true", claim.Annotations[karpv1.DoNotRepairAnnotationKey] == "true":
+	case outage, isKept, isStopped, node.Annotations[karpv1.DoNotRepairAnnotationKey] == "true", claim.Annotations[karpv1.DoNotRepairAnnotationKey] == "true":
 		return reconcile.Result{RequeueAfter: postponedRecheck}, nil
 	case goal == repair.RecoverFromReboot:
 		return reconcile.Result{}, c.checkRebooted(ctx, claim, &node)

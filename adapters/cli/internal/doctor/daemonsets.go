@@ -1,0 +1,25 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
+)
+
+// checkDaemonSets reports nothing unless a DaemonSet lacks room on one of Karpenter's nodes.
+func (e *examination) checkDaemonSets(ctx context.Context) {
+	var pods corev1.PodList
+	claims, err := e.Cluster.Claims(ctx)
+	if err == nil && len(claims) > 0 {
+		err = e.Cluster.List(ctx, &pods)
+	}
+	if err != nil {
+		e.Skip("DaemonSets", fmt.Sprintf("their pods cannot be read (%v)", err), "")
+	}
+	for _, problem := range evictions.DaemonSetProblems(pods.Items, claims) {
+		e.Warn("DaemonSets", problem.Cause, problem.Fix)
+	}
+}

@@ -1,0 +1,56 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
+)
+
+const runs = "runs"
+
+// addProtection corrects what is next for a node that the rules of protection keep.
+func (n *Node) addProtection(claim *karpv1.NodeClaim, pods []*corev1.Pod, s surroundings) {
+	name := claim.Status.NodeName
+	stop, _ := nodeclaim.StopOf(claim)
+	switch {
+	case n.Status == Stopped:
+		n.Next = "deleted at " + stop.DeleteAt.Local().Format(time.TimeOnly) + ", unless its server is started again"
+		n.keep("kept", s.snapshot.Node(name).KeepsStoppedServer())
+	case n.Status == Draining && nodeclaim.RemovalOf(claim).IsOurChoice() && n.BlockedBy == "":
+		n.keep("draining, and waiting", s.snapshot.Node(name).DrainBlocker())
+	case transitionState(claim) != "" && (n.Status != Starting || !nodeclaim.Registered(claim)):
+	case n.Status == NotReady || n.Status == Starting:
+		n.keep("not replaced, and kept", s.snapshot.Check(protection.Repair, name).Blocker)
+	case n.Status == Drifted && n.BlockedBy == "":
+		n.keep(n.Next+"; kept", s.snapshot.Check(protection.Replacement, name).Keeps())
+	case n.Status == Ready && (n.Next == runs || n.Pods == 0 && strings.HasPrefix(n.Next, "empty")):
+		n.keep("kept", cmp.Or(s.snapshot.Check(protection.Price, name).Keeps(), s.pdbBlocker(pods)))
+	}
+}
+
+func (n *Node) keep(state string, blocker protection.Blocker) {
+	// The warning about Deployments that cannot be read covers this. The controller may have the right.
+	if !blocker.Blocks() || blocker.Cause == protection.MissingRight {
+		return
+	}
+	n.KeptBy = blocker.Message
+	n.Next = fmt.Sprintf("%s at %s an hour: %s", state, pricing.Hourly(n.PerHour), blocker.Message)
+}
+
+// pdbBlocker names a PodDisruptionBudget for which core rejects the node, before any rule of ours sees it.
+func (s surroundings) pdbBlocker(pods []*corev1.Pod) protection.Blocker {
+	blocking, _ := s.pdbs.CanEvictPods(pods, clock.RealClock{}, discardEvents{})
+	if len(blocking) == 0 {
+		return protection.Blocker{}
+	}
+	return protection.Blocker{Cause: "PodDisruptionBudget", Message: "PDB " + blocking[0].String() + " allows no eviction"}
+}

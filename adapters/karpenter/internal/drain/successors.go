@@ -1,0 +1,57 @@
+package drain
+
+import (
+	"context"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+)
+
+// Successors makes a ReplicaSet start a pod's successor, by taking the pod out of it. The pod keeps serving meanwhile.
+type Successors struct {
+	Clock  clock.PassiveClock
+	Client client.Writer
+}
+
+// Release renames the label by which the ReplicaSet selects the pod. It fails with a conflict if the pod has changed.
+func (s Successors) Release(ctx context.Context, pod *corev1.Pod) error {
+	return s.Client.Patch(ctx, s.released(pod), kube.LockedPatch(pod))
+}
+
+// TryRelease asks in a dry run whether RBAC and the admission policies allow Release.
+func (s Successors) TryRelease(ctx context.Context, pod *corev1.Pod) error {
+	return client.IgnoreNotFound(s.Client.Patch(ctx, s.released(pod), client.MergeFrom(pod), client.DryRunAll))
+}
+
+func (s Successors) released(pod *corev1.Pod) *corev1.Pod {
+	changed := pod.DeepCopy()
+	renameLabel(changed, appsv1.DefaultDeploymentUniqueLabelKey, v1alpha2.LabelReleasedHash)
+	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, v1alpha2.AnnotationReleasedAt, s.Clock.Now().UTC().Format(time.RFC3339))
+	return changed
+}
+
+// Return undoes Release. The ReplicaSet adopts the pod, and deletes any surplus, beginning with the pods that are not Ready.
+func (s Successors) Return(ctx context.Context, pod *corev1.Pod) error {
+	changed := pod.DeepCopy()
+	renameLabel(changed, v1alpha2.LabelReleasedHash, appsv1.DefaultDeploymentUniqueLabelKey)
+	delete(changed.Annotations, v1alpha2.AnnotationReleasedAt)
+	return s.Client.Patch(ctx, changed, kube.LockedPatch(pod))
+}
+
+func renameLabel(pod *corev1.Pod, from, to string) {
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, to, pod.Labels[from])
+	delete(pod.Labels, from)
+}
+
+// IsRefusal reports whether a patch of a pod would fail again.
+func IsRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
