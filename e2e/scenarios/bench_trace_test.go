@@ -84,7 +84,7 @@ func TestBenchTrace(t *testing.T) {
 	name, pods := loadTrace(t)
 	for features, annotations := range map[string]string{
 		"all":                  "",
-		"none (stock)":         stockPacking + ", " + notHeld,
+		"none (stock)":         stockPacking + ", " + notHeld + ", " + unprotected,
 		"packing":              notRebalanced + ", " + notHeld,
 		"packing, rebalancing": notHeld,
 		"packing, paid hour":   notRebalanced,

@@ -153,15 +153,19 @@ func TestAnExpiredNodeDrainsCleanlyAndItsVolumeMovesToTheNewNode(t *testing.T) {
 	c.applyPool(pool{template: "expireAfter: 90s", spec: neverConsolidate})
 	c.create(db)
 	first := c.awaitRunning("db", 1)[0]
-	expiry := c.claims()[0].CreationTimestamp.Add(90 * time.Second)
 
+	c.await("the pod to be evicted", func() bool {
+		c.must(c.Client.Get(t.Context(), client.ObjectKeyFromObject(&first), &first))
+		return first.DeletionTimestamp != nil
+	})
+	evicted := first.DeletionTimestamp.Add(-time.Duration(*first.DeletionGracePeriodSeconds) * time.Second)
 	c.await("the pod to run on another node", func() bool {
 		pods := c.pods("db", sandbox.Running)
 		return len(pods) == 1 && pods[0].Spec.NodeName != first.Spec.NodeName && len(c.Cloud.Ledger(upcloudtest.DiskDeleted)) > 0
 	})
 
 	// Timestamps in Kubernetes are whole seconds.
-	assert.GreaterOrEqual(t, c.Cloud.Calls("stopServer")[0].At.Sub(expiry), stopsIn-2*time.Second, "the server must run until its pod has stopped")
+	assert.GreaterOrEqual(t, c.Cloud.Calls("stopServer")[0].At.Sub(evicted), stopsIn-2*time.Second, "the server must run until its pod has stopped")
 	assert.Len(t, slices.DeleteFunc(c.Cloud.Storages(), func(s upcloudtest.Storage) bool { return !s.IsData }), 1)
 }
 

@@ -47,6 +47,7 @@ func TestEachMistakeGetsOneWarning(t *testing.T) {
 		"metadata: {annotations: {OURS/paid-hours: 'false'}}":                                   `did you mean karpenter.k8s.upcloud/paid-hour\?`,
 		"metadata: {annotations: {karpenter.sh/spend-limit: '2'}}":                              `did you mean karpenter.k8s.upcloud/spend-limit\?`,
 		"metadata: {annotations: {karpenter.upcloud.com/rebalance: 'true'}}":                    `did you mean karpenter.k8s.upcloud/rebalance\?`,
+		"metadata: {annotations: {OURS/protect-workloads: 'no'}}":                               `"no" is not understood`,
 		"metadata: {annotations: {OURS/colour: red}}":                                           `use one of`,
 		"metadata: {annotations: {OURS/pack-for-price: 'False'}}":                               `"False" is not understood`,
 		"metadata: {annotations: {karpenter.sh/do-not-disrupt: 'true'}}":                        `move it to spec.template`,
@@ -82,6 +83,8 @@ func TestWhatHasAnEffectGetsNoWarning(t *testing.T) {
 		"spec: {template: {metadata: {annotations: {karpenter.sh/do-not-disrupt: 'true'}}, spec: {expireAfter: Never}}}",
 		requiring("key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]"),
 		requiring("key: team, operator: In, values: [a, b]"),
+		"metadata: {annotations: {OURS/protect-workloads: 'false'}}",
+		"spec: {template: {metadata: {annotations: {cluster-autoscaler.kubernetes.io/scale-down-disabled: 'true'}}}}",
 	} {
 		assert.Empty(t, warningsOf(t, text), text)
 	}

@@ -82,11 +82,16 @@ func TestWhichRemovalsAreCounted(t *testing.T) {
 			env.claim.Spec.ExpireAfter = karpv1.MustParseNillableDuration("30s")
 			env.delete("")
 		}, "expired after 30s"},
+		"a replacement ahead of expiry": {func(env *environment) {
+			env.claim.Spec.ExpireAfter = karpv1.MustParseNillableDuration("70s")
+			env.drift(string(drift.Expiring))
+		}, "expired after 1m10s"},
 
 		"no removal":     {arrange: func(*environment) {}},
 		"an operator":    {arrange: func(env *environment) { env.delete("") }},
 		"consolidation":  {arrange: func(env *environment) { env.delete(karpv1.DisruptionReasonUnderutilized) }},
 		"a new template": {arrange: func(env *environment) { env.drift(string(drift.TemplateChanged)) }},
+		"a DaemonSet":    {arrange: func(env *environment) { env.drift(string(drift.NoRoomForDaemonSet)) }},
 		"an edit": {arrange: func(env *environment) {
 			env.Update(env.Pool)
 			env.drift("NodePoolDrifted")

@@ -2,6 +2,7 @@ package provisioner_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -105,4 +106,14 @@ func TestASpotOnlyNodePoolIsOnlyForPodsThatAskForAGPU(t *testing.T) {
 	e.addPods("train", 1, nil, "nvidia.com/gpu=1")
 
 	assert.Equal(t, []string{"default", "spot"}, poolsOf(e.provision()))
+}
+
+func TestNoNodeIsLaunchedForAPodWhoseLocalVolumeIsElsewhere(t *testing.T) {
+	e := newEnvironment(t)
+	volume := testenv.LocalVolume("stopped")
+	pod := testenv.PendingPod("db", "cpu=500m")
+	e.Create(volume, testenv.Mount(pod, "data", volume.Name, corev1.ReadWriteOnce), pod)
+
+	assert.Empty(t, e.provision())
+	assert.Contains(t, strings.Join(e.Recorder.Messages("FailedScheduling"), "\n"), "its local volume is on node stopped")
 }

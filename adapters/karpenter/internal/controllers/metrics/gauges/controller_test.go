@@ -3,6 +3,7 @@ package gauges_test
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -101,4 +102,22 @@ func TestSpendingAndStalledLaunchesAreRead(t *testing.T) {
 		"purchases_paused nodepool=default":                               1,
 		"launching_seconds nodeclaim=b nodepool=default":                  60,
 	})
+}
+
+func TestWhatKeepsADriftedOrStoppedNodeIsRead(t *testing.T) {
+	env := coretest.New(t)
+	env.Drift(env.AddNode("drifted", coretest.SmallPlan, 0))
+	env.Create(testenv.JobPod("build", "drifted"), testenv.LocalVolume("kept"))
+	for _, name := range []string{"kept", "stopped"} {
+		claim := env.AddNode(name, coretest.SmallPlan, 0)
+		claim.Annotations[v1alpha2.AnnotationStopped] = "{}"
+		env.Update(claim)
+	}
+	env.Clock.Step(25 * time.Hour)
+
+	series := read(t, env, env.Client)
+
+	assert.Greater(t, series["drift_wait_seconds blocked_by=pod default/build runs to completion nodeclaim=drifted nodepool=default"], 86400.0)
+	maps.DeleteFunc(series, func(name string, _ float64) bool { return !strings.HasPrefix(name, "server_kept") })
+	assert.Equal(t, map[string]float64{"server_kept nodeclaim=kept nodepool=default reason=LocalVolume": 1}, series)
 }
