@@ -73,6 +73,23 @@ groups:
           summary: Far more servers were bought in the last hour than ever ran at once. Each is billed for a whole hour.
           runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudpurchaseratehigh
 
+      - alert: KarpenterUpCloudDriftWaiting
+        expr: max by (nodeclaim, blocked_by) (karpenter_upcloud_drift_wait_seconds{job="karpenter-upcloud"}) > 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: NodeClaim {{ $labels.nodeclaim }} has waited over a day for its replacement{{ with $labels.blocked_by }}, because {{ . }}{{ end }}.
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupclouddriftwaiting
+
+      - alert: KarpenterUpCloudServerKept
+        expr: max by (nodeclaim, reason) (karpenter_upcloud_server_kept{job="karpenter-upcloud"}) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The server of NodeClaim {{ $labels.nodeclaim }} is stopped or unhealthy. It is kept for {{ $labels.reason }}, and billed until you act.
+          runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudserverkept
+
       - alert: KarpenterUpCloudClaimStuckTerminating
         expr: max by (nodeclaim) (karpenter_upcloud_terminating_seconds{job="karpenter-upcloud"}) > 1800
         labels:

@@ -331,3 +331,40 @@ tests:
             exp_annotations:
               summary: Root disk 01aa could not be deleted, and is still billed.
               runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupclouddiskleftbehind
+
+  - name: DriftWaiting - after a day, with what keeps the node if that is known
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_drift_wait_seconds{job="karpenter-upcloud", nodeclaim="a", blocked_by="pod ci/build runs to completion"}'
+        values: 86100+60x10
+      - series: 'karpenter_upcloud_drift_wait_seconds{job="karpenter-upcloud", nodeclaim="b"}'
+        values: 86100+60x10
+    alert_rule_test:
+      - {eval_time: 5m, alertname: KarpenterUpCloudDriftWaiting, exp_alerts: []}
+      - eval_time: 6m
+        alertname: KarpenterUpCloudDriftWaiting
+        exp_alerts:
+          - exp_labels: {severity: warning, nodeclaim: a, blocked_by: pod ci/build runs to completion}
+            exp_annotations:
+              summary: NodeClaim a has waited over a day for its replacement, because pod ci/build runs to completion.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupclouddriftwaiting
+          - exp_labels: {severity: warning, nodeclaim: b}
+            exp_annotations:
+              summary: NodeClaim b has waited over a day for its replacement.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupclouddriftwaiting
+
+  - name: ServerKept - not for a short reboot, and not once the server runs again
+    interval: 1m
+    input_series:
+      - series: 'karpenter_upcloud_server_kept{job="karpenter-upcloud", nodeclaim="a", reason="LocalVolume"}'
+        values: 1x9 stale
+    alert_rule_test:
+      - {eval_time: 4m, alertname: KarpenterUpCloudServerKept, exp_alerts: []}
+      - eval_time: 6m
+        alertname: KarpenterUpCloudServerKept
+        exp_alerts:
+          - exp_labels: {severity: warning, nodeclaim: a, reason: LocalVolume}
+            exp_annotations:
+              summary: The server of NodeClaim a is stopped or unhealthy. It is kept for LocalVolume, and billed until you act.
+              runbook_url: https://github.com/karpenterproviderupcloud/karpenter-provider-upcloud/blob/main/docs/troubleshooting.md#karpenterupcloudserverkept
+      - {eval_time: 11m, alertname: KarpenterUpCloudServerKept, exp_alerts: []}
