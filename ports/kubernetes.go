@@ -65,7 +65,7 @@ type Claims interface {
 	KeptBy(ctx context.Context, claim server.Claim) (protection.Blocker, error)
 	// Vacate records that the NodeClaim's server is stopped, and frees its pods and volumes for other nodes. It may be repeated.
 	Vacate(ctx context.Context, claim server.Claim, deleteAt time.Time, why string) error
-	// Resume undoes Vacate for a server that runs again.
+	// Resume undoes Vacate for a server that runs again, once its node is back. It is repeated until then.
 	Resume(ctx context.Context, claim server.Claim) error
 }
 

@@ -137,7 +137,8 @@ func (c Core) Controllers(
 	}
 	moves.Planner.Provisioner = scheduler
 	all = append(all, moves)
-	methods := disruption.Methods(coredisruption.NewMethods(c.Context, c.Clock, cluster, podClient, scheduler, overlaid, c.EventRecorder, queue), disruption.Config{
+	coreMethods := coredisruption.NewMethods(c.Context, c.Clock, cluster, disruption.WithoutStoppedNodes(podClient), scheduler, overlaid, c.EventRecorder, queue)
+	methods := disruption.Methods(coreMethods, disruption.Config{
 		Clock: c.Clock, Client: kubeClient, Planner: planner, Judge: judge, Recorder: c.EventRecorder, Snapshots: snapshots, CircuitBreaker: breaker,
 		Moves: moves, BillingPeriod: disruptionOptions.Period, TTL: disruptionOptions.TTL, Teardowns: provider.config.Fleet.TeardownTimes(),
 	})
@@ -149,15 +150,17 @@ func (c Core) Controllers(
 			all[i] = coredisruption.NewController(
 				c.Context, c.Clock, podClient, scheduler, overlaid, c.EventRecorder, cluster, queue, clusterCost, coredisruption.WithMethods(methods...),
 			)
+		case *coredisruption.Queue:
+			all[i] = drain.Queue{Core: core}
 		case *coreexpiration.Controller:
 			all[i] = &expiration.Controller{Core: core, Clock: c.Clock, Client: kubeClient, Recorder: c.EventRecorder, Snapshots: snapshots, Breaker: breaker}
 		case *informer.NodeController:
-			all[i] = informer.NewNodeController(stateClient{kubeClient}, cluster)
+			all[i] = informer.NewNodeController(stateClient{kubeClient, c.Clock}, cluster)
 		case *informer.NodePoolController:
 			all[i] = informer.NewNodePoolController(kubeClient, overlaid, cluster, clusterCost)
 		case *informer.NodeClaimController:
 			all[i] = &stalledlaunch.Controller{
-				Core:  nodeClaimInformer{informer.NewNodeClaimController(stateClient{kubeClient}, overlaid, cluster, clusterCost)},
+				Core:  nodeClaimInformer{informer.NewNodeClaimController(stateClient{kubeClient, c.Clock}, overlaid, cluster, clusterCost)},
 				Clock: c.Clock, Client: kubeClient, Cluster: cluster, InstanceTypes: provider.instanceTypes, Overlay: provider.config.Overlay,
 			}
 		case *informer.PricingController:

@@ -68,7 +68,7 @@ func TestCoreBuildsTheControllersThatWeReplace(t *testing.T) {
 	for _, name := range []string{
 		"*provisioner.Controller", "*provisioner.PodTrigger", "*provisioner.NodeTrigger", "*reservationrelease.Controller",
 		"*staticgate.Controller", "*stalestate.Controller", "*pending.Controller", "*ttl.Controller",
-		"*expiration.Controller", "*released.Controller", "*leaving.Controller", "*daemonsetroom.Controller",
+		"drain.Queue", "*expiration.Controller", "*released.Controller", "*leaving.Controller", "*daemonsetroom.Controller",
 	} {
 		assert.Equal(t, 1, counts[name], name)
 	}

@@ -22,8 +22,10 @@ const (
 
 // Outlook is what says whether a node is about to leave.
 type Outlook struct {
-	// DriftedSince is zero unless the node has drifted, and its NodePool's budgets allow a replacement.
-	DriftedSince time.Time
+	// IsDrifted is set if the node has drifted, and its NodePool's budgets allow a replacement.
+	IsDrifted bool
+	// FirstCordoned is zero until the node first takes no pod.
+	FirstCordoned time.Time
 	// AwaitsPods is set if the drifted node waits for pods to end, or has done so. New pods would begin the wait again.
 	AwaitsPods bool
 	// IsNeeded is set if it has room for a pending pod for which no other node can be launched.
@@ -34,11 +36,11 @@ type Outlook struct {
 
 // Admission keeps a stream of Jobs from holding a drifted node for ever, and other pods from being evicted twice.
 func (o Outlook) Admission(now time.Time) Admission {
-	isDrifted := !o.DriftedSince.IsZero()
+	mayCordon := o.FirstCordoned.IsZero() || now.Sub(o.FirstCordoned) < maxCordon
 	switch {
-	case isDrifted && o.AwaitsPods && !o.IsNeeded && now.Sub(o.DriftedSince) < maxCordon:
+	case o.IsDrifted && o.AwaitsPods && !o.IsNeeded && mayCordon:
 		return NoPod
-	case isDrifted || o.IsEmptyAndNearlyDue:
+	case o.IsDrifted || o.IsEmptyAndNearlyDue:
 		return LastResort
 	}
 	return AnyPod

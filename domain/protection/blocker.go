@@ -87,6 +87,9 @@ func (p *Pod) lastPodBlocker(motive Motive) Blocker {
 			return blocked(LastReadyPod, "%s, which cannot start a successor first", subject)
 		}
 	case Surge:
+		if motive == Price && p.ToleratesDrain {
+			return blocked(LastReadyPod, "%s, whose successor would tolerate the taint of the node that it must leave", subject)
+		}
 	}
 	return Blocker{}
 }

@@ -150,6 +150,13 @@ func (p *Pod) Pins() Cause {
 // IsPinned reports whether the node is kept for price, even with no pod.
 func (n *Node) IsPinned() bool { return n.ownBlocker(Price, time.Time{}).Blocks() }
 
+// LosesDataInAMove reports whether a volume or a pod of the node would be gone for good, whatever its NodePool says.
+func (n *Node) LosesDataInAMove() bool {
+	return n.LocalVolume != "" || slices.ContainsFunc(n.Pods, func(p *Pod) bool {
+		return p.Consent != SafeToEvict && (p.Workload == nil || p.UsesNodeDisk)
+	})
+}
+
 // KeepsStoppedServer returns what keeps a server that was stopped from outside, until an operator acts.
 func (n *Node) KeepsStoppedServer() Blocker {
 	if n.DoNotDisrupt {

@@ -51,6 +51,10 @@ var rows = map[string]struct {
 	"runs to completion":  {func(p *protection.Pod) { p.RunsToCompletion = true }, protection.RunsToCompletion, protection.RunsToCompletion, true},
 	"not safe to evict":   {func(p *protection.Pod) { p.Consent = protection.NotSafeToEvict }, protection.NotSafe, "", true},
 	"last, with a surge":  {last(protection.Surge), "", "", true},
+	"last, and it tolerates the drain": {func(p *protection.Pod) {
+		last(protection.Surge)(p)
+		p.ToleratesDrain = true
+	}, protection.LastReadyPod, "", true},
 	"last, with no surge": {last(protection.NoSurge), protection.LastReadyPod, "", true},
 	"last, in a rollout":  {last(protection.InRollout), protection.Rollout, protection.Rollout, true},
 	"last, with no right": {last(protection.Unreadable), protection.MissingRight, protection.MissingRight, true},
@@ -92,6 +96,8 @@ func TestWhatKeepsANode(t *testing.T) {
 		row.arrange(pod)
 		pod.Node.Unprotected = true
 		assert.Zero(t, check(protection.Price, pod.Node), name)
+		losses := []protection.Cause{protection.LocalVolume, protection.NodeDisk, protection.NoOwner}
+		assert.Equal(t, slices.Contains(losses, row.price), pod.Node.LosesDataInAMove(), name)
 	}
 }
 

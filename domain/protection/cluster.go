@@ -69,6 +69,8 @@ type Pod struct {
 	RunsToCompletion, DoNotDisrupt bool
 	// UsesNodeDisk is set if one of its PersistentVolumes is a path on whichever node runs it.
 	UsesNodeDisk bool
+	// ToleratesDrain is set if the pod can be bound to a node that is leaving.
+	ToleratesDrain bool
 
 	// Released is when the pod was taken out of its ReplicaSet, so that a successor starts. It is zero for any other pod.
 	Released time.Time

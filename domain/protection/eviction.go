@@ -61,8 +61,11 @@ func (p *Pod) turn(drainBegan, now time.Time) Step {
 	return EvictAlone
 }
 
-// DrainBlocker names a pod that the node's drain waits for to end.
+// DrainBlocker names a pod that the node's drain waits for.
 func (n *Node) DrainBlocker() Blocker {
+	if i := slices.IndexFunc(n.Pods, (*Pod).IsReleased); i >= 0 {
+		return blocked(LastReadyPod, "pod %s runs until its successor is Ready", n.Pods[i].Name)
+	}
 	if i := slices.IndexFunc(n.Pods, (*Pod).EndsOnItsNode); i >= 0 && !n.Unprotected {
 		return n.Pods[i].ownBlocker(Replacement)
 	}

@@ -46,10 +46,10 @@ func TestWhichNewPodsANodeTakesBeforeItLeaves(t *testing.T) {
 	for outlook, want := range map[protection.Outlook]protection.Admission{
 		{}:                          protection.AnyPod,
 		{IsEmptyAndNearlyDue: true}: protection.LastResort,
-		{DriftedSince: now}:         protection.LastResort,
-		{DriftedSince: dayAgo.Add(time.Second), AwaitsPods: true}: protection.NoPod,
-		{DriftedSince: dayAgo, AwaitsPods: true}:                  protection.LastResort,
-		{DriftedSince: now, AwaitsPods: true, IsNeeded: true}:     protection.LastResort,
+		{IsDrifted: true}:           protection.LastResort,
+		{IsDrifted: true, FirstCordoned: dayAgo.Add(time.Second), AwaitsPods: true}: protection.NoPod,
+		{IsDrifted: true, FirstCordoned: dayAgo, AwaitsPods: true}:                  protection.LastResort,
+		{IsDrifted: true, AwaitsPods: true, IsNeeded: true}:                         protection.LastResort,
 	} {
 		assert.Equal(t, want, outlook.Admission(now), outlook)
 	}

@@ -1,6 +1,9 @@
 package protection
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// maxSuccessorWait bounds a Deployment's progress deadline, because the move counts against a disruption budget meanwhile.
@@ -20,7 +23,7 @@ type Progress int
 const (
 	Starting Progress = iota
 	Ready
-	// Failed is a successor that Kubernetes refuses, or that is not Ready in time.
+	// Failed is a successor that Kubernetes refuses or puts on the same node, or that is not Ready in time.
 	Failed
 	// Cancelled is a Deployment that has been scaled to zero or has begun a rollout. It gets its pod back.
 	Cancelled
@@ -38,10 +41,15 @@ func (p *Pod) Successor(now time.Time) Progress {
 		return Cancelled
 	case p.hasSuccessor(now):
 		return Ready
-	case w.Succession == CreatesNoPods || now.Sub(p.Released) > p.successorWait(now):
+	case w.Succession == CreatesNoPods || now.Sub(p.Released) > p.successorWait(now) || slices.ContainsFunc(p.Node.Pods, p.isMisplacedSuccessor):
 		return Failed
 	}
 	return Starting
+}
+
+// isMisplacedSuccessor takes a pod on the same node. It would need a successor itself.
+func (p *Pod) isMisplacedSuccessor(other *Pod) bool {
+	return other.Workload == p.Workload && other.ToleratesDrain && !other.IsReleased() && !other.Created.Before(p.Released)
 }
 
 // hasSuccessor requires one successor for each released pod of the workload, because they cannot be told apart.

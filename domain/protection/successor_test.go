@@ -45,6 +45,11 @@ func TestTheProgressOfASuccessor(t *testing.T) {
 			p.Workload.MinReady = 11 * time.Second
 			addSuccessor(p, protection.Stays)
 		}, protection.Starting},
+		"on the same node": {func(p pod) {
+			successor := addPod(p.Node, p.Workload)
+			successor.Created = p.Released
+			successor.ToleratesDrain = true
+		}, protection.Failed},
 		"one of two": {func(p pod) {
 			p.Workload.Replicas = 2
 			addPod(p.Node, p.Workload).Released = p.Released
@@ -113,4 +118,8 @@ func TestTheLastStepBeforeAnEviction(t *testing.T) {
 
 		assert.Equal(t, each.want, evicted.NextStep(now.Add(-time.Minute), now), name)
 	}
+}
+
+func TestADrainNamesThePodThatWaitsForItsSuccessor(t *testing.T) {
+	assert.Equal(t, "pod shop/pod runs until its successor is Ready", releasedPod().Node.DrainBlocker().Message)
 }

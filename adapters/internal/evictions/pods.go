@@ -57,6 +57,7 @@ func describePod(source *corev1.Pod, now time.Time) *protection.Pod {
 		IsTerminating:    source.DeletionTimestamp != nil,
 		Consent:          consentOf(source),
 		RunsToCompletion: runsToCompletion(source),
+		ToleratesDrain:   podutils.ToleratesDisruptedNoScheduleTaint(source),
 		DoNotDisrupt:     podutils.IsDoNotDisruptActive(source, kube.StoppedClock(now), nil),
 	}
 	if source.Status.StartTime != nil {

@@ -24,14 +24,14 @@ func TestTheStoredRemovalAndStopNeverChangeTheirFormats(t *testing.T) {
 	claim := testenv.NodeClaim("a")
 	api := testenv.Kubernetes(claim).Build()
 	removal := nodeclaim.Removal{At: noon, Reason: nodeclaim.ForRebalancing, SavingPerHour: 0.25}
-	stop := nodeclaim.Stop{DeleteAt: noon, DoNotDisruptPod: "shop/db", KeepsItsPlace: true}
+	stop := nodeclaim.Stop{DeleteAt: noon, DoNotDisruptPod: "shop/db", KeepsItsPlace: true, StartedAt: noon}
 
 	require.NoError(t, errors.Join(nodeclaim.StoreRemoval(t.Context(), api, claim, removal), nodeclaim.StoreStop(t.Context(), api, claim, stop)))
 
 	require.NoError(t, api.Get(t.Context(), client.ObjectKeyFromObject(claim), claim))
 	assert.Equal(t, map[string]string{
 		"karpenter.k8s.upcloud/removal": `{"at":"2027-01-01T12:00:00Z","reason":"rebalancing","savingPerHour":0.25}`,
-		"karpenter.k8s.upcloud/stopped": `{"deleteAt":"2027-01-01T12:00:00Z","doNotDisruptPod":"shop/db","keepsItsPlace":true}`,
+		"karpenter.k8s.upcloud/stopped": `{"deleteAt":"2027-01-01T12:00:00Z","doNotDisruptPod":"shop/db","keepsItsPlace":true,"startedAt":"2027-01-01T12:00:00Z"}`,
 	}, claim.Annotations)
 	claim.DeletionTimestamp = new(metav1.NewTime(noon.Add(time.Second)))
 	assert.Equal(t, removal, nodeclaim.RemovalOf(claim))

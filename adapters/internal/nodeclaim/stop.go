@@ -19,6 +19,8 @@ type Stop struct {
 	DoNotDisruptPod string `json:"doNotDisruptPod,omitempty"`
 	// KeepsItsPlace is set if the node's static NodePool must not launch another in its place.
 	KeepsItsPlace bool `json:"keepsItsPlace,omitempty"`
+	// StartedAt is set from when the server runs again, until its node is back.
+	StartedAt time.Time `json:"startedAt,omitzero"`
 }
 
 // StopOf reports false unless the NodeClaim's server is known to be stopped. A damaged annotation counts as none.
@@ -34,5 +36,6 @@ func StopOf(claim *karpv1.NodeClaim) (stop Stop, isStopped bool) {
 // StoreStop leaves the given NodeClaim as it is.
 func StoreStop(ctx context.Context, writer client.Writer, claim *karpv1.NodeClaim, stop Stop) error {
 	stop.DeleteAt = stop.DeleteAt.UTC().Truncate(time.Second)
+	stop.StartedAt = stop.StartedAt.UTC().Truncate(time.Second)
 	return annotateJSON(ctx, writer, claim, v1alpha2.AnnotationStopped, stop)
 }

@@ -81,6 +81,11 @@ func TestAStoppedNodesPodsAndVolumesAreFreedUntilItsServerRunsAgain(t *testing.T
 	assert.True(t, isOutOfService)
 
 	require.NoError(t, claims.Resume(t.Context(), codec.Identity(claim)))
+	_, _, isOutOfService = read()
+	assert.True(t, isOutOfService, "repair would take the node while it boots")
+	node.Status.Conditions = testenv.Node("a", corev1.ConditionTrue).Status.Conditions
+	require.NoError(t, api.Status().Update(t.Context(), node))
+	require.NoError(t, claims.Resume(t.Context(), codec.Identity(claim)))
 
 	launched, keptBy, isOutOfService = read()
 	assert.Zero(t, launched.DeleteAt)

@@ -72,12 +72,13 @@ func (c *Claims) Vacate(ctx context.Context, id server.Claim, deleteAt time.Time
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	if _, isKnown := nodeclaim.StopOf(claim); !isKnown {
+	if stored, isKnown := nodeclaim.StopOf(claim); !isKnown || !stored.StartedAt.IsZero() {
 		_, stop, err := c.describeStopped(ctx, claim)
 		if err != nil {
 			return err
 		}
 		stop.DeleteAt = deleteAt
+		stop.StartedAt = time.Time{}
 		if err := nodeclaim.StoreStop(ctx, c.cached, claim, stop); err != nil {
 			return err
 		}
@@ -108,11 +109,30 @@ func (c *Claims) Resume(ctx context.Context, id server.Claim) error {
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
+	if isBack, err := c.isBack(ctx, claim); err != nil || !isBack {
+		return err
+	}
 	if err := c.setOutOfService(ctx, claim.Status.NodeName, false); err != nil {
 		return err
 	}
 	c.recorder.Publish(kube.Normal(claim, "ServerStarted", "The server was started again, so its node takes pods again"))
 	return nodeclaim.RemoveAnnotation(ctx, c.cached, claim, v1alpha2.AnnotationStopped)
+}
+
+// isBack records when the server was first seen running again.
+func (c *Claims) isBack(ctx context.Context, claim *karpv1.NodeClaim) (bool, error) {
+	var node corev1.Node
+	if err := c.live.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node); client.IgnoreNotFound(err) != nil {
+		return false, err
+	}
+	stop, isStopped := nodeclaim.StopOf(claim)
+	if isStopped && stop.StartedAt.IsZero() {
+		stop.StartedAt = time.Now()
+		if err := nodeclaim.StoreStop(ctx, c.cached, claim, stop); err != nil {
+			return false, err
+		}
+	}
+	return protection.IsBack(kube.IsReady(&node), stop.StartedAt, time.Now()), nil
 }
 
 func (c *Claims) setOutOfService(ctx context.Context, name string, wanted bool) error {

@@ -53,6 +53,8 @@ const (
 	TaintLeaving = Group + "/leaving"
 	// LabelCordonedForJobs is on a drifted Node that we have cordoned while it waits for its pods to end.
 	LabelCordonedForJobs = Group + "/cordoned-for-jobs"
+	// AnnotationFirstCordonedAt is in RFC 3339. It stays for as long as the Node has drifted.
+	AnnotationFirstCordonedAt = Group + "/first-cordoned-at"
 )
 
 // The marks of a pod that waits for its successor. They are stored in users' clusters, so they never change.

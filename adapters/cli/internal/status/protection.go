@@ -22,6 +22,8 @@ func (n *Node) addProtection(claim *karpv1.NodeClaim, pods []*corev1.Pod, s surr
 	name := claim.Status.NodeName
 	stop, _ := nodeclaim.StopOf(claim)
 	switch {
+	case !stop.StartedAt.IsZero():
+		n.Next = "takes pods again once it is Ready"
 	case n.Status == Stopped:
 		n.Next = "deleted at " + stop.DeleteAt.Local().Format(time.TimeOnly) + ", unless its server is started again"
 		n.keep("kept", s.snapshot.Node(name).KeepsStoppedServer())

@@ -16,6 +16,9 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/coretest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/disruption"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/reservation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
@@ -147,4 +150,31 @@ func TestDriftPutsPodsOnAnotherDriftedNodeOnlyIfNoNodeCanBeLaunched(t *testing.T
 			assert.Equal(t, "logs/agent@1", replacement.Annotations[v1alpha2.AnnotationRoomFor])
 		}
 	}
+}
+
+func TestAReplacementIsNotReservedWhileADriftedNodeHasRoomForItsPods(t *testing.T) {
+	env := newEnvironment(t)
+	for _, name := range []string{"a", "b"} {
+		env.Drift(env.AddNode(name, coretest.SmallPlan, 0))
+		env.AddReplicas("web", name, 1, "cpu=100m")
+		env.AddReplicas("api", name, 1, "cpu=200m")
+	}
+
+	commands := env.Disrupt(env.coreDrift())
+
+	require.Len(t, commands, 1)
+	require.Len(t, commands[0].Replacements, 1)
+	assert.NotContains(t, commands[0].Replacements[0].Labels, reservation.Key)
+}
+
+func TestCoresMethodsCountNoStoppedNodeAsUnhealthy(t *testing.T) {
+	stopped := testenv.Node("stopped", corev1.ConditionUnknown)
+	stopped.Spec.Taints = []corev1.Taint{kube.OutOfServiceTaint}
+	kubeClient := testenv.Kubernetes(stopped, testenv.Node("broken", corev1.ConditionUnknown)).Build()
+
+	var nodes corev1.NodeList
+	require.NoError(t, disruption.WithoutStoppedNodes(kubeClient).List(t.Context(), &nodes))
+
+	require.Len(t, nodes.Items, 1)
+	assert.Equal(t, "broken", nodes.Items[0].Name)
 }

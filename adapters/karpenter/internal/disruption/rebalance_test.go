@@ -115,6 +115,10 @@ func TestWhatKeepsANodeFromBeingRebalanced(t *testing.T) {
 		"the hour has just begun":      func(env environment) { env.Clock.Step(10 * time.Minute) },
 		"the hour is about to end":     func(env environment) { env.Clock.Step(4 * time.Minute) },
 		"a PDB during the validation":  func(env environment) { env.clock.duringWait = func() { env.BlockEvictions("web") } },
+		"a local volume without protection": func(env environment) {
+			env.annotatePool(v1alpha2.AnnotationProtectWorkloads, "false")
+			env.Create(testenv.LocalVolume("large"))
+		},
 		"consolidateAfter": func(env environment) {
 			require.NoError(t, env.claim.StatusConditions().Clear(karpv1.ConditionTypeConsolidatable))
 			env.Update(env.claim)

@@ -20,6 +20,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/provisioning"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
@@ -33,7 +34,6 @@ func (p replacements) pack(ctx context.Context, r round, command *coredisruption
 	if command.Reboot || slices.ContainsFunc(command.Candidates, (*coredisruption.Candidate).OwnedByStaticNodePool) {
 		return true, nil
 	}
-	plans := []corescheduling.Results{command.Results}
 	if r.motive() == protection.Replacement && evictions.Protects(command.Candidates[0].NodePool) && usesNode(command, command.Results, isDrifted) {
 		apart, err := p.avoidDriftedNodes(ctx, command)
 		if err != nil {
@@ -43,16 +43,26 @@ func (p replacements) pack(ctx context.Context, r round, command *coredisruption
 		if usesNode(command, apart, isStarting) {
 			return false, nil
 		}
-		if apart.AllNonPendingPodsScheduled() {
-			plans = slices.Insert(plans, 0, apart)
-		}
-	}
-	for _, plan := range plans {
-		if packed, err := p.repack(ctx, r, command, plan); err != nil || packed {
+		if packed, err := p.repackApart(ctx, r, command, apart); err != nil || packed {
 			return err == nil, err
 		}
 	}
-	return true, nil
+	_, err := p.repack(ctx, r, command, command.Results)
+	return err == nil, err
+}
+
+// repackApart reserves no node. Only a pending pod gets a reservation's toleration, and kube-scheduler would at once bind it to a drifted node.
+func (p replacements) repackApart(ctx context.Context, r round, command *coredisruption.Command, apart corescheduling.Results) (bool, error) {
+	if !apart.AllNonPendingPodsScheduled() {
+		return false, nil
+	}
+	packed, err := p.repack(ctx, r, command, apart)
+	if packed {
+		for _, replacement := range command.Replacements {
+			delete(replacement.Labels, reservation.Key)
+		}
+	}
+	return packed, err
 }
 
 func isDrifted(node *state.StateNode) bool {

@@ -108,7 +108,7 @@ func (g *Gate) awaitSuccessors(
 	for _, pod := range verdict.Released {
 		switch pod.Successor(snapshot.Taken) {
 		case protection.Failed:
-			return fmt.Sprintf("the successor of pod %s was refused, or was not Ready in time; read the events of %s", pod.Name, pod.Workload.Name), nil
+			return fmt.Sprintf("the successor of pod %s was refused, or was not Ready on another node in time; read the events of %s", pod.Name, pod.Workload.Name), nil
 		case protection.Starting, protection.Cancelled, protection.Orphaned:
 			err = errNotYet
 		case protection.Ready:

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/injection"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/history"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
@@ -33,6 +34,7 @@ const (
 	evictionQueue   = "eviction-queue"
 	reboot          = "nodeclaim.reboot"
 	legacyRepair    = "node.health"
+	staticScaleDown = "static.deprovisioning"
 )
 
 // snapshotMaxAge lets the many deletions and evictions of one moment share a snapshot.
@@ -128,6 +130,14 @@ func (c gatedClient) Delete(ctx context.Context, object client.Object, options .
 		return c.gate.forceOut(ctx, pod, remove)
 	}
 	return remove()
+}
+
+func (c gatedClient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	err := c.Client.List(ctx, list, options...)
+	if pods, isPods := list.(*corev1.PodList); err == nil && isPods && injection.GetControllerName(ctx) == staticScaleDown {
+		return c.gate.rankForScaleDown(ctx, kube.SelectedNode(options), pods)
+	}
+	return err
 }
 
 func (c gatedClient) SubResource(name string) client.SubResourceClient {

@@ -2,6 +2,7 @@ package drain_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -12,11 +13,13 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/node/termination/terminator"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/reboot"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	deprovisioning "sigs.k8s.io/karpenter/pkg/controllers/static/deprovisioning"
 	"sigs.k8s.io/karpenter/pkg/operator/injection"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
@@ -153,7 +156,7 @@ func TestAMoveWhoseSuccessorIsNotReadyInTimeIsGivenUpAndBacksOff(t *testing.T) {
 		assert.Equal(t, backOff.length, nodeclaim.BackOff(env.claim, backOff.annotation).Until.Sub(env.Clock.Now()))
 		// Core's queue asks several times in a row, and its recorder drops the repeats.
 		assert.Equal(t, []string{"The node keeps its pods, and is tried again later: " +
-			"the successor of pod default/solo-abc-0 was refused, or was not Ready in time; read the events of Deployment default/solo",
+			"the successor of pod default/solo-abc-0 was refused, or was not Ready on another node in time; read the events of Deployment default/solo",
 		}, slices.Compact(env.Recorder.Messages("SuccessorFailed")))
 	}
 }
@@ -243,4 +246,41 @@ func TestAPodThatCoreDeletesAtTheEndOfAGracePeriodIsReported(t *testing.T) {
 	require.NoError(t, env.gate.Client().Delete(injection.WithControllerName(env.Context, name), build))
 
 	assert.Equal(t, []string{"deletion"}, env.meter.Counted(ports.Evictions, "reason"))
+}
+
+func TestACommandEndsEvenIfItsFirstNodeClaimIsGone(t *testing.T) {
+	env := newEnvironment(t)
+	env.start(karpv1.DisruptionReasonUnderutilized)
+	env.reread(env.claim)
+	env.claim.Finalizers = nil
+	require.NoError(t, errors.Join(env.Client.Update(env.Context, env.claim), env.Client.Delete(env.Context, env.claim)))
+
+	reconciler := reconcile.AsReconciler(drain.Queue{Core: env.Queue}.Client(env.Client), env.Queue)
+	_, err := reconciler.Reconcile(env.Context, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(env.claim)})
+
+	require.NoError(t, err)
+	assert.True(t, env.Queue.IsEmpty())
+}
+
+func TestAStaticNodePoolLosesItsProtectedNodesLastAndNoLocalVolume(t *testing.T) {
+	for replicas, staying := range map[int64][]string{2: {"new", "old"}, 0: {"old"}} {
+		env := newEnvironment(t)
+		env.AddNode("busy", coretest.SmallPlan, 0)
+		env.AddReplicas("web", "busy", 5, "cpu=10m")
+		env.Create(testenv.LocalVolume("old"), testenv.JobPod("build", "new"))
+		env.Pool.Spec.Replicas = &replicas
+
+		_, err := deprovisioning.NewController(env.gate.Client(), env.Cluster, env.Provider, env.Clock, env.Recorder).Reconcile(env.Context, env.Pool)
+
+		require.NoError(t, err)
+		var claims karpv1.NodeClaimList
+		require.NoError(t, env.Client.List(env.Context, &claims))
+		var names []string
+		for _, claim := range claims.Items {
+			if claim.DeletionTimestamp == nil {
+				names = append(names, claim.Name)
+			}
+		}
+		assert.Equal(t, staying, names)
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
@@ -32,7 +32,7 @@ func (c Client) List(ctx context.Context, list client.ObjectList, options ...cli
 		return err
 	}
 	pods, isPods := list.(*corev1.PodList)
-	if !isPods || len(pods.Items) == 0 || !selectsANode(options) {
+	if !isPods || len(pods.Items) == 0 || kube.SelectedNode(options) == "" {
 		return nil
 	}
 	waitsForPods, err := c.isForced(ctx, pods.Items)
@@ -49,12 +49,6 @@ func (c Client) List(ctx context.Context, list client.ObjectList, options ...cli
 		}
 	}
 	return nil
-}
-
-func selectsANode(options []client.ListOption) bool {
-	selector := (&client.ListOptions{FieldSelector: fields.Everything()}).ApplyOptions(options).FieldSelector
-	name, _ := selector.RequiresExactMatch("spec.nodeName")
-	return name != ""
 }
 
 // isForced reports whether the pods' node is replaced while its drain waits for some of them to end. They need no room on the replacement.

@@ -44,7 +44,7 @@ type pricer struct {
 	err error
 }
 
-// newPricer leaves out each node that has room for a CapacityBuffer.
+// newPricer leaves out each node that has room for a CapacityBuffer, or would lose data. The latter holds even without protection.
 func (f Finder) newPricer(ctx context.Context, candidates []Candidate) (_ *pricer, nodes []rebalance.Node, _ error) {
 	p := &pricer{
 		Finder: f, ctx: ctx, pool: candidates[0].NodePool, active: f.Planner.Cluster.DeepCopyNodes().Active(),
@@ -63,7 +63,7 @@ func (f Finder) newPricer(ctx context.Context, candidates []Candidate) (_ *price
 		if err != nil {
 			return nil, nil, fmt.Errorf("listing the pods of node %s: %w", c.Name(), err)
 		}
-		if len(pods) == 0 || f.Planner.Cluster.HasBufferPods(c.ProviderID()) {
+		if len(pods) == 0 || p.snapshot.Node(c.Name()).LosesDataInAMove() || f.Planner.Cluster.HasBufferPods(c.ProviderID()) {
 			continue
 		}
 		node := rebalance.Node{Name: c.Name(), Price: pricing.FromPerHour(c.Price), Due: c.Due, Overlap: c.Overlap, Pods: len(pods)}

@@ -99,11 +99,17 @@ func (r round) check(ctx context.Context, claim *karpv1.NodeClaim) error {
 		return err
 	}
 	admission := outlook.Admission(r.now)
-	if admission == protection.AnyPod && !isMarked(&node) {
+	if admission == protection.AnyPod && !isMarked(&node) && node.Annotations[v1alpha2.AnnotationFirstCordonedAt] == "" {
 		return nil
 	}
 	changed := node.DeepCopy()
 	mark(changed, admission)
+	if admission == protection.NoPod && outlook.FirstCordoned.IsZero() {
+		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, v1alpha2.AnnotationFirstCordonedAt, r.now.UTC().Format(time.RFC3339))
+	}
+	if nodeclaim.DriftReason(claim) == "" {
+		delete(changed.Annotations, v1alpha2.AnnotationFirstCordonedAt)
+	}
 	if equality.Semantic.DeepEqual(&node, changed) {
 		return nil
 	}

@@ -87,6 +87,7 @@ func TestWhichPodsADriftedNodeWithAJobTakes(t *testing.T) {
 		env := coretest.New(t)
 		env.Drift(env.AddNode("a", coretest.SmallPlan, 0))
 		require.Equal(t, protection.LastResort, admissionOf(t, env))
+		env.Clock.Step(48 * time.Hour) // As when a budget is closed for that long.
 		env.Create(testenv.JobPod("build", "a"))
 		require.Equal(t, protection.NoPod, admissionOf(t, env))
 
