@@ -38,6 +38,8 @@ var (
 	largeSpecs = regexp.MustCompile(`Regression (Performance|Integration Utilization)`)
 	// stockPackingSpecs require one node for pods that cost less on two.
 	stockPackingSpecs = regexp.MustCompile(`should pack pods the cluster's defaults don't apply to`)
+	// stockEvictionSpecs require that a node expires although its budgets allow no drift.
+	stockEvictionSpecs = regexp.MustCompile(`Expiration should`)
 )
 
 func TestConformance(t *testing.T) {
@@ -149,6 +151,9 @@ func poolFor(spec coresuite.Spec) string {
 	annotations := ""
 	if stockPackingSpecs.MatchString(spec.Name) {
 		annotations = stockPacking
+	}
+	if stockEvictionSpecs.MatchString(spec.Name) {
+		annotations = unprotected
 	}
 	return `{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default, annotations: {` + annotations + `}}, spec: {
   disruption: {consolidationPolicy: WhenEmptyOrUnderutilized, consolidateAfter: Never},
