@@ -123,10 +123,9 @@ func (c Core) Controllers(
 		c.Context, c.Manager, c.Clock, gate.Client(), c.EventRecorder, overlaid, measured, cluster, c.InstanceTypeStore, c.PredictionStore,
 	)
 
-	_, hasProvisioner := only[*coreprovisioning.Provisioner](all)
-	queue, hasQueue := only[*coredisruption.Queue](all)
-	if _, hasDisruption := only[*coredisruption.Controller](all); !hasProvisioner || !hasQueue || !hasDisruption {
-		return nil, errUnknownCore
+	queue, err := queueOf(all)
+	if err != nil {
+		return nil, err
 	}
 	gate.Follow(queue)
 	judge := purchase.Judge{Clock: c.Clock, Client: kubeClient, Recorder: c.EventRecorder, Breaker: provider.instanceTypes.Breaker}
@@ -230,6 +229,17 @@ func (c Core) ownControllers(provider *CloudProvider, judge purchase.Judge, clus
 		own = append(own, &ttl.Controller{Clock: c.Clock, Client: kubeClient, Cluster: cluster, TTL: claimTTL})
 	}
 	return own
+}
+
+// queueOf also checks that core has built the controllers that work with the queue.
+func queueOf(all []controller.Controller) (*coredisruption.Queue, error) {
+	_, hasProvisioner := only[*coreprovisioning.Provisioner](all)
+	_, hasDisruption := only[*coredisruption.Controller](all)
+	queue, hasQueue := only[*coredisruption.Queue](all)
+	if !hasProvisioner || !hasQueue || !hasDisruption {
+		return nil, errUnknownCore
+	}
+	return queue, nil
 }
 
 // only returns the controller of this type. It reports false unless there is exactly one.

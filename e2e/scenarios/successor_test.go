@@ -234,7 +234,7 @@ func TestTheControllerMayOnlyReleaseAPodFromItsReplicaSetAndReturnIt(t *testing.
 		{"null", "null"}, {"null", `"other"`}, {own, own}, {`"other"`, own},
 		{"null", own, `,"annotations":{"a":"b"}`}, {"null", own, `,"ownerReferences":null`},
 	} {
-		assert.ErrorContains(t, patch(dryRun, change[0], change[1], change[2]), "karpenter-upcloud may", change)
+		require.ErrorContains(t, patch(dryRun, change[0], change[1], change[2]), "karpenter-upcloud may", change)
 	}
 	require.NoError(t, patch(metav1.PatchOptions{}, "null", own, `,"annotations":{"`+releasedAt+`":"2027-01-01T00:00:00Z"}`))
 	require.ErrorContains(t, patch(dryRun, `"other"`, "null", ""), "karpenter-upcloud may")

@@ -20,16 +20,30 @@ const runs = "runs"
 // addProtection corrects what is next for a node that the rules of protection keep.
 func (n *Node) addProtection(claim *karpv1.NodeClaim, pods []*corev1.Pod, s surroundings) {
 	name := claim.Status.NodeName
-	stop, _ := nodeclaim.StopOf(claim)
 	switch {
-	case !stop.StartedAt.IsZero():
-		n.Next = "takes pods again once it is Ready"
 	case n.Status == Stopped:
-		n.Next = "deleted at " + stop.DeleteAt.Local().Format(time.TimeOnly) + ", unless its server is started again"
-		n.keep("kept", s.snapshot.Node(name).KeepsStoppedServer())
+		n.addStop(claim, s)
 	case n.Status == Draining && nodeclaim.RemovalOf(claim).IsOurChoice() && n.BlockedBy == "":
 		n.keep("draining, and waiting", s.snapshot.Node(name).DrainBlocker())
 	case transitionState(claim) != "" && (n.Status != Starting || !nodeclaim.Registered(claim)):
+	default:
+		n.addBlocker(name, pods, s)
+	}
+}
+
+func (n *Node) addStop(claim *karpv1.NodeClaim, s surroundings) {
+	stop, _ := nodeclaim.StopOf(claim)
+	if !stop.StartedAt.IsZero() {
+		n.Next = "takes pods again once it is Ready"
+		return
+	}
+	n.Next = "deleted at " + stop.DeleteAt.Local().Format(time.TimeOnly) + ", unless its server is started again"
+	n.keep("kept", s.snapshot.Node(claim.Status.NodeName).KeepsStoppedServer())
+}
+
+// addBlocker is for a node that has joined, and is not being removed.
+func (n *Node) addBlocker(name string, pods []*corev1.Pod, s surroundings) {
+	switch {
 	case n.Status == NotReady || n.Status == Starting:
 		n.keep("not replaced, and kept", s.snapshot.Check(protection.Repair, name).Blocker)
 	case n.Status == Drifted && n.BlockedBy == "":

@@ -51,7 +51,7 @@ func TestRefusedCommandsDoNotHideTheNodesBehindThem(t *testing.T) {
 
 func TestARefusedNodeIsTriedAgainOnceNoOtherIsLeft(t *testing.T) {
 	env := newEnvironment(t)
-	env.driftedNode("a", "STARTER-4xCPU-8GB")
+	env.driftedNode("STARTER-4xCPU-8GB")
 	env.Pool.Annotations = map[string]string{v1alpha2.AnnotationSpendLimit: "none"}
 	env.Update(env.Pool)
 	method := env.coreDrift()
@@ -69,7 +69,7 @@ func TestARefusedCommandGivesItsReplicaBackToAStaticNodePool(t *testing.T) {
 	env := newEnvironment(t)
 	env.Pool.Spec.Replicas = new(int64(1))
 	env.Update(env.Pool)
-	env.Update(env.driftedNode("a", "STARTER-4xCPU-8GB"))
+	env.Update(env.driftedNode("STARTER-4xCPU-8GB"))
 	env.Waste(waste.BatchesToPause)
 
 	require.Empty(t, env.disrupted(env.wrap(coredisruption.NewStaticDrift(env.Cluster, env.Provisioner, env.Provider, env.Recorder))))

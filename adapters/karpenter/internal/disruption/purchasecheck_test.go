@@ -18,10 +18,10 @@ import (
 )
 
 // driftedNode has one pod, which needs the cheapest plan with four cores.
-func (env *environment) driftedNode(name, plan string) *karpv1.NodeClaim {
-	claim := env.AddNode(name, plan, 0)
+func (env *environment) driftedNode(plan string) *karpv1.NodeClaim {
+	claim := env.AddNode("a", plan, 0)
 	claim.StatusConditions().SetTrueWithReason(karpv1.ConditionTypeDrifted, "RequirementsDrifted", "")
-	pod := testenv.Replica("pod-of-"+name, name, "cpu=3")
+	pod := testenv.Replica("pod-of-a", "a", "cpu=3")
 	env.Create(pod)
 	env.BoughtFor(claim, pod)
 	return claim
@@ -34,7 +34,7 @@ func (env *environment) coreDrift() coredisruption.Method {
 func TestAtTheSpendLimitOnlyAReplacementThatCostsNoMoreIsLaunched(t *testing.T) {
 	for family, allowed := range map[string]bool{"STARTER": true, "PREMIUM": false} {
 		env := newEnvironment(t)
-		old := env.driftedNode("a", "CLOUDNATIVE-4xCPU-8GB")
+		old := env.driftedNode("CLOUDNATIVE-4xCPU-8GB")
 		env.Pool.Annotations = map[string]string{v1alpha2.AnnotationSpendLimit: "0.06"}
 		env.Pool.Spec.Template.Spec.Requirements = append(env.Pool.Spec.Template.Spec.Requirements, testenv.In(v1alpha2.LabelFamily, family))
 		env.Update(env.Pool)
@@ -61,7 +61,7 @@ func TestTheThirdNodeThatIsDriftedFromBirthIsNotReplaced(t *testing.T) {
 	for earlier, replaced := range map[int]bool{1: true, 2: false} {
 		env := newEnvironment(t)
 		env.Waste(earlier)
-		env.driftedNode("a", "STARTER-4xCPU-8GB")
+		env.driftedNode("STARTER-4xCPU-8GB")
 
 		assert.Equal(t, replaced, len(env.Disrupt(env.coreDrift())) == 1, earlier)
 	}
@@ -69,7 +69,7 @@ func TestTheThirdNodeThatIsDriftedFromBirthIsNotReplaced(t *testing.T) {
 
 func TestDriftGivesAPodThatAsksForNoGPUNoSpotServer(t *testing.T) {
 	env := newEnvironment(t)
-	env.driftedNode("a", "STARTER-4xCPU-8GB")
+	env.driftedNode("STARTER-4xCPU-8GB")
 	spot := testenv.NodePool(testenv.In(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot))
 	spot.Name = "spot"
 	spot.UID = "spot"

@@ -58,6 +58,11 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if left := begins.Sub(c.Clock.Now()); left > 0 {
 		return reconcile.Result{RequeueAfter: left}, nil
 	}
+	return c.replace(ctx, claim, expiresAt)
+}
+
+// replace makes the NodeClaim drift if drift can replace it.
+func (c *Controller) replace(ctx context.Context, claim *karpv1.NodeClaim, expiresAt time.Time) (reconcile.Result, error) {
 	pool := &karpv1.NodePool{}
 	if err := c.Client.Get(ctx, client.ObjectKey{Name: claim.Labels[karpv1.NodePoolLabelKey]}, pool); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
