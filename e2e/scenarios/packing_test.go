@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -107,14 +108,19 @@ func TestTheDocumentedCommandClearsReservationsAfterARollback(t *testing.T) {
 	c.awaitAllRunning(mixedShapes)
 }
 
-func TestTheControllerMayOnlyAddItsOwnTolerationToAPod(t *testing.T) {
-	c := start(t, setup{noController: true})
+// podForTheController returns a Deployment's pending pod, and a client with the controller's rights.
+func (c *cluster) podForTheController() (corev1.Pod, corev1client.PodInterface) {
 	c.create(sandbox.Deployment("web", 1, "cpu=99"))
 	c.await("the pod", func() bool { return len(c.pods("web", sandbox.Unschedulable)) == 1 })
 	pod := c.pods("web", sandbox.Unschedulable)[0]
 	config := rest.CopyConfig(c.Admin)
 	config.Impersonate.UserName = "system:serviceaccount:karpenter:karpenter-upcloud"
-	pods := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(pod.Namespace)
+	return pod, kubernetes.NewForConfigOrDie(config).CoreV1().Pods(pod.Namespace)
+}
+
+func TestTheControllerMayOnlyAddItsOwnTolerationToAPod(t *testing.T) {
+	c := start(t, setup{noController: true})
+	pod, pods := c.podForTheController()
 	patch := func(path, value string) error {
 		_, err := pods.Patch(t.Context(), pod.Name, types.JSONPatchType, fmt.Appendf(nil, `[{"op": "add", "path": %q, "value": %s}]`, path, value),
 			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})

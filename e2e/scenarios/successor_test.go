@@ -13,8 +13,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -215,12 +213,7 @@ func TestANodeStaysIfNoSuccessorCanBeStarted(t *testing.T) {
 
 func TestTheControllerMayOnlyReleaseAPodFromItsReplicaSetAndReturnIt(t *testing.T) {
 	c := start(t, setup{noController: true})
-	c.create(sandbox.Deployment("web", 1, "cpu=99"))
-	c.await("the pod", func() bool { return len(c.pods("web", sandbox.Unschedulable)) == 1 })
-	pod := c.pods("web", sandbox.Unschedulable)[0]
-	config := rest.CopyConfig(c.Admin)
-	config.Impersonate.UserName = "system:serviceaccount:karpenter:karpenter-upcloud"
-	pods := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(pod.Namespace)
+	pod, pods := c.podForTheController()
 	dryRun := metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}
 	patch := func(options metav1.PatchOptions, hash, released, more string) error {
 		body := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%s,%q:%s}%s}}`, appsv1.DefaultDeploymentUniqueLabelKey, hash, releasedHash, released, more)
