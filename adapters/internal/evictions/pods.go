@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
@@ -82,8 +83,8 @@ func readySince(pod *corev1.Pod) time.Time {
 }
 
 func releasedAt(pod *corev1.Pod) time.Time {
-	at, err := time.Parse(time.RFC3339, pod.Annotations[v1alpha2.AnnotationReleasedAt])
-	if err != nil {
+	at, found := nodeclaim.Timestamp(pod, v1alpha2.AnnotationReleasedAt)
+	if !found {
 		return longAgo
 	}
 	return at

@@ -8,6 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
 )
 
@@ -27,4 +29,10 @@ func EncodeBackOff(backOff rebalance.BackOff) string {
 // StoreBackOff leaves the given NodeClaim as it is.
 func StoreBackOff(ctx context.Context, writer client.Writer, claim *karpv1.NodeClaim, annotation string, backOff rebalance.BackOff) error {
 	return Annotate(ctx, writer, claim.DeepCopy(), annotation, EncodeBackOff(backOff))
+}
+
+// BackOffForPrice stores one more attempt to move the NodeClaim's pods for price.
+func BackOffForPrice(ctx context.Context, writer client.Writer, claim *karpv1.NodeClaim, period billing.Period, now time.Time) error {
+	next := BackOff(claim, v1alpha2.AnnotationPriceBackOff).AfterAttempt(period, now)
+	return StoreBackOff(ctx, writer, claim, v1alpha2.AnnotationPriceBackOff, next)
 }

@@ -65,8 +65,8 @@ func EncodeServerLabels(labels server.Labels) string {
 }
 
 // Timestamp reads an annotation that holds a time.
-func Timestamp(claim *karpv1.NodeClaim, annotation string) (at time.Time, found bool) {
-	at, err := time.Parse(time.RFC3339, claim.Annotations[annotation])
+func Timestamp(object client.Object, annotation string) (at time.Time, found bool) {
+	at, err := time.Parse(time.RFC3339, object.GetAnnotations()[annotation])
 	return at, err == nil
 }
 

@@ -75,6 +75,12 @@ func ExpiresAt(claim *karpv1.NodeClaim) (_ time.Time, expires bool) {
 	return time.Time{}, false
 }
 
+// IsExpired reports whether the NodeClaim's expireAfter has passed at that time.
+func IsExpired(claim *karpv1.NodeClaim, at time.Time) bool {
+	expiresAt, expires := ExpiresAt(claim)
+	return expires && !at.Before(expiresAt)
+}
+
 // ForcedFrom is when the NodeClaim's terminationGracePeriod begins to bound the waits for its pods. It is zero if it never does.
 func ForcedFrom(claim *karpv1.NodeClaim) time.Time {
 	if claim.Spec.TerminationGracePeriod == nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,11 +31,6 @@ func withExpiry(drift []coredisruption.Method, clk clock.Clock, kubeClient clien
 	return append(slices.Clone(drift), expiryMethod{clock: clk, client: kubeClient, drift: drift})
 }
 
-func isExpired(claim *karpv1.NodeClaim, now time.Time) bool {
-	at, expires := nodeclaim.ExpiresAt(claim)
-	return expires && !now.Before(at)
-}
-
 func (expiryMethod) Reason() karpv1.DisruptionReason { return karpv1.DisruptionReasonDrifted }
 func (expiryMethod) ConsolidationType() string       { return "expiry" }
 
@@ -45,7 +39,7 @@ func (expiryMethod) Class() string { return coredisruption.RepairDisruptionClass
 
 // ShouldDisrupt makes the other checks that core leaves out for that class. The rules of protection cover a pod's do-not-disrupt.
 func (m expiryMethod) ShouldDisrupt(ctx context.Context, c *coredisruption.Candidate) bool {
-	if !isExpired(c.NodeClaim, m.clock.Now()) || nodeclaim.DriftReason(c.NodeClaim) == "" || c.ValidateNodeDisruptable(m.clock) != nil {
+	if !nodeclaim.IsExpired(c.NodeClaim, m.clock.Now()) || nodeclaim.DriftReason(c.NodeClaim) == "" || c.ValidateNodeDisruptable(m.clock) != nil {
 		return false
 	}
 	limits, limitsErr := pdb.NewLimits(ctx, m.client)

@@ -77,8 +77,7 @@ func (m *Moves) begin(ctx context.Context, _ round, command *coredisruption.Comm
 		return false, err
 	}
 	for _, c := range command.Candidates {
-		next := nodeclaim.BackOff(c.NodeClaim, v1alpha2.AnnotationPriceBackOff).AfterAttempt(m.Period, now)
-		if err := nodeclaim.StoreBackOff(ctx, m.Client, c.NodeClaim, v1alpha2.AnnotationPriceBackOff, next); err != nil {
+		if err := nodeclaim.BackOffForPrice(ctx, m.Client, c.NodeClaim, m.Period, now); err != nil {
 			return false, fmt.Errorf("recording a move on NodeClaim %s: %w", c.NodeClaim.Name, err)
 		}
 	}

@@ -60,7 +60,7 @@ func (p protector) allowsCandidate(_ context.Context, r round, c *coredisruption
 // Nobody has asked for that ahead of expireAfter, or for a DaemonSet.
 func (p protector) isNotForcedEarly(ctx context.Context, _ round, c *coredisruption.Candidate) (bool, error) {
 	claim := c.NodeClaim
-	if claim.Spec.TerminationGracePeriod == nil || nodeclaim.DriftReason(claim).MayForce() || isExpired(claim, p.clock.Now()) {
+	if claim.Spec.TerminationGracePeriod == nil || nodeclaim.DriftReason(claim).MayForce() || nodeclaim.IsExpired(claim, p.clock.Now()) {
 		return true, nil
 	}
 	limits, err := pdb.NewLimits(ctx, p.client)

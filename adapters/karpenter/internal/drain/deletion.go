@@ -134,8 +134,7 @@ func (g *Gate) backOffForPrice(ctx context.Context, command *coredisruption.Comm
 		return nil
 	}
 	for _, c := range command.Candidates {
-		next := nodeclaim.BackOff(c.NodeClaim, v1alpha2.AnnotationPriceBackOff).AfterAttempt(g.config.Period, g.config.Clock.Now())
-		err = errors.Join(err, nodeclaim.StoreBackOff(ctx, g.config.Client, c.NodeClaim, v1alpha2.AnnotationPriceBackOff, next))
+		err = errors.Join(err, nodeclaim.BackOffForPrice(ctx, g.config.Client, c.NodeClaim, g.config.Period, g.config.Clock.Now()))
 	}
 	return err
 }

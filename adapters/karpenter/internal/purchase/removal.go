@@ -40,7 +40,6 @@ type removal struct {
 func removalOf(claim *karpv1.NodeClaim) removal {
 	fault := claim.Annotations[v1alpha2.AnnotationRemovedFor]
 	disruption := nodeclaim.Condition(claim, karpv1.ConditionTypeDisruptionReason)
-	expiresAt, expires := nodeclaim.ExpiresAt(claim)
 	if _, isStopped := nodeclaim.StopOf(claim); isStopped {
 		fault = nodeclaim.Interrupted
 	}
@@ -53,7 +52,7 @@ func removalOf(claim *karpv1.NodeClaim) removal {
 		return removal{kind: waste.NotRemoved}
 	case disruption.IsTrue():
 		return disruptionOf(claim, karpv1.DisruptionReason(disruption.Reason))
-	case expires && !claim.DeletionTimestamp.Time.Before(expiresAt):
+	case nodeclaim.IsExpired(claim, claim.DeletionTimestamp.Time):
 		return expiryOf(claim)
 	}
 	return removal{kind: waste.Voluntary}

@@ -3,7 +3,6 @@ package leaving
 import (
 	"context"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,7 +35,7 @@ func (r round) outlookOf(ctx context.Context, claim *karpv1.NodeClaim, node *cor
 
 func (r round) driftOutlook(ctx context.Context, claim *karpv1.NodeClaim, node *corev1.Node) (protection.Outlook, error) {
 	outlook := protection.Outlook{IsDrifted: true}
-	outlook.FirstCordoned, _ = time.Parse(time.RFC3339, node.Annotations[v1alpha2.AnnotationFirstCordonedAt]) // A damaged value counts as none.
+	outlook.FirstCordoned, _ = nodeclaim.Timestamp(node, v1alpha2.AnnotationFirstCordonedAt) // A damaged value counts as none.
 	snapshot, err := r.snapshot()
 	if err != nil || snapshot.Node(node.Name).DoNotDisrupt {
 		return outlook, err
