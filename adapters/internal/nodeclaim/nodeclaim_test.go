@@ -1,13 +1,16 @@
 package nodeclaim_test
 
 import (
+	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/firewall"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
@@ -44,4 +47,21 @@ func TestAMalformedAttemptIsAnErrorAndAMalformedDiskIsIgnored(t *testing.T) {
 	member, err := nodeclaim.Member(claim)
 	require.NoError(t, err)
 	assert.Empty(t, member.RootDisk)
+}
+
+// The annotations are as format version 2 stores them.
+func TestTheStoredFirewallProgressAndBackOffNeverChangeTheirFormats(t *testing.T) {
+	const progress = `{"began":true,"wasOn":true,"digest":"66bfbb90cd516c71","changedAt":"2026-01-02T03:04:05Z","covered":true}`
+	const backOff = `{"until":"2026-01-02T03:04:05Z","attempts":2}`
+	stored := testenv.NodeClaim("web")
+	stored.Annotations = map[string]string{"karpenter.k8s.upcloud/firewall": progress, "karpenter.k8s.upcloud/rebalance-back-off": backOff}
+	ssh := firewall.Allowed{Ports: firewall.Ports{First: 22, Last: 22}, Protocol: firewall.TCP, From: netip.MustParsePrefix("192.0.2.0/24")}
+
+	written := testenv.NodeClaim("web")
+	nodeclaim.SetFirewall(written, nodeclaim.Firewall(stored))
+
+	assert.JSONEq(t, progress, written.Annotations["karpenter.k8s.upcloud/firewall"])
+	assert.Equal(t, firewall.Done, nodeclaim.Firewall(stored).Next(&firewall.Policy{Allow: []firewall.Allowed{ssh}}, time.Now()))
+	assert.Equal(t, nodeclaim.Firewall(stored).Digest, firewall.Policy{Allow: []firewall.Allowed{ssh}}.Digest())
+	assert.JSONEq(t, backOff, nodeclaim.EncodeBackOff(nodeclaim.BackOff(stored, v1alpha2.AnnotationPriceBackOff)))
 }
