@@ -8,25 +8,17 @@ mockname: "{{.InterfaceName}}"
 filename: "{{.InterfaceName | snakecase}}.go"
 packages:
   github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports:
-    # Add a port here when a test needs its mock. Released mocks are part of the Go API, and stay.
+    # Add a port here when a test needs its mock.
     interfaces:
       Access:
       Accounts:
       Attempts:
       Claims:
       ClusterDNS:
-      Clusters:
       Credentials:
       Disks:
-      Gauges:
-      GPUStock:
+      LifecycleTracer:
       Meter:
       Nodes:
       PriceBook:
-      ServerGroups:
       Servers:
-      LifecycleTracer:
-        config: {mockname: Stories, filename: stories.go}
-      Templates:
-      Tracer:
-      UserData:

@@ -9,8 +9,7 @@ TOOLS := bin/tools
 SCENARIOS_AT_ONCE ?= 6
 SCENARIO_FLAGS := -count=1 -parallel=$(SCENARIOS_AT_ONCE) -timeout=90m
 CRDS := deploy/charts/karpenter-upcloud-crd/files
-CLIENTS := openapi/upcloudapi adapters/upcloud/internal/addedapi
-GENERATED := $(CLIENTS) ports/mocks $(CRDS) deploy/rbac.yaml adapters/kube/v1alpha2/zz_generated.deepcopy.go
+GENERATED := openapi/upcloudapi ports/mocks $(CRDS) deploy/rbac.yaml adapters/kube/v1alpha2/zz_generated.deepcopy.go
 
 .DEFAULT_GOAL := help
 .PHONY: help demo sandbox build install test test-domain test-unit test-scenarios e2e lint generate generate-client check-generated build-released released-source need-go need-cc
@@ -67,9 +66,8 @@ generate: generate-client $(TOOLS)/mockery $(TOOLS)/controller-gen $(TOOLS)/helm
 	$(TOOLS)/mockery --log-level=warn
 
 generate-client: need-go $(TOOLS)/oapi-codegen ## Rebuild the UpCloud client from openapi/upcloud.yaml
-	rm -rf $(CLIENTS) && mkdir -p $(CLIENTS)
+	rm -rf openapi/upcloudapi && mkdir openapi/upcloudapi
 	$(TOOLS)/oapi-codegen -config openapi/oapi-codegen.yaml openapi/upcloud.yaml
-	$(TOOLS)/oapi-codegen -config openapi/oapi-codegen-added.yaml openapi/upcloud.yaml
 
 check-generated: ## Fail if generating changes anything
 	@sums() { find $(GENERATED) -type f | sort | xargs cksum; }; before=$$(sums); \

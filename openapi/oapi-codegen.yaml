@@ -5,8 +5,6 @@ generate:
   client: true
 output-options:
   name-normalizer: ToCamelCaseWithInitialisms
-  overlay:
-    path: openapi/released.overlay.yaml
   skip-prune: true
   prefer-skip-optional-pointer: true
   user-templates:

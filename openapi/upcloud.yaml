@@ -9,9 +9,6 @@ info:
     Requests are closed, because UpCloud refuses unknown fields. Answers are open,
     enumerations included, because UpCloud adds to them without notice; they list
     only the fields that the provider reads, so no password is ever decoded.
-
-    Whatever is marked `x-added` is left out of the client in openapi/upcloudapi, whose
-    Go types cannot change. It goes into a second, internal client.
 security:
   - token: []
 paths:
@@ -43,7 +40,6 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/AvailabilityAnswer"}}}
         default: {$ref: "#/components/responses/Failure"}
   /kubernetes/plans:
-    x-added: true
     get:
       operationId: listClusterPlans
       responses:
@@ -70,7 +66,6 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/KubeconfigAnswer"}}}
         default: {$ref: "#/components/responses/Failure"}
   /kubernetes/{uuid}/node-groups/{name}:
-    x-added: true
     parameters:
       - $ref: "#/components/parameters/UUID"
       - {name: name, in: path, required: true, schema: {type: string}}
@@ -91,7 +86,6 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/NetworkAnswer"}}}
         default: {$ref: "#/components/responses/Failure"}
   /permission:
-    x-added: true
     get:
       operationId: listPermissions
       description: Only the main account may call it.
@@ -163,7 +157,6 @@ paths:
         "204": {description: Deleted.}
         default: {$ref: "#/components/responses/Failure"}
   /server/{uuid}/firewall_rule:
-    x-added: true
     parameters: [$ref: "#/components/parameters/UUID"]
     get:
       operationId: listFirewallRules
@@ -297,8 +290,8 @@ components:
           properties:
             error_code: {type: string}
             error_message: {type: string}
-            code: {x-added: true, type: string, description: UpCloud's own description has this in place of error_code.}
-            message: {x-added: true, type: string}
+            code: {type: string, description: UpCloud's own description has this in place of error_code.}
+            message: {type: string}
         type: {type: string, description: "A URL that ends in #ERROR_ and the code."}
         title: {type: string}
 
@@ -329,7 +322,7 @@ components:
             username: {type: string}
             credits: {type: number, format: double, description: In cents., x-go-type-skip-optional-pointer: false}
             resource_limits: {$ref: "#/components/schemas/Amounts"}
-            trial_mode: {x-added: true, type: integer, description: 0 or 1.}
+            trial_mode: {type: integer, description: 0 or 1.}
     Amounts:
       type: object
       description: A number for each limit, or null where there is none. Memory is in MiB and storage in GiB.
@@ -368,7 +361,6 @@ components:
               count: {type: integer}
               storage: {type: string, description: The template's UUID.}
     NodeGroup:
-      x-added: true
       description: An entry of a cluster's node_groups has the same fields, except nodes.
       type: object
       required: [name, count, plan]
@@ -396,20 +388,17 @@ components:
             properties:
               name: {type: string}
     NodeGroupDisk:
-      x-added: true
       type: object
       properties:
         storage_size: {type: integer}
         storage_tier: {type: string}
     ClusterPlan:
-      x-added: true
       type: object
       required: [name]
       properties:
         name: {type: string}
         max_nodes: {type: integer, description: "UpCloud's SDK has it, and its own description does not."}
     PermissionsAnswer:
-      x-added: true
       type: object
       required: [permissions]
       properties:
@@ -419,7 +408,6 @@ components:
           properties:
             permission: {type: array, items: {$ref: "#/components/schemas/Permission"}}
     Permission:
-      x-added: true
       type: object
       required: [user, target_type, target_identifier]
       properties:
@@ -535,8 +523,8 @@ components:
                 type: object
                 properties:
                   access: {type: string, description: public or utility.}
-                  address: {x-added: true, type: string}
-        firewall: {x-added: true, type: string, description: on or off.}
+                  address: {type: string}
+        firewall: {type: string, description: on or off.}
         storage_devices:
           type: object
           properties:
@@ -551,7 +539,6 @@ components:
                   storage_size: {type: integer}
                   labels: {type: array, items: {$ref: "#/components/schemas/Label"}}
     FirewallRulesAnswer:
-      x-added: true
       type: object
       required: [firewall_rules]
       properties:
@@ -729,9 +716,8 @@ components:
             labels:
               x-go-type-skip-optional-pointer: false
               allOf: [$ref: "#/components/schemas/WrappedLabels"]
-            firewall: {x-added: true, type: string, pattern: "^(on|off)$"}
+            firewall: {type: string, pattern: "^(on|off)$"}
     ReplaceFirewallRulesRequest:
-      x-added: true
       type: object
       additionalProperties: false
       required: [firewall_rules]
@@ -743,7 +729,6 @@ components:
           properties:
             firewall_rule: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/FirewallRule"}}
     FirewallRule:
-      x-added: true
       type: object
       additionalProperties: false
       required: [direction, action]
@@ -762,7 +747,7 @@ components:
         destination_port_start: {$ref: "#/components/schemas/Port"}
         destination_port_end: {$ref: "#/components/schemas/Port"}
         comment: {type: string, maxLength: 250}
-    Port: {x-added: true, type: string, pattern: "^[1-9][0-9]{0,4}$"}
+    Port: {type: string, pattern: "^[1-9][0-9]{0,4}$"}
     ModifyStorageRequest:
       type: object
       additionalProperties: false

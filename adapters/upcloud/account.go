@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/internal/addedapi"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
@@ -18,9 +17,7 @@ import (
 
 // GetAccount implements ports.Accounts.
 func (c *Client) GetAccount(ctx context.Context) (quota.Account, error) {
-	account, err := read(ctx, c, operation{name: "get account", send: func(ctx context.Context) (*http.Response, error) {
-		return c.added.GetAccount(ctx)
-	}}, toAccount)
+	account, err := read(ctx, c, withoutArguments("get account", c.api.GetAccount), toAccount)
 	if err != nil {
 		return account, err
 	}
@@ -36,7 +33,7 @@ func (c *Client) GetAccount(ctx context.Context) (quota.Account, error) {
 }
 
 func toAccount(answer any) (quota.Account, error) {
-	wire, err := decode[addedapi.AccountAnswer](answer)
+	wire, err := decode[upcloudapi.AccountAnswer](answer)
 	if wire.Account.Username == "" || err != nil && wire.Account.ResourceLimits == nil {
 		return quota.Account{}, cmp.Or[error](err, errMalformed)
 	}
@@ -45,9 +42,7 @@ func toAccount(answer any) (quota.Account, error) {
 }
 
 func (c *Client) withUsage(ctx context.Context, account quota.Account) (quota.Account, error) {
-	wire, err := read(ctx, c, operation{name: "get resource usage", send: func(ctx context.Context) (*http.Response, error) {
-		return c.api.GetResourceUsage(ctx)
-	}}, func(answer upcloudapi.Amounts) (upcloudapi.Amounts, error) {
+	wire, err := read(ctx, c, withoutArguments("get resource usage", c.api.GetResourceUsage), func(answer upcloudapi.Amounts) (upcloudapi.Amounts, error) {
 		if len(answer) == 0 {
 			return nil, errMalformed
 		}
@@ -110,11 +105,9 @@ func (c *Client) ListSoldOut(ctx context.Context, zone string) ([]string, error)
 
 // ListGrants returns what sub-accounts have been granted. Only the main account may read that.
 func (c *Client) ListGrants(ctx context.Context) ([]cluster.Grant, error) {
-	return read(ctx, c, operation{name: "list permissions", send: func(ctx context.Context) (*http.Response, error) {
-		return c.added.ListPermissions(ctx)
-	}}, func(answer any) ([]cluster.Grant, error) {
+	return read(ctx, c, withoutArguments("list permissions", c.api.ListPermissions), func(answer any) ([]cluster.Grant, error) {
 		entries, err := entriesOf(answer, "permissions", "permission")
-		grants, omitted := readable("permission", entries, func(wire addedapi.Permission) (cluster.Grant, error) {
+		grants, omitted := readable("permission", entries, func(wire upcloudapi.Permission) (cluster.Grant, error) {
 			return cluster.Grant{User: wire.User, Type: wire.TargetType, Target: wire.TargetIdentifier}, nil
 		})
 		c.omissions.set("permissions", omitted)

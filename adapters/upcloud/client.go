@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/internal/addedapi"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
@@ -42,7 +41,6 @@ type Config struct {
 // Client talks to UpCloud. It is safe for concurrent use, and all its calls share one rate limit.
 type Client struct {
 	api          *upcloudapi.Client
-	added        *addedapi.Client
 	omissions    omissions
 	token        func() secret.Text
 	tracer       ports.Tracer
@@ -52,14 +50,12 @@ type Client struct {
 
 // NewClient returns a Client. It does not call the API.
 func NewClient(config Config) (*Client, error) {
-	shared := newHTTPClient(config)
-	api, apiErr := upcloudapi.NewClient(config.URL, upcloudapi.WithHTTPClient(shared))
-	added, addedErr := addedapi.NewClient(config.URL, addedapi.WithHTTPClient(shared))
-	if err := cmp.Or(apiErr, addedErr); err != nil {
+	api, err := upcloudapi.NewClient(config.URL, upcloudapi.WithHTTPClient(newHTTPClient(config)))
+	if err != nil {
 		return nil, fmt.Errorf("setting up the UpCloud client: %w", err)
 	}
 	return &Client{
-		api: api, added: added, omissions: omissions{byResponse: map[string][]string{}}, token: config.Token, tracer: config.Tracer, meter: config.Meter,
+		api: api, omissions: omissions{byResponse: map[string][]string{}}, token: config.Token, tracer: config.Tracer, meter: config.Meter,
 	}, nil
 }
 
@@ -75,6 +71,24 @@ type operation struct {
 	// sent is secret text in the request, which an error response might quote.
 	sent secret.Text
 	send func(context.Context) (*http.Response, error)
+}
+
+type editor = upcloudapi.RequestEditorFn
+
+func withoutArguments(name string, call func(context.Context, ...editor) (*http.Response, error)) operation {
+	return operation{name: name, send: func(ctx context.Context) (*http.Response, error) { return call(ctx) }}
+}
+
+func byID[ID ~string](name string, id ID, call func(context.Context, string, ...editor) (*http.Response, error)) operation {
+	send := func(ctx context.Context) (*http.Response, error) { return call(ctx, string(id)) }
+	return operation{name: name, resource: string(id), send: send}
+}
+
+func withBody[ID ~string, Body any](
+	name string, id ID, body Body, call func(context.Context, string, Body, ...editor) (*http.Response, error),
+) operation {
+	send := func(ctx context.Context) (*http.Response, error) { return call(ctx, string(id), body) }
+	return operation{name: name, resource: string(id), send: send}
 }
 
 // read makes the call and converts the response. convert must reject valid JSON that is not the requested

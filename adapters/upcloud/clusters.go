@@ -3,29 +3,25 @@ package upcloud
 import (
 	"context"
 	"errors"
-	"net/http"
 	"net/netip"
 	"slices"
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/internal/addedapi"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
 
 // GetCluster implements ports.Clusters.
 func (c *Client) GetCluster(ctx context.Context, id cluster.ID) (cluster.Cluster, error) {
-	return read(ctx, c, operation{name: "get cluster", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
-		return c.added.GetCluster(ctx, string(id))
-	}}, func(answer map[string]any) (cluster.Cluster, error) {
+	return read(ctx, c, byID("get cluster", id, c.api.GetCluster), func(answer map[string]any) (cluster.Cluster, error) {
 		entries, _ := answer["node_groups"].([]any)
 		delete(answer, "node_groups")
-		wire, err := decode[addedapi.Cluster](answer)
+		wire, err := decode[upcloudapi.Cluster](answer)
 		if err != nil {
 			return cluster.Cluster{}, err
 		}
-		groups, omitted := readable("node group", entries, func(group addedapi.NodeGroup) (addedapi.NodeGroup, error) { return group, nil })
+		groups, omitted := readable("node group", entries, func(group upcloudapi.NodeGroup) (upcloudapi.NodeGroup, error) { return group, nil })
 		c.omissions.set("node groups", omitted)
 		return toCluster(wire, groups)
 	})
@@ -33,10 +29,8 @@ func (c *Client) GetCluster(ctx context.Context, id cluster.ID) (cluster.Cluster
 
 // GetNodeLimits implements ports.ClusterPlans.
 func (c *Client) GetNodeLimits(ctx context.Context) (map[string]int, error) {
-	return read(ctx, c, operation{name: "list cluster plans", send: func(ctx context.Context) (*http.Response, error) {
-		return c.added.ListClusterPlans(ctx)
-	}}, func(entries []any) (map[string]int, error) {
-		plans, omitted := readable("cluster plan", entries, func(wire addedapi.ClusterPlan) (addedapi.ClusterPlan, error) { return wire, nil })
+	return read(ctx, c, withoutArguments("list cluster plans", c.api.ListClusterPlans), func(entries []any) (map[string]int, error) {
+		plans, omitted := readable("cluster plan", entries, func(wire upcloudapi.ClusterPlan) (upcloudapi.ClusterPlan, error) { return wire, nil })
 		c.omissions.set("cluster plans", omitted)
 		limits := map[string]int{}
 		for _, p := range plans {
@@ -48,7 +42,7 @@ func (c *Client) GetNodeLimits(ctx context.Context) (map[string]int, error) {
 	})
 }
 
-func toCluster(wire addedapi.Cluster, groups []addedapi.NodeGroup) (cluster.Cluster, error) {
+func toCluster(wire upcloudapi.Cluster, groups []upcloudapi.NodeGroup) (cluster.Cluster, error) {
 	cidr, err := netip.ParsePrefix(wire.NetworkCidr)
 	if err != nil || wire.Zone == "" || wire.Network == "" {
 		return cluster.Cluster{}, errMalformed
@@ -90,9 +84,7 @@ func toCluster(wire addedapi.Cluster, groups []addedapi.NodeGroup) (cluster.Clus
 // GetControlPlane implements ports.Clusters. The kubeconfig that it reads also contains an administrator's
 // key, which is never returned or stored.
 func (c *Client) GetControlPlane(ctx context.Context, id cluster.ID) (cluster.ControlPlane, error) {
-	return read(ctx, c, operation{name: "get kubeconfig", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
-		return c.api.GetKubeconfig(ctx, string(id))
-	}}, toControlPlane)
+	return read(ctx, c, byID("get kubeconfig", id, c.api.GetKubeconfig), toControlPlane)
 }
 
 func toControlPlane(answer upcloudapi.KubeconfigAnswer) (cluster.ControlPlane, error) {
@@ -110,9 +102,7 @@ func toControlPlane(answer upcloudapi.KubeconfigAnswer) (cluster.ControlPlane, e
 
 // GetNetwork implements ports.Clusters.
 func (c *Client) GetNetwork(ctx context.Context, id string) (cluster.Network, error) {
-	return read(ctx, c, operation{name: "get network", resource: id, send: func(ctx context.Context) (*http.Response, error) {
-		return c.api.GetNetwork(ctx, id)
-	}}, func(answer upcloudapi.NetworkAnswer) (cluster.Network, error) {
+	return read(ctx, c, byID("get network", id, c.api.GetNetwork), func(answer upcloudapi.NetworkAnswer) (cluster.Network, error) {
 		if answer.Network.UUID != id && (answer.Network.UUID != "" || answer.Network.IPNetworks.IPNetwork == nil) {
 			return cluster.Network{}, errMalformed
 		}

@@ -11,11 +11,11 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/internal/addedapi"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/secret"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
 
 // transportError classifies a call that got no HTTP response.
@@ -47,7 +47,7 @@ var codePattern = regexp.MustCompile(`^[A-Z][A-Z0-9_-]{0,79}$`)
 func responseError(status int, body []byte) *fault.Error {
 	// A proxy's error page has none of the formats, and so no code.
 	parsed, _ := parse(body)
-	answer, _ := decode[addedapi.ErrorAnswer](parsed)
+	answer, _ := decode[upcloudapi.ErrorAnswer](parsed)
 	_, fragment, _ := strings.Cut(answer.Type, "#")
 	code := cmp.Or(answer.Error.ErrorCode, answer.Error.Code, strings.TrimPrefix(fragment, "ERROR_"))
 	if !codePattern.MatchString(code) {

@@ -4,23 +4,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"strconv"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/internal/addedapi"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/firewall"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
 
 // ListFirewallRules implements ports.Firewalls. It fails on a rule that it cannot read, which would be lost when the rules are replaced.
 func (c *Client) ListFirewallRules(ctx context.Context, id server.ID) ([]firewall.Rule, error) {
-	return read(ctx, c, operation{name: "list firewall rules", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
-		return c.added.ListFirewallRules(ctx, string(id))
-	}}, func(answer any) (rules []firewall.Rule, _ error) {
+	return read(ctx, c, byID("list firewall rules", id, c.api.ListFirewallRules), func(answer any) (rules []firewall.Rule, _ error) {
 		entries, err := entriesOf(answer, "firewall_rules", "firewall_rule")
 		for i, entry := range entries {
-			wire, decodeErr := decode[addedapi.FirewallRule](entry)
+			wire, decodeErr := decode[upcloudapi.FirewallRule](entry)
 			rule, convertErr := toRule(wire)
 			if err := cmp.Or(decodeErr, convertErr); err != nil {
 				return nil, fmt.Errorf("rule %d: %w", i+1, err)
@@ -33,29 +30,25 @@ func (c *Client) ListFirewallRules(ctx context.Context, id server.ID) ([]firewal
 
 // ReplaceFirewallRules implements ports.Firewalls.
 func (c *Client) ReplaceFirewallRules(ctx context.Context, id server.ID, rules []firewall.Rule) error {
-	var request addedapi.ReplaceFirewallRulesRequest
-	request.FirewallRules.FirewallRule = make([]addedapi.FirewallRule, len(rules))
+	var request upcloudapi.ReplaceFirewallRulesRequest
+	request.FirewallRules.FirewallRule = make([]upcloudapi.FirewallRule, len(rules))
 	for i, rule := range rules {
 		request.FirewallRules.FirewallRule[i] = fromRule(rule)
 	}
-	return c.write(ctx, operation{name: "replace firewall rules", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
-		return c.added.ReplaceFirewallRules(ctx, string(id), request)
-	}})
+	return c.write(ctx, withBody("replace firewall rules", id, request, c.api.ReplaceFirewallRules))
 }
 
 // SetFirewall implements ports.Firewalls.
 func (c *Client) SetFirewall(ctx context.Context, id server.ID, on bool) error {
-	var request addedapi.ModifyServerRequest
+	var request upcloudapi.ModifyServerRequest
 	request.Server.Firewall = "off"
 	if on {
 		request.Server.Firewall = "on"
 	}
-	return c.write(ctx, operation{name: "switch firewall", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
-		return c.added.ModifyServer(ctx, string(id), request)
-	}})
+	return c.write(ctx, withBody("switch firewall", id, request, c.api.ModifyServer))
 }
 
-func toRule(wire addedapi.FirewallRule) (firewall.Rule, error) {
+func toRule(wire upcloudapi.FirewallRule) (firewall.Rule, error) {
 	source, sourceErr := toAddresses(wire.SourceAddressStart, wire.SourceAddressEnd)
 	destination, destinationErr := toAddresses(wire.DestinationAddressStart, wire.DestinationAddressEnd)
 	sourcePorts, sourcePortsErr := toPorts(wire.SourcePortStart, wire.SourcePortEnd)
@@ -86,8 +79,8 @@ func toPorts(start, end string) (firewall.Ports, error) {
 	return firewall.ParsePorts(start + "-" + end)
 }
 
-func fromRule(rule firewall.Rule) addedapi.FirewallRule {
-	wire := addedapi.FirewallRule{
+func fromRule(rule firewall.Rule) upcloudapi.FirewallRule {
+	wire := upcloudapi.FirewallRule{
 		Direction: string(rule.Direction), Action: string(rule.Action),
 		Family: string(rule.Family), Protocol: string(rule.Protocol), IcmpType: rule.ICMPType, Comment: rule.Comment,
 	}

@@ -5,12 +5,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/internal/addedapi"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
 
-func toLabels[Label upcloudapi.Label | addedapi.Label](wire []Label) server.Labels {
+func toLabels(wire []upcloudapi.Label) server.Labels {
 	labels := make(server.Labels, len(wire))
 	for _, each := range wire {
 		label := upcloudapi.Label(each)

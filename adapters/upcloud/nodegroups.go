@@ -5,24 +5,22 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/internal/addedapi"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodegroup"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
 
 // ListNodeGroups implements ports.NodeGroups.
 func (c *Client) ListNodeGroups(ctx context.Context, id cluster.ID) (groups []nodegroup.Group, _ error) {
-	names, err := read(ctx, c, operation{name: "get cluster", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
-		return c.added.GetCluster(ctx, string(id))
-	}}, nodeGroupNames)
+	names, err := read(ctx, c, byID("get cluster", id, c.api.GetCluster), nodeGroupNames)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range names {
 		group, err := read(ctx, c, operation{name: "get node group", resource: name, send: func(ctx context.Context) (*http.Response, error) {
-			return c.added.GetNodeGroup(ctx, string(id), name)
+			return c.api.GetNodeGroup(ctx, string(id), name)
 		}}, toNodeGroup)
 		if err != nil {
 			return nil, err
@@ -47,7 +45,7 @@ func nodeGroupNames(answer any) (names []string, _ error) {
 	return names, nil
 }
 
-func toNodeGroup(wire addedapi.NodeGroup) (nodegroup.Group, error) {
+func toNodeGroup(wire upcloudapi.NodeGroup) (nodegroup.Group, error) {
 	if wire.Name == "" || wire.Plan == "" {
 		return nodegroup.Group{}, errMalformed
 	}

@@ -16,9 +16,7 @@ import (
 
 // ListPlans implements ports.PriceBook. It leaves out each plan that it cannot read.
 func (c *Client) ListPlans(ctx context.Context) ([]plan.Plan, error) {
-	return read(ctx, c, operation{name: "list plans", send: func(ctx context.Context) (*http.Response, error) {
-		return c.api.ListPlans(ctx)
-	}}, func(answer any) ([]plan.Plan, error) {
+	return read(ctx, c, withoutArguments("list plans", c.api.ListPlans), func(answer any) ([]plan.Plan, error) {
 		entries, err := entriesOf(answer, "plans", "plan")
 		if err != nil {
 			return nil, err

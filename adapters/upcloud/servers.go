@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/internal/addedapi"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
@@ -22,9 +21,7 @@ const serverPageSize = 1000
 
 // GetServer implements ports.Servers.
 func (c *Client) GetServer(ctx context.Context, id server.ID) (server.Server, error) {
-	return read(ctx, c, operation{name: "get server", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
-		return c.api.GetServer(ctx, string(id))
-	}}, toServerDetails)
+	return read(ctx, c, byID("get server", id, c.api.GetServer), toServerDetails)
 }
 
 // ListServers implements ports.Servers.
@@ -57,9 +54,7 @@ func (c *Client) StopServer(ctx context.Context, id server.ID, timeout time.Dura
 }
 
 func (c *Client) stop(ctx context.Context, id server.ID, request upcloudapi.StopServerRequest) error {
-	return c.write(ctx, operation{name: "stop server", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
-		return c.api.StopServer(ctx, string(id), request)
-	}})
+	return c.write(ctx, withBody("stop server", id, request, c.api.StopServer))
 }
 
 // RestartServer implements ports.Servers.
@@ -75,25 +70,19 @@ func (c *Client) RestartServer(ctx context.Context, id server.ID, timeout time.D
 
 // DeleteServer implements ports.Servers.
 func (c *Client) DeleteServer(ctx context.Context, id server.ID) error {
-	return c.write(ctx, operation{name: "delete server", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
-		return c.api.DeleteServer(ctx, string(id))
-	}})
+	return c.write(ctx, byID("delete server", id, c.api.DeleteServer))
 }
 
 // SetServerLabels implements ports.Servers.
 func (c *Client) SetServerLabels(ctx context.Context, id server.ID, labels server.Labels) error {
 	var request upcloudapi.ModifyServerRequest
-	request.Server.Labels.Label = fromLabels(labels)
-	return c.write(ctx, operation{name: "label server", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
-		return c.api.ModifyServer(ctx, string(id), request)
-	}})
+	request.Server.Labels = &upcloudapi.WrappedLabels{Label: fromLabels(labels)}
+	return c.write(ctx, withBody("label server", id, request, c.api.ModifyServer))
 }
 
 // CheckServerGroup implements ports.ServerGroups.
 func (c *Client) CheckServerGroup(ctx context.Context, id string) error {
-	_, err := read(ctx, c, operation{name: "get server group", resource: id, send: func(ctx context.Context) (*http.Response, error) {
-		return c.api.GetServerGroup(ctx, id)
-	}}, func(answer upcloudapi.ServerGroupAnswer) (struct{}, error) {
+	_, err := read(ctx, c, byID("get server group", id, c.api.GetServerGroup), func(answer upcloudapi.ServerGroupAnswer) (struct{}, error) {
 		if answer.ServerGroup.UUID != id {
 			return struct{}{}, errMalformed
 		}
@@ -105,7 +94,7 @@ func (c *Client) CheckServerGroup(ctx context.Context, id string) error {
 // toServerDetails needs only what identifies the server and its disks, so that an odd value elsewhere cannot keep it from being removed.
 func toServerDetails(answer any) (server.Server, error) {
 	details := field(answer, "server")
-	_, err := decode[addedapi.Server](map[string]any{"labels": field(details, "labels"), "storage_devices": field(details, "storage_devices")})
+	_, err := decode[upcloudapi.Server](map[string]any{"labels": field(details, "labels"), "storage_devices": field(details, "storage_devices")})
 	s, _ := toServer(details)
 	if err != nil || !server.IsUUID(string(s.ID)) || s.State == "" {
 		return server.Server{}, cmp.Or[error](err, errMalformed)
@@ -115,7 +104,7 @@ func toServerDetails(answer any) (server.Server, error) {
 
 // toServer returns all that it could read, also with an error.
 func toServer(entry any) (server.Server, error) {
-	wire, err := decode[addedapi.Server](entry)
+	wire, err := decode[upcloudapi.Server](entry)
 	cores, coresErr := decode[int](wire.CoreNumber)
 	memory, memoryErr := decode[int](wire.MemoryAmount)
 	if err == nil && (wire.State == "" || coresErr != nil || memoryErr != nil) {
@@ -145,7 +134,7 @@ func toServer(entry any) (server.Server, error) {
 	return s, err
 }
 
-func attachedDisks(wire addedapi.Server) (disks []server.Disk) {
+func attachedDisks(wire upcloudapi.Server) (disks []server.Disk) {
 	for _, device := range wire.StorageDevices.StorageDevice {
 		if device.Storage == "" {
 			continue // An empty CD-ROM drive.

@@ -43,18 +43,14 @@ func (c *Client) ListDisks(ctx context.Context, labels server.Labels) ([]server.
 
 // DeleteDisk implements ports.Disks.
 func (c *Client) DeleteDisk(ctx context.Context, id server.DiskID) error {
-	return c.write(ctx, operation{name: "delete disk", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
-		return c.api.DeleteStorage(ctx, string(id))
-	}})
+	return c.write(ctx, byID("delete disk", id, c.api.DeleteStorage))
 }
 
 // SetDiskLabels implements ports.Disks.
 func (c *Client) SetDiskLabels(ctx context.Context, id server.DiskID, labels server.Labels) error {
 	var request upcloudapi.ModifyStorageRequest
 	request.Storage.Labels = fromLabels(labels)
-	return c.write(ctx, operation{name: "label disk", resource: string(id), send: func(ctx context.Context) (*http.Response, error) {
-		return c.api.ModifyStorage(ctx, string(id), request)
-	}})
+	return c.write(ctx, withBody("label disk", id, request, c.api.ModifyStorage))
 }
 
 // GetTemplate implements ports.Templates.
@@ -81,9 +77,7 @@ func (c *Client) ListTemplates(ctx context.Context) ([]cluster.Template, error) 
 }
 
 func (c *Client) getStorage(ctx context.Context, name, id string) (upcloudapi.Storage, error) {
-	return read(ctx, c, operation{name: name, resource: id, send: func(ctx context.Context) (*http.Response, error) {
-		return c.api.GetStorage(ctx, id)
-	}}, func(answer upcloudapi.StorageAnswer) (upcloudapi.Storage, error) { return checkStorage(answer.Storage) })
+	return read(ctx, c, byID(name, id, c.api.GetStorage), func(answer upcloudapi.StorageAnswer) (upcloudapi.Storage, error) { return checkStorage(answer.Storage) })
 }
 
 func checkStorage(wire upcloudapi.Storage) (upcloudapi.Storage, error) {

@@ -10,11 +10,6 @@ import (
 // Size is what a pod asks for, or what a node has room for.
 type Size struct{ MilliCPU, MemoryBytes, Pods int64 }
 
-// Plus returns the sum.
-func (s Size) Plus(other Size) Size {
-	return Size{s.MilliCPU + other.MilliCPU, s.MemoryBytes + other.MemoryBytes, s.Pods + other.Pods}
-}
-
 // Minus returns the difference.
 func (s Size) Minus(other Size) Size {
 	return Size{s.MilliCPU - other.MilliCPU, s.MemoryBytes - other.MemoryBytes, s.Pods - other.Pods}

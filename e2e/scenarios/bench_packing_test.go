@@ -285,7 +285,9 @@ func isSubset(part, whole []int64) bool {
 func oneNode(workload []shape, counts []int64, plans []packing.Plan) (cents float64) {
 	var load packing.Size
 	for i, s := range workload {
-		load = load.Plus(packing.Size{MilliCPU: s.milliCPU * counts[i], MemoryBytes: s.mib * capacity.MiB * counts[i], Pods: counts[i]})
+		load.MilliCPU += s.milliCPU * counts[i]
+		load.MemoryBytes += s.mib * capacity.MiB * counts[i]
+		load.Pods += counts[i]
 	}
 	cents = math.Inf(1)
 	for _, p := range plans {

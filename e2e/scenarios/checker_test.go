@@ -126,8 +126,11 @@ func TestChaosCatchesAFaultyBuild(t *testing.T) {
 		"no circuit breaker": {"domain/waste/breaker.go", "BatchesToPause = 3", "BatchesToPause = 3000", "a purchase loop was not paused"},
 		"no spend limit":     {"domain/spend/room.go", "level.Used += s.Rate", "level.Used += 0", "a spend limit of 15 cents was exceeded"},
 		"deletes with storages=1": {
-			"adapters/upcloud/servers.go", "c.api.DeleteServer(ctx, string(id))",
-			`c.api.DeleteServer(ctx, string(id), func(_ context.Context, r *http.Request) error { r.URL.RawQuery = "storages=1"; return nil })`, "a data volume was destroyed",
+			"adapters/upcloud/servers.go", "c.api.DeleteServer",
+			`func(ctx context.Context, id string, _ ...editor) (*http.Response, error) {
+				return c.api.DeleteServer(ctx, id, func(_ context.Context, r *http.Request) error { r.URL.RawQuery = "storages=1"; return nil })
+			}`,
+			"a data volume was destroyed",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

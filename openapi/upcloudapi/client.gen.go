@@ -170,7 +170,10 @@ type AccountAnswer struct {
 
 		// ResourceLimits A number for each limit, or null where there is none. Memory is in MiB and storage in GiB.
 		ResourceLimits Amounts `json:"resource_limits,omitempty"`
-		Username       string  `json:"username"`
+
+		// TrialMode 0 or 1.
+		TrialMode int    `json:"trial_mode,omitempty"`
+		Username  string `json:"username"`
 	} `json:"account"`
 }
 
@@ -211,6 +214,13 @@ type Cluster struct {
 	Zone    string `json:"zone"`
 }
 
+// ClusterPlan defines model for ClusterPlan.
+type ClusterPlan struct {
+	// MaxNodes UpCloud's SDK has it, and its own description does not.
+	MaxNodes int    `json:"max_nodes,omitempty"`
+	Name     string `json:"name"`
+}
+
 // CreateServerRequest defines model for CreateServerRequest.
 type CreateServerRequest struct {
 	Server NewServer `json:"server"`
@@ -219,13 +229,43 @@ type CreateServerRequest struct {
 // ErrorAnswer Servers and storage answer with `error`; managed services with `type` and `title`.
 type ErrorAnswer struct {
 	Error struct {
+		// Code UpCloud's own description has this in place of error_code.
+		Code         string `json:"code,omitempty"`
 		ErrorCode    string `json:"error_code,omitempty"`
 		ErrorMessage string `json:"error_message,omitempty"`
+		Message      string `json:"message,omitempty"`
 	} `json:"error,omitempty"`
 	Title string `json:"title,omitempty"`
 
 	// Type A URL that ends in #ERROR_ and the code.
 	Type string `json:"type,omitempty"`
+}
+
+// FirewallRule defines model for FirewallRule.
+type FirewallRule struct {
+	Action                  string `json:"action"`
+	Comment                 string `json:"comment,omitempty"`
+	DestinationAddressEnd   string `json:"destination_address_end,omitempty"`
+	DestinationAddressStart string `json:"destination_address_start,omitempty"`
+	DestinationPortEnd      Port   `json:"destination_port_end,omitempty"`
+	DestinationPortStart    Port   `json:"destination_port_start,omitempty"`
+	Direction               string `json:"direction"`
+
+	// Family Needed with a protocol, an address or a port.
+	Family             string `json:"family,omitempty"`
+	IcmpType           string `json:"icmp_type,omitempty"`
+	Protocol           string `json:"protocol,omitempty"`
+	SourceAddressEnd   string `json:"source_address_end,omitempty"`
+	SourceAddressStart string `json:"source_address_start,omitempty"`
+	SourcePortEnd      Port   `json:"source_port_end,omitempty"`
+	SourcePortStart    Port   `json:"source_port_start,omitempty"`
+}
+
+// FirewallRulesAnswer defines model for FirewallRulesAnswer.
+type FirewallRulesAnswer struct {
+	FirewallRules struct {
+		FirewallRule []map[string]any `json:"firewall_rule"`
+	} `json:"firewall_rules"`
 }
 
 // KubeconfigAnswer defines model for KubeconfigAnswer.
@@ -252,8 +292,8 @@ type LoginUser struct {
 // ModifyServerRequest defines model for ModifyServerRequest.
 type ModifyServerRequest struct {
 	Server struct {
-		// Labels Servers wrap their labels. Storages use a bare array.
-		Labels WrappedLabels `json:"labels"`
+		Firewall string         `json:"firewall,omitempty"`
+		Labels   *WrappedLabels `json:"labels,omitempty"`
 	} `json:"server"`
 }
 
@@ -348,6 +388,49 @@ type NewServerFirewall string
 // NewServerPasswordDelivery defines model for NewServer.PasswordDelivery.
 type NewServerPasswordDelivery string
 
+// NodeGroup An entry of a cluster's node_groups has the same fields, except nodes.
+type NodeGroup struct {
+	CloudNativePlan NodeGroupDisk `json:"cloud_native_plan,omitempty"`
+	Count           int           `json:"count"`
+	GpuPlan         NodeGroupDisk `json:"gpu_plan,omitempty"`
+	KubeletArgs     []Label       `json:"kubelet_args,omitempty"`
+	Labels          []Label       `json:"labels,omitempty"`
+	Name            string        `json:"name"`
+	Nodes           []struct {
+		Name string `json:"name,omitempty"`
+	} `json:"nodes,omitempty"`
+	Plan string `json:"plan"`
+
+	// Storage The template's UUID.
+	Storage string `json:"storage,omitempty"`
+	Taints  []struct {
+		Effect string `json:"effect,omitempty"`
+		Key    string `json:"key,omitempty"`
+		Value  string `json:"value,omitempty"`
+	} `json:"taints,omitempty"`
+}
+
+// NodeGroupDisk defines model for NodeGroupDisk.
+type NodeGroupDisk struct {
+	StorageSize int    `json:"storage_size,omitempty"`
+	StorageTier string `json:"storage_tier,omitempty"`
+}
+
+// Permission defines model for Permission.
+type Permission struct {
+	// TargetIdentifier A UUID, or * for all.
+	TargetIdentifier string `json:"target_identifier"`
+	TargetType       string `json:"target_type"`
+	User             string `json:"user"`
+}
+
+// PermissionsAnswer defines model for PermissionsAnswer.
+type PermissionsAnswer struct {
+	Permissions struct {
+		Permission []Permission `json:"permission"`
+	} `json:"permissions"`
+}
+
 // Plan defines model for Plan.
 type Plan struct {
 	CoreNumber int `json:"core_number"`
@@ -374,6 +457,9 @@ type PlansAnswer struct {
 	} `json:"plans"`
 }
 
+// Port defines model for Port.
+type Port = string
+
 // Price defines model for Price.
 type Price struct {
 	// Amount How many units the price buys.
@@ -389,6 +475,13 @@ type PricesAnswer struct {
 		Currency string       `json:"currency,omitempty"`
 		Zone     []ZonePrices `json:"zone"`
 	} `json:"prices"`
+}
+
+// ReplaceFirewallRulesRequest defines model for ReplaceFirewallRulesRequest.
+type ReplaceFirewallRulesRequest struct {
+	FirewallRules struct {
+		FirewallRule []FirewallRule `json:"firewall_rule"`
+	} `json:"firewall_rules"`
 }
 
 // RestartServerRequest defines model for RestartServerRequest.
@@ -410,12 +503,16 @@ type Server struct {
 	CoreNumber json.Number `json:"core_number"`
 
 	// Created Unix seconds.
-	Created     int64  `json:"created,omitempty"`
+	Created int64 `json:"created,omitempty"`
+
+	// Firewall on or off.
+	Firewall    string `json:"firewall,omitempty"`
 	Hostname    string `json:"hostname"`
 	IPAddresses struct {
 		IPAddress []struct {
 			// Access public or utility.
-			Access string `json:"access,omitempty"`
+			Access  string `json:"access,omitempty"`
+			Address string `json:"address,omitempty"`
 		} `json:"ip_address,omitempty"`
 	} `json:"ip_addresses,omitempty"`
 
@@ -599,6 +696,9 @@ type CreateServerJSONRequestBody = CreateServerRequest
 // ModifyServerJSONRequestBody defines body for ModifyServer for application/json ContentType.
 type ModifyServerJSONRequestBody = ModifyServerRequest
 
+// ReplaceFirewallRulesJSONRequestBody defines body for ReplaceFirewallRules for application/json ContentType.
+type ReplaceFirewallRulesJSONRequestBody = ReplaceFirewallRulesRequest
+
 // RestartServerJSONRequestBody defines body for RestartServer for application/json ContentType.
 type RestartServerJSONRequestBody = RestartServerRequest
 
@@ -691,14 +791,25 @@ type ClientInterface interface {
 	// GetAvailability performs a GET /device/availability (the `GetAvailability` operationId) request.
 	GetAvailability(ctx context.Context, params *GetAvailabilityParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ListClusterPlans performs a GET /kubernetes/plans (the `ListClusterPlans` operationId) request.
+	ListClusterPlans(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// GetCluster performs a GET /kubernetes/{uuid} (the `GetCluster` operationId) request.
 	GetCluster(ctx context.Context, uuid UUID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// GetKubeconfig performs a GET /kubernetes/{uuid}/kubeconfig (the `GetKubeconfig` operationId) request.
 	GetKubeconfig(ctx context.Context, uuid UUID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// GetNodeGroup performs a GET /kubernetes/{uuid}/node-groups/{name} (the `GetNodeGroup` operationId) request.
+	GetNodeGroup(ctx context.Context, uuid UUID, name string, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// GetNetwork performs a GET /network/{uuid} (the `GetNetwork` operationId) request.
 	GetNetwork(ctx context.Context, uuid UUID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListPermissions performs a GET /permission (the `ListPermissions` operationId) request.
+	//
+	// Only the main account may call it.
+	ListPermissions(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListPlans performs a GET /plan (the `ListPlans` operationId) request.
 	ListPlans(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -740,6 +851,21 @@ type ClientInterface interface {
 	// ModifyServer performs a PUT /server/{uuid} (the `ModifyServer` operationId) request.
 	// Takes a body of the `application/json` content type.
 	ModifyServer(ctx context.Context, uuid UUID, body ModifyServerJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListFirewallRules performs a GET /server/{uuid}/firewall_rule (the `ListFirewallRules` operationId) request.
+	ListFirewallRules(ctx context.Context, uuid UUID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ReplaceFirewallRulesWithBody performs a PUT /server/{uuid}/firewall_rule (the `ReplaceFirewallRules` operationId) request,
+	// with any type of body and a specified content type.
+	//
+	// Refused with 403 or 409 while the server is busy. The rules apply within two minutes.
+	ReplaceFirewallRulesWithBody(ctx context.Context, uuid UUID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ReplaceFirewallRules performs a PUT /server/{uuid}/firewall_rule (the `ReplaceFirewallRules` operationId) request.
+	// Takes a body of the `application/json` content type.
+	//
+	// Refused with 403 or 409 while the server is busy. The rules apply within two minutes.
+	ReplaceFirewallRules(ctx context.Context, uuid UUID, body ReplaceFirewallRulesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// RestartServerWithBody performs a POST /server/{uuid}/restart (the `RestartServer` operationId) request,
 	// with any type of body and a specified content type.
@@ -823,6 +949,19 @@ func (c *Client) GetAvailability(ctx context.Context, params *GetAvailabilityPar
 	return c.Client.Do(req)
 }
 
+// ListClusterPlans performs a GET /kubernetes/plans (the `ListClusterPlans` operationId) request.
+func (c *Client) ListClusterPlans(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListClusterPlansRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // GetCluster performs a GET /kubernetes/{uuid} (the `GetCluster` operationId) request.
 func (c *Client) GetCluster(ctx context.Context, uuid UUID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetClusterRequest(c.Server, uuid)
@@ -849,9 +988,37 @@ func (c *Client) GetKubeconfig(ctx context.Context, uuid UUID, reqEditors ...Req
 	return c.Client.Do(req)
 }
 
+// GetNodeGroup performs a GET /kubernetes/{uuid}/node-groups/{name} (the `GetNodeGroup` operationId) request.
+func (c *Client) GetNodeGroup(ctx context.Context, uuid UUID, name string, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetNodeGroupRequest(c.Server, uuid, name)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // GetNetwork performs a GET /network/{uuid} (the `GetNetwork` operationId) request.
 func (c *Client) GetNetwork(ctx context.Context, uuid UUID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetNetworkRequest(c.Server, uuid)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListPermissions performs a GET /permission (the `ListPermissions` operationId) request.
+//
+// Only the main account may call it.
+func (c *Client) ListPermissions(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListPermissionsRequest(c.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -993,6 +1160,51 @@ func (c *Client) ModifyServerWithBody(ctx context.Context, uuid UUID, contentTyp
 // Takes a body of the `application/json` content type.
 func (c *Client) ModifyServer(ctx context.Context, uuid UUID, body ModifyServerJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewModifyServerRequest(c.Server, uuid, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListFirewallRules performs a GET /server/{uuid}/firewall_rule (the `ListFirewallRules` operationId) request.
+func (c *Client) ListFirewallRules(ctx context.Context, uuid UUID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListFirewallRulesRequest(c.Server, uuid)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ReplaceFirewallRulesWithBody performs a PUT /server/{uuid}/firewall_rule (the `ReplaceFirewallRules` operationId) request,
+// with any type of body and a specified content type.
+//
+// Refused with 403 or 409 while the server is busy. The rules apply within two minutes.
+func (c *Client) ReplaceFirewallRulesWithBody(ctx context.Context, uuid UUID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReplaceFirewallRulesRequestWithBody(c.Server, uuid, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ReplaceFirewallRules performs a PUT /server/{uuid}/firewall_rule (the `ReplaceFirewallRules` operationId) request.
+// Takes a body of the `application/json` content type.
+//
+// Refused with 403 or 409 while the server is busy. The rules apply within two minutes.
+func (c *Client) ReplaceFirewallRules(ctx context.Context, uuid UUID, body ReplaceFirewallRulesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReplaceFirewallRulesRequest(c.Server, uuid, body)
 	if err != nil {
 		return nil, err
 	}
@@ -1257,6 +1469,33 @@ func NewGetAvailabilityRequest(server string, params *GetAvailabilityParams) (*h
 	return req, nil
 }
 
+// NewListClusterPlansRequest constructs an http.Request for the ListClusterPlans method
+func NewListClusterPlansRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/kubernetes/plans"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewGetClusterRequest constructs an http.Request for the GetCluster method
 func NewGetClusterRequest(server string, uuid UUID) (*http.Request, error) {
 	var err error
@@ -1325,6 +1564,47 @@ func NewGetKubeconfigRequest(server string, uuid UUID) (*http.Request, error) {
 	return req, nil
 }
 
+// NewGetNodeGroupRequest constructs an http.Request for the GetNodeGroup method
+func NewGetNodeGroupRequest(server string, uuid UUID, name string) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "uuid", uuid, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/kubernetes/" + pathParam0 + "/node-groups/" + pathParam1
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewGetNetworkRequest constructs an http.Request for the GetNetwork method
 func NewGetNetworkRequest(server string, uuid UUID) (*http.Request, error) {
 	var err error
@@ -1342,6 +1622,33 @@ func NewGetNetworkRequest(server string, uuid UUID) (*http.Request, error) {
 	}
 
 	operationPath := "/network/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListPermissionsRequest constructs an http.Request for the ListPermissions method
+func NewListPermissionsRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/permission"
 	if operationPath[0] == '/' {
 		operationPath = "." + operationPath
 	}
@@ -1676,6 +1983,87 @@ func NewModifyServerRequestWithBody(server string, uuid UUID, contentType string
 	}
 
 	operationPath := "/server/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPut, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewListFirewallRulesRequest constructs an http.Request for the ListFirewallRules method
+func NewListFirewallRulesRequest(server string, uuid UUID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "uuid", uuid, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/server/" + pathParam0 + "/firewall_rule"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewReplaceFirewallRulesRequest calls the generic ReplaceFirewallRules builder with application/json body
+func NewReplaceFirewallRulesRequest(server string, uuid UUID, body ReplaceFirewallRulesJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewReplaceFirewallRulesRequestWithBody(server, uuid, "application/json", bodyReader)
+}
+
+// NewReplaceFirewallRulesRequestWithBody constructs an http.Request for the ReplaceFirewallRules method, with any body, and a specified content type
+func NewReplaceFirewallRulesRequestWithBody(server string, uuid UUID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "uuid", uuid, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/server/" + pathParam0 + "/firewall_rule"
 	if operationPath[0] == '/' {
 		operationPath = "." + operationPath
 	}
@@ -2091,6 +2479,11 @@ type ClientWithResponsesInterface interface {
 	// Returns a wrapper object for the known response body format(s).
 	GetAvailabilityWithResponse(ctx context.Context, params *GetAvailabilityParams, reqEditors ...RequestEditorFn) (*GetAvailabilityResponse, error)
 
+	// ListClusterPlansWithResponse performs a GET /kubernetes/plans (the `ListClusterPlans` operationId) request.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	ListClusterPlansWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ListClusterPlansResponse, error)
+
 	// GetClusterWithResponse performs a GET /kubernetes/{uuid} (the `GetCluster` operationId) request.
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -2101,10 +2494,22 @@ type ClientWithResponsesInterface interface {
 	// Returns a wrapper object for the known response body format(s).
 	GetKubeconfigWithResponse(ctx context.Context, uuid UUID, reqEditors ...RequestEditorFn) (*GetKubeconfigResponse, error)
 
+	// GetNodeGroupWithResponse performs a GET /kubernetes/{uuid}/node-groups/{name} (the `GetNodeGroup` operationId) request.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	GetNodeGroupWithResponse(ctx context.Context, uuid UUID, name string, reqEditors ...RequestEditorFn) (*GetNodeGroupResponse, error)
+
 	// GetNetworkWithResponse performs a GET /network/{uuid} (the `GetNetwork` operationId) request.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	GetNetworkWithResponse(ctx context.Context, uuid UUID, reqEditors ...RequestEditorFn) (*GetNetworkResponse, error)
+
+	// ListPermissionsWithResponse performs a GET /permission (the `ListPermissions` operationId) request.
+	//
+	// Only the main account may call it.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	ListPermissionsWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ListPermissionsResponse, error)
 
 	// ListPlansWithResponse performs a GET /plan (the `ListPlans` operationId) request.
 	//
@@ -2162,6 +2567,25 @@ type ClientWithResponsesInterface interface {
 	// ModifyServerWithResponse performs a PUT /server/{uuid} (the `ModifyServer` operationId) request.
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	ModifyServerWithResponse(ctx context.Context, uuid UUID, body ModifyServerJSONRequestBody, reqEditors ...RequestEditorFn) (*ModifyServerResponse, error)
+
+	// ListFirewallRulesWithResponse performs a GET /server/{uuid}/firewall_rule (the `ListFirewallRules` operationId) request.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	ListFirewallRulesWithResponse(ctx context.Context, uuid UUID, reqEditors ...RequestEditorFn) (*ListFirewallRulesResponse, error)
+
+	// ReplaceFirewallRulesWithBodyWithResponse performs a PUT /server/{uuid}/firewall_rule (the `ReplaceFirewallRules` operationId) request,
+	// with any type of body and a specified content type.
+	//
+	// Refused with 403 or 409 while the server is busy. The rules apply within two minutes.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	ReplaceFirewallRulesWithBodyWithResponse(ctx context.Context, uuid UUID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ReplaceFirewallRulesResponse, error)
+
+	// ReplaceFirewallRulesWithResponse performs a PUT /server/{uuid}/firewall_rule (the `ReplaceFirewallRules` operationId) request.
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Refused with 403 or 409 while the server is busy. The rules apply within two minutes.
+	ReplaceFirewallRulesWithResponse(ctx context.Context, uuid UUID, body ReplaceFirewallRulesJSONRequestBody, reqEditors ...RequestEditorFn) (*ReplaceFirewallRulesResponse, error)
 
 	// RestartServerWithBodyWithResponse performs a POST /server/{uuid}/restart (the `RestartServer` operationId) request,
 	// with any type of body and a specified content type.
@@ -2385,6 +2809,61 @@ func (r GetAvailabilityResponse) ContentType() string {
 	return ""
 }
 
+type ListClusterPlansResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *[]ClusterPlan
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *FailureApplicationJSON
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *FailureApplicationProblemPlusJSON
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListClusterPlansResponse) GetJSON200() *[]ClusterPlan {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r ListClusterPlansResponse) GetJSONDefault() *FailureApplicationJSON {
+	return r.JSONDefault
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListClusterPlansResponse) GetApplicationProblemJSONDefault() *FailureApplicationProblemPlusJSON {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListClusterPlansResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListClusterPlansResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListClusterPlansResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListClusterPlansResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type GetClusterResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -2495,6 +2974,61 @@ func (r GetKubeconfigResponse) ContentType() string {
 	return ""
 }
 
+type GetNodeGroupResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *NodeGroup
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *FailureApplicationJSON
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *FailureApplicationProblemPlusJSON
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetNodeGroupResponse) GetJSON200() *NodeGroup {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r GetNodeGroupResponse) GetJSONDefault() *FailureApplicationJSON {
+	return r.JSONDefault
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetNodeGroupResponse) GetApplicationProblemJSONDefault() *FailureApplicationProblemPlusJSON {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetNodeGroupResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetNodeGroupResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetNodeGroupResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetNodeGroupResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type GetNetworkResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -2544,6 +3078,61 @@ func (r GetNetworkResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r GetNetworkResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListPermissionsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *PermissionsAnswer
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *FailureApplicationJSON
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *FailureApplicationProblemPlusJSON
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListPermissionsResponse) GetJSON200() *PermissionsAnswer {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r ListPermissionsResponse) GetJSONDefault() *FailureApplicationJSON {
+	return r.JSONDefault
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListPermissionsResponse) GetApplicationProblemJSONDefault() *FailureApplicationProblemPlusJSON {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListPermissionsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListPermissionsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListPermissionsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListPermissionsResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -2983,6 +3572,109 @@ func (r ModifyServerResponse) ContentType() string {
 	return ""
 }
 
+type ListFirewallRulesResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *FirewallRulesAnswer
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *FailureApplicationJSON
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *FailureApplicationProblemPlusJSON
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListFirewallRulesResponse) GetJSON200() *FirewallRulesAnswer {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r ListFirewallRulesResponse) GetJSONDefault() *FailureApplicationJSON {
+	return r.JSONDefault
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListFirewallRulesResponse) GetApplicationProblemJSONDefault() *FailureApplicationProblemPlusJSON {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListFirewallRulesResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListFirewallRulesResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListFirewallRulesResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListFirewallRulesResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ReplaceFirewallRulesResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *FailureApplicationJSON
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *FailureApplicationProblemPlusJSON
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r ReplaceFirewallRulesResponse) GetJSONDefault() *FailureApplicationJSON {
+	return r.JSONDefault
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ReplaceFirewallRulesResponse) GetApplicationProblemJSONDefault() *FailureApplicationProblemPlusJSON {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ReplaceFirewallRulesResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ReplaceFirewallRulesResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ReplaceFirewallRulesResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ReplaceFirewallRulesResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type RestartServerResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -3394,6 +4086,17 @@ func (c *ClientWithResponses) GetAvailabilityWithResponse(ctx context.Context, p
 	return ParseGetAvailabilityResponse(rsp)
 }
 
+// ListClusterPlansWithResponse performs a GET /kubernetes/plans (the `ListClusterPlans` operationId) request.
+//
+// Returns a wrapper object for the known response body format(s).
+func (c *ClientWithResponses) ListClusterPlansWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ListClusterPlansResponse, error) {
+	rsp, err := c.ListClusterPlans(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListClusterPlansResponse(rsp)
+}
+
 // GetClusterWithResponse performs a GET /kubernetes/{uuid} (the `GetCluster` operationId) request.
 //
 // Returns a wrapper object for the known response body format(s).
@@ -3416,6 +4119,17 @@ func (c *ClientWithResponses) GetKubeconfigWithResponse(ctx context.Context, uui
 	return ParseGetKubeconfigResponse(rsp)
 }
 
+// GetNodeGroupWithResponse performs a GET /kubernetes/{uuid}/node-groups/{name} (the `GetNodeGroup` operationId) request.
+//
+// Returns a wrapper object for the known response body format(s).
+func (c *ClientWithResponses) GetNodeGroupWithResponse(ctx context.Context, uuid UUID, name string, reqEditors ...RequestEditorFn) (*GetNodeGroupResponse, error) {
+	rsp, err := c.GetNodeGroup(ctx, uuid, name, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetNodeGroupResponse(rsp)
+}
+
 // GetNetworkWithResponse performs a GET /network/{uuid} (the `GetNetwork` operationId) request.
 //
 // Returns a wrapper object for the known response body format(s).
@@ -3425,6 +4139,19 @@ func (c *ClientWithResponses) GetNetworkWithResponse(ctx context.Context, uuid U
 		return nil, err
 	}
 	return ParseGetNetworkResponse(rsp)
+}
+
+// ListPermissionsWithResponse performs a GET /permission (the `ListPermissions` operationId) request.
+//
+// Only the main account may call it.
+//
+// Returns a wrapper object for the known response body format(s).
+func (c *ClientWithResponses) ListPermissionsWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ListPermissionsResponse, error) {
+	rsp, err := c.ListPermissions(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListPermissionsResponse(rsp)
 }
 
 // ListPlansWithResponse performs a GET /plan (the `ListPlans` operationId) request.
@@ -3542,6 +4269,43 @@ func (c *ClientWithResponses) ModifyServerWithResponse(ctx context.Context, uuid
 		return nil, err
 	}
 	return ParseModifyServerResponse(rsp)
+}
+
+// ListFirewallRulesWithResponse performs a GET /server/{uuid}/firewall_rule (the `ListFirewallRules` operationId) request.
+//
+// Returns a wrapper object for the known response body format(s).
+func (c *ClientWithResponses) ListFirewallRulesWithResponse(ctx context.Context, uuid UUID, reqEditors ...RequestEditorFn) (*ListFirewallRulesResponse, error) {
+	rsp, err := c.ListFirewallRules(ctx, uuid, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListFirewallRulesResponse(rsp)
+}
+
+// ReplaceFirewallRulesWithBodyWithResponse performs a PUT /server/{uuid}/firewall_rule (the `ReplaceFirewallRules` operationId) request,
+// with any type of body and a specified content type.
+//
+// Refused with 403 or 409 while the server is busy. The rules apply within two minutes.
+//
+// Returns a wrapper object for the known response body format(s).
+func (c *ClientWithResponses) ReplaceFirewallRulesWithBodyWithResponse(ctx context.Context, uuid UUID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ReplaceFirewallRulesResponse, error) {
+	rsp, err := c.ReplaceFirewallRulesWithBody(ctx, uuid, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseReplaceFirewallRulesResponse(rsp)
+}
+
+// ReplaceFirewallRulesWithResponse performs a PUT /server/{uuid}/firewall_rule (the `ReplaceFirewallRules` operationId) request.
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Refused with 403 or 409 while the server is busy. The rules apply within two minutes.
+func (c *ClientWithResponses) ReplaceFirewallRulesWithResponse(ctx context.Context, uuid UUID, body ReplaceFirewallRulesJSONRequestBody, reqEditors ...RequestEditorFn) (*ReplaceFirewallRulesResponse, error) {
+	rsp, err := c.ReplaceFirewallRules(ctx, uuid, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseReplaceFirewallRulesResponse(rsp)
 }
 
 // RestartServerWithBodyWithResponse performs a POST /server/{uuid}/restart (the `RestartServer` operationId) request,
@@ -3780,6 +4544,46 @@ func ParseGetAvailabilityResponse(rsp *http.Response) (*GetAvailabilityResponse,
 	return response, nil
 }
 
+// ParseListClusterPlansResponse parses an HTTP response from a ListClusterPlansWithResponse call
+func ParseListClusterPlansResponse(rsp *http.Response) (*ListClusterPlansResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListClusterPlansResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest []ClusterPlan
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case rsp.Header.Get("Content-Type") == "application/json" && true:
+		var dest FailureApplicationJSON
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	case rsp.Header.Get("Content-Type") == "application/problem+json" && true:
+		var dest FailureApplicationProblemPlusJSON
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseGetClusterResponse parses an HTTP response from a GetClusterWithResponse call
 func ParseGetClusterResponse(rsp *http.Response) (*GetClusterResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -3860,6 +4664,46 @@ func ParseGetKubeconfigResponse(rsp *http.Response) (*GetKubeconfigResponse, err
 	return response, nil
 }
 
+// ParseGetNodeGroupResponse parses an HTTP response from a GetNodeGroupWithResponse call
+func ParseGetNodeGroupResponse(rsp *http.Response) (*GetNodeGroupResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetNodeGroupResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest NodeGroup
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case rsp.Header.Get("Content-Type") == "application/json" && true:
+		var dest FailureApplicationJSON
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	case rsp.Header.Get("Content-Type") == "application/problem+json" && true:
+		var dest FailureApplicationProblemPlusJSON
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseGetNetworkResponse parses an HTTP response from a GetNetworkWithResponse call
 func ParseGetNetworkResponse(rsp *http.Response) (*GetNetworkResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -3876,6 +4720,46 @@ func ParseGetNetworkResponse(rsp *http.Response) (*GetNetworkResponse, error) {
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest NetworkAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case rsp.Header.Get("Content-Type") == "application/json" && true:
+		var dest FailureApplicationJSON
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	case rsp.Header.Get("Content-Type") == "application/problem+json" && true:
+		var dest FailureApplicationProblemPlusJSON
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListPermissionsResponse parses an HTTP response from a ListPermissionsWithResponse call
+func ParseListPermissionsResponse(rsp *http.Response) (*ListPermissionsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListPermissionsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest PermissionsAnswer
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}
@@ -4196,6 +5080,82 @@ func ParseModifyServerResponse(rsp *http.Response) (*ModifyServerResponse, error
 			return nil, err
 		}
 		response.JSON202 = &dest
+
+	case rsp.Header.Get("Content-Type") == "application/json" && true:
+		var dest FailureApplicationJSON
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	case rsp.Header.Get("Content-Type") == "application/problem+json" && true:
+		var dest FailureApplicationProblemPlusJSON
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListFirewallRulesResponse parses an HTTP response from a ListFirewallRulesWithResponse call
+func ParseListFirewallRulesResponse(rsp *http.Response) (*ListFirewallRulesResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListFirewallRulesResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest FirewallRulesAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case rsp.Header.Get("Content-Type") == "application/json" && true:
+		var dest FailureApplicationJSON
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	case rsp.Header.Get("Content-Type") == "application/problem+json" && true:
+		var dest FailureApplicationProblemPlusJSON
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseReplaceFirewallRulesResponse parses an HTTP response from a ReplaceFirewallRulesWithResponse call
+func ParseReplaceFirewallRulesResponse(rsp *http.Response) (*ReplaceFirewallRulesResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ReplaceFirewallRulesResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 204:
+		break // No content-type
 
 	case rsp.Header.Get("Content-Type") == "application/json" && true:
 		var dest FailureApplicationJSON

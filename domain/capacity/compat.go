@@ -1,6 +1,0 @@
-package capacity
-
-// Lessons is the earlier name of Observed.
-//
-// Deprecated: Use Observed.
-type Lessons = Observed
