@@ -9,8 +9,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 )
 
 // upcloudFlags holds the flags and variables that a command uses to connect to UpCloud.

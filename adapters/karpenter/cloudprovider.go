@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/events"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/diagnostics"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/diagnostics"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/telemetry"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
@@ -148,7 +148,7 @@ func (p *CloudProvider) drainOf(ctx context.Context, claim *karpv1.NodeClaim) (s
 	if err := p.config.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": claim.Status.NodeName}, client.UnsafeDisableDeepCopy); err != nil {
 		return server.NotDrained, fmt.Errorf("listing the pods of node %s: %w", claim.Status.NodeName, err)
 	}
-	if slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return evictions.NeedsShutdown(&pod) }) {
+	if slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return podspec.NeedsShutdown(&pod) }) {
 		return server.DrainedWithPodsLeft, nil
 	}
 	return server.Drained, nil

@@ -27,34 +27,34 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/cost"
 	"sigs.k8s.io/karpenter/pkg/state/virtualpods"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/metrics/gauges"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/node/leaving"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/node/reservationrelease"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/capacitybuffer"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/daemonsetroom"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/driftevent"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/expiration"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/stalestate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/stalledlaunch"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/takeover"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/ttl"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/wastedpurchase"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodepool/launchesallowed"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodepool/staticgate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/pod/pending"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/pod/released"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/provisioner"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/daemonsets"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/disruption"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/drain"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/instancetype"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/movingpods"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/provisioning"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/purchase"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/reservation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/metrics/gauges"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/node/leaving"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/node/reservationrelease"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/capacitybuffer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/daemonsetroom"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/driftevent"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/expiration"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/stalestate"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/stalledlaunch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/takeover"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/ttl"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/wastedpurchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodepool/launchesallowed"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodepool/staticgate"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/pod/pending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/pod/released"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/provisioner"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/daemonsets"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/drain"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/movingpods"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/history"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	upcloudstate "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -68,8 +68,8 @@ type DisruptionOptions struct {
 }
 
 // NewSnapshots returns the source of what the rules of protection read.
-func NewSnapshots(c Core, past *history.History) evictions.Source {
-	return evictions.NewSource(c.Clock, c.GetClient(), c.MayReadWorkloads, past)
+func NewSnapshots(c Core, past *upcloudstate.History) snapshot.Source {
+	return snapshot.NewSource(c.Clock, c.GetClient(), c.MayReadWorkloads, past)
 }
 
 // DisruptionCircuitBreaker stops all voluntary disruption during an outage, and while UpCloud refuses the token.
@@ -92,7 +92,7 @@ func NewTakeoverController(provider *CloudProvider, writer client.Writer) *Takeo
 type GaugesController = gauges.Controller
 
 // NewGaugesController returns a GaugesController.
-func NewGaugesController(provider *CloudProvider, access ports.Access, target ports.Gauges, snapshots evictions.Source) *GaugesController {
+func NewGaugesController(provider *CloudProvider, access ports.Access, target ports.Gauges, snapshots snapshot.Source) *GaugesController {
 	return gauges.NewController(gauges.Config{
 		Clock: clock.RealClock{}, Client: provider.config.Client, Catalog: provider.config.Catalog, InstanceTypes: provider.instanceTypes,
 		Pauses: provider.config.Pauses, Access: access, Gauges: target, Snapshots: snapshots,
@@ -104,7 +104,7 @@ var errUnknownCore = errors.New("this version of Karpenter core builds its contr
 // Controllers returns core's controllers, and ours that work on core's state.
 // Core has no hooks for our rules, so some of its controllers are replaced.
 func (c Core) Controllers(
-	provider *CloudProvider, breaker *DisruptionCircuitBreaker, disruptionOptions DisruptionOptions, snapshots evictions.Source, past *history.History,
+	provider *CloudProvider, breaker *DisruptionCircuitBreaker, disruptionOptions DisruptionOptions, snapshots snapshot.Source, past *upcloudstate.History,
 ) ([]controller.Controller, error) {
 	kubeClient := c.GetClient()
 	measured := cloudmetrics.Decorate(provider)

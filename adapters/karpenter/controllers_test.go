@@ -24,9 +24,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	"sigs.k8s.io/karpenter/pkg/state/cost"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/stalledlaunch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/stalledlaunch"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/coretest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )

@@ -7,10 +7,10 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclass"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/planlabels"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/controllers/nodeclaim/takeover"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/takeover"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
 )
@@ -31,7 +31,7 @@ func (p *CloudProvider) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) 
 		return lastDriftReason(claim), nil
 	}
 	changed := target.Check(drift.Node{
-		Plan:        planlabels.Plan(claim.Labels),
+		Plan:        kube.PlanOf(claim.Labels),
 		Template:    nodeclaim.OrdinaryTemplate(claim),
 		Hash:        claim.Annotations[v1alpha2.AnnotationHash],
 		HashVersion: claim.Annotations[v1alpha2.AnnotationHashVersion],

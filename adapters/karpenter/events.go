@@ -7,8 +7,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
@@ -26,7 +26,7 @@ func serverLaunched(claim *karpv1.NodeClaim, outcome launchOutcome, launched off
 	if slices.ContainsFunc(outcome.candidates, func(c launch.Candidate) bool { return c.Price != c.Quote.Total() }) {
 		message += "; a NodeOverlay's prices set the order"
 	}
-	if packing := claim.Annotations[provisioning.AnnotationPacking]; packing != "" {
+	if packing := claim.Annotations[v1alpha2.AnnotationPacking]; packing != "" {
 		message += "; " + packing
 	}
 	return kube.Normal(claim, "PlanChosen", message)

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/forecast"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/preview"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 )

@@ -23,9 +23,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/daemonsets"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/instancetype"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/provisioning"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/daemonsets"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/internal/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"

@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 )

@@ -22,6 +22,9 @@ import (
 // conflictDelay gives the cache time to receive the conflicting write.
 const conflictDelay = 100 * time.Millisecond
 
+// LiveReader reads from the API server. Every other client of the controller reads from the manager's cache.
+type LiveReader client.Reader
+
 // LockedPatch is a merge patch that fails if the object has changed since stored was read.
 func LockedPatch(stored client.Object) client.Patch {
 	return client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})

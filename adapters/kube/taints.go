@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
@@ -28,4 +29,9 @@ func SetTaint(node *corev1.Node, taint corev1.Taint, wanted bool) {
 	case has && !wanted:
 		node.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 	}
+}
+
+// IsDisrupted reports whether core has tainted the Node because it is about to drain it.
+func IsDisrupted(node *corev1.Node) bool {
+	return HasTaint(node, karpv1.DisruptedNoScheduleTaint)
 }

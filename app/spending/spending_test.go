@@ -56,7 +56,7 @@ func TestUnderALimitAPurchaseIsStoredFirstOrNotMade(t *testing.T) {
 	keeper := state.NewKeeper(store)
 	limits := spend.Limits{Cluster: spend.LimitOf(5 * pricing.Cent)}
 	ledger := spending.NewLedger(spending.LedgerConfig{Limit: limits.Cluster, Save: keeper.Save})
-	keeper.Keep(state.Ledger, ledger)
+	keeper.Keep(state.LedgerKey, ledger)
 
 	_, err := ledger.Reserve(t.Context(), spend.Launch{ClaimUID: "a", Rate: 2 * pricing.Cent, Limits: limits})
 	require.NoError(t, err)

@@ -52,7 +52,7 @@ func ReadStored(ctx context.Context, store ports.State) (Stored, error) {
 	var ledger storedLedger
 	breaker := NewBreaker()
 	parts, err := store.Load(ctx)
-	for key, target := range map[state.Key]any{state.Ledger: &ledger, state.WastedPurchases: breaker} {
+	for key, target := range map[state.Key]any{state.LedgerKey: &ledger, state.WastedPurchasesKey: breaker} {
 		if text, found := parts[string(key)]; found {
 			err = errors.Join(err, json.Unmarshal([]byte(text), target))
 		}

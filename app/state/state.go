@@ -17,13 +17,13 @@ type Key string
 
 // The parts of the state.
 const (
-	Ledger          Key = "ledger"
-	WastedPurchases Key = "wasted-purchases"
-	NodeClassPauses Key = "nodeclass-pauses"
-	Outage          Key = "outage"
-	Orphans         Key = "orphans"
-	TeardownTimes   Key = "teardown-times"
-	History         Key = "history"
+	LedgerKey          Key = "ledger"
+	WastedPurchasesKey Key = "wasted-purchases"
+	NodeClassPausesKey Key = "nodeclass-pauses"
+	OutageKey          Key = "outage"
+	OrphansKey         Key = "orphans"
+	TeardownTimesKey   Key = "teardown-times"
+	HistoryKey         Key = "history"
 )
 
 // Part is some state. It must be safe for concurrent use.

@@ -46,11 +46,11 @@ func newController(store ports.State) controller {
 		Keeper: state.NewKeeper(store), ledger: spending.NewLedger(spending.LedgerConfig{Limit: spend.LimitOf(5 * pricing.Cent)}), breaker: spending.NewBreaker(),
 		pauses: launch.NewPauses(), health: kube.NewHealth(testenv.Kubernetes().Build(), time.Hour),
 	}
-	c.Keep(state.Ledger, c.ledger)
-	c.Keep(state.WastedPurchases, c.breaker)
-	c.Keep(state.NodeClassPauses, c.pauses)
-	c.Keep(state.Outage, c.health)
-	c.Keep(state.Orphans, fleetcheck.New(fleetcheck.Config{}).OrphanTimers())
+	c.Keep(state.LedgerKey, c.ledger)
+	c.Keep(state.WastedPurchasesKey, c.breaker)
+	c.Keep(state.NodeClassPausesKey, c.pauses)
+	c.Keep(state.OutageKey, c.health)
+	c.Keep(state.OrphansKey, fleetcheck.New(fleetcheck.Config{}).OrphanTimers())
 	return c
 }
 

@@ -11,10 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/controllers"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"

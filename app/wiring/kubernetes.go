@@ -9,16 +9,17 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/bootstrap"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cloudinit"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/controllers"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleetcheck"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -67,18 +68,17 @@ func newApprover(core karpenter.Core, api kubernetes.Interface) *bootstrap.Appro
 }
 
 func newKubeControllers(
-	core karpenter.Core, settings config.Settings, period billing.Period, known *catalog.Catalog, resolver *classes.Resolver, pauses *launch.Pauses,
-	servers *fleet.Fleet, checker *fleetcheck.Checker, health *kube.Health, lifecycle ports.LifecycleTracer, meter ports.Meter,
+	core karpenter.Core, settings config.Settings, period billing.Period, known *catalog.Catalog, resolver *readiness.Resolver, pauses *launch.Pauses,
+	servers *fleet.Fleet, checker *fleetcheck.Checker, health *kube.Health, lifecycle ports.LifecycleTracer, meter ports.Meter, snapshots snapshot.Source,
 ) []controller.Controller {
 	return controllers.NewControllers(controllers.Config{
 		Clock: core.Clock, Client: core.GetClient(), Live: core.GetAPIReader(), Recorder: core.EventRecorder, Catalog: known, Resolver: resolver, Pauses: pauses,
-		Fleet: servers, FleetChecker: checker, Health: health, Lifecycle: lifecycle, Meter: meter,
+		Fleet: servers, FleetChecker: checker, Health: health, Lifecycle: lifecycle, Meter: meter, Snapshots: snapshots,
 		BillingPeriod: period, RepairToleration: settings.RepairToleration,
 	})
 }
 
-func newClaims(core karpenter.Core, pauses *launch.Pauses, meter ports.Meter) ports.Claims {
-	return nodeclaim.NewClaims(nodeclaim.ClaimsConfig{
-		Client: core.GetClient(), Live: core.GetAPIReader(), Recorder: core.EventRecorder, Pauses: pauses, Meter: meter,
-	})
+func newClaims(core karpenter.Core, pauses *launch.Pauses, meter ports.Meter, snapshots snapshot.Source) ports.Claims {
+	terminator := nodeclaim.NewTerminator(core.Clock, core.GetClient(), core.EventRecorder, pauses, meter)
+	return nodeclaim.NewClaims(core.GetClient(), core.GetAPIReader(), core.EventRecorder, snapshots, terminator)
 }

@@ -5,21 +5,21 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleetcheck"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/history"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
 func stateModule() fx.Option {
 	return fx.Module("state",
-		fx.Provide(kube.NewState, state.NewKeeper, spending.NewBreaker, newLedger, func() *history.History { return history.New(time.Now()) }),
+		fx.Provide(fx.Annotate(kube.NewState, fx.As(new(ports.State))), state.NewKeeper, spending.NewBreaker, newLedger, func() *state.History { return state.NewHistory(time.Now()) }),
 		fx.Invoke(keepState),
 	)
 }
@@ -30,13 +30,13 @@ func newLedger(settings config.Settings, period billing.Period, known *catalog.C
 
 func keepState(
 	keeper *state.Keeper, ledger *spending.Ledger, breaker *spending.Breaker, pauses *launch.Pauses, health *kube.Health,
-	checker *fleetcheck.Checker, servers *fleet.Fleet, past *history.History,
+	checker *fleetcheck.Checker, servers *fleet.Fleet, past *state.History,
 ) {
-	keeper.Keep(state.TeardownTimes, servers.TeardownTimes())
-	keeper.Keep(state.History, past)
-	keeper.Keep(state.Ledger, ledger)
-	keeper.Keep(state.WastedPurchases, breaker)
-	keeper.Keep(state.NodeClassPauses, pauses)
-	keeper.Keep(state.Outage, health)
-	keeper.Keep(state.Orphans, checker.OrphanTimers())
+	keeper.Keep(state.TeardownTimesKey, servers.TeardownTimes())
+	keeper.Keep(state.HistoryKey, past)
+	keeper.Keep(state.LedgerKey, ledger)
+	keeper.Keep(state.WastedPurchasesKey, breaker)
+	keeper.Keep(state.NodeClassPausesKey, pauses)
+	keeper.Keep(state.OutageKey, health)
+	keeper.Keep(state.OrphansKey, checker.OrphanTimers())
 }

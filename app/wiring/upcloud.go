@@ -6,9 +6,9 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
@@ -41,5 +41,5 @@ func checkTokenAndCluster(ctx context.Context, settings config.Settings, cluster
 	ctx, cancel := context.WithTimeout(ctx, startupTimeout)
 	defer cancel()
 	_, err := clusters.GetCluster(ctx, settings.ClusterID)
-	return classes.Diagnose(err)
+	return readiness.Diagnose(err)
 }

@@ -5,12 +5,12 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleetcheck"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -57,8 +57,8 @@ func newCatalog(settings config.Settings, p catalogParts) *catalog.Catalog {
 	})
 }
 
-func newResolver(settings config.Settings, c *catalog.Catalog, templates ports.Templates, groups ports.ServerGroups, tracer ports.Tracer) *classes.Resolver {
-	return classes.NewResolver(classes.Config{Template: settings.Template, Catalog: c, Templates: templates, ServerGroups: groups, Tracer: tracer})
+func newResolver(settings config.Settings, c *catalog.Catalog, templates ports.Templates, groups ports.ServerGroups, tracer ports.Tracer) *readiness.Resolver {
+	return readiness.NewResolver(readiness.Config{Template: settings.Template, Catalog: c, Templates: templates, ServerGroups: groups, Tracer: tracer})
 }
 
 func newLauncher(

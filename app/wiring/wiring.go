@@ -11,9 +11,9 @@ import (
 	"go.uber.org/dig"
 	"go.uber.org/fx"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/telemetry"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 )
 
 // stopTimeout is above the 30 s that the manager gives its controllers, and leaves time to flush spans.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/awslabs/operatorpkg/status"
 	corev1 "k8s.io/api/core/v1"
@@ -15,13 +16,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
@@ -157,4 +161,9 @@ func Replica(name, nodeName string, requests ...string) *corev1.Pod {
 	pod := RunningPod(name, nodeName, requests...)
 	pod.OwnerReferences = OwnedBy("ReplicaSet", name)
 	return pod
+}
+
+// Snapshots describes the cluster with no recent move.
+func Snapshots(reader client.Reader) snapshot.Source {
+	return snapshot.NewSource(clock.RealClock{}, reader, true, state.NewHistory(time.Now()))
 }

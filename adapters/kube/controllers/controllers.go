@@ -10,26 +10,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/catalog/refresh"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/fleet/check"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/metrics/billedcost"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/node/spotinterruption"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/node/startupwarnings"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/firewall"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/lifecycletracing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/liveness"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/paiduntil"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/serverlabels"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclass/observedcapacity"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclass/status"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclass/termination"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/catalog/refresh"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/fleet/check"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/metrics/billedcost"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/node/spotinterruption"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/node/startupwarnings"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/nodeclaim/firewall"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/nodeclaim/lifecycletracing"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/nodeclaim/liveness"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/nodeclaim/paiduntil"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/nodeclaim/serverlabels"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/nodeclass/observedcapacity"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/nodeclass/status"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/nodeclass/termination"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/terminator"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleetcheck"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
@@ -45,13 +46,14 @@ type Config struct {
 	Live         client.Reader
 	Recorder     events.Recorder
 	Catalog      *catalog.Catalog
-	Resolver     *classes.Resolver
+	Resolver     *readiness.Resolver
 	Pauses       *launch.Pauses
 	Fleet        *fleet.Fleet
 	FleetChecker *fleetcheck.Checker
 	Health       *kube.Health
 	Lifecycle    ports.LifecycleTracer
 	Meter        ports.Meter
+	Snapshots    snapshot.Source
 
 	BillingPeriod    billing.Period
 	RepairToleration time.Duration
@@ -77,8 +79,8 @@ func NewControllers(c Config) []controller.Controller {
 		paiduntil.NewController(c.Clock, c.Client, c.BillingPeriod),
 		lifecycletracing.NewController(c.Clock, c.Client, c.Lifecycle, c.Meter),
 		liveness.NewController(liveness.Config{
-			Clock: c.Clock, Client: c.Client, Terminator: terminator.New(c.Clock, c.Client, c.Recorder, c.Pauses, c.Meter),
-			Fleet: c.Fleet, Health: c.Health, Toleration: c.RepairToleration,
+			Clock: c.Clock, Client: c.Client, Terminator: nodeclaim.NewTerminator(c.Clock, c.Client, c.Recorder, c.Pauses, c.Meter),
+			Fleet: c.Fleet, Health: c.Health, Snapshots: c.Snapshots, Toleration: c.RepairToleration,
 		}),
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/controllers/state/persistence"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/state/persistence"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 )
 

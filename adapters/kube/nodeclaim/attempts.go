@@ -1,4 +1,3 @@
-// Package nodeclaim implements the ports that read and write NodeClaims.
 package nodeclaim
 
 import (
@@ -12,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -41,7 +39,7 @@ func (a Attempts) Last(ctx context.Context, id server.Claim) (server.Attempt, er
 		return server.Attempt{}, err
 	}
 	a.lastRead.Add(id.UID, claim)
-	return nodeclaim.Attempt(claim)
+	return Attempt(claim)
 }
 
 // Replace implements ports.Attempts.
@@ -51,11 +49,11 @@ func (a Attempts) Replace(ctx context.Context, id server.Claim, previous, next s
 		if err != nil {
 			return err
 		}
-		current, err := nodeclaim.Attempt(claim)
+		current, err := Attempt(claim)
 		switch {
 		case err != nil:
 			return err
-		case nodeclaim.EncodeAttempt(current) != nodeclaim.EncodeAttempt(previous):
+		case EncodeAttempt(current) != EncodeAttempt(previous):
 			return errors.New("another controller is launching this NodeClaim")
 		case !next.Began.IsZero() && (!claim.DeletionTimestamp.IsZero() || claim.Status.ProviderID != ""):
 			// Core works from a cached copy. A server made now would have no NodeClaim.
@@ -64,7 +62,7 @@ func (a Attempts) Replace(ctx context.Context, id server.Claim, previous, next s
 		stored := claim.DeepCopy()
 		delete(claim.Annotations, v1alpha2.AnnotationLaunchAttempt)
 		if !next.Began.IsZero() {
-			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha2.AnnotationLaunchAttempt, nodeclaim.EncodeAttempt(next))
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha2.AnnotationLaunchAttempt, EncodeAttempt(next))
 		}
 		return a.writer.Patch(ctx, claim, kube.LockedPatch(stored))
 	})

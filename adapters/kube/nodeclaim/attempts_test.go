@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	codec "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -29,7 +28,7 @@ func storedClaim() (*karpv1.NodeClaim, client.Client) {
 
 func TestEveryAttemptStoreUsesCompareAndSwap(t *testing.T) {
 	claim, kube := storedClaim()
-	id := codec.Identity(claim)
+	id := nodeclaim.Identity(claim)
 	for _, attempts := range []ports.Attempts{nodeclaim.NewAttempts(kube, kube), &testenv.Attempts{}} {
 		last := func() server.Attempt {
 			stored, err := attempts.Last(t.Context(), id)
@@ -48,7 +47,7 @@ func TestEveryAttemptStoreUsesCompareAndSwap(t *testing.T) {
 // The annotation is stored in users' clusters.
 func TestTheAttemptsFormatNeverChanges(t *testing.T) {
 	claim, kube := storedClaim()
-	require.NoError(t, nodeclaim.NewAttempts(kube, kube).Replace(t.Context(), codec.Identity(claim), server.Attempt{}, attempt))
+	require.NoError(t, nodeclaim.NewAttempts(kube, kube).Replace(t.Context(), nodeclaim.Identity(claim), server.Attempt{}, attempt))
 
 	require.NoError(t, kube.Get(t.Context(), client.ObjectKeyFromObject(claim), claim))
 	assert.JSONEq(t, `{"began":"2026-01-02T03:04:05.000000006Z","tokenID":"abcdef","template":"t","hash":"h"}`, claim.Annotations[v1alpha2.AnnotationLaunchAttempt])
@@ -60,7 +59,7 @@ func TestNoAttemptBeginsOnADeletedOrReplacedNodeClaim(t *testing.T) {
 	require.ErrorContains(t, attempts.Replace(t.Context(), server.Claim{Name: "a", UID: "2"}, server.Attempt{}, attempt), "replaced by another")
 
 	require.NoError(t, kube.Delete(t.Context(), claim))
-	require.ErrorContains(t, attempts.Replace(t.Context(), codec.Identity(claim), server.Attempt{}, attempt), "deleted")
+	require.ErrorContains(t, attempts.Replace(t.Context(), nodeclaim.Identity(claim), server.Attempt{}, attempt), "deleted")
 }
 
 type countingReader struct {
@@ -79,9 +78,9 @@ func TestALaunchReadsItsNodeClaimOnce(t *testing.T) {
 	live := &countingReader{Reader: kube}
 	attempts := nodeclaim.NewAttempts(live, kube)
 
-	last, err := attempts.Last(t.Context(), codec.Identity(claim))
+	last, err := attempts.Last(t.Context(), nodeclaim.Identity(claim))
 	require.NoError(t, err)
-	require.NoError(t, attempts.Replace(t.Context(), codec.Identity(claim), last, attempt))
+	require.NoError(t, attempts.Replace(t.Context(), nodeclaim.Identity(claim), last, attempt))
 
 	assert.Equal(t, 1, live.gets)
 }
@@ -90,15 +89,15 @@ func TestAChangeAfterTheReadIsSeenBeforeTheAttemptBegins(t *testing.T) {
 	for want, change := range map[string]func(client.Client, *karpv1.NodeClaim) error{
 		"deleted": func(kube client.Client, claim *karpv1.NodeClaim) error { return kube.Delete(t.Context(), claim) },
 		"another controller": func(kube client.Client, claim *karpv1.NodeClaim) error {
-			return nodeclaim.NewAttempts(kube, kube).Replace(t.Context(), codec.Identity(claim), server.Attempt{}, attempt)
+			return nodeclaim.NewAttempts(kube, kube).Replace(t.Context(), nodeclaim.Identity(claim), server.Attempt{}, attempt)
 		},
 	} {
 		claim, kube := storedClaim()
 		attempts := nodeclaim.NewAttempts(kube, kube)
-		last, err := attempts.Last(t.Context(), codec.Identity(claim))
+		last, err := attempts.Last(t.Context(), nodeclaim.Identity(claim))
 		require.NoError(t, err)
 		require.NoError(t, change(kube, claim))
 
-		assert.ErrorContains(t, attempts.Replace(t.Context(), codec.Identity(claim), last, attempt), want)
+		assert.ErrorContains(t, attempts.Replace(t.Context(), nodeclaim.Identity(claim), last, attempt), want)
 	}
 }

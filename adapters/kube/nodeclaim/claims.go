@@ -8,28 +8,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/internal/terminator"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
-// ClaimsConfig is what Claims needs.
-type ClaimsConfig struct {
-	// Client reads from the cache, and Live from the API server.
-	Client   client.Client
-	Live     client.Reader
-	Recorder events.Recorder
-	Pauses   *launch.Pauses
-	Meter    ports.Meter
+// NodeDescriber says what a node holds.
+type NodeDescriber interface {
+	Node(ctx context.Context, name string) (*protection.Node, error)
 }
 
 // Claims implements ports.Claims.
@@ -37,12 +29,13 @@ type Claims struct {
 	cached     client.Client
 	live       client.Reader
 	recorder   events.Recorder
-	terminator *terminator.Terminator
+	nodes      NodeDescriber
+	terminator *Terminator
 }
 
 // NewClaims returns Claims.
-func NewClaims(c ClaimsConfig) *Claims {
-	return &Claims{cached: c.Client, live: c.Live, recorder: c.Recorder, terminator: terminator.New(clock.RealClock{}, c.Client, c.Recorder, c.Pauses, c.Meter)}
+func NewClaims(cached client.Client, live kube.LiveReader, recorder events.Recorder, nodes NodeDescriber, terminator *Terminator) *Claims {
+	return &Claims{cached: cached, live: live, recorder: recorder, nodes: nodes, terminator: terminator}
 }
 
 // Launched implements ports.Claims.
@@ -54,12 +47,12 @@ func (c *Claims) Launched(ctx context.Context) ([]ports.LaunchedClaim, error) {
 	var launched []ports.LaunchedClaim
 	for i := range list.Items {
 		claim := &list.Items[i]
-		if member, err := nodeclaim.Member(claim); err == nil && kube.IsOurs(claim.Spec.NodeClassRef) {
-			stop, _ := nodeclaim.StopOf(claim)
+		if member, err := Member(claim); err == nil && kube.IsOurs(claim.Spec.NodeClassRef) {
+			stop, _ := StopOf(claim)
 			launched = append(launched, ports.LaunchedClaim{
 				DeleteAt: stop.DeleteAt,
 				Member:   member, Plan: claim.Labels[corev1.LabelInstanceTypeStable], NodeName: claim.Status.NodeName,
-				Deleting: !claim.DeletionTimestamp.IsZero(), Rebooting: nodeclaim.Condition(claim, karpv1.ConditionTypeRebooting).IsTrue(),
+				Deleting: !claim.DeletionTimestamp.IsZero(), Rebooting: Condition(claim, karpv1.ConditionTypeRebooting).IsTrue(),
 			})
 		}
 	}
@@ -74,7 +67,7 @@ func (c *Claims) Roll(ctx context.Context) (server.ClaimList, error) {
 	}
 	claims := make(server.ClaimList, len(list.Items))
 	for i := range list.Items {
-		claims[i], _ = nodeclaim.Member(&list.Items[i]) // A NodeClaim that has not launched has no server.
+		claims[i], _ = Member(&list.Items[i]) // A NodeClaim that has not launched has no server.
 	}
 	return claims, nil
 }
@@ -94,8 +87,8 @@ func (c *Claims) Interrupt(ctx context.Context, id server.Claim, why string) err
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if err == nil && !nodeclaim.Registered(claim) {
+	if err == nil && !Registered(claim) {
 		c.terminator.RecordLaunchFailure(ctx, claim, repair.Created, why)
 	}
-	return c.terminator.Delete(ctx, claim, nodeclaim.Interrupted, why)
+	return c.terminator.Delete(ctx, claim, Interrupted, why)
 }

@@ -3,7 +3,6 @@ package nodeclaim
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,9 +13,8 @@ import (
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -36,30 +34,31 @@ func (c *Claims) KeptBy(ctx context.Context, id server.Claim) (protection.Blocke
 }
 
 // describeStopped also returns what is stored about the stop, or would be stored now.
-func (c *Claims) describeStopped(ctx context.Context, claim *karpv1.NodeClaim) (protection.Node, nodeclaim.Stop, error) {
-	objects, err := evictions.List(ctx, c.cached)
+func (c *Claims) describeStopped(ctx context.Context, claim *karpv1.NodeClaim) (protection.Node, Stop, error) {
+	described, err := c.nodes.Node(ctx, claim.Status.NodeName)
 	if err != nil {
-		return protection.Node{}, nodeclaim.Stop{}, err
+		return protection.Node{}, Stop{}, err
 	}
-	node := *evictions.NewSnapshot(objects, nil, time.Now()).Node(claim.Status.NodeName)
-	stop, isKnown := nodeclaim.StopOf(claim)
+	node := *described
+	stop, isKnown := StopOf(claim)
 	if !isKnown {
-		stop.DoNotDisruptPod = doNotDisruptPod(objects.Pods.Items, node.Name)
+		pods, podsErr := nodeutils.GetPods(ctx, c.cached, node.Name)
+		var pool karpv1.NodePool
+		poolErr := c.cached.Get(ctx, client.ObjectKey{Name: claim.Labels[karpv1.NodePoolLabelKey]}, &pool)
+		err = errors.Join(podsErr, client.IgnoreNotFound(poolErr))
+		stop.DoNotDisruptPod = doNotDisruptPod(pods)
 		// Once the server ran again, core would remove a surplus node of the NodePool, and might choose this one.
-		stop.KeepsItsPlace = node.LocalVolume != "" && slices.ContainsFunc(objects.NodePools.Items, func(pool karpv1.NodePool) bool {
-			return pool.Name == claim.Labels[karpv1.NodePoolLabelKey] && pool.Spec.Replicas != nil
-		})
+		stop.KeepsItsPlace = node.LocalVolume != "" && pool.Spec.Replicas != nil
 	}
 	node.DoNotDisrupt = node.DoNotDisrupt || stop.DoNotDisruptPod != ""
-	return node, stop, nil
+	return node, stop, err
 }
 
 // doNotDisruptPod includes the pods that the server's shutdown has ended.
-func doNotDisruptPod(pods []corev1.Pod, node string) string {
-	for i := range pods {
-		pod := &pods[i]
+func doNotDisruptPod(pods []*corev1.Pod) string {
+	for _, pod := range pods {
 		ranUntilTheStop := !podutils.IsTerminal(pod) || pod.Status.Reason == "Terminated"
-		if pod.Spec.NodeName == node && ranUntilTheStop && podutils.IsDoNotDisruptActive(pod, clock.RealClock{}, nil) {
+		if ranUntilTheStop && podutils.IsDoNotDisruptActive(pod, clock.RealClock{}, nil) {
 			return client.ObjectKeyFromObject(pod).String()
 		}
 	}
@@ -72,18 +71,18 @@ func (c *Claims) Vacate(ctx context.Context, id server.Claim, deleteAt time.Time
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	if stored, isKnown := nodeclaim.StopOf(claim); !isKnown || !stored.StartedAt.IsZero() {
+	if stored, isKnown := StopOf(claim); !isKnown || !stored.StartedAt.IsZero() {
 		_, stop, err := c.describeStopped(ctx, claim)
 		if err != nil {
 			return err
 		}
 		stop.DeleteAt = deleteAt
 		stop.StartedAt = time.Time{}
-		if err := nodeclaim.StoreStop(ctx, c.cached, claim, stop); err != nil {
+		if err := StoreStop(ctx, c.cached, claim, stop); err != nil {
 			return err
 		}
 	}
-	event := kube.Warning(claim, nodeclaim.Interrupted, why)
+	event := kube.Warning(claim, Interrupted, why)
 	event.DedupeTimeout = 30 * time.Minute
 	c.recorder.Publish(event)
 	if err := c.setOutOfService(ctx, claim.Status.NodeName, true); err != nil {
@@ -96,7 +95,7 @@ func (c *Claims) Vacate(ctx context.Context, id server.Claim, deleteAt time.Time
 func (c *Claims) deletePods(ctx context.Context, node string) error {
 	pods, err := nodeutils.GetPods(ctx, c.cached, node)
 	for _, pod := range pods {
-		if !evictions.IsPerNode(pod) && !podutils.IsTerminal(pod) {
+		if !podspec.IsPerNode(pod) && !podutils.IsTerminal(pod) {
 			err = errors.Join(err, client.IgnoreNotFound(c.cached.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})))
 		}
 	}
@@ -116,7 +115,7 @@ func (c *Claims) Resume(ctx context.Context, id server.Claim) error {
 		return err
 	}
 	c.recorder.Publish(kube.Normal(claim, "ServerStarted", "The server was started again, so its node takes pods again"))
-	return nodeclaim.RemoveAnnotation(ctx, c.cached, claim, v1alpha2.AnnotationStopped)
+	return kube.RemoveAnnotation(ctx, c.cached, claim, v1alpha2.AnnotationStopped)
 }
 
 // isBack records when the server was first seen running again.
@@ -125,10 +124,10 @@ func (c *Claims) isBack(ctx context.Context, claim *karpv1.NodeClaim) (bool, err
 	if err := c.live.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node); client.IgnoreNotFound(err) != nil {
 		return false, err
 	}
-	stop, isStopped := nodeclaim.StopOf(claim)
+	stop, isStopped := StopOf(claim)
 	if isStopped && stop.StartedAt.IsZero() {
 		stop.StartedAt = time.Now()
-		if err := nodeclaim.StoreStop(ctx, c.cached, claim, stop); err != nil {
+		if err := StoreStop(ctx, c.cached, claim, stop); err != nil {
 			return false, err
 		}
 	}

@@ -57,6 +57,18 @@ const (
 	AnnotationFirstCordonedAt = Group + "/first-cordoned-at"
 )
 
+// The marks of a reserved node. They are stored in users' clusters, so they never change.
+const (
+	// ReservationKey names the label of a reserved NodeClaim and of its Node, and the Node's taint. All three have the same value.
+	// The Node loses its label when the reservation ends. The NodeClaim keeps it.
+	ReservationKey = Group + "/reservation"
+	// LabelCordonedForDaemonSets is on a reserved Node that is cordoned in place of its taint, so that DaemonSets can start their pods.
+	LabelCordonedForDaemonSets = Group + "/cordoned-for-daemonsets"
+)
+
+// AnnotationUserDataFailureReported keeps a failed script from being reported again at each change of its Node.
+const AnnotationUserDataFailureReported = Group + "/user-data-failure-reported"
+
 // The marks of a pod that waits for its successor. They are stored in users' clusters, so they never change.
 const (
 	// LabelReleasedHash has the value of the label pod-template-hash, which it replaces.
@@ -98,6 +110,20 @@ const (
 	// AnnotationRoomFor has the same value, on the NodeClaims that replace it.
 	AnnotationNoRoomFor = Group + "/no-room-for-daemonsets"
 	AnnotationRoomFor   = Group + "/room-for-daemonsets"
+	// AnnotationFirewall is a firewall.Progress, as JSON.
+	AnnotationFirewall = Group + "/firewall"
+	// AnnotationRebalanceable marks a NodeClaim that was launched by a version that can rebalance.
+	AnnotationRebalanceable = Group + "/rebalanceable"
+	// AnnotationFieldHashes holds, as JSON, the hash of each field that the NodeClaim was launched with.
+	AnnotationFieldHashes = Group + "/field-hashes"
+	// AnnotationPacking says how the NodeClaim's batch was packed. The PlanChosen event repeats it.
+	AnnotationPacking = Group + "/packing"
+	// AnnotationPlannedPods is a reservation.PlannedPods, as JSON.
+	AnnotationPlannedPods = Group + "/planned-pods"
+	// AnnotationPurchase is a waste.Purchase, as JSON. Static nodes, and those bought only for a CapacityBuffer, have none.
+	AnnotationPurchase = Group + "/purchase"
+	// AnnotationReplaces lists, with commas, the UUIDs of the servers that the NodeClaim is launched in place of.
+	AnnotationReplaces = Group + "/replaces"
 	// AnnotationServerLabels is the NodeClass's serverLabels as last applied, as a JSON object.
 	AnnotationServerLabels = Group + "/server-labels"
 	AnnotationHash         = Group + "/nodeclass-hash"

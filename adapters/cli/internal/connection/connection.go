@@ -18,9 +18,7 @@ import (
 	autoscalingv1beta1 "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/statestore"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/history"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
@@ -86,14 +84,14 @@ func (c *Cluster) Pools(ctx context.Context) ([]karpv1.NodePool, error) {
 
 // Spending returns what the controller has stored. With an error, it returns no limit and no pause.
 func (c *Cluster) Spending(ctx context.Context) (spending.Stored, error) {
-	return spending.ReadStored(ctx, statestore.New(c.API))
+	return spending.ReadStored(ctx, kube.NewState(c.API))
 }
 
 // RecentMoves returns none if the controller's state cannot be read. Spending reports that.
 func (c *Cluster) RecentMoves(ctx context.Context) protection.Moves {
-	past := history.New(time.Now())
-	parts, _ := statestore.New(c.API).Load(ctx)
-	_ = json.Unmarshal([]byte(parts[string(state.History)]), past)
+	past := state.NewHistory(time.Now())
+	parts, _ := kube.NewState(c.API).Load(ctx)
+	_ = json.Unmarshal([]byte(parts[string(state.HistoryKey)]), past)
 	return past.Moves()
 }
 

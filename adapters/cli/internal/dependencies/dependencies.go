@@ -10,14 +10,14 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/telemetry"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/cleanup"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -57,7 +57,7 @@ func Cleaner(api *upcloud.Client, clusterID cluster.ID) *cleanup.Cleaner {
 
 // ControllerCatalog returns the catalog and the resolver that the controller would have. The catalog has not been read yet.
 // kubernetes may be nil.
-func ControllerCatalog(api *upcloud.Client, settings config.Settings, kubernetes *connection.Cluster) (*catalog.Catalog, *classes.Resolver) {
+func ControllerCatalog(api *upcloud.Client, settings config.Settings, kubernetes *connection.Cluster) (*catalog.Catalog, *readiness.Resolver) {
 	return newCatalog(settings, api, api, clusterDNS{kubernetes})
 }
 
@@ -75,7 +75,7 @@ type (
 	}
 )
 
-func newCatalog(settings config.Settings, clusters clusterSource, prices priceSource, dns ports.ClusterDNS) (*catalog.Catalog, *classes.Resolver) {
+func newCatalog(settings config.Settings, clusters clusterSource, prices priceSource, dns ports.ClusterDNS) (*catalog.Catalog, *readiness.Resolver) {
 	// A file or the sample implements neither.
 	clusterPlans, _ := clusters.(ports.ClusterPlans)
 	omissions, _ := prices.(ports.Omissions)
@@ -84,7 +84,7 @@ func newCatalog(settings config.Settings, clusters clusterSource, prices priceSo
 		ClusterID: settings.ClusterID, Clusters: clusters, Templates: clusters, PriceBook: prices, GPUStock: prices, DNS: dns,
 		Quota: catalog.NewQuota(prices, settings.QuotaReserve), Stock: &catalog.UnavailableOfferings{}, Tracer: telemetry.Off{},
 	})
-	return known, classes.NewResolver(classes.Config{Template: settings.Template, Catalog: known, Templates: clusters, ServerGroups: clusters, Tracer: telemetry.Off{}})
+	return known, readiness.NewResolver(readiness.Config{Template: settings.Template, Catalog: known, Templates: clusters, ServerGroups: clusters, Tracer: telemetry.Off{}})
 }
 
 // clusterDNS gives a placeholder address if Kubernetes cannot be reached, so that checks which need only UpCloud can run.

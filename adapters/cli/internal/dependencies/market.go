@@ -7,10 +7,10 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/samplecatalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
@@ -51,7 +51,7 @@ func OpenMarket(ctx context.Context, source MarketSource) (*market.Market, error
 		m.Sample = true
 	}
 	if err != nil {
-		return nil, cmp.Or(classes.Diagnose(err), err)
+		return nil, cmp.Or(readiness.Diagnose(err), err)
 	}
 
 	m.Catalog, m.Classes = newCatalog(config.Settings{QuotaReserve: source.Reserve}, static, prices, static)

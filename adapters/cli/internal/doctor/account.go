@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
@@ -102,15 +102,15 @@ func (e *examination) checkControlPlane() {
 
 // checkDefaultClass checks a NodeClass with an empty spec.
 func (e *examination) checkDefaultClass(ctx context.Context) {
-	report := e.Resolver.Resolve(ctx, domain.Spec{}, classes.Resolved{})
-	e.passUnless(report.Network, string(classes.NetworkCheck), "nodes can reach the control plane and its DNS")
-	e.passUnless(report.Template, string(classes.TemplateCheck), fmt.Sprintf("nodes boot %q", report.Resolved.Template.Title))
+	report := e.Resolver.Resolve(ctx, domain.Spec{}, readiness.Resolved{})
+	e.passUnless(report.Network, string(readiness.NetworkCheck), "nodes can reach the control plane and its DNS")
+	e.passUnless(report.Template, string(readiness.TemplateCheck), fmt.Sprintf("nodes boot %q", report.Resolved.Template.Title))
 	for _, warning := range report.WarningDetails {
 		e.Add(findings.Warning, string(warning.Check), warning.Problem)
 	}
 }
 
-func (e *examination) passUnless(problem *classes.Problem, check, detail string) {
+func (e *examination) passUnless(problem *readiness.Problem, check, detail string) {
 	if problem != nil {
 		e.Add(findings.Failed, check, problem.Advice)
 	} else {

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/cloudcontroller"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -78,13 +78,13 @@ func (e *examination) checkCloudController(nodes []corev1.Node) {
 	var names []string
 	for i := range nodes {
 		node := &nodes[i]
-		isDue := node.Labels[v1alpha2.LabelNodeClass] != "" && time.Since(node.CreationTimestamp.Time) > cloudcontroller.Deadline
-		if isDue && (cloudcontroller.IsAwaited(node) || !cloudcontroller.HasAnnotated(node)) {
+		isDue := node.Labels[v1alpha2.LabelNodeClass] != "" && time.Since(node.CreationTimestamp.Time) > kube.CloudControllerDeadline
+		if isDue && (kube.AwaitsCloudController(node) || !kube.HasNetworkAnnotation(node)) {
 			names = append(names, node.Name)
 		}
 	}
 	if len(names) > 0 {
-		e.Fail("cloud controller", someOf(names)+": "+cloudcontroller.NoAccess().Cause, "grant it access to all servers; with a token of the main account, the add-ons check prints the command")
+		e.Fail("cloud controller", someOf(names)+": "+kube.CloudControllerLacksAccess().Cause, "grant it access to all servers; with a token of the main account, the add-ons check prints the command")
 	}
 }
 

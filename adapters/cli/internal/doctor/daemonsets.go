@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 )
 
 // checkDaemonSets reports nothing unless a DaemonSet lacks room on one of Karpenter's nodes.
@@ -19,7 +19,7 @@ func (e *examination) checkDaemonSets(ctx context.Context) {
 	if err != nil {
 		e.Skip("DaemonSets", fmt.Sprintf("their pods cannot be read (%v)", err), "")
 	}
-	for _, problem := range evictions.DaemonSetProblems(pods.Items, claims) {
+	for _, problem := range snapshot.DaemonSetProblems(pods.Items, claims) {
 		e.Warn("DaemonSets", problem.Cause, problem.Fix)
 	}
 }

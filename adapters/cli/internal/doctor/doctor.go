@@ -9,10 +9,10 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
 
@@ -23,7 +23,7 @@ type Config struct {
 	UpCloud *upcloud.Client
 	// Catalog does not have to be refreshed first.
 	Catalog  *catalog.Catalog
-	Resolver *classes.Resolver
+	Resolver *readiness.Resolver
 	// Cluster is nil if there is no kubeconfig.
 	Cluster *connection.Cluster
 	// ServiceAccount is the one that the controller runs as.
@@ -93,7 +93,7 @@ func (e *examination) checkToken(ctx context.Context) bool {
 	}
 	_ = e.Catalog.Refresh(ctx) // The snapshot holds each error, and the checks report them.
 	err := e.Catalog.Snapshot().Cluster.Err
-	switch diagnosis := classes.Diagnose(err); {
+	switch diagnosis := readiness.Diagnose(err); {
 	case diagnosis != nil:
 		e.Add(findings.Failed, "token", advice.Of(diagnosis))
 	case err != nil:

@@ -17,9 +17,9 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/podfit"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 )
 
 const podCheck = "pod"
@@ -51,7 +51,7 @@ func (e *examination) checkPod(ctx context.Context, pod *corev1.Pod) {
 	case len(pod.Spec.SchedulingGates) > 0:
 		e.Fail(podCheck, "the scheduling gate "+pod.Spec.SchedulingGates[0].Name+" blocks it", "whatever set the gate must remove it")
 	case podutils.IsOwnedByDaemonSet(pod):
-		e.Fail(podCheck, "it belongs to a DaemonSet, and its node does not take it", evictions.DaemonSetFix)
+		e.Fail(podCheck, "it belongs to a DaemonSet, and its node does not take it", snapshot.DaemonSetFix)
 	case !podutils.FailedToSchedule(pod):
 		e.Fail(podCheck, "the scheduler "+pod.Spec.SchedulerName+" has not tried to schedule it, and Karpenter waits for that", "check that this scheduler runs")
 	case e.needsAnotherZone(ctx, pod):

@@ -13,11 +13,11 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclass"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/poolcheck"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
@@ -30,13 +30,13 @@ type objects struct {
 	// usable holds the NodeClasses that passed their checks, each with its template resolved.
 	usable map[string]*v1alpha2.UpCloudNodeClass
 	// markets holds what each of them offers.
-	markets  map[string]poolcheck.Market
+	markets  map[string]nodepool.Market
 	spending spending.Stored
 }
 
 func (e *examination) readObjects(ctx context.Context) (*objects, error) {
 	pools, poolsErr := e.Cluster.Pools(ctx)
-	in := &objects{pools: pools, usable: map[string]*v1alpha2.UpCloudNodeClass{}, markets: map[string]poolcheck.Market{}, spending: e.readSpending(ctx)}
+	in := &objects{pools: pools, usable: map[string]*v1alpha2.UpCloudNodeClass{}, markets: map[string]nodepool.Market{}, spending: e.readSpending(ctx)}
 	classesErr := e.Cluster.List(ctx, &in.classes)
 	daemonsErr := e.Cluster.List(ctx, &in.daemons)
 	return in, errors.Join(poolsErr, classesErr, daemonsErr)
@@ -108,7 +108,7 @@ func (e *examination) checkClasses(ctx context.Context, in *objects) {
 		class := &in.classes.Items[i]
 		check := "class " + class.Name
 		spec, invalid := nodeclass.ParseAll(class.Spec)
-		report := e.Resolver.Resolve(ctx, spec, classes.Resolved{Template: nodeclass.Template(class.Status)})
+		report := e.Resolver.Resolve(ctx, spec, readiness.Resolved{Template: nodeclass.Template(class.Status)})
 		failure := cmp.Or(report.Network, report.Template, report.ServerGroup, report.Plans)
 		switch allowed := class.StatusConditions().Get(v1alpha2.ConditionLaunchesAllowed); {
 		case len(invalid) > 0:
@@ -123,15 +123,15 @@ func (e *examination) checkClasses(ctx context.Context, in *objects) {
 			e.Pass(check, "it offers %d plans", report.PlanCount)
 			nodeclass.SetResolved(&class.Status, report.Resolved)
 			in.usable[class.Name] = class
-			in.markets[class.Name] = poolcheck.Market{Offers: report.Offers, Zone: report.Cluster.Zone}
+			in.markets[class.Name] = nodepool.Market{Offers: report.Offers, Zone: report.Cluster.Zone}
 		}
 		for _, warning := range report.WarningDetails {
-			if warning.Check != classes.APICheck { // checkDefaultClass has reported those.
+			if warning.Check != readiness.APICheck { // checkDefaultClass has reported those.
 				e.Add(findings.Warning, check, warning.Problem)
 			}
 		}
 		e.addWarnings(check, nodeclass.IgnoredFields(class.Spec))
-		e.addWarnings(check, poolcheck.ClassWarnings(class))
+		e.addWarnings(check, nodepool.ClassWarnings(class))
 	}
 }
 
@@ -159,6 +159,6 @@ func (e *examination) checkPool(ctx context.Context, in *objects, simulator *kar
 	}
 	spec, _ := nodeclass.Parse(in.usable[className].Spec)
 	e.addWarnings(check, nodeclass.MissingFromNodePool(spec, pool))
-	e.addWarnings(check, poolcheck.Warnings(pool, in.markets[className]))
+	e.addWarnings(check, nodepool.Warnings(pool, in.markets[className]))
 	return listings
 }

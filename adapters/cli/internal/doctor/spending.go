@@ -7,7 +7,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spendlimit"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
@@ -31,7 +31,7 @@ func (e *examination) checkPoolSpending(in *objects, pool *karpv1.NodePool, chea
 	if pause := in.spending.Breaker.PauseIn(pool.Name); pause.Cause != "" {
 		e.Fail(check, pause.Message, fixFor(pause.Cause))
 	}
-	limits, err := spendlimit.Of(pool, in.spending.Ledger.ClusterLimit())
+	limits, err := nodepool.SpendLimits(pool, in.spending.Ledger.ClusterLimit())
 	if err != nil {
 		e.Add(findings.Failed, check, advice.Of(err))
 		return
@@ -49,7 +49,7 @@ func (e *examination) checkPoolSpending(in *objects, pool *karpv1.NodePool, chea
 }
 
 func (e *examination) reportSpendLimits(in *objects) {
-	for _, level := range spendlimit.Levels(in.spending.Ledger, in.pools) {
+	for _, level := range nodepool.SpendLevels(in.spending.Ledger, in.pools) {
 		e.Pass("spend limit", "%s is %s, and %s is in use", level.Name(), level.Limit.Format(e.currency()), pricing.Hourly(level.Used.PerHour()))
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spendlimit"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
@@ -30,7 +30,7 @@ func overSpendLimits(nodes []*karpenter.PlannedNode, pools []validate.Pool, clus
 	// Of two NodePools with one name, the last is used.
 	limits := map[string]spend.Limits{}
 	for _, pool := range pools {
-		limits[pool.Name], _ = spendlimit.Of(pool.NodePool, spend.Limit{})
+		limits[pool.Name], _ = nodepool.SpendLimits(pool.NodePool, spend.Limit{})
 	}
 	for _, name := range slices.Sorted(maps.Keys(limits)) {
 		check(name, limits[name].Pool, ofPool[name])

@@ -3,7 +3,7 @@ package market
 
 import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
@@ -11,7 +11,7 @@ import (
 type Market struct {
 	*catalog.Catalog
 
-	Classes *classes.Resolver
+	Classes *readiness.Resolver
 	// Origin is a sentence that says where the figures are from.
 	Origin string
 	// Sample is set for the built-in sample, which lists only some of UpCloud's plans.

@@ -15,9 +15,9 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 )
 
 // edits returns the NodePools and NodeClasses as the cluster would store them.
@@ -68,7 +68,7 @@ func (p *previewer) resolveClass(ctx context.Context, given, live *v1alpha2.UpCl
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w", v1alpha2.Kind, class.Name, err)
 	}
-	report := p.Resolver.Resolve(ctx, spec, classes.Resolved{})
+	report := p.Resolver.Resolve(ctx, spec, readiness.Resolved{})
 	if failure := cmp.Or(report.Credentials, report.Network, report.Template, report.ServerGroup, report.Plans); failure != nil {
 		return nil, fmt.Errorf("%s %s would not be Ready, and would launch no node: %s", v1alpha2.Kind, class.Name, failure.Message)
 	}

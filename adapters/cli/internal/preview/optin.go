@@ -13,8 +13,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/forecast"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/rebalancescope"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
@@ -52,7 +52,7 @@ func (o *OptIn) Command() string {
 func PoolsToOptIn(pools []karpv1.NodePool, claims []karpv1.NodeClaim) []karpv1.NodePool {
 	return slices.DeleteFunc(slices.Clone(pools), func(pool karpv1.NodePool) bool {
 		return !slices.ContainsFunc(claims, func(claim karpv1.NodeClaim) bool {
-			return claim.Labels[karpv1.NodePoolLabelKey] == pool.Name && nodeclaim.Initialized(&claim) && rebalancescope.NeedsOptIn(&pool, &claim)
+			return claim.Labels[karpv1.NodePoolLabelKey] == pool.Name && nodeclaim.Initialized(&claim) && nodepool.SettingsOf(&pool).NeedsOptIn(&claim)
 		})
 	})
 }

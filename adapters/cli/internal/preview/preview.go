@@ -14,12 +14,12 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/forecast"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spendlimit"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 )
 
 // timeout bounds one simulation.
@@ -31,7 +31,7 @@ type Config struct {
 	Cluster  *connection.Cluster
 	// Catalog does not have to be refreshed first.
 	Catalog  *catalog.Catalog
-	Resolver *classes.Resolver
+	Resolver *readiness.Resolver
 }
 
 // Preview is the result of the command.
@@ -56,7 +56,7 @@ type previewer struct {
 func newPreviewer(ctx context.Context, c Config) (*previewer, error) {
 	_ = c.Catalog.Refresh(ctx) // What a preview needs is checked next.
 	known := c.Catalog.Snapshot()
-	if err := cmp.Or(classes.Diagnose(known.Cluster.Err), known.MissingToOffer(), known.DNS.Missing("the cluster's DNS address")); err != nil {
+	if err := cmp.Or(readiness.Diagnose(known.Cluster.Err), known.MissingToOffer(), known.DNS.Missing("the cluster's DNS address")); err != nil {
 		return nil, err
 	}
 	s, err := readCluster(ctx, c.Cluster)
@@ -125,7 +125,7 @@ func (p *previewer) overSpendLimits(ctx context.Context, result forecast.Result,
 	for _, pool := range result.Pools {
 		costs[pool.Name] = pool
 	}
-	for _, level := range spendlimit.Levels(stored.Ledger, pools) {
+	for _, level := range nodepool.SpendLevels(stored.Ledger, pools) {
 		if cost := costs[level.Pool]; cost.PerHourAfter > max(cost.PerHourBefore, level.Limit.PerHour()) {
 			warnings = append(warnings, fmt.Sprintf("The cost would exceed %s, %s, so some replacements would wait until it is raised.", level.Name(), level.Limit.Format(p.currency())))
 		}

@@ -18,9 +18,9 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/estimate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodegroup"
 )
@@ -85,7 +85,7 @@ func (c *comparison) keepNodes() (kept []client.Object, moving []*corev1.Pod) {
 		}
 	}
 	for _, pod := range c.pods {
-		if !stays.Has(pod.UID) && !evictions.IsPerNode(pod) {
+		if !stays.Has(pod.UID) && !podspec.IsPerNode(pod) {
 			moving = append(moving, evicted(pod))
 		}
 	}

@@ -13,7 +13,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/workloads"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
@@ -41,7 +42,7 @@ func (c *comparison) findPods() {
 			pending++
 		default:
 			c.pods = append(c.pods, pod)
-			if !evictions.IsPerNode(pod) && !workloads.HasRequests(&pod.Spec) {
+			if !podspec.IsPerNode(pod) && !workloads.HasRequests(&pod.Spec) {
 				withoutRequests.Insert(client.ObjectKeyFromObject(pod).String())
 			}
 		}
@@ -60,7 +61,7 @@ func (c *comparison) findPods() {
 // findReasonsToStay marks the pods of node groups that the controller would not move for price either.
 // A workload's last Ready pods are not among them, because an operator can move those with a rollout.
 func (c *comparison) findReasonsToStay() {
-	c.snapshot = evictions.NewSnapshot(&evictions.Objects{Pods: c.cluster.pods, Nodes: c.cluster.nodes, Volumes: c.cluster.volumes}, nil, time.Now())
+	c.snapshot = snapshot.NewSnapshot(&snapshot.Objects{Pods: c.cluster.pods, Nodes: c.cluster.nodes, Volumes: c.cluster.volumes}, nil, time.Now())
 	var ending []string
 	for _, source := range c.pods {
 		pod := c.snapshot.Pod(source)
@@ -101,7 +102,7 @@ func (c *comparison) keepNode(node *corev1.Node, needsController bool) (staying 
 	for _, pod := range c.pods {
 		switch {
 		case pod.Spec.NodeName != node.Name:
-		case evictions.IsPerNode(pod) || c.reasons[pod.UID] != "":
+		case podspec.IsPerNode(pod) || c.reasons[pod.UID] != "":
 			staying = append(staying, pod)
 		default:
 			movable = append(movable, pod)

@@ -14,10 +14,10 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/estimate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/planlabels"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodegroup"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
@@ -88,7 +88,7 @@ type comparison struct {
 	groupNodes map[string]*corev1.Node
 	groups     []group
 	pods       []*corev1.Pod
-	snapshot   *evictions.Snapshot
+	snapshot   *snapshot.Snapshot
 	// reasons says why each pod that must stay on its node group does.
 	reasons map[types.UID]string
 }
@@ -130,7 +130,7 @@ func (c *comparison) priceToday() {
 	prices := c.market.Snapshot().Market.Value.Prices
 	for i := range c.cluster.claims {
 		claim := &c.cluster.claims[i]
-		p := planlabels.Plan(claim.Labels)
+		p := kube.PlanOf(claim.Labels)
 		total := nodeclaim.Rate(claim)
 		if claim.Status.ProviderID == "" || claim.DeletionTimestamp != nil {
 			continue

@@ -22,8 +22,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/cloudcontroller"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
@@ -240,13 +240,13 @@ func timedOut() advice.Problem {
 
 // awaitCloudController gives up early, because the Node blocks every load balancer's updates for as long as it waits.
 func (t *Test) awaitCloudController(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, cloudcontroller.Deadline)
+	ctx, cancel := context.WithTimeout(ctx, kube.CloudControllerDeadline)
 	defer cancel()
 	return t.await(ctx, step{
-		phase: "cloud controller", assumption: "the cloud controller finds the server, and annotates its Node", explain: cloudcontroller.NoAccess,
+		phase: "cloud controller", assumption: "the cloud controller finds the server, and annotates its Node", explain: kube.CloudControllerLacksAccess,
 		done: func() bool {
 			var node corev1.Node
-			return t.Cluster.Get(ctx, client.ObjectKey{Name: t.claim.Status.NodeName}, &node) == nil && cloudcontroller.HasAnnotated(&node)
+			return t.Cluster.Get(ctx, client.ObjectKey{Name: t.claim.Status.NodeName}, &node) == nil && kube.HasNetworkAnnotation(&node)
 		},
 	})
 }

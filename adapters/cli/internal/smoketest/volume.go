@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/cloudcontroller"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
@@ -69,7 +69,7 @@ func (t *Test) tryVolume(ctx context.Context) error {
 		phase: "attach a volume", assumption: "the CSI driver can attach a volume to the server", done: t.isRunning(ctx, pod),
 		explain: func() advice.Problem {
 			return advice.Problem{
-				Cause: "no volume was attached in time; the CSI driver's UpCloud sub-account probably cannot see the server", Fix: cloudcontroller.NoAccess().Fix,
+				Cause: "no volume was attached in time; the CSI driver's UpCloud sub-account probably cannot see the server", Fix: kube.CloudControllerLacksAccess().Fix,
 			}
 		},
 	})

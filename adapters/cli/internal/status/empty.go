@@ -5,8 +5,8 @@ import (
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/budgets"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 )
@@ -22,15 +22,15 @@ func emptyState(claim *karpv1.NodeClaim, pool *karpv1.NodePool, now time.Time) s
 	if wait == nil {
 		return "empty, and consolidation is off"
 	}
-	budget := budgets.Of(pool, karpv1.DisruptionReasonEmpty)
+	budget := nodepool.Budget(pool, karpv1.DisruptionReasonEmpty)
 	schedule := billing.Schedule(func(at time.Time) bool { return budget(1, at) > 0 })
-	if pool.Annotations[v1alpha2.AnnotationPaidHour] == "false" {
+	if !nodepool.SettingsOf(pool).PaidHour {
 		if !schedule(now) {
 			return "empty, and kept by a disruption budget"
 		}
 		return leavesSoon
 	}
-	paidUntil, known := nodeclaim.Timestamp(claim, v1alpha2.AnnotationPaidUntil)
+	paidUntil, known := kube.Timestamp(claim, v1alpha2.AnnotationPaidUntil)
 	due := claim.Status.LastPodEventTime.Add(*wait)
 	if known && due.After(paidUntil) && due.After(now) {
 		return "empty, and waits for consolidateAfter"

@@ -20,9 +20,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 )
 
 // Health is a node's state in one word.
@@ -62,14 +62,14 @@ func healthOf(claim *karpv1.NodeClaim, node *corev1.Node) Health {
 type surroundings struct {
 	pdbs     pdb.Limits
 	buffers  []*corev1.Pod
-	snapshot *evictions.Snapshot
+	snapshot *snapshot.Snapshot
 }
 
-func (o *Overview) readSurroundings(ctx context.Context, c *connection.Cluster, objects *evictions.Objects) (s surroundings) {
+func (o *Overview) readSurroundings(ctx context.Context, c *connection.Cluster, objects *snapshot.Objects) (s surroundings) {
 	if err := objects.ListWorkloads(ctx, c); err != nil {
 		o.Warnings = append(o.Warnings, "the nodes that a workload's last pods keep are not all shown: "+err.Error())
 	}
-	s.snapshot = evictions.NewSnapshot(objects, c.RecentMoves(ctx), time.Now())
+	s.snapshot = snapshot.NewSnapshot(objects, c.RecentMoves(ctx), time.Now())
 	var err error
 	s.pdbs, err = pdb.NewLimits(ctx, c)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/cleanup"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spendlimit"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
@@ -22,7 +22,7 @@ type SpendLimit struct {
 // addSpending shows the limits and pauses that the controller works with.
 func (o *Overview) addSpending(ctx context.Context, c *connection.Cluster, pools []karpv1.NodePool) {
 	for i := range pools {
-		if _, err := spendlimit.Of(&pools[i], spend.Limit{}); err != nil {
+		if _, err := nodepool.SpendLimits(&pools[i], spend.Limit{}); err != nil {
 			o.Warnings = append(o.Warnings, err.Error())
 		}
 	}
@@ -31,7 +31,7 @@ func (o *Overview) addSpending(ctx context.Context, c *connection.Cluster, pools
 		o.Warnings = append(o.Warnings, "spend limits and pauses are not shown: "+err.Error())
 		return
 	}
-	for _, level := range spendlimit.Levels(stored.Ledger, pools) {
+	for _, level := range nodepool.SpendLevels(stored.Ledger, pools) {
 		o.SpendLimits = append(o.SpendLimits, SpendLimit{Pool: level.Pool, Limit: level.Limit.PerHour(), Used: level.Used.PerHour()})
 	}
 	for i := range pools {

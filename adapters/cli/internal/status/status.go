@@ -16,9 +16,9 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/cleanup"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/evictions"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
@@ -69,7 +69,7 @@ type Limit struct {
 
 // Read lists the nodes, sorted by NodePool.
 func Read(ctx context.Context, c *connection.Cluster, limits quota.Room) (*Overview, error) {
-	objects, err := evictions.List(ctx, c)
+	objects, err := snapshot.List(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func Read(ctx context.Context, c *connection.Cluster, limits quota.Room) (*Overv
 		o.Quota = append(o.Quota, Limit{level.Limit, level.Used, level.Allowed})
 	}
 	o.warnOfStoppedLaunches(ctx, c, pools)
-	o.Warnings = append(o.Warnings, advice.Lines(evictions.DaemonSetProblems(pods.Items, claims))...)
+	o.Warnings = append(o.Warnings, advice.Lines(snapshot.DaemonSetProblems(pods.Items, claims))...)
 	o.addSpending(ctx, c, pools)
 	return o, nil
 }
@@ -125,7 +125,7 @@ func (o *Overview) countPods(pods []corev1.Pod) map[string][]*corev1.Pod {
 
 func describe(claim *karpv1.NodeClaim, pool *karpv1.NodePool, pods []*corev1.Pod) Node {
 	node := Node{Pool: claim.Labels[karpv1.NodePoolLabelKey], Name: cmp.Or(claim.Status.NodeName, claim.Name), Plan: claim.Labels[corev1.LabelInstanceTypeStable], PerHour: nodeclaim.Rate(claim).PerHour()}
-	node.PaidUntil, _ = nodeclaim.Timestamp(claim, v1alpha2.AnnotationPaidUntil)
+	node.PaidUntil, _ = kube.Timestamp(claim, v1alpha2.AnnotationPaidUntil)
 	requested := resources.RequestsForPods(pods...)
 	allocatable := claim.Status.Allocatable
 	node.CPU = float64(requested.Cpu().MilliValue()) / float64(max(1, allocatable.Cpu().MilliValue()))

@@ -6,9 +6,9 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclass"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/poolcheck"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/classes"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 )
 
@@ -24,15 +24,15 @@ func (c checker) checkClass(ctx context.Context, class Class) {
 	for _, warning := range report.WarningDetails {
 		c.report(manifest.Warning, class.Source, "spec", warning.Problem)
 	}
-	for _, warning := range slices.Concat(nodeclass.IgnoredFields(class.Spec), poolcheck.ClassWarnings(class.UpCloudNodeClass)) {
+	for _, warning := range slices.Concat(nodeclass.IgnoredFields(class.Spec), nodepool.ClassWarnings(class.UpCloudNodeClass)) {
 		c.report(manifest.Warning, class.Source, "spec", warning)
 	}
 }
 
-func (c checker) resolve(ctx context.Context, spec domain.Spec) classes.Report {
+func (c checker) resolve(ctx context.Context, spec domain.Spec) readiness.Report {
 	if !c.market.OfCluster {
 		spec.Zone = ""
 	}
 	spec.Template = market.Template.ID
-	return c.market.Classes.Resolve(ctx, spec, classes.Resolved{})
+	return c.market.Classes.Resolve(ctx, spec, readiness.Resolved{})
 }

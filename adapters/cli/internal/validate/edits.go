@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/config"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 )
 

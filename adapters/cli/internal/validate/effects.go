@@ -10,8 +10,8 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclass"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/poolcheck"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 )
 
@@ -32,11 +32,11 @@ func (c checker) checkEffects(ctx context.Context, pool Pool, earlier []manifest
 			spec, _ = nodeclass.Parse(class.Spec)
 		}
 	}
-	m := poolcheck.Market{Offers: c.resolve(ctx, spec).Offers, IsSample: c.market.Sample, OtherResources: c.overlayResources}
+	m := nodepool.Market{Offers: c.resolve(ctx, spec).Offers, IsSample: c.market.Sample, OtherResources: c.overlayResources}
 	if c.market.OfCluster {
 		m.Zone = c.market.Snapshot().Cluster.Value.Zone
 	}
-	for _, warning := range poolcheck.Warnings(pool.NodePool, m) {
+	for _, warning := range nodepool.Warnings(pool.NodePool, m) {
 		if !slices.ContainsFunc(earlier, func(p manifest.Problem) bool { return isWithin(warning.Field, p.Field) }) && !c.hasErrorAt(pool.Source, warning.Field) {
 			c.report(manifest.Warning, pool.Source, "spec", warning)
 		}

@@ -16,10 +16,10 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/crd"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spelling"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spendlimit"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
@@ -64,8 +64,8 @@ func loadUsable(ctx context.Context, set *manifest.Set, withRules bool) (_ *Obje
 	const fix = "run `karpenter-upcloud validate` on it"
 	o := load(ctx, set.Documents, withRules)
 	for _, pool := range o.Pools {
-		if _, invalid := spendlimit.Of(pool.NodePool, spend.Limit{}); invalid != nil {
-			o.fail(pool.Source, spendlimit.Field, advice.Of(invalid).Cause, spend.LimitFix)
+		if _, invalid := nodepool.SpendLimits(pool.NodePool, spend.Limit{}); invalid != nil {
+			o.fail(pool.Source, nodepool.SpendLimitField, advice.Of(invalid).Cause, spend.LimitFix)
 		}
 		o.checkRebalance(pool)
 		o.checkLimitSizes(pool)

@@ -13,10 +13,10 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/poolcheck"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spelling"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
 
@@ -117,7 +117,7 @@ func (c checker) checkSpelling(doc manifest.Document, path, key string) (ok bool
 		c.fail(doc, path, fmt.Sprintf("%q is restricted, or is not a Karpenter label", key), spelling.DidYouMean(key, known, "use a domain of your own"))
 		return false
 	case strings.HasPrefix(key, "karpenter."):
-		c.fail(doc, path, fmt.Sprintf("%q is another provider's label, which selects nothing here", key), poolcheck.OwnLabelFor(key))
+		c.fail(doc, path, fmt.Sprintf("%q is another provider's label, which selects nothing here", key), nodepool.OwnLabelFor(key))
 		return false
 	case edits <= 2:
 		c.fail(doc, path, fmt.Sprintf("%q would be a custom label, which selects nothing", key), "did you mean "+best+"?")

@@ -4,27 +4,27 @@ import (
 	"fmt"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spendlimit"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
 // checkSpendLimit takes the NodePool's plans, cheapest first. They are empty if they are not known.
 func (c checker) checkSpendLimit(pool Pool, listings []karpenter.Listing) {
-	limits, err := spendlimit.Of(pool.NodePool, spend.Limit{})
+	limits, err := nodepool.SpendLimits(pool.NodePool, spend.Limit{})
 	if err != nil {
-		c.report(manifest.Error, pool.Source, spendlimit.Field, advice.Of(err))
+		c.report(manifest.Error, pool.Source, nodepool.SpendLimitField, advice.Of(err))
 		return
 	}
 	if rate, isSet := limits.Pool.Rate(); isSet && len(listings) > 0 && rate < listings[0].Quote.Total() {
-		c.warn(pool.Source, spendlimit.Field, fmt.Sprintf("it allows no node: the cheapest plan, %s, costs %s",
+		c.warn(pool.Source, nodepool.SpendLimitField, fmt.Sprintf("it allows no node: the cheapest plan, %s, costs %s",
 			listings[0].Plan.Name, listings[0].Quote.Total().Format(c.market.Currency())), "raise it")
 	}
 }
 
 // hasSpendLimit reports whether the NodePool's annotation or UPCLOUD_SPEND_LIMIT bounds its cost.
 func (c checker) hasSpendLimit(pool Pool) bool {
-	limits, err := spendlimit.Of(pool.NodePool, c.market.SpendLimit)
+	limits, err := nodepool.SpendLimits(pool.NodePool, c.market.SpendLimit)
 	return err != nil || limits.Any()
 }

@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
 
@@ -49,10 +50,10 @@ func (c checker) adviseOnCost(pool Pool, listings []karpenter.Listing) {
 	if len(pool.Spec.Limits) == 0 && !c.hasSpendLimit(pool) {
 		c.warn(pool.Source, "spec.limits", "only the account's quota limits the NodePool's cost", "set limits.cpu and limits.memory, or a spend limit")
 	}
-	if after := pool.Spec.Disruption.ConsolidateAfter.Duration; after != nil && *after > longConsolidateAfter && pool.Annotations[v1alpha2.AnnotationPaidHour] != "false" {
+	if after := pool.Spec.Disruption.ConsolidateAfter.Duration; after != nil && *after > longConsolidateAfter && nodepool.SettingsOf(pool.NodePool).PaidHour {
 		c.warn(pool.Source, "spec.disruption.consolidateAfter", "nodes are already kept for their paid hour, and this extra wait often costs another hour", "set it to 0s")
 	}
-	if pool.Annotations[v1alpha2.AnnotationPackForPrice] != "false" {
+	if nodepool.SettingsOf(pool.NodePool).PackForPrice {
 		return
 	}
 	if len(pool.Spec.Template.Spec.Requirements) == 0 {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/limitranges"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 )
 
 // admission holds the objects by which the API server changes a new pod.
@@ -75,7 +75,7 @@ func (r *reader) decode(doc manifest.Document, from fields) (*corev1.PodTemplate
 		return nil, err
 	}
 	template.Namespace = cmp.Or(doc.GetNamespace(), corev1.NamespaceDefault)
-	limitranges.Apply(&template.Spec, template.Namespace, r.admission.limitRanges)
+	podspec.ApplyLimitRanges(&template.Spec, template.Namespace, r.admission.limitRanges)
 	r.applyRuntimeClass(&template.Spec)
 	if err := prepare(&template.Spec); err != nil {
 		return nil, doc.Problem(manifest.Error, "spec", err.Error(), "correct the pod's template")

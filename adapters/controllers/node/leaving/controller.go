@@ -1,0 +1,134 @@
+// Package leaving keeps new pods away from the nodes that are about to leave.
+package leaving
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/awslabs/operatorpkg/reconciler"
+	"github.com/awslabs/operatorpkg/singleton"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/diagnostics"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
+)
+
+const interval = 2 * time.Second
+
+// Controller checks all nodes together. Its marks follow from the cluster alone, so a restart loses nothing.
+type Controller struct {
+	Clock     clock.PassiveClock
+	Client    client.Client
+	Cluster   *state.Cluster
+	Snapshots snapshot.Source
+	Breaker   *disruption.CircuitBreaker
+	// Period is 0 if no node is held for its paid time.
+	Period billing.Period
+}
+
+// Register implements Karpenter's controller interface.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return builder.ControllerManagedBy(m).Named("node.leaving").WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(c))
+}
+
+// round holds what all the nodes of one check share. Most checks need neither of the two reads.
+type round struct {
+	*Controller
+
+	now           time.Time
+	isPaused      bool
+	pools         map[string]*karpv1.NodePool
+	snapshot      func() (*snapshot.Snapshot, error)
+	unschedulable func() ([]*corev1.Pod, error)
+}
+
+// Reconcile returns no error for a single node, because the back-off would delay all the others.
+func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	var claims karpv1.NodeClaimList
+	var pools karpv1.NodePoolList
+	if err := errors.Join(c.Client.List(ctx, &claims, client.UnsafeDisableDeepCopy), c.Client.List(ctx, &pools)); err != nil {
+		return reconciler.Result{}, fmt.Errorf("listing NodeClaims and NodePools: %w", err)
+	}
+	r := round{
+		Controller: c, now: c.Clock.Now(), pools: map[string]*karpv1.NodePool{},
+		// This also lets the circuit breaker see an outage in which no node is due for disruption.
+		isPaused:      c.Breaker.TripCause(ctx) != "",
+		snapshot:      sync.OnceValues(func() (*snapshot.Snapshot, error) { return c.Snapshots(ctx) }),
+		unschedulable: sync.OnceValues(func() ([]*corev1.Pod, error) { return diagnostics.UnschedulablePods(ctx, c.Client, c.Cluster) }),
+	}
+	for i := range pools.Items {
+		r.pools[pools.Items[i].Name] = &pools.Items[i]
+	}
+	for i := range claims.Items {
+		if err := r.check(ctx, &claims.Items[i]); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+			log.FromContext(ctx).Error(err, "failed marking whether a node is about to leave, will retry", "NodeClaim", claims.Items[i].Name)
+		}
+	}
+	return reconciler.Result{RequeueAfter: interval}, nil
+}
+
+func (r round) check(ctx context.Context, claim *karpv1.NodeClaim) error {
+	if _, isRunning := nodeclaim.Running(claim); !isRunning || !nodeclaim.Initialized(claim) {
+		return nil
+	}
+	var node corev1.Node
+	if err := r.Client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	outlook, err := r.outlookOf(ctx, claim, &node)
+	if err != nil {
+		return err
+	}
+	admission := outlook.Admission(r.now)
+	if admission == protection.AnyPod && !isMarked(&node) && node.Annotations[v1alpha2.AnnotationFirstCordonedAt] == "" {
+		return nil
+	}
+	changed := node.DeepCopy()
+	mark(changed, admission)
+	if admission == protection.NoPod && outlook.FirstCordoned.IsZero() {
+		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, v1alpha2.AnnotationFirstCordonedAt, r.now.UTC().Format(time.RFC3339))
+	}
+	if nodeclaim.DriftReason(claim) == "" {
+		delete(changed.Annotations, v1alpha2.AnnotationFirstCordonedAt)
+	}
+	if equality.Semantic.DeepEqual(&node, changed) {
+		return nil
+	}
+	return r.Client.Patch(ctx, changed, kube.LockedPatch(&node))
+}
+
+func isMarked(node *corev1.Node) bool {
+	return kube.HasTaint(node, kube.LeavingTaint) || node.Labels[v1alpha2.LabelCordonedForJobs] != ""
+}
+
+// mark uses a cordon and no taint to refuse pods, because DaemonSets tolerate that. It leaves a cordon that someone else has set.
+func mark(node *corev1.Node, admission protection.Admission) {
+	kube.SetTaint(node, kube.LeavingTaint, admission != protection.AnyPod)
+	if admission == protection.NoPod && !node.Spec.Unschedulable {
+		node.Spec.Unschedulable = true
+		metav1.SetMetaDataLabel(&node.ObjectMeta, v1alpha2.LabelCordonedForJobs, "true")
+	}
+	if admission != protection.NoPod && node.Labels[v1alpha2.LabelCordonedForJobs] != "" {
+		node.Spec.Unschedulable = false
+		delete(node.Labels, v1alpha2.LabelCordonedForJobs)
+	}
+}

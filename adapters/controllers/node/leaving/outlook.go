@@ -1,0 +1,87 @@
+package leaving
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
+)
+
+func (r round) outlookOf(ctx context.Context, claim *karpv1.NodeClaim, node *corev1.Node) (outlook protection.Outlook, err error) {
+	pool := r.pools[claim.Labels[karpv1.NodePoolLabelKey]]
+	if pool == nil || !nodepool.SettingsOf(pool).ProtectWorkloads || r.isPaused || node.Labels[v1alpha2.ReservationKey] != "" {
+		return outlook, nil
+	}
+	if nodeclaim.DriftReason(claim) != "" && nodepool.Budget(pool, karpv1.DisruptionReasonDrifted)(1, r.now) > 0 {
+		return r.driftOutlook(ctx, claim, node)
+	}
+	outlook.IsEmptyAndNearlyDue, err = r.isEmptyAndNearlyDue(ctx, pool, claim, node)
+	return outlook, err
+}
+
+func (r round) driftOutlook(ctx context.Context, claim *karpv1.NodeClaim, node *corev1.Node) (protection.Outlook, error) {
+	outlook := protection.Outlook{IsDrifted: true}
+	outlook.FirstCordoned, _ = kube.Timestamp(node, v1alpha2.AnnotationFirstCordonedAt) // A damaged value counts as none.
+	snapshot, err := r.snapshot()
+	if err != nil || snapshot.Node(node.Name).DoNotDisrupt {
+		return outlook, err
+	}
+	outlook.AwaitsPods = snapshot.Node(node.Name).AwaitsPods(r.now) || node.Labels[v1alpha2.LabelCordonedForJobs] != ""
+	if outlook.AwaitsPods {
+		outlook.IsNeeded, err = r.isNeeded(ctx, claim, node)
+	}
+	return outlook, err
+}
+
+// isNeeded reports whether the node has room for a pod for which provisioning has found no node.
+func (r round) isNeeded(ctx context.Context, claim *karpv1.NodeClaim, node *corev1.Node) (bool, error) {
+	pending, err := r.unschedulable()
+	if err != nil || len(pending) == 0 {
+		return false, err
+	}
+	bound, err := nodeutils.GetPods(ctx, r.Client, node.Name)
+	if err != nil {
+		return false, err
+	}
+	free := resources.Subtract(node.Status.Allocatable, resources.RequestsForPods(slices.DeleteFunc(bound, podutils.IsTerminal)...))
+	own := scheduling.NewLabelRequirements(node.Labels)
+	return slices.ContainsFunc(pending, func(pod *corev1.Pod) bool {
+		return scheduling.Taints(claim.Spec.Taints).ToleratesPod(pod) == nil &&
+			own.IsCompatible(scheduling.NewStrictPodRequirements(pod)) && resources.Fits(resources.RequestsForPods(pod), free)
+	}), nil
+}
+
+// isEmptyAndNearlyDue is false for a node that a pod or a CapacityBuffer is planned for, and for one that nothing may remove.
+func (r round) isEmptyAndNearlyDue(ctx context.Context, pool *karpv1.NodePool, claim *karpv1.NodeClaim, node *corev1.Node) (bool, error) {
+	from, isHeld := nodepool.SettingsOf(pool).PaidFrom(claim)
+	if !isHeld || r.Period == 0 || !r.Period.NearlyDue(from, r.now) || !nodeclaim.Condition(claim, karpv1.ConditionTypeConsolidatable).IsTrue() {
+		return false, nil
+	}
+	// A node that is marked stays so while core plans pods for it, because that is only one of the places where they fit.
+	isPlannedFor := r.Cluster.IsNodeNominated(claim.Status.ProviderID) && !isMarked(node)
+	if pool.Spec.Replicas != nil || isPlannedFor || r.Cluster.HasBufferPods(claim.Status.ProviderID) {
+		return false, nil
+	}
+	var pods corev1.PodList
+	err := r.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node.Name}, client.UnsafeDisableDeepCopy)
+	if err != nil || slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return podutils.IsReschedulable(&pod) }) {
+		return false, err
+	}
+	snapshot, err := r.snapshot()
+	if err != nil {
+		return false, err
+	}
+	return !snapshot.Node(node.Name).DoNotDisrupt && !snapshot.Check(protection.Price, node.Name).Blocker.Blocks(), nil
+}

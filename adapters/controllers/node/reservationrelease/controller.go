@@ -1,0 +1,141 @@
+// Package reservationrelease takes each reserved node through its steps: DaemonSet pods, the planned pods, and then any pod.
+package reservationrelease
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/awslabs/operatorpkg/reconciler"
+	"github.com/awslabs/operatorpkg/singleton"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/daemonsets"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
+)
+
+// interval is how often reserved nodes are checked. Nothing runs while no node is reserved.
+const interval = time.Second
+
+// Controller checks all reserved nodes together, so that it reads the pending pods once.
+type Controller struct {
+	Clock   clock.PassiveClock
+	Client  client.Client
+	Cluster *state.Cluster
+}
+
+// Register implements Karpenter's controller interface.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	isReserved := predicate.NewPredicateFuncs(func(node client.Object) bool { return node.GetLabels()[v1alpha2.ReservationKey] != "" })
+	return builder.ControllerManagedBy(m).Named("node.reservation").
+		Watches(&corev1.Node{}, handler.Funcs{CreateFunc: checkSoon[event.CreateEvent], UpdateFunc: checkSoon[event.UpdateEvent]}, builder.WithPredicates(isReserved)).
+		Complete(singleton.AsReconciler(c))
+}
+
+// checkSoon lets the events of many nodes share one check.
+func checkSoon[Event any](_ context.Context, _ Event, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+	queue.AddAfter(reconcile.Request{}, interval/4)
+}
+
+// Reconcile returns no error for a single node, because the back-off would delay all the others.
+func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	var nodes corev1.NodeList
+	if err := c.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+		return reconciler.Result{}, fmt.Errorf("listing Nodes: %w", err)
+	}
+	reserved := slices.DeleteFunc(slices.Clone(nodes.Items), func(node corev1.Node) bool { return node.Labels[v1alpha2.ReservationKey] == "" })
+	if len(reserved) == 0 {
+		return reconciler.Result{}, nil
+	}
+	waiting, err := c.waitingPods(ctx, nodes.Items)
+	if err != nil {
+		return reconciler.Result{}, err
+	}
+	daemons, err := daemonsets.List(ctx, c.Client, c.Cluster)
+	if err != nil {
+		return reconciler.Result{}, err
+	}
+	for i := range reserved {
+		if err := c.advance(ctx, &reserved[i], waiting, daemons); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			log.FromContext(ctx).Error(err, "failed updating a reservation, will retry", "Node", reserved[i].Name)
+		}
+	}
+	return reconciler.Result{RequeueAfter: interval}, nil
+}
+
+func (c *Controller) advance(ctx context.Context, node *corev1.Node, waiting waitingPods, daemons daemonsets.Pods) error {
+	// Registration copies the NodeClaim's labels to the Node, and would bring the reservation's back.
+	if node.Labels[karpv1.NodeRegisteredLabelKey] != "true" {
+		return nil
+	}
+	current, err := c.read(ctx, node, waiting, daemons)
+	if err != nil {
+		return err
+	}
+	changed := node.DeepCopy()
+	reservation.Apply(changed, current.Admission(c.Clock.Now()))
+	if equality.Semantic.DeepEqual(node, changed) {
+		return nil
+	}
+	// The patch replaces the whole list of taints, which other controllers change too.
+	return c.Client.Patch(ctx, changed, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{}))
+}
+
+func (c *Controller) read(ctx context.Context, node *corev1.Node, waiting waitingPods, daemons daemonsets.Pods) (packing.Reservation, error) {
+	claim, err := nodeutils.NodeClaimForNode(ctx, c.Client, node)
+	if nodeutils.IsNodeClaimNotFoundError(err) || nodeutils.IsDuplicateNodeClaimError(err) {
+		// The zero value is past its deadline.
+		return packing.Reservation{}, nil
+	} else if err != nil {
+		return packing.Reservation{}, err
+	}
+	bound, err := nodeutils.GetPods(ctx, c.Client, node.Name)
+	if err != nil {
+		return packing.Reservation{}, err
+	}
+	id := node.Labels[v1alpha2.ReservationKey]
+	blocked := daemons.OfNode(node.Labels, claim.Spec.Taints).BlockedBy(reservation.Taint(id))
+	current := packing.Reservation{
+		Created:           claim.CreationTimestamp.Time,
+		Initialized:       nodeclaim.TrueSince(claim, karpv1.ConditionTypeInitialized),
+		IsReplacement:     len(purchase.Replaces(claim)) > 0,
+		LacksDaemonSetPod: slices.ContainsFunc(blocked, func(daemon daemonsets.Pod) bool { return !hasPodOf(bound, daemon.DaemonSet) }),
+		HasPodToBind:      waiting.tolerating.Has(id),
+	}
+	for shape := range reservation.Planned(claim.Annotations).Without(bound) {
+		current.HasPodToEvict = current.HasPodToEvict || waiting.toEvict.Has(shape)
+		if created := waiting.newestPending[shape]; created.After(current.PodWithoutToleration) {
+			current.PodWithoutToleration = created
+		}
+	}
+	return current, nil
+}
+
+func hasPodOf(pods []*corev1.Pod, owner types.UID) bool {
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		ref := metav1.GetControllerOfNoCopy(pod)
+		return ref != nil && ref.UID == owner
+	})
+}

@@ -1,0 +1,55 @@
+package reservationrelease_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/node/reservationrelease"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
+)
+
+func TestAReservedNodeAdmitsDaemonSetsThenItsPodsThenAll(t *testing.T) {
+	env := coretest.New(t)
+	controller := &reservationrelease.Controller{Clock: env.Clock, Client: env.Client, Cluster: env.Cluster}
+	env.AddNode("node", coretest.SmallPlan, 0)
+	node := &corev1.Node{}
+	check := func() (tainted, cordoned bool) {
+		_, err := controller.Reconcile(env.Context)
+		require.NoError(t, err)
+		require.NoError(t, env.Client.Get(env.Context, client.ObjectKey{Name: "node"}, node))
+		return slices.Contains(node.Spec.Taints, reservation.Taint("a")), node.Spec.Unschedulable
+	}
+	check()
+	node.Labels[v1alpha2.ReservationKey] = "a"
+	node.Spec.Taints = []corev1.Taint{reservation.Taint("a")}
+	env.Update(node)
+	daemonSet := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "agent", UID: "agent"}}
+	pod := testenv.PendingPod("web")
+	pod.Spec.Tolerations = []corev1.Toleration{reservation.Toleration("a")}
+	env.Create(daemonSet, pod)
+
+	tainted, cordoned := check()
+	assert.True(t, cordoned && !tainted, "while the DaemonSet has no pod")
+
+	agent := testenv.RunningPod("agent", "node")
+	agent.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(daemonSet, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))}
+	env.Create(agent)
+	tainted, cordoned = check()
+	assert.True(t, tainted && !cordoned, "while its pod is pending")
+
+	require.NoError(t, env.Client.Delete(env.Context, pod))
+	tainted, cordoned = check()
+	assert.False(t, tainted || cordoned, "once its pod is deleted")
+	assert.NotContains(t, node.Labels, v1alpha2.ReservationKey)
+	assert.NotContains(t, node.Labels, v1alpha2.LabelCordonedForDaemonSets)
+}

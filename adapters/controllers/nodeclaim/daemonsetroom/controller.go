@@ -1,0 +1,135 @@
+// Package daemonsetroom makes a node drift if a DaemonSet that was added or has grown finds no room on it.
+// Its replacements are planned with that DaemonSet.
+package daemonsetroom
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/awslabs/operatorpkg/reconciler"
+	"github.com/awslabs/operatorpkg/singleton"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/daemonsets"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
+)
+
+const interval = 5 * time.Second
+
+// Controller checks all nodes together, so that it reads the pending pods once.
+type Controller struct {
+	Clock clock.PassiveClock
+	// Planner has the client and the instance types with which replacements are planned.
+	Planner provisioning.Planner
+	History *state.History
+}
+
+// Register implements Karpenter's controller interface.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return builder.ControllerManagedBy(m).Named("nodeclaim.daemonsetroom").WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(c))
+}
+
+// Reconcile returns no error for a single node, because the back-off would delay all the others.
+func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	var claims karpv1.NodeClaimList
+	var pending corev1.PodList
+	if err := errors.Join(
+		c.Planner.Client.List(ctx, &claims, client.UnsafeDisableDeepCopy),
+		c.Planner.Client.List(ctx, &pending, client.MatchingFields{"spec.nodeName": ""}, client.UnsafeDisableDeepCopy),
+	); err != nil {
+		return reconciler.Result{}, fmt.Errorf("listing NodeClaims and pending pods: %w", err)
+	}
+	byNode := map[string][]snapshot.PendingDaemonSetPod{}
+	for i := range pending.Items {
+		if pod, isPending := snapshot.AsPendingDaemonSetPod(&pending.Items[i]); isPending {
+			byNode[pod.Node] = append(byNode[pod.Node], pod)
+		}
+	}
+	for i := range claims.Items {
+		claim := &claims.Items[i]
+		if err := c.check(ctx, claim, byNode[claim.Status.NodeName]); client.IgnoreNotFound(err) != nil {
+			log.FromContext(ctx).Error(err, "failed checking whether a node has room for its DaemonSets, will retry", "NodeClaim", claim.Name)
+		}
+	}
+	return reconciler.Result{RequeueAfter: interval}, nil
+}
+
+// check leaves the mark of a node whose replacement has begun.
+func (c *Controller) check(ctx context.Context, claim *karpv1.NodeClaim, pending []snapshot.PendingDaemonSetPod) error {
+	marked := claim.Annotations[v1alpha2.AnnotationNoRoomFor]
+	if len(pending) == 0 && marked == "" {
+		return nil
+	}
+	_, isRunning := nodeclaim.Running(claim)
+	if !isRunning || !nodeclaim.Initialized(claim) || nodeclaim.Condition(claim, karpv1.ConditionTypeDisruptionReason).IsTrue() {
+		return nil
+	}
+	wanted, err := c.lackingRoom(ctx, claim, pending)
+	switch {
+	case err != nil || wanted == marked:
+		return err
+	case wanted == "":
+		return kube.RemoveAnnotation(ctx, c.Planner.Client, claim.DeepCopy(), v1alpha2.AnnotationNoRoomFor)
+	}
+	return kube.Annotate(ctx, c.Planner.Client, claim.DeepCopy(), v1alpha2.AnnotationNoRoomFor, wanted)
+}
+
+// lackingRoom returns the value of v1alpha2.AnnotationNoRoomFor.
+func (c *Controller) lackingRoom(ctx context.Context, claim *karpv1.NodeClaim, pending []snapshot.PendingDaemonSetPod) (string, error) {
+	bound, err := nodeutils.GetPods(ctx, c.Planner.Client, claim.Status.NodeName)
+	if err != nil {
+		return "", err
+	}
+	var node corev1.Node
+	if err := c.Planner.Client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node, client.UnsafeDisableDeepCopy); err != nil {
+		return "", err
+	}
+	active := slices.DeleteFunc(bound, func(pod *corev1.Pod) bool { return !podutils.IsActive(pod) })
+	movable := slices.DeleteFunc(slices.Clone(active), podspec.IsPerNode)
+	planned := strings.Split(claim.Annotations[v1alpha2.AnnotationRoomFor], ",")
+	names := sets.New[string]()
+	for _, pod := range pending {
+		// Something else keeps it pending.
+		if resources.Fits(resources.RequestsForPods(append(slices.Clone(active), pod.Pod)...), node.Status.Allocatable) && !sharesAPort(pod.Pod, movable) {
+			continue
+		}
+		fits, err := c.Planner.HasRoomForDaemonSet(ctx, claim.Labels[karpv1.NodePoolLabelKey], pod.Pod, movable)
+		if err != nil {
+			return "", err
+		}
+		name := pod.DaemonSet + "@" + pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+		described := drift.DaemonSetPod{
+			Created: pod.CreationTimestamp.Time, FitsANewNode: fits, WasPlanned: slices.Contains(planned, name), NodeCreated: claim.CreationTimestamp.Time,
+		}
+		if described.ReplacesItsNode(c.History.Since(), c.Clock.Now()) {
+			names.Insert(name)
+		}
+	}
+	return strings.Join(sets.List(names), ","), nil
+}
+
+func sharesAPort(pod *corev1.Pod, others []*corev1.Pod) bool {
+	return slices.ContainsFunc(others, daemonsets.Pods{{Pod: pod}}.UsePortOf)
+}

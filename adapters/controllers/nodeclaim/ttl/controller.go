@@ -1,0 +1,74 @@
+// Package ttl renews the UPCLOUD_NODECLAIM_TTL timer of each node that is in use.
+// A disruption method removes the nodes whose timer has run out.
+package ttl
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+)
+
+// expiredRecheck is how soon an expired node is checked again. It may get a pod while it waits for the budget.
+const expiredRecheck = 5 * time.Second
+
+// Controller renews timers.
+type Controller struct {
+	Clock   clock.Clock
+	Client  client.Client
+	Cluster *state.Cluster
+	TTL     time.Duration
+}
+
+// Register implements Karpenter's controller interface.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return builder.ControllerManagedBy(m).Named("nodeclaim.ttl").For(&karpv1.NodeClaim{}).Complete(reconcile.AsReconciler(m.GetClient(), c))
+}
+
+// Reconcile waits for the timer to run out, and then restarts it if the node has pods or is about to get some.
+func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (reconcile.Result, error) {
+	switch remaining := disruption.RemainingTTL(claim, c.TTL, c.Clock.Now()); {
+	case !kube.IsOurs(claim.Spec.NodeClassRef) || !nodeclaim.Registered(claim):
+		return reconcile.Result{}, nil
+	case remaining > 0:
+		return reconcile.Result{RequeueAfter: remaining}, nil
+	case !claim.DeletionTimestamp.IsZero():
+		return kube.RetryConflict(c.addDecommissioningTaint(ctx, claim.Status.NodeName))
+	}
+	pods, err := nodeutils.ReschedulablePods(ctx, c.Client, claim.Status.NodeName)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if len(pods) > 0 || c.Cluster.IsNodeNominated(claim.Status.ProviderID) {
+		if err := kube.Stamp(ctx, c.Client, claim, v1alpha2.AnnotationTTLResetAt, c.Clock.Now()); err != nil {
+			return reconcile.Result{}, err
+		}
+	}
+	return reconcile.Result{RequeueAfter: expiredRecheck}, nil
+}
+
+// addDecommissioningTaint marks the node for other tools. Core has already cordoned it.
+func (c *Controller) addDecommissioningTaint(ctx context.Context, nodeName string) error {
+	var node corev1.Node
+	taint := corev1.Taint{Key: v1alpha2.TaintDecommissioning, Effect: corev1.TaintEffectNoSchedule}
+	if err := c.Client.Get(ctx, client.ObjectKey{Name: nodeName}, &node); err != nil || slices.Contains(node.Spec.Taints, taint) {
+		return err
+	}
+	stored := node.DeepCopy()
+	node.Spec.Taints = append(node.Spec.Taints, taint)
+	return c.Client.Patch(ctx, &node, kube.LockedPatch(stored))
+}

@@ -1,0 +1,44 @@
+// Package wastedpurchase tells the circuit breaker of each server that is removed early, and of each that has proved useful.
+package wastedpurchase
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
+)
+
+// Controller reviews NodeClaims.
+type Controller struct {
+	Judge purchase.Judge
+	// Ledger is told of each fault, so that a spend limit does not block the repair.
+	Ledger *spending.Ledger
+}
+
+// Register implements Karpenter's controller interface.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	hasHistory := func(claim *karpv1.NodeClaim) bool {
+		return nodeclaim.Initialized(claim) || claim.DeletionTimestamp != nil || claim.Annotations[v1alpha2.AnnotationRemovedFor] != ""
+	}
+	return builder.ControllerManagedBy(m).Named("nodeclaim.wastedpurchase").For(&karpv1.NodeClaim{}, nodeclaim.Where(hasHistory)).
+		Complete(reconcile.AsReconciler(m.GetClient(), c))
+}
+
+// Reconcile runs again when the server is old enough to count as useful.
+func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (reconcile.Result, error) {
+	if member, err := nodeclaim.Member(claim); err == nil && claim.Annotations[v1alpha2.AnnotationRemovedFor] != "" {
+		c.Ledger.Failed(member.Server)
+	}
+	if err := c.Judge.Review(ctx, claim); err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: max(0, waste.MaxAge-c.Judge.Clock.Since(claim.CreationTimestamp.Time))}, nil
+}

@@ -1,0 +1,45 @@
+package wastedpurchase_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/wastedpurchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
+)
+
+func TestAServerThatLastsEndsTheRowOfWastedPurchases(t *testing.T) {
+	env := coretest.New(t)
+	env.Waste(1)
+	claim := env.AddNode("a", coretest.SmallPlan, time.Minute)
+	env.BoughtFor(claim, testenv.PendingPod("web"))
+	controller := &wastedpurchase.Controller{Judge: env.Judge}
+
+	result, err := controller.Reconcile(env.Context, claim)
+	require.NoError(t, err)
+	assert.False(t, env.Judge.Breaker.IsEmpty())
+
+	env.Clock.Step(result.RequeueAfter)
+	result, err = controller.Reconcile(env.Context, claim)
+	require.NoError(t, err)
+	assert.True(t, env.Judge.Breaker.IsEmpty())
+	assert.Zero(t, result)
+}
+
+func TestAFaultMakesRoomUnderTheSpendLimitForOneReplacement(t *testing.T) {
+	env := coretest.New(t)
+	claim := env.AddNode("a", coretest.SmallPlan, time.Hour)
+	claim.Annotations[v1alpha2.AnnotationRemovedFor] = "RebootDidNotHelp"
+
+	_, err := (&wastedpurchase.Controller{Judge: env.Judge, Ledger: env.Ledger}).Reconcile(env.Context, claim)
+
+	require.NoError(t, err)
+	assert.Equal(t, nodeclaim.Rate(claim), env.Ledger.Room(spend.Limits{Cluster: spend.LimitOf(0)})[0].Free())
+}

@@ -1,0 +1,187 @@
+// Package status checks each NodeClass, and keeps its conditions, resolved values and warnings.
+package status
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/awslabs/operatorpkg/status"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
+	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
+)
+
+// recheckUnknown is how soon a NodeClass is checked again when UpCloud could not be asked.
+const recheckUnknown = 10 * time.Second
+
+// Config is what a Controller needs.
+type Config struct {
+	Client   client.Client
+	Recorder events.Recorder
+	Resolver *readiness.Resolver
+	Pauses   *launch.Pauses
+	Quota    *catalog.Quota
+	// Refreshed signals that the catalog has been read again.
+	Refreshed <-chan struct{}
+}
+
+// Controller keeps each NodeClass's conditions, resolved values and warnings.
+type Controller struct{ config Config }
+
+// NewController returns a Controller.
+func NewController(config Config) *Controller { return &Controller{config} }
+
+// Register implements Karpenter's controller interface.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	specChanged := builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
+	return builder.ControllerManagedBy(m).Named("nodeclass.status").
+		For(&v1alpha2.UpCloudNodeClass{}, specChanged).
+		Watches(&karpv1.NodePool{}, handler.EnqueueRequestsFromMapFunc(classOfPool), specChanged).
+		WatchesRawSource(kube.OnSignal(c.config.Refreshed, c.allClasses)).
+		WatchesRawSource(kube.OnSignal(c.config.Pauses.Begun(), c.allClasses)).
+		Complete(reconcile.AsReconciler(m.GetClient(), c))
+}
+
+// Reconcile checks one NodeClass.
+func (c *Controller) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeClass) (reconcile.Result, error) {
+	stored := class.DeepCopy()
+	spec, invalid := nodeclass.Parse(class.Spec)
+	report := c.config.Resolver.Resolve(ctx, spec, nodeclass.Resolved(class.Status))
+	warnings, err := c.warnings(ctx, class, spec, nodepool.Market{Offers: report.Offers, Zone: report.Cluster.Zone})
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	setResolved(&class.Status, report, warnings)
+
+	var result reconcile.Result
+	var validity, paused *readiness.Problem
+	if invalid != nil {
+		validity = &readiness.Problem{Reason: "ValidationFailed", Message: invalid.Error()}
+	}
+	if pause, active := c.config.Pauses.Active(nodeclass.Version(class)); active {
+		paused = &readiness.Problem{Reason: string(pause.Cause), Message: pauseMessage(pause)}
+		result.RequeueAfter = time.Until(pause.Until)
+	}
+	if blocker := setConditions(class, validity, paused, report); blocker != nil && blocker.Reason == readiness.NotDiscovered {
+		result.RequeueAfter = recheckUnknown
+	}
+
+	// The lock keeps a check of an old copy from undoing a newer one.
+	if !equality.Semantic.DeepEqual(stored.Status, class.Status) {
+		if err := c.config.Client.Status().Patch(ctx, class, kube.LockedPatch(stored)); err != nil {
+			return kube.RetryConflict(err)
+		}
+	}
+	c.config.Recorder.Publish(statusEvents(stored, class)...)
+	return result, nil
+}
+
+// warnings returns those that depend on the NodePools, on the Nodes, or on fields that the domain does not see.
+func (c *Controller) warnings(ctx context.Context, class *v1alpha2.UpCloudNodeClass, spec domain.Spec, market nodepool.Market) ([]string, error) {
+	var pools karpv1.NodePoolList
+	if err := c.config.Client.List(ctx, &pools, nodepoolutils.ForNodeClass(class)); err != nil {
+		return nil, fmt.Errorf("listing the NodePools of UpCloudNodeClass %s: %w", class.Name, err)
+	}
+	warnings, err := nodeclass.LimitWarnings(ctx, c.config.Client, c.config.Quota.Room())
+	if err != nil {
+		return nil, err
+	}
+	var nodes corev1.NodeList
+	if err := c.config.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing Nodes: %w", err)
+	}
+	if warning, applies := cluster.LoadBalancerWarning(len(nodes.Items)); applies {
+		warnings = append(warnings, warning)
+	}
+	warnings = append(warnings, nodeclass.IgnoredFields(class.Spec)...)
+	warnings = append(warnings, nodepool.ClassWarnings(class)...)
+	for i := range pools.Items {
+		pool := &pools.Items[i]
+		warnings = append(warnings, nodeclass.MissingFromNodePool(spec, pool)...)
+		for _, warning := range nodepool.Warnings(pool, market) {
+			warning.Field = "NodePool " + pool.Name + " " + warning.Field
+			warnings = append(warnings, warning)
+		}
+	}
+	return slices.Sorted(slices.Values(advice.Lines(warnings))), nil
+}
+
+func pauseMessage(pause launch.Pause) string {
+	return pause.Message + "; launches are paused until " + pause.Until.UTC().Format(time.RFC3339) + ", or until the UpCloudNodeClass is edited"
+}
+
+func setResolved(s *v1alpha2.UpCloudNodeClassStatus, report readiness.Report, warnings []string) {
+	nodeclass.SetResolved(s, report.Resolved)
+	s.Plans = report.PlanCount
+	s.Warnings = slices.Concat(report.Warnings, warnings)
+	if report.Cluster.ID != "" {
+		s.Zone = report.Cluster.Zone
+		s.NetworkUUID = report.Cluster.NetworkID
+		s.KubernetesVersion = report.Cluster.Version.String()
+	}
+}
+
+// setConditions returns the first problem, which Ready repeats: the NodePool
+// shows only Ready's reason and message.
+func setConditions(class *v1alpha2.UpCloudNodeClass, validity, paused *readiness.Problem, report readiness.Report) (blocker *readiness.Problem) {
+	conditions := class.StatusConditions()
+	for _, check := range []struct {
+		condition string
+		problem   *readiness.Problem
+	}{
+		{v1alpha2.ConditionValid, validity},
+		{v1alpha2.ConditionCredentialsReady, report.Credentials},
+		{v1alpha2.ConditionNetworkReady, report.Network},
+		{v1alpha2.ConditionTemplateReady, report.Template},
+		{v1alpha2.ConditionServerGroupReady, report.ServerGroup},
+		{v1alpha2.ConditionPlansReady, report.Plans},
+		{v1alpha2.ConditionLaunchesAllowed, paused},
+	} {
+		if check.problem == nil {
+			conditions.SetTrue(check.condition)
+			continue
+		}
+		conditions.SetFalse(check.condition, check.problem.Reason, check.problem.Message)
+		if blocker == nil {
+			blocker = check.problem
+		}
+	}
+	if blocker != nil {
+		conditions.SetFalse(status.ConditionReady, blocker.Reason, blocker.Message)
+	}
+	return blocker
+}
+
+func (c *Controller) allClasses(ctx context.Context) ([]reconcile.Request, error) {
+	var list v1alpha2.UpCloudNodeClassList
+	err := c.config.Client.List(ctx, &list, client.UnsafeDisableDeepCopy)
+	return kube.Requests(list.Items), err
+}
+
+func classOfPool(_ context.Context, object client.Object) []reconcile.Request {
+	if pool, ok := object.(*karpv1.NodePool); ok {
+		return kube.ClassRequest(pool.Spec.Template.Spec.NodeClassRef)
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+// Package launchesallowed shows on a NodePool that its launches are paused, and ends the pause when the NodePool is edited.
+package launchesallowed
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/awslabs/operatorpkg/reconciler"
+	"github.com/awslabs/operatorpkg/singleton"
+	"github.com/awslabs/operatorpkg/status"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
+)
+
+const interval = 2 * time.Second
+
+// Controller sets the condition LaunchesAllowed to False during a pause, and removes it afterwards.
+type Controller struct {
+	Client   client.Client
+	Recorder events.Recorder
+	Judge    purchase.Judge
+}
+
+// Register implements Karpenter's controller interface.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return builder.ControllerManagedBy(m).Named("nodepool.launchesallowed").WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(c))
+}
+
+// Reconcile checks every NodePool, from memory.
+func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	var pools karpv1.NodePoolList
+	if err := errors.Join(c.Judge.ForgetEdited(ctx), c.Client.List(ctx, &pools)); err != nil {
+		return reconciler.Result{}, err
+	}
+	var errs []error
+	for i := range pools.Items {
+		if pool := &pools.Items[i]; kube.IsOurs(pool.Spec.Template.Spec.NodeClassRef) {
+			errs = append(errs, c.show(ctx, pool, c.pauseOf(pool)))
+		}
+	}
+	return reconciler.Result{RequeueAfter: interval}, errors.Join(errs...)
+}
+
+func (c *Controller) pauseOf(pool *karpv1.NodePool) offer.Obstacle {
+	if _, err := nodepool.SpendLimits(pool, spend.Limit{}); err != nil {
+		return offer.Obstacle{Cause: backoff.InvalidSpendLimit, Message: err.Error()}
+	}
+	return c.Judge.Breaker.PauseIn(pool.Name)
+}
+
+func (c *Controller) show(ctx context.Context, pool *karpv1.NodePool, pause offer.Obstacle) error {
+	stored := pool.DeepCopy()
+	// Ready does not depend on this condition, so core still manages the NodePool's nodes.
+	if conditions := pool.StatusConditions(); pause.Cause != "" {
+		conditions.SetFalse(v1alpha2.ConditionLaunchesAllowed, string(pause.Cause), pause.Message)
+	} else if err := conditions.Clear(v1alpha2.ConditionLaunchesAllowed); err != nil {
+		return err
+	}
+	if equality.Semantic.DeepEqual(conditionOf(stored), conditionOf(pool)) {
+		return nil
+	}
+	if err := c.Client.Status().Patch(ctx, pool, kube.LockedPatch(stored)); err != nil {
+		_, err = kube.RetryConflict(err)
+		return err
+	}
+	if pause.Cause != "" {
+		c.Recorder.Publish(kube.Warning(pool, string(pause.Cause), pause.Message))
+	}
+	return nil
+}
+
+func conditionOf(pool *karpv1.NodePool) *status.Condition {
+	return pool.StatusConditions(status.WithObservedOnly()).Get(v1alpha2.ConditionLaunchesAllowed)
+}

@@ -1,0 +1,87 @@
+// Package released undoes the release of a pod whose move has ended without its eviction.
+// All that it needs is on the pod, so it also cleans up after a crash.
+package released
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/awslabs/operatorpkg/reconciler"
+	"github.com/awslabs/operatorpkg/singleton"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/drain"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
+)
+
+// interval is how often released pods are checked. Nothing runs while there is none.
+const interval = time.Second
+
+// Controller checks all released pods together.
+type Controller struct {
+	Client     client.Client
+	Snapshots  snapshot.Source
+	Successors drain.Successors
+}
+
+// Register implements Karpenter's controller interface.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	checkAll := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return []reconcile.Request{{}} })
+	return builder.ControllerManagedBy(m).Named("pod.released").
+		Watches(&corev1.Pod{}, checkAll, builder.WithPredicates(predicate.NewPredicateFuncs(podspec.IsReleased))).
+		Complete(singleton.AsReconciler(c))
+}
+
+// Reconcile returns no error for a single pod, because the back-off would delay all the others.
+func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	var pods corev1.PodList
+	if err := c.Client.List(ctx, &pods, client.HasLabels{v1alpha2.LabelReleasedHash}); err != nil {
+		return reconciler.Result{}, fmt.Errorf("listing released pods: %w", err)
+	}
+	if len(pods.Items) == 0 {
+		return reconciler.Result{}, nil
+	}
+	snapshot, err := c.Snapshots(ctx)
+	if err != nil {
+		return reconciler.Result{}, err
+	}
+	for i := range pods.Items {
+		if err := c.check(ctx, snapshot, &pods.Items[i]); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+			log.FromContext(ctx).Error(err, "failed undoing the release of a pod, will retry", "Pod", client.ObjectKeyFromObject(&pods.Items[i]))
+		}
+	}
+	return reconciler.Result{RequeueAfter: interval}, nil
+}
+
+func (c *Controller) check(ctx context.Context, snapshot *snapshot.Snapshot, source *corev1.Pod) error {
+	remove := func() error { return c.Client.Delete(ctx, source, client.Preconditions{UID: &source.UID}) }
+	pod := snapshot.Pod(source)
+	switch {
+	case podutils.IsTerminating(source):
+		return nil
+	case podutils.IsTerminal(source):
+		return remove()
+	case pod == nil || !pod.IsReleased():
+		return nil
+	}
+	switch progress := pod.Successor(snapshot.Taken); {
+	case progress == protection.Orphaned:
+		return remove()
+	case progress == protection.Cancelled || pod.Node.Departure != protection.Leaving:
+		return c.Successors.Return(ctx, source)
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package disruption
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+)
+
+// purchaseCheck refuses each command that a pause or a spend limit forbids.
+type purchaseCheck struct {
+	recorder      events.Recorder
+	judge         purchase.Judge
+	instanceTypes *instancetype.Provider
+}
+
+// allows is a check. It also records on the replacements what they are bought for.
+func (p purchaseCheck) allows(ctx context.Context, r round, command *coredisruption.Command) (bool, error) {
+	if len(command.Replacements) == 0 {
+		return true, nil
+	}
+	var claims []*corescheduling.NodeClaim
+	for _, replacement := range command.Replacements {
+		provisioning.RestorePoolHash(replacement.NodeClaim)
+		purchase.SetReplaces(replacement.NodeClaim, serversOf(command.Candidates))
+		claims = append(claims, replacement.NodeClaim)
+	}
+	if slices.ContainsFunc(command.Candidates, (*coredisruption.Candidate).OwnedByStaticNodePool) {
+		return p.check(ctx, command.Candidates, claims)
+	}
+	for _, c := range command.Candidates {
+		if err := p.judge.ReviewDisruption(ctx, c.NodeClaim, r.method.Reason()); err != nil {
+			return false, err
+		}
+	}
+	if allowed, err := p.check(ctx, command.Candidates, claims); err != nil || !allowed {
+		return false, err
+	}
+	return true, p.judge.Record(ctx, claims)
+}
+
+// check publishes an event on each candidate that must wait.
+func (p purchaseCheck) check(ctx context.Context, candidates []*coredisruption.Candidate, claims []*corescheduling.NodeClaim) (bool, error) {
+	obstacle, err := p.instanceTypes.ObstacleToReplacement(ctx, claims, serversOf(candidates))
+	if err != nil {
+		return false, err
+	}
+	for _, claim := range claims {
+		for _, pod := range claim.Pods {
+			obstacle = cmp.Or(obstacle, purchase.PauseOf(p.judge.Breaker, pod))
+		}
+	}
+	if obstacle.Cause == "" {
+		return true, nil
+	}
+	for _, c := range candidates {
+		p.recorder.Publish(replacementWaits(c.NodeClaim, obstacle))
+	}
+	return false, nil
+}
+
+func serversOf(candidates []*coredisruption.Candidate) (ids []server.ID) {
+	for _, c := range candidates {
+		if id, err := server.ParseProviderID(c.ProviderID()); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}

@@ -1,0 +1,116 @@
+package disruption_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
+)
+
+// driftedNode has one pod, which needs the cheapest plan with four cores.
+func (env *environment) driftedNode(plan string) *karpv1.NodeClaim {
+	claim := env.AddNode("a", plan, 0)
+	claim.StatusConditions().SetTrueWithReason(karpv1.ConditionTypeDrifted, "RequirementsDrifted", "")
+	pod := testenv.Replica("pod-of-a", "a", "cpu=3")
+	env.Create(pod)
+	env.BoughtFor(claim, pod)
+	return claim
+}
+
+func (env *environment) coreDrift() coredisruption.Method {
+	return env.wrap(coredisruption.NewDrift(env.Client, env.Cluster, env.Provisioner, env.Recorder, env.Clock))
+}
+
+func TestAtTheSpendLimitOnlyAReplacementThatCostsNoMoreIsLaunched(t *testing.T) {
+	for family, allowed := range map[string]bool{"STARTER": true, "PREMIUM": false} {
+		env := newEnvironment(t)
+		old := env.driftedNode("CLOUDNATIVE-4xCPU-8GB")
+		env.Pool.Annotations = map[string]string{v1alpha2.AnnotationSpendLimit: "0.06"}
+		env.Pool.Spec.Template.Spec.Requirements = append(env.Pool.Spec.Template.Spec.Requirements, testenv.In(v1alpha2.LabelFamily, family))
+		env.Update(env.Pool)
+
+		commands := env.Disrupt(env.coreDrift())
+
+		if !allowed {
+			assert.Empty(t, commands)
+			assert.Len(t, env.Recorder.Messages("SpendLimitReached"), 1)
+			continue
+		}
+		require.Len(t, commands, 1)
+		replacement := commands[0].Replacements[0].ToNodeClaim()
+		assert.Equal(t, old.Status.ProviderID, purchase.Replaces(replacement)[0].ProviderID())
+		replacement.Name = "b"
+		replacement.UID = "b"
+		_, err := env.Provider.Create(env.Context, replacement)
+		require.NoError(t, err)
+		assert.Len(t, env.Recorder.Messages("SpendLimitExceeded"), 1)
+	}
+}
+
+func TestTheThirdNodeThatIsDriftedFromBirthIsNotReplaced(t *testing.T) {
+	for earlier, replaced := range map[int]bool{1: true, 2: false} {
+		env := newEnvironment(t)
+		env.Waste(earlier)
+		env.driftedNode("STARTER-4xCPU-8GB")
+
+		assert.Equal(t, replaced, len(env.Disrupt(env.coreDrift())) == 1, earlier)
+	}
+}
+
+func TestDriftGivesAPodThatAsksForNoGPUNoSpotServer(t *testing.T) {
+	env := newEnvironment(t)
+	env.driftedNode("STARTER-4xCPU-8GB")
+	spot := testenv.NodePool(testenv.In(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot))
+	spot.Name = "spot"
+	spot.UID = "spot"
+	spot.Spec.Weight = new(int32(10))
+	env.Create(spot)
+
+	commands := env.Disrupt(env.coreDrift())
+
+	require.Len(t, commands, 1)
+	assert.Equal(t, testenv.Name, commands[0].Replacements[0].NodePoolName)
+}
+
+func TestAWastedNodeIsNotReleasedToBuyAnotherLikeIt(t *testing.T) {
+	env := withFullQuota(t, "memory=12Gi")
+	for _, node := range env.Cluster.DeepCopyNodes() {
+		env.Judge.Breaker.Wasted(env.BoughtFor(node.NodeClaim, testenv.PendingPod("web")), "")
+	}
+
+	assert.Empty(t, env.disrupted(env.wrap(emptiness())))
+}
+
+func TestAPodThatWaitsOnALimitIsHiddenFromConsolidation(t *testing.T) {
+	env := newEnvironment(t)
+	waiting := testenv.PendingPod("waiting")
+	env.Create(waiting, testenv.PendingPod("new"))
+	env.Cluster.MarkPodSchedulingDecisions(env.Context, map[*corev1.Pod]error{waiting: assert.AnError}, nil, nil)
+
+	pods, err := nodeutils.GetProvisionablePods(env.Context, disruption.WithoutUnschedulablePods(env.Client, env.Cluster))
+
+	require.NoError(t, err)
+	require.Len(t, pods, 1)
+	assert.Equal(t, "new", pods[0].Name)
+}
+
+func TestAHeldNodeIsPromisedNoTimeWhileABudgetBlocksIt(t *testing.T) {
+	env := newEnvironment(t)
+	env.Pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "0"}}
+	env.Update(env.Pool)
+	env.AddNode("a", coretest.SmallPlan, 0)
+
+	assert.Empty(t, env.disrupted(env.wrap(emptiness())))
+
+	assert.Contains(t, env.Recorder.Messages("HeldForPaidTime")[0], "budgets allow no removal")
+}

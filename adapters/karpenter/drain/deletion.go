@@ -1,0 +1,157 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
+)
+
+const (
+	// settlingTime lets the cache show a pod that kube-scheduler bound before it saw the candidate's taint.
+	settlingTime = time.Second
+	// maxCommandAge is half of the time after which core's queue gives a command up. Successors have their own deadline.
+	maxCommandAge = 5 * time.Minute
+)
+
+// errNotYet makes core's queue ask again in a second.
+var errNotYet = errors.New("waiting before the drain")
+
+// deleteCandidate is called once the command's replacements are initialized, and then every second until it succeeds.
+// An unrecoverable error makes core give the command up, and remove its taints.
+func (g *Gate) deleteCandidate(ctx context.Context, claim *karpv1.NodeClaim, remove func() error) error {
+	g.queue.RLock()
+	command := g.queue.ProviderIDToCommand[claim.Status.ProviderID]
+	g.queue.RUnlock()
+	var current karpv1.NodeClaim
+	if err := g.config.Client.Get(ctx, client.ObjectKeyFromObject(claim), &current); err != nil {
+		return err
+	}
+	if command == nil || current.DeletionTimestamp != nil {
+		return remove()
+	}
+	if err := g.check(ctx, command, &current); err != nil {
+		return err
+	}
+	removal := nodeclaim.Removal{At: g.config.Clock.Now(), Reason: reasonOf(command, &current)}
+	if MotiveOf(command.Reason()) == protection.Price {
+		removal.SavingPerHour = g.savingOf(ctx, command).PerHour()
+	}
+	if err := nodeclaim.StoreRemoval(ctx, g.config.Client, &current, removal); err != nil {
+		return err
+	}
+	return remove()
+}
+
+// check decides for each empty node alone, and for the nodes of a move together. Core asks for all candidates at once.
+func (g *Gate) check(ctx context.Context, command *coredisruption.Command, claim *karpv1.NodeClaim) error {
+	if command.Reason() == karpv1.DisruptionReasonEmpty {
+		return g.checkEmpty(ctx, command, claim.Status.NodeName)
+	}
+	_, err, _ := g.shared.Do(command.ID.String(), func() (any, error) { return command, g.checkMove(ctx, command) })
+	return err
+}
+
+func (g *Gate) settledSnapshot(ctx context.Context, command *coredisruption.Command) (*snapshot.Snapshot, error) {
+	if g.config.Clock.Since(command.CreationTimestamp) < settlingTime {
+		return nil, errNotYet
+	}
+	return g.snapshot(ctx)
+}
+
+func (g *Gate) checkEmpty(ctx context.Context, command *coredisruption.Command, name string) error {
+	snapshot, err := g.settledSnapshot(ctx, command)
+	if err != nil {
+		return err
+	}
+	if node := snapshot.Node(name); len(node.Pods) > 0 && !node.Unprotected {
+		return giveUp("node " + name + " is no longer empty")
+	}
+	if blocker := snapshot.Check(protection.Price, name).Blocker; blocker.Blocks() {
+		return giveUp(blocker.Message)
+	}
+	return nil
+}
+
+func (g *Gate) checkMove(ctx context.Context, command *coredisruption.Command) error {
+	snapshot, err := g.settledSnapshot(ctx, command)
+	if err != nil {
+		return err
+	}
+	verdict := snapshot.Check(MotiveOf(command.Reason()), command.SourceNodeNames()...)
+	if verdict.Blocker.Blocks() {
+		return giveUp(verdict.Blocker.Message)
+	}
+	if earliest := g.config.Clock.Now().Add(-maxCommandAge); command.CreationTimestamp.Before(earliest) && len(verdict.ToRelease)+len(verdict.Released) > 0 {
+		command.CreationTimestamp = earliest
+	}
+	failure, err := g.awaitSuccessors(ctx, command, snapshot, verdict)
+	if failure == "" || verdict.Forced {
+		return err
+	}
+	return g.fail(ctx, command, failure)
+}
+
+// awaitSuccessors returns errNotYet while a successor is starting, and a text if one has failed.
+func (g *Gate) awaitSuccessors(
+	ctx context.Context, command *coredisruption.Command, snapshot *snapshot.Snapshot, verdict protection.Verdict,
+) (failure string, err error) {
+	for _, pod := range verdict.Released {
+		switch pod.Successor(snapshot.Taken) {
+		case protection.Failed:
+			return fmt.Sprintf("the successor of pod %s was refused, or was not Ready on another node in time; read the events of %s", pod.Name, pod.Workload.Name), nil
+		case protection.Starting, protection.Cancelled, protection.Orphaned:
+			err = errNotYet
+		case protection.Ready:
+		}
+	}
+	if len(verdict.ToRelease) == 0 {
+		return "", err
+	}
+	if err := g.backOffForPrice(ctx, command); err != nil {
+		return "", err
+	}
+	for _, pod := range verdict.ToRelease {
+		if err := g.release(ctx, snapshot, pod); IsRefusal(err) {
+			return err.Error(), nil
+		}
+	}
+	return "", errNotYet
+}
+
+// backOffForPrice comes before the first release, so that it also applies after a crash. A node that is still there has seen its move fail.
+func (g *Gate) backOffForPrice(ctx context.Context, command *coredisruption.Command) (err error) {
+	if MotiveOf(command.Reason()) != protection.Price {
+		return nil
+	}
+	for _, c := range command.Candidates {
+		err = errors.Join(err, nodeclaim.BackOffForPrice(ctx, g.config.Client, c.NodeClaim, g.config.Period, g.config.Clock.Now()))
+	}
+	return err
+}
+
+// fail backs the nodes off from now. The controller for released pods undoes the rest, once core has removed the taints.
+func (g *Gate) fail(ctx context.Context, command *coredisruption.Command, failure string) error {
+	err := g.backOffForPrice(ctx, command)
+	for _, c := range command.Candidates {
+		g.config.Recorder.Publish(successorFailed(c.NodeClaim, failure))
+		if MotiveOf(command.Reason()) == protection.Replacement {
+			next := nodeclaim.BackOff(c.NodeClaim, v1alpha2.AnnotationDriftBackOff).AfterFailedDrift(g.config.Clock.Now())
+			err = errors.Join(err, nodeclaim.StoreBackOff(ctx, g.config.Client, c.NodeClaim, v1alpha2.AnnotationDriftBackOff, next))
+		}
+	}
+	return errors.Join(err, giveUp(failure))
+}
+
+func giveUp(cause string) error {
+	return coredisruption.NewUnrecoverableError(errors.New("the node stays, because " + cause))
+}

@@ -1,0 +1,122 @@
+package purchase
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
+)
+
+// Judge connects the circuit breaker for wasted purchases to NodeClaims and pods.
+type Judge struct {
+	Clock clock.PassiveClock
+	// Client reads from the manager's cache.
+	Client   client.Client
+	Recorder events.Recorder
+	Breaker  *spending.Breaker
+}
+
+// versions returns a text for each NodePool that changes when it or its NodeClass is edited.
+func (j Judge) versions(ctx context.Context) (map[string]string, error) {
+	var pools karpv1.NodePoolList
+	var classes v1alpha2.UpCloudNodeClassList
+	for _, list := range []client.ObjectList{&pools, &classes} {
+		if err := j.Client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, fmt.Errorf("listing NodePools and UpCloudNodeClasses: %w", err)
+		}
+	}
+	ofClass := map[string]string{}
+	for i := range classes.Items {
+		ofClass[classes.Items[i].Name] = versionOf(&classes.Items[i])
+	}
+	versions := map[string]string{}
+	for i := range pools.Items {
+		pool := &pools.Items[i]
+		versions[pool.Name] = versionOf(pool) + " " + ofClass[pool.Spec.Template.Spec.NodeClassRef.Name]
+	}
+	return versions, nil
+}
+
+func versionOf(object client.Object) string {
+	return fmt.Sprintf("%.8s/%d", object.GetUID(), object.GetGeneration())
+}
+
+// ForgetEdited ends the counts and pauses of each NodePool that has been edited, or whose NodeClass has.
+func (j Judge) ForgetEdited(ctx context.Context) error {
+	if j.Breaker.IsEmpty() {
+		return nil
+	}
+	versions, err := j.versions(ctx)
+	if err == nil {
+		j.Breaker.Forget(versions)
+	}
+	return err
+}
+
+// Record writes on each of a batch's NodeClaims which pods it is bought for.
+func (j Judge) Record(ctx context.Context, claims []*corescheduling.NodeClaim) error {
+	if len(claims) == 0 {
+		return nil
+	}
+	versions, err := j.versions(ctx)
+	if err != nil {
+		return err
+	}
+	batch := j.Clock.Now().UTC()
+	for _, claim := range claims {
+		purchase := waste.Purchase{Batch: batch, Pool: claim.NodePoolName, Version: versions[claim.NodePoolName], Workloads: workloadsOf(claim.Pods)}
+		if len(purchase.Workloads) == 0 {
+			continue
+		}
+		text, err := json.Marshal(purchase)
+		if err != nil {
+			return err
+		}
+		annotate(claim, v1alpha2.AnnotationPurchase, string(text))
+	}
+	return nil
+}
+
+// PauseOf says why the pod gets no server in any NodePool. It is the zero value if it may.
+func PauseOf(breaker *spending.Breaker, pod *corev1.Pod) offer.Obstacle {
+	if breaker.IsEmpty() {
+		return offer.Obstacle{}
+	}
+	return breaker.Pause(waste.OfWorkload(WorkloadOf(pod)))
+}
+
+// count reports false if the batch was already counted, or if the NodePool or its NodeClass has been edited since the purchase.
+func (j Judge) count(ctx context.Context, claim *karpv1.NodeClaim, purchase waste.Purchase, cause string) (counted bool, _ error) {
+	versions, err := j.versions(ctx)
+	if err != nil || versions[purchase.Pool] != purchase.Version {
+		return false, err
+	}
+	j.Breaker.Forget(versions)
+	if !j.Breaker.Wasted(purchase, cause) {
+		return false, nil
+	}
+	log.FromContext(ctx).Info("counted a wasted purchase", "NodeClaim", claim.Name, "cause", cause)
+	j.Recorder.Publish(kube.Warning(claim, "PurchaseWasted", fmt.Sprintf("The server was of no use: %s; after %d in a row, launches are paused", cause, waste.BatchesToPause)))
+	return true, nil
+}
+
+// isBoughtFor reports whether the pod is one that the NodeClaim was bought for, or has taken the place of one.
+func isBoughtFor(claim *karpv1.NodeClaim, purchase waste.Purchase, pod *corev1.Pod) bool {
+	mayReplace := metav1.GetControllerOfNoCopy(pod) != nil
+	return (mayReplace || !pod.CreationTimestamp.After(claim.CreationTimestamp.Time)) && slices.Contains(purchase.Workloads, WorkloadOf(pod))
+}

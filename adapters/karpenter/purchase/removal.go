@@ -1,0 +1,155 @@
+package purchase
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
+)
+
+// Review judges a NodeClaim by its age and by the cause of its removal, if it is being removed.
+func (j Judge) Review(ctx context.Context, claim *karpv1.NodeClaim) error {
+	return j.review(ctx, claim, removalOf(claim))
+}
+
+// ReviewDisruption is Review for a NodeClaim that is about to be replaced for this reason.
+func (j Judge) ReviewDisruption(ctx context.Context, claim *karpv1.NodeClaim, reason karpv1.DisruptionReason) error {
+	if r := disruptionOf(claim, reason); r.kind != waste.Voluntary {
+		return j.review(ctx, claim, r)
+	}
+	return nil
+}
+
+// removal is why a NodeClaim is being removed. cause completes the sentence "NodeClaim x ...".
+type removal struct {
+	kind  waste.Removal
+	cause string
+}
+
+func removalOf(claim *karpv1.NodeClaim) removal {
+	fault := claim.Annotations[v1alpha2.AnnotationRemovedFor]
+	disruption := nodeclaim.Condition(claim, karpv1.ConditionTypeDisruptionReason)
+	if _, isStopped := nodeclaim.StopOf(claim); isStopped {
+		fault = nodeclaim.Interrupted
+	}
+	switch {
+	case fault == nodeclaim.Interrupted && claim.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot:
+		return removal{kind: waste.SpotReclaim}
+	case fault != "":
+		return removal{waste.Fault, fmt.Sprintf("failed with the event %s; check the node's boot, and what may stop its server", fault)}
+	case claim.DeletionTimestamp == nil:
+		return removal{kind: waste.NotRemoved}
+	case disruption.IsTrue():
+		return disruptionOf(claim, karpv1.DisruptionReason(disruption.Reason))
+	case nodeclaim.IsExpired(claim, claim.DeletionTimestamp.Time):
+		return expiryOf(claim)
+	}
+	return removal{kind: waste.Voluntary}
+}
+
+func disruptionOf(claim *karpv1.NodeClaim, reason karpv1.DisruptionReason) removal {
+	drifted := nodeclaim.Condition(claim, karpv1.ConditionTypeDrifted)
+	switch {
+	case reason == karpv1.DisruptionReasonUnhealthy:
+		return removal{waste.Fault, "became unhealthy soon after its launch; check the node's conditions"}
+	case reason != karpv1.DisruptionReasonDrifted || !drifted.IsTrue():
+		return removal{kind: waste.Voluntary}
+	case drifted.Reason == string(drift.TemplateChanged) || drifted.Reason == string(drift.NoRoomForDaemonSet):
+		return removal{kind: waste.Rollout}
+	case drifted.Reason == string(drift.Expiring):
+		return expiryOf(claim)
+	}
+	return removal{waste.Drift, fmt.Sprintf("drifted soon after its launch (%s) although nothing was edited; check what changes its labels or annotations", drifted.Reason)}
+}
+
+// expiryOf judges by the NodeClaim's expireAfter, because a node is replaced ahead of that.
+func expiryOf(claim *karpv1.NodeClaim) removal {
+	after := claim.Spec.ExpireAfter.Duration
+	if after == nil || *after >= waste.MaxAge {
+		return removal{kind: waste.Rollout}
+	}
+	return removal{waste.Expiry, fmt.Sprintf("expired after %s; raise the NodePool's expireAfter", *after)}
+}
+
+func (j Judge) review(ctx context.Context, claim *karpv1.NodeClaim, r removal) error {
+	purchase, found := Of(claim)
+	mayHaveServer := claim.Status.ProviderID != "" || claim.Annotations[v1alpha2.AnnotationLaunchAttempt] != ""
+	if !found || !mayHaveServer {
+		return nil
+	}
+	s, err := j.describe(ctx, claim, r.kind)
+	if err != nil {
+		return err
+	}
+	// The pods are listed only if the verdict depends on them.
+	s.Needed = true
+	if s.Verdict() == waste.Wasted {
+		s.Needed, err = j.isNeeded(ctx, claim, purchase)
+	}
+	switch verdict := s.Verdict(); {
+	case err != nil:
+	case verdict == waste.Wasted:
+		_, err = j.count(ctx, claim, purchase, "NodeClaim "+claim.Name+" "+r.cause)
+	case verdict == waste.Useful:
+		j.Breaker.Useful(purchase)
+	}
+	return err
+}
+
+func (j Judge) describe(ctx context.Context, claim *karpv1.NodeClaim, kind waste.Removal) (waste.Server, error) {
+	until := j.Clock.Now()
+	if claim.DeletionTimestamp != nil {
+		until = claim.DeletionTimestamp.Time
+	}
+	var node corev1.Node
+	if name := claim.Status.NodeName; name != "" {
+		if err := j.Client.Get(ctx, client.ObjectKey{Name: name}, &node, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+			return waste.Server{}, fmt.Errorf("reading Node %s: %w", name, err)
+		}
+	}
+	// Repair waits a long time for a node that is not Ready.
+	if failed := nodeutils.GetCondition(&node, corev1.NodeReady).LastTransitionTime; kind == waste.Fault && !kube.IsReady(&node) && !failed.IsZero() {
+		until = failed.Time
+	}
+	return waste.Server{
+		Age: until.Sub(claim.CreationTimestamp.Time), Removal: kind, Initialized: nodeclaim.Initialized(claim),
+		Healthy: kube.IsReady(&node) && !nodeclaim.Condition(claim, karpv1.ConditionTypeDrifted).IsTrue(),
+	}, nil
+}
+
+// isNeeded reports whether a pod that the NodeClaim was bought for is on its node, on a node that it was to replace, or on none.
+func (j Judge) isNeeded(ctx context.Context, claim *karpv1.NodeClaim, purchase waste.Purchase) (bool, error) {
+	nodeNames := sets.New("", claim.Status.NodeName)
+	for _, id := range Replaces(claim) {
+		var nodes corev1.NodeList
+		if err := j.Client.List(ctx, &nodes, client.MatchingFields{"spec.providerID": id.ProviderID()}, client.UnsafeDisableDeepCopy); err != nil {
+			return false, fmt.Errorf("listing Nodes: %w", err)
+		}
+		for i := range nodes.Items {
+			nodeNames.Insert(nodes.Items[i].Name)
+		}
+	}
+	for nodeName := range nodeNames {
+		var pods corev1.PodList
+		if err := j.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": nodeName}, client.UnsafeDisableDeepCopy); err != nil {
+			return false, fmt.Errorf("listing pods: %w", err)
+		}
+		for i := range pods.Items {
+			if pod := &pods.Items[i]; podutils.IsActive(pod) && isBoughtFor(claim, purchase, pod) {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
+}

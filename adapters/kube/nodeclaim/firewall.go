@@ -1,0 +1,40 @@
+package nodeclaim
+
+import (
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/firewall"
+)
+
+type storedFirewall struct {
+	Began     bool      `json:"began"`
+	WasOn     bool      `json:"wasOn,omitempty"`
+	Digest    string    `json:"digest,omitempty"`
+	ChangedAt time.Time `json:"changedAt,omitzero"`
+	Covered   bool      `json:"covered,omitempty"`
+}
+
+// Firewall returns the stored progress. A malformed annotation counts as none: the steps are then repeated, and nothing is turned off.
+func Firewall(claim *karpv1.NodeClaim) firewall.Progress {
+	var stored storedFirewall
+	if json.Unmarshal([]byte(claim.Annotations[v1alpha2.AnnotationFirewall]), &stored) != nil {
+		return firewall.Progress{}
+	}
+	return firewall.Progress(stored)
+}
+
+// SetFirewall is the inverse of Firewall.
+func SetFirewall(claim *karpv1.NodeClaim, progress firewall.Progress) {
+	if !progress.Began {
+		delete(claim.Annotations, v1alpha2.AnnotationFirewall)
+		return
+	}
+	progress.ChangedAt = progress.ChangedAt.UTC()
+	encoded, _ := json.Marshal(storedFirewall(progress)) //nolint:errchkjson // Only a year past 9999 could fail.
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha2.AnnotationFirewall, string(encoded))
+}

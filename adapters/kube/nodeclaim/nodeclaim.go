@@ -1,0 +1,81 @@
+// Package nodeclaim reads and writes what the provider stores on a NodeClaim.
+package nodeclaim
+
+import (
+	"context"
+	"encoding/json"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
+)
+
+// Interrupted is the event reason, and the value of v1alpha2.AnnotationRemovedFor, for a server that was stopped or deleted from outside.
+const Interrupted = "Interrupted"
+
+// Identity returns the NodeClaim's name, UID and NodePool as a domain value.
+func Identity(claim *karpv1.NodeClaim) server.Claim {
+	return server.Claim{Name: claim.Name, UID: string(claim.UID), Pool: claim.Labels[karpv1.NodePoolLabelKey]}
+}
+
+// Member is the NodeClaim with its server and root disk. It fails for a NodeClaim that has not launched.
+func Member(claim *karpv1.NodeClaim) (server.Member, error) {
+	id, err := server.ParseProviderID(claim.Status.ProviderID)
+	member := server.Member{Claim: Identity(claim), Server: id}
+	if disk := claim.Annotations[v1alpha2.AnnotationRootDisk]; server.IsUUID(disk) {
+		member.RootDisk = server.DiskID(disk)
+	}
+	return member, err
+}
+
+// Running is Member for controllers. It reports false unless the NodeClaim is ours, has a server and is not being deleted.
+func Running(claim *karpv1.NodeClaim) (server.Member, bool) {
+	member, err := Member(claim)
+	return member, err == nil && kube.IsOurs(claim.Spec.NodeClassRef) && claim.DeletionTimestamp.IsZero()
+}
+
+// Rate is the price of the NodeClaim's server at launch. It is 0 for a NodeClaim with no server.
+func Rate(claim *karpv1.NodeClaim) pricing.Rate {
+	rate, _ := pricing.ParseCents(claim.Annotations[v1alpha2.AnnotationCentsPerHour], 1)
+	return rate
+}
+
+// ServerLabels returns the serverLabels that were last applied. A malformed annotation counts as none.
+func ServerLabels(claim *karpv1.NodeClaim) server.Labels {
+	applied := server.Labels{}
+	_ = json.Unmarshal([]byte(claim.Annotations[v1alpha2.AnnotationServerLabels]), &applied)
+	return applied
+}
+
+// EncodeServerLabels is the value of v1alpha2.AnnotationServerLabels.
+func EncodeServerLabels(labels server.Labels) string {
+	if len(labels) == 0 {
+		return "{}"
+	}
+	encoded, _ := json.Marshal(labels) //nolint:errchkjson // A map of strings cannot fail.
+	return string(encoded)
+}
+
+// annotateJSON stores a value as JSON. It leaves the given NodeClaim as it is.
+func annotateJSON(ctx context.Context, writer client.Writer, claim *karpv1.NodeClaim, annotation string, value any) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return kube.Annotate(ctx, writer, claim.DeepCopy(), annotation, string(text))
+}
+
+// StartSpan is the root span of the trace from a NodeClaim to a usable node.
+func StartSpan(claim *karpv1.NodeClaim) ports.RootSpan {
+	return ports.RootSpan{Name: "start node", Claim: Identity(claim)}
+}
+
+// RemovalSpan is the root span of the trace of a NodeClaim's teardown.
+func RemovalSpan(claim *karpv1.NodeClaim) ports.RootSpan {
+	return ports.RootSpan{Name: "remove node", Claim: Identity(claim)}
+}

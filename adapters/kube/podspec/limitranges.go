@@ -1,0 +1,44 @@
+package podspec
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// ApplyLimitRanges gives each container the default request for every resource that it has no request or limit for.
+func ApplyLimitRanges(spec *corev1.PodSpec, namespace string, limitRanges []corev1.LimitRange) {
+	defaults := defaultRequests(namespace, limitRanges)
+	if len(defaults) == 0 {
+		return
+	}
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			own := &containers[i].Resources
+			requests := maps.Clone(defaults)
+			maps.Copy(requests, own.Limits)
+			maps.Copy(requests, own.Requests)
+			own.Requests = requests
+		}
+	}
+}
+
+// defaultRequests follows the API server, which fills a missing defaultRequest from default, then max, then min.
+func defaultRequests(namespace string, limitRanges []corev1.LimitRange) corev1.ResourceList {
+	defaults := corev1.ResourceList{}
+	for _, limitRange := range slices.Backward(limitRanges) {
+		for _, item := range limitRange.Spec.Limits {
+			if limitRange.Namespace != namespace || item.Type != corev1.LimitTypeContainer {
+				continue
+			}
+			for _, source := range []corev1.ResourceList{item.Min, item.Max, item.Default, item.DefaultRequest} {
+				maps.Copy(defaults, source)
+			}
+		}
+	}
+	// Kubernetes admits no pod with a negative request.
+	maps.DeleteFunc(defaults, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.Sign() < 0 })
+	return defaults
+}

@@ -1,0 +1,48 @@
+// Package podspec reads what a pod means for scheduling and for a drain.
+package podspec
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+)
+
+// addonDaemonSets are those that UKS runs in kube-system. They keep nothing that a shutdown would save.
+var addonDaemonSets = []string{"cilium", "cilium-envoy", "csi-upcloud-node", "kube-proxy", "konnectivity-agent"}
+
+// IsPerNode reports whether the pod belongs to its node, and so is never moved.
+func IsPerNode(pod *corev1.Pod) bool {
+	return podutils.IsOwnedByDaemonSet(pod) || podutils.IsOwnedByNode(pod)
+}
+
+// NeedsShutdown reports whether the pod outlasts a drain, and so is told to stop only by its server's shutdown.
+func NeedsShutdown(pod *corev1.Pod) bool {
+	isAddon := pod.Namespace == metav1.NamespaceSystem && slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return owner.Kind == "DaemonSet" && slices.Contains(addonDaemonSets, owner.Name)
+	})
+	outlastsDrain := podutils.ToleratesDisruptedNoScheduleTaint(pod) || podutils.IsOwnedByNode(pod)
+	return outlastsDrain && !isAddon && !podutils.IsTerminal(pod)
+}
+
+// IsReleased reports whether the pod has been taken out of its ReplicaSet, and waits for a successor.
+func IsReleased(pod client.Object) bool { return pod.GetLabels()[v1alpha2.LabelReleasedHash] != "" }
+
+// RunsToCompletion reports whether the pod loses its work when it is evicted.
+func RunsToCompletion(pod *corev1.Pod) bool {
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
+}
+
+// maxGraceSeconds is longer than any billing period, and far from overflowing a Duration.
+const maxGraceSeconds = 1 << 24
+
+// GracePeriodOf is how long the pod may take to stop.
+func GracePeriodOf(pod *corev1.Pod) time.Duration {
+	return time.Duration(min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0), maxGraceSeconds)) * time.Second
+}

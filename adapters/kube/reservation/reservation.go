@@ -1,0 +1,86 @@
+// Package reservation keeps a new node for the pods that it was launched for.
+//
+// The node registers with a taint whose value is its own, and its pods are given a toleration of that value.
+// kube-scheduler still binds every pod. All state is in the cluster, so a restart loses nothing.
+package reservation
+
+import (
+	"crypto/rand"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
+)
+
+// NewID returns the value of a new reservation.
+func NewID() string { return strings.ToLower(rand.Text()[:12]) }
+
+// Taint is the taint of a reserved node.
+func Taint(id string) corev1.Taint {
+	return corev1.Taint{Key: v1alpha2.ReservationKey, Value: id, Effect: corev1.TaintEffectNoSchedule}
+}
+
+// Toleration is what a pod of a reserved node is given.
+func Toleration(id string) corev1.Toleration {
+	return corev1.Toleration{Key: v1alpha2.ReservationKey, Operator: corev1.TolerationOpEqual, Value: id, Effect: corev1.TaintEffectNoSchedule}
+}
+
+// Tolerates reports whether the pod may run on the reserved node. A pod that tolerates every taint does.
+func Tolerates(pod *corev1.Pod, id string) bool {
+	return scheduling.Taints{Taint(id)}.ToleratesPod(pod) == nil
+}
+
+// OfPod returns the reservations that the pod was given, the newest first.
+func OfPod(pod *corev1.Pod) (ids []string) {
+	for _, toleration := range slices.Backward(pod.Spec.Tolerations) {
+		if toleration.Key == v1alpha2.ReservationKey {
+			ids = append(ids, toleration.Value)
+		}
+	}
+	return ids
+}
+
+// OfNode returns the node's reservation, or "" if it has none or that has ended.
+func OfNode(node *state.StateNode) string { return node.Labels()[v1alpha2.ReservationKey] }
+
+// Apply changes a reserved Node so that it admits these pods. It leaves a cordon that someone else has set.
+func Apply(node *corev1.Node, admission packing.Admission) {
+	id := node.Labels[v1alpha2.ReservationKey]
+	_, wasCordoned := node.Labels[v1alpha2.LabelCordonedForDaemonSets]
+	taint := Taint(id)
+	isTainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+	// A reserved Node always has the taint or our cordon, which the command for a rollback relies on.
+	isCordonedByOthers := node.Spec.Unschedulable && !wasCordoned
+	if admission == packing.AdmitAll || admission == packing.AdmitDaemonSets && !isCordonedByOthers {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+	} else if !isTainted {
+		node.Spec.Taints = append(node.Spec.Taints, taint)
+	}
+	if admission == packing.AdmitDaemonSets && !node.Spec.Unschedulable {
+		node.Spec.Unschedulable = true
+		node.Labels[v1alpha2.LabelCordonedForDaemonSets] = "true"
+	}
+	if admission != packing.AdmitDaemonSets && wasCordoned {
+		node.Spec.Unschedulable = false
+		delete(node.Labels, v1alpha2.LabelCordonedForDaemonSets)
+	}
+	if admission == packing.AdmitAll {
+		delete(node.Labels, v1alpha2.ReservationKey)
+	}
+}
+
+// WithoutReservation returns a copy of the Node as it will be when its reservation has ended.
+func WithoutReservation(node *corev1.Node) *corev1.Node {
+	released := node.DeepCopy()
+	Apply(released, packing.AdmitAll)
+	// Kubernetes removes this taint a moment after the cordon.
+	if !released.Spec.Unschedulable {
+		released.Spec.Taints = slices.DeleteFunc(released.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
+	}
+	return released
+}

@@ -1,0 +1,38 @@
+package reservation_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
+)
+
+func TestTheStoredFormOfPlannedPodsDoesNotChange(t *testing.T) {
+	pods := []*corev1.Pod{testenv.PendingPod("a", "cpu=1", "memory=1Gi"), testenv.PendingPod("b", "cpu=1000m", "memory=1024Mi")}
+
+	stored := reservation.Plan(pods).Encode()
+
+	assert.JSONEq(t, `{"4c7aeecf75": 2}`, stored)
+	planned := reservation.Planned(map[string]string{v1alpha2.AnnotationPlannedPods: stored})
+	assert.Equal(t, reservation.PlannedPods{"4c7aeecf75": 1}, planned.Without(pods[:1]))
+	assert.Empty(t, planned.Without(pods))
+	assert.Empty(t, reservation.Planned(map[string]string{v1alpha2.AnnotationPlannedPods: "{"}))
+}
+
+func TestAnOperatorsCordonOutlastsTheReservation(t *testing.T) {
+	node := testenv.Node("node", corev1.ConditionTrue)
+	node.Labels[v1alpha2.ReservationKey] = "a"
+	node.Spec.Unschedulable = true
+
+	for _, admission := range []packing.Admission{packing.AdmitDaemonSets, packing.AdmitPlannedPods, packing.AdmitAll} {
+		reservation.Apply(node, admission)
+	}
+
+	assert.Equal(t, corev1.NodeSpec{Unschedulable: true, Taints: []corev1.Taint{}}, node.Spec)
+	assert.Empty(t, node.Labels)
+}

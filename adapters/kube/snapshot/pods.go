@@ -1,0 +1,75 @@
+package snapshot
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
+)
+
+// EndsOnItsNode reports whether the pod is waited for, and not moved.
+func EndsOnItsNode(source *corev1.Pod) bool {
+	pod := describePod(source, time.Time{})
+	if metav1.GetControllerOfNoCopy(source) != nil {
+		pod.Workload = &protection.Workload{}
+	}
+	return !podspec.IsPerNode(source) && pod.EndsOnItsNode()
+}
+
+// describePod fills in what the pod alone says.
+func describePod(source *corev1.Pod, now time.Time) *protection.Pod {
+	pod := &protection.Pod{
+		Name:             source.Namespace + "/" + source.Name,
+		Created:          source.CreationTimestamp.Time,
+		ReadySince:       readySince(source),
+		IsTerminating:    source.DeletionTimestamp != nil,
+		Consent:          consentOf(source),
+		RunsToCompletion: podspec.RunsToCompletion(source),
+		ToleratesDrain:   podutils.ToleratesDisruptedNoScheduleTaint(source),
+		DoNotDisrupt:     podutils.IsDoNotDisruptActive(source, kube.StoppedClock(now), nil),
+	}
+	if source.Status.StartTime != nil {
+		pod.Started = source.Status.StartTime.Time
+	}
+	if podspec.IsReleased(source) {
+		pod.Released = releasedAt(source)
+	}
+	return pod
+}
+
+// longAgo stands for a time that is known only to have passed.
+var longAgo = time.Unix(0, 0)
+
+func readySince(pod *corev1.Pod) time.Time {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			return cmp.Or(condition.LastTransitionTime.Time, longAgo)
+		}
+	}
+	return time.Time{}
+}
+
+func releasedAt(pod *corev1.Pod) time.Time {
+	at, found := kube.Timestamp(pod, v1alpha2.AnnotationReleasedAt)
+	if !found {
+		return longAgo
+	}
+	return at
+}
+
+func consentOf(pod *corev1.Pod) protection.Consent {
+	switch pod.Annotations[v1alpha2.AnnotationSafeToEvict] {
+	case "true":
+		return protection.SafeToEvict
+	case "false":
+		return protection.NotSafeToEvict
+	}
+	return protection.NotStated
+}

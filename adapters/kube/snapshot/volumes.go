@@ -1,0 +1,113 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// volumeIndex answers questions about PersistentVolumes.
+type volumeIndex struct {
+	// byValue holds the first bound volume, by name, for each value that a node affinity asks for.
+	byValue map[string]string
+	// onNodeDisk and exclusive hold volume claims.
+	onNodeDisk, exclusive sets.Set[client.ObjectKey]
+}
+
+func indexVolumes(objects *Objects) volumeIndex {
+	index := volumeIndex{byValue: map[string]string{}, onNodeDisk: sets.New[client.ObjectKey](), exclusive: sets.New[client.ObjectKey]()}
+	for i := range objects.Volumes.Items {
+		volume := &objects.Volumes.Items[i]
+		if !isBound(volume) {
+			continue
+		}
+		for _, value := range affinityValues(volume) {
+			if first, found := index.byValue[value]; !found || volume.Name < first {
+				index.byValue[value] = volume.Name
+			}
+		}
+		if isPath(volume) {
+			index.onNodeDisk.Insert(client.ObjectKey{Namespace: volume.Spec.ClaimRef.Namespace, Name: volume.Spec.ClaimRef.Name})
+		}
+	}
+	for i := range objects.VolumeClaims.Items {
+		claim := &objects.VolumeClaims.Items[i]
+		if modes := claim.Spec.AccessModes; !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany) {
+			index.exclusive.Insert(client.ObjectKeyFromObject(claim))
+		}
+	}
+	return index
+}
+
+func isBound(volume *corev1.PersistentVolume) bool {
+	return volume.Spec.ClaimRef != nil && !slices.Contains([]corev1.PersistentVolumePhase{corev1.VolumeAvailable, corev1.VolumeReleased, corev1.VolumeFailed}, volume.Status.Phase)
+}
+
+func isPath(volume *corev1.PersistentVolume) bool {
+	return volume.Spec.Local != nil || volume.Spec.HostPath != nil
+}
+
+func requirementsOf(volume *corev1.PersistentVolume) (all []corev1.NodeSelectorRequirement) {
+	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+		for _, term := range affinity.Required.NodeSelectorTerms {
+			all = slices.Concat(all, term.MatchExpressions, term.MatchFields)
+		}
+	}
+	return slices.DeleteFunc(all, func(r corev1.NodeSelectorRequirement) bool { return r.Operator != corev1.NodeSelectorOpIn })
+}
+
+// affinityValues ignores the keys, because each provisioner of local volumes names a node under a key of its own.
+func affinityValues(volume *corev1.PersistentVolume) (values []string) {
+	for _, requirement := range requirementsOf(volume) {
+		values = append(values, requirement.Values...)
+	}
+	return values
+}
+
+func (v volumeIndex) localVolumeOf(node *corev1.Node) string {
+	return cmp.Or(v.byValue[node.Name], v.byValue[node.Labels[corev1.LabelHostname]])
+}
+
+func (v volumeIndex) usesNodeDisk(pod *corev1.Pod) bool { return v.onNodeDisk.HasAny(claimsOf(pod)...) }
+
+// hasExclusiveVolume reports whether a second pod could not use the pod's volumes from another node.
+func (v volumeIndex) hasExclusiveVolume(pod *corev1.Pod) bool {
+	return v.exclusive.HasAny(claimsOf(pod)...)
+}
+
+// claimsOf leaves out ephemeral volumes, which every pod gets anew.
+func claimsOf(pod *corev1.Pod) (keys []client.ObjectKey) {
+	for _, volume := range pod.Spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			keys = append(keys, client.ObjectKey{Namespace: pod.Namespace, Name: claim.ClaimName})
+		}
+	}
+	return keys
+}
+
+// OnlyNodeFor names the node that has the pod's local volume, or is "". Core's scheduler takes such a volume to fit on any node.
+func OnlyNodeFor(ctx context.Context, reader client.Reader, pod *corev1.Pod) (string, error) {
+	for _, key := range claimsOf(pod) {
+		var claim corev1.PersistentVolumeClaim
+		var volume corev1.PersistentVolume
+		err := reader.Get(ctx, key, &claim)
+		if err == nil && claim.Spec.VolumeName != "" {
+			err = reader.Get(ctx, client.ObjectKey{Name: claim.Spec.VolumeName}, &volume)
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return "", fmt.Errorf("reading the volume of claim %s: %w", key, err)
+		}
+		for _, requirement := range requirementsOf(&volume) {
+			if isPath(&volume) && requirement.Key == corev1.LabelHostname {
+				return strings.Join(requirement.Values, " or "), nil
+			}
+		}
+	}
+	return "", nil
+}
