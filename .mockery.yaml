@@ -20,5 +20,5 @@ packages:
       LifecycleTracer:
       Meter:
       Nodes:
-      PriceBook:
+      Prices:
       Servers:

@@ -57,8 +57,8 @@ type LaunchedClaim struct {
 type Claims interface {
 	// Launched reads from a cache, and so may be out of date.
 	Launched(ctx context.Context) ([]LaunchedClaim, error)
-	// Roll lists all NodeClaims, from the API server and not from a cache.
-	Roll(ctx context.Context) (server.ClaimList, error)
+	// ListLive lists all NodeClaims, from the API server and not from a cache.
+	ListLive(ctx context.Context) (server.ClaimList, error)
 	// Interrupt deletes a NodeClaim whose server was stopped or deleted, and records the reason on it.
 	Interrupt(ctx context.Context, claim server.Claim, why string) error
 	// KeptBy says what keeps the NodeClaim's stopped server until an operator acts.

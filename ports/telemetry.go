@@ -36,10 +36,10 @@ type Outcome struct {
 
 // LifecycleTracer groups spans into one trace for each root span.
 type LifecycleTracer interface {
-	// Within returns a context whose spans and log lines belong to the root span's trace.
-	Within(ctx context.Context, root RootSpan) context.Context
-	// Conclude ends the root span, and records it.
-	Conclude(ctx context.Context, root RootSpan, outcome Outcome)
+	// WithRootSpan returns a context whose spans and log lines belong to the root span's trace.
+	WithRootSpan(ctx context.Context, root RootSpan) context.Context
+	// EndRootSpan ends the root span, and records it.
+	EndRootSpan(ctx context.Context, root RootSpan, outcome Outcome)
 }
 
 // Counter names something that is counted.
@@ -55,10 +55,10 @@ const (
 	Interruptions Counter = "interruptions"
 	// StartFailures has progress.
 	StartFailures Counter = "start_failures"
-	// Swept counts the orphans that garbage collection deleted. It has resource.
-	Swept Counter = "swept"
-	// Alarms counts safety stops of garbage collection and interruption handling. It has loop.
-	Alarms Counter = "alarms"
+	// OrphansDeleted counts the orphans that garbage collection deleted. It has resource.
+	OrphansDeleted Counter = "swept"
+	// SafetyStops counts safety stops of garbage collection and interruption handling. It has loop.
+	SafetyStops Counter = "alarms"
 	// DisksLeftBehind has disk and operation.
 	DisksLeftBehind Counter = "disks_left_behind"
 	// UnusedPaidSeconds has nodepool.

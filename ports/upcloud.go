@@ -55,8 +55,8 @@ type Disks interface {
 	SetDiskLabels(ctx context.Context, id server.DiskID, labels server.Labels) error
 }
 
-// PriceBook reads UpCloud's plans and prices.
-type PriceBook interface {
+// Prices reads UpCloud's plans and prices.
+type Prices interface {
 	ListPlans(ctx context.Context) ([]plan.Plan, error)
 	GetPrices(ctx context.Context, zone string) (pricing.List, error)
 }

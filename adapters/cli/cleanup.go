@@ -45,7 +45,7 @@ func cleanupCommand() *cobra.Command {
 		if err != nil {
 			return failure{err}
 		}
-		err = output.print(cmd, found.Rows, func(p *page) { p.leftovers(found, onlyOrphans) })
+		err = output.print(cmd, found.Rows, func(p *textOutput) { p.leftovers(found, onlyOrphans) })
 		err = cmp.Or(err, reportIdentity(cmd, config.ClusterID, found.Identity))
 		if err != nil || len(found.Rows) == 0 {
 			return err
@@ -62,7 +62,7 @@ func cleanupCommand() *cobra.Command {
 		if err != nil {
 			return failure{err}
 		}
-		say(cmd, "Deleted %s.", counted(len(found.Leftovers), "resource"))
+		printNotice(cmd, "Deleted %s.", counted(len(found.Leftovers), "resource"))
 		return nil
 	}
 	return cmd
@@ -71,10 +71,10 @@ func cleanupCommand() *cobra.Command {
 // reportIdentity fails only for an ID that looks mistyped, because the ID of a deleted cluster is unknown too.
 func reportIdentity(cmd *cobra.Command, id cluster.ID, identity cleanup.Identity) error {
 	if identity.Unknown {
-		say(cmd, "Cluster %s is unknown: it has been deleted, its ID is mistyped, or this token cannot see it.", id)
+		printNotice(cmd, "Cluster %s is unknown: it has been deleted, its ID is mistyped, or this token cannot see it.", id)
 	}
 	for _, other := range slices.Sorted(maps.Keys(identity.Others)) {
-		say(cmd, "Another cluster, %s, has %s of Karpenter. They are not touched.", other, counted(identity.Others[other], "server"))
+		printNotice(cmd, "Another cluster, %s, has %s of Karpenter. They are not touched.", other, counted(identity.Others[other], "server"))
 	}
 	if identity.Meant != "" {
 		return failure{fmt.Errorf("did you mean --cluster-id %s?", identity.Meant)}
@@ -82,7 +82,7 @@ func reportIdentity(cmd *cobra.Command, id cluster.ID, identity cleanup.Identity
 	return nil
 }
 
-func (p *page) leftovers(found cleanup.Inspection, onlyOrphans bool) {
+func (p *textOutput) leftovers(found cleanup.Inspection, onlyOrphans bool) {
 	rows := found.Rows
 	if len(rows) == 0 && len(found.Identity.Others) > 0 {
 		p.line("No server or root disk has this cluster ID.")

@@ -114,7 +114,7 @@ func TestWithATokenStockAndQuotaAreLive(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(execute(t, "plans", "--gpu", "-o", "json").stdout), &table))
 	stock := map[string]string{}
 	for _, row := range table.Plans {
-		stock[row.Name] = row.Stock
+		stock[row.Name] = row.Availability
 	}
 	assert.Subset(t, stock, map[string]string{"GPU-8xCPU-64GB-1xL4": "sold out", "GPU-8xCPU-64GB-1xL40S": "on offer", "GPU-12xCPU-128GB-2xL4": "over quota"})
 

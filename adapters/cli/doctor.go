@@ -43,12 +43,12 @@ func doctorCommand() *cobra.Command {
 		stop := showProgress(cmd.ErrOrStderr(), "Checking")
 		var list findings.List
 		if pod == "" {
-			list = doctor.Examine(cmd.Context(), config)
+			list = doctor.Check(cmd.Context(), config)
 		} else {
-			list = doctor.ExaminePod(cmd.Context(), config, namespaced(pod))
+			list = doctor.CheckPod(cmd.Context(), config, namespaced(pod))
 		}
 		stop()
-		return withFindings(list.AnyFailed(), output.print(cmd, list, func(p *page) { p.findings(list) }))
+		return withFindings(list.AnyFailed(), output.print(cmd, list, func(p *textOutput) { p.findings(list) }))
 	}
 	return cmd
 }
@@ -60,7 +60,7 @@ func namespaced(text string) types.NamespacedName {
 	return types.NamespacedName{Namespace: corev1.NamespaceDefault, Name: text}
 }
 
-func (p *page) findings(list findings.List) {
+func (p *textOutput) findings(list findings.List) {
 	for _, f := range list {
 		p.row(f.Status, f.Check, f.Detail)
 		if f.Fix != "" {

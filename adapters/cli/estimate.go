@@ -36,12 +36,12 @@ func estimateCommand() *cobra.Command {
 		if err != nil {
 			return failure{err}
 		}
-		return withFindings(len(e.Unplaced)+len(e.OverQuota)+len(e.OverSpendLimit) > 0, output.print(cmd, e, func(p *page) { p.estimate(e) }))
+		return withFindings(len(e.Unplaced)+len(e.OverQuota)+len(e.OverSpendLimit) > 0, output.print(cmd, e, func(p *textOutput) { p.estimate(e) }))
 	}
 	return cmd
 }
 
-func (p *page) estimate(e *estimate.Estimate) {
+func (p *textOutput) estimate(e *estimate.Estimate) {
 	p.row("POOL", "PLAN", "NODES", "PODS", "CPU", "MEMORY", e.Currency+"/HOUR", e.Currency+"/MONTH")
 	nodes := 0
 	pods := 0
@@ -81,7 +81,7 @@ func (p *page) estimate(e *estimate.Estimate) {
 	p.estimateProblems(e)
 }
 
-func (p *page) estimateProblems(e *estimate.Estimate) {
+func (p *textOutput) estimateProblems(e *estimate.Estimate) {
 	for _, warning := range e.Warnings {
 		p.row(warning.Severity, warning.Error())
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 )
@@ -43,8 +43,8 @@ func (f *upcloudFlags) open(cmd *cobra.Command, required bool) (err error) {
 	return err
 }
 
-func (f *upcloudFlags) source() dependencies.MarketSource {
-	return dependencies.MarketSource{Client: f.client, Cluster: f.settings.ClusterID, Reserve: f.settings.QuotaReserve}
+func (f *upcloudFlags) source() dependencies.PriceOptions {
+	return dependencies.PriceOptions{Client: f.client, Cluster: f.settings.ClusterID, Reserve: f.settings.QuotaReserve}
 }
 
 // priceFlags holds the flags of the commands that need plans and prices, but no account.
@@ -62,7 +62,7 @@ func (f *priceFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.zone, "zone", "", "the zone to price (default: the cluster's, else fi-hel2)")
 }
 
-func (f *priceFlags) open(cmd *cobra.Command) (*market.Market, error) {
+func (f *priceFlags) open(cmd *cobra.Command) (*prices.Source, error) {
 	if err := f.upcloudFlags.open(cmd, false); err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (f *priceFlags) open(cmd *cobra.Command) (*market.Market, error) {
 		source.Zone = cmp.Or(f.zone, f.zoneOfNodes)
 	}
 	defer showProgress(cmd.ErrOrStderr(), "Reading plans and prices")()
-	m, err := dependencies.OpenMarket(cmd.Context(), source)
+	m, err := dependencies.ReadPrices(cmd.Context(), source)
 	switch {
 	case err != nil && f.file != "":
 		return nil, err
@@ -81,7 +81,7 @@ func (f *priceFlags) open(cmd *cobra.Command) (*market.Market, error) {
 		return nil, asFailure(err)
 	}
 	m.SpendLimit = f.settings.SpendLimit
-	say(cmd, "%s", m.Origin)
+	printNotice(cmd, "%s", m.Origin)
 	return m, nil
 }
 

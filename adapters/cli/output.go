@@ -43,7 +43,7 @@ func completeFlag(cmd *cobra.Command, name string, values ...string) {
 }
 
 // print writes the result as JSON or YAML, or calls render for table output.
-func (f *format) print(cmd *cobra.Command, result any, render func(*page)) error {
+func (f *format) print(cmd *cobra.Command, result any, render func(*textOutput)) error {
 	var text []byte
 	var err error
 	switch *f {
@@ -68,20 +68,20 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// page is human-readable output. Consecutive rows are aligned.
-type page struct {
+// textOutput is human-readable output. Consecutive rows are aligned.
+type textOutput struct {
 	text   strings.Builder
 	cells  *tabwriter.Writer
 	colour bool
 }
 
-func newPage(colour bool) *page {
-	p := &page{colour: colour}
+func newPage(colour bool) *textOutput {
+	p := &textOutput{colour: colour}
 	p.cells = tabwriter.NewWriter(&p.text, 0, 0, 2, ' ', 0)
 	return p
 }
 
-func (p *page) row(cells ...any) {
+func (p *textOutput) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
 		texts[i] = plain(fmt.Sprint(cell))
@@ -89,12 +89,12 @@ func (p *page) row(cells ...any) {
 	_, _ = fmt.Fprintln(p.cells, strings.Join(texts, "\t"))
 }
 
-func (p *page) line(format string, args ...any) { p.row(fmt.Sprintf(format, args...)) }
+func (p *textOutput) line(format string, args ...any) { p.row(fmt.Sprintf(format, args...)) }
 
 var colours = map[string]string{"ok": "32", "warning": "33", "skipped": "2", "error": "31", "failed": "31"}
 
 // finish colours a line's first word, once the columns have been measured.
-func (p *page) finish() []byte {
+func (p *textOutput) finish() []byte {
 	_ = p.cells.Flush() // It writes to memory.
 	var out strings.Builder
 	for line := range strings.Lines(p.text.String()) {
@@ -117,7 +117,7 @@ func plain(text string) string {
 	}, text)
 }
 
-func say(cmd *cobra.Command, format string, args ...any) {
+func printNotice(cmd *cobra.Command, format string, args ...any) {
 	cmd.PrintErrln(plain(fmt.Sprintf(format, args...)))
 }
 

@@ -59,14 +59,14 @@ func plansCommand() *cobra.Command {
 			return err
 		}
 		if len(list.Plans) == 0 {
-			say(cmd, "No plan matches.")
+			printNotice(cmd, "No plan matches.")
 		}
-		return withFindings(len(list.Plans) == 0, output.print(cmd, list, func(p *page) { p.plans(list) }))
+		return withFindings(len(list.Plans) == 0, output.print(cmd, list, func(p *textOutput) { p.plans(list) }))
 	}
 	return cmd
 }
 
-func (p *page) plans(list plans.Table) {
+func (p *textOutput) plans(list plans.Table) {
 	p.row("PLAN", "CPU", "MEMORY", "DISK", "GPU", list.Currency+"/HOUR", list.Currency+"/MONTH", "STOCK")
 	for _, row := range list.Plans {
 		gpu := "-"
@@ -74,6 +74,6 @@ func (p *page) plans(list plans.Table) {
 			gpu = fmt.Sprintf("%d x %s", row.GPUs, row.GPUModel)
 		}
 		p.row(row.Name, fmt.Sprintf("%.2f", row.CPU), fmt.Sprintf("%.1f GiB", row.MemoryGiB), fmt.Sprintf("%d GB %s", row.DiskGB, row.DiskTier),
-			gpu, pricing.Hourly(row.PerHour), pricing.Total(row.PerMonth), row.Stock)
+			gpu, pricing.Hourly(row.PerHour), pricing.Total(row.PerMonth), row.Availability)
 	}
 }

@@ -52,7 +52,7 @@ With no file, show what rebalancing and consolidation would do. Nothing is chang
 			return failure{err}
 		}
 		failed := result.Incomplete || len(result.OverQuota) > 0 || exitCode && result.Replaced() > 0
-		return withFindings(failed, output.print(cmd, result, func(p *page) { p.preview(result) }))
+		return withFindings(failed, output.print(cmd, result, func(p *textOutput) { p.preview(result) }))
 	}
 	return cmd
 }
@@ -78,7 +78,7 @@ func readEdits(cmd *cobra.Command, paths []string) (validate.Edits, error) {
 	return edits, asFailure(err)
 }
 
-func (p *page) preview(result *preview.Preview) {
+func (p *textOutput) preview(result *preview.Preview) {
 	if len(result.Nodes) > 0 {
 		p.previewNodes(result)
 	}
@@ -104,7 +104,7 @@ func (p *page) preview(result *preview.Preview) {
 	}
 }
 
-func (p *page) previewNodes(result *preview.Preview) {
+func (p *textOutput) previewNodes(result *preview.Preview) {
 	p.row("POOL", "NODE", "PLAN", "WHY")
 	for _, node := range result.Nodes {
 		p.row(cmp.Or(node.Pool, "-"), node.Name, node.Plan, node.Cause)
@@ -141,7 +141,7 @@ func marksOf(workload forecast.Workload) []string {
 	return marks
 }
 
-func (p *page) previewSummary(result *preview.Preview) {
+func (p *textOutput) previewSummary(result *preview.Preview) {
 	if result.Replaced() == 0 {
 		p.line("No node would be replaced.")
 		return
@@ -157,7 +157,7 @@ func (p *page) previewSummary(result *preview.Preview) {
 	}
 }
 
-func (p *page) optIn(o *preview.OptIn) {
+func (p *textOutput) optIn(o *preview.OptIn) {
 	p.line("Not opted in: %s.", o.Saving())
 	p.line("To opt in: %s", o.Command())
 }

@@ -38,10 +38,10 @@ func savingsCommand() *cobra.Command {
 			return err
 		}
 		if !manifests {
-			return output.print(cmd, result, func(p *page) { p.savings(result) })
+			return output.print(cmd, result, func(p *textOutput) { p.savings(result) })
 		}
 		for _, warning := range result.Warnings {
-			say(cmd, "Warning: %s", warning)
+			printNotice(cmd, "Warning: %s", warning)
 		}
 		text, err := result.Manifests()
 		if err == nil {
@@ -74,7 +74,7 @@ func compare(cmd *cobra.Command, cluster *connection.Cluster, prices *priceFlags
 	return result, asFailure(err)
 }
 
-func (p *page) savings(s *savings.Savings) {
+func (p *textOutput) savings(s *savings.Savings) {
 	p.fleet("TODAY", s.Today, s.Currency)
 	p.fleet("WITH KARPENTER", s.After, s.Currency)
 	if s.Saves {
@@ -94,7 +94,7 @@ func (p *page) savings(s *savings.Savings) {
 	}
 }
 
-func (p *page) fleet(title string, f savings.Fleet, currency string) {
+func (p *textOutput) fleet(title string, f savings.Fleet, currency string) {
 	p.row(title, "PLAN", "NODES", currency+"/HOUR", currency+"/MONTH")
 	nodes := 0
 	for _, row := range f.Nodes {

@@ -39,8 +39,8 @@ func smokeTestCommand() *cobra.Command {
 		}
 		config.UpCloud = upCloud.client
 		config.Owner = server.Owner{Cluster: upCloud.settings.ClusterID}
-		config.Progress = func(format string, args ...any) { say(cmd, format, args...) }
-		config.Market, err = dependencies.OpenMarket(cmd.Context(), upCloud.source())
+		config.Progress = func(format string, args ...any) { printNotice(cmd, format, args...) }
+		config.Market, err = dependencies.ReadPrices(cmd.Context(), upCloud.source())
 		if err != nil {
 			return failure{err}
 		}
@@ -48,19 +48,19 @@ func smokeTestCommand() *cobra.Command {
 		if err != nil {
 			return failure{err}
 		}
-		say(cmd, "This creates one %s server through the temporary NodePool %s, and a %d GB volume. They cost %s, and one full hour is billed.",
+		printNotice(cmd, "This creates one %s server through the temporary NodePool %s, and a %d GB volume. They cost %s, and one full hour is billed.",
 			test.Offer.Plan.Name, test.Name(), smoketest.VolumeGB, test.Price().Format(config.Market.Currency()))
 		if err := confirm(cmd, yes, "Continue?"); err != nil {
 			return err
 		}
 		report, err := test.Run(cmd.Context())
-		printErr := output.print(cmd, report, func(p *page) { p.smokeReport(cmd.Root().Annotations[versionKey], report) })
+		printErr := output.print(cmd, report, func(p *textOutput) { p.smokeReport(cmd.Root().Annotations[versionKey], report) })
 		return withFindings(report.Assumptions.AnyFailed(), cmp.Or(asFailure(err), printErr))
 	}
 	return cmd
 }
 
-func (p *page) smokeReport(version string, report smoketest.Report) {
+func (p *textOutput) smokeReport(version string, report smoketest.Report) {
 	p.line("karpenter-upcloud %s, Kubernetes %s, %s in %s", version, report.Kubernetes, report.Plan, report.Zone)
 	p.line("")
 	for _, phase := range report.Phases {

@@ -12,8 +12,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/cleanup"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/status"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
@@ -58,7 +58,7 @@ func statusCommand() *cobra.Command {
 			if !watch {
 				return asFailure(err)
 			} else if err != nil && ctx.Err() == nil {
-				say(cmd, "%v", err)
+				printNotice(cmd, "%v", err)
 			}
 			select {
 			case <-ctx.Done():
@@ -89,19 +89,19 @@ func (s *slowStatus) refresh(cmd *cobra.Command, upCloud *upcloudFlags, cluster 
 	s.optIn, err = preview.FindOptIn(cmd.Context(), upCloud.previewConfig(cluster))
 	s.optInReadAt = time.Now()
 	if err != nil {
-		say(cmd, "What rebalancing would save is not shown: %v", err)
+		printNotice(cmd, "What rebalancing would save is not shown: %v", err)
 	}
 }
 
 // openForQuota returns nil, and prints the reason, if the quota cannot be shown.
-func openForQuota(cmd *cobra.Command, upCloud *upcloudFlags) *market.Market {
+func openForQuota(cmd *cobra.Command, upCloud *upcloudFlags) *prices.Source {
 	if upCloud.client == nil {
-		say(cmd, "Set UPCLOUD_TOKEN to see the quota, the currency, the servers that have no NodeClaim, and what rebalancing would save.")
+		printNotice(cmd, "Set UPCLOUD_TOKEN to see the quota, the currency, the servers that have no NodeClaim, and what rebalancing would save.")
 		return nil
 	}
-	m, err := dependencies.OpenMarket(cmd.Context(), upCloud.source())
+	m, err := dependencies.ReadPrices(cmd.Context(), upCloud.source())
 	if err != nil {
-		say(cmd, "The quota is not shown: %v", err)
+		printNotice(cmd, "The quota is not shown: %v", err)
 	}
 	return m
 }
@@ -113,22 +113,22 @@ func readOrphans(cmd *cobra.Command, upCloud *upcloudFlags, cluster *connection.
 		return nil
 	}
 	if id == "" {
-		say(cmd, "Set UPCLOUD_KUBERNETES_CLUSTER_ID to see the servers that have no NodeClaim, and what rebalancing would save.")
+		printNotice(cmd, "Set UPCLOUD_KUBERNETES_CLUSTER_ID to see the servers that have no NodeClaim, and what rebalancing would save.")
 		return nil
 	}
 	found, err := cleanup.InspectOrphans(cmd.Context(), cleanup.Config{ClusterID: id, Clusters: upCloud.client, Cleaner: dependencies.Cleaner(upCloud.client, id), Cluster: cluster})
 	if err != nil {
-		say(cmd, "Servers that have no NodeClaim are not shown: %v", err)
+		printNotice(cmd, "Servers that have no NodeClaim are not shown: %v", err)
 	}
 	return found.Rows
 }
 
-func showStatus(cmd *cobra.Command, output *format, cluster *connection.Cluster, m *market.Market, slow slowStatus, watch bool) error {
-	var limits quota.Room
+func showStatus(cmd *cobra.Command, output *format, cluster *connection.Cluster, m *prices.Source, slow slowStatus, watch bool) error {
+	var limits quota.Levels
 	var currency string
 	if m != nil {
 		m.Quota().Recheck(cmd.Context())
-		limits = m.Quota().Room()
+		limits = m.Quota().Levels()
 		currency = m.Currency()
 	}
 	o, err := status.Read(cmd.Context(), cluster, limits)
@@ -144,10 +144,10 @@ func showStatus(cmd *cobra.Command, output *format, cluster *connection.Cluster,
 	case watch && *output == "table" && isTerminal(cmd.OutOrStdout()):
 		_, _ = fmt.Fprint(cmd.OutOrStdout(), clearScreen)
 	}
-	return output.print(cmd, o, func(p *page) { p.overview(o) })
+	return output.print(cmd, o, func(p *textOutput) { p.overview(o) })
 }
 
-func (p *page) overview(o *status.Overview) {
+func (p *textOutput) overview(o *status.Overview) {
 	p.row("POOL", "NODE", "PLAN", "STATUS", "AGE", "PODS", "CPU", "MEMORY", cmp.Or(o.Currency, "PRICE")+"/HOUR", "PAID UNTIL", "NEXT")
 	pods := 0
 	for _, n := range o.Nodes {

@@ -49,14 +49,14 @@ func validateCommand() *cobra.Command {
 		for _, problem := range report.Problems {
 			count[problem.Severity]++
 		}
-		err = output.print(cmd, report, func(p *page) {
+		err = output.print(cmd, report, func(p *textOutput) {
 			for _, problem := range report.Problems {
 				p.row(problem.Severity, fmt.Sprintf("%s:%d %s", problem.File, problem.Line, strings.TrimSpace(problem.Object+" "+problem.Field)))
 				p.row("", problem.Message)
 				p.row("", "Fix: "+problem.Fix)
 			}
 		})
-		say(cmd, "%s checked: %s, %s.", counted(report.Checked, "document"), counted(count[manifest.Error], "error"), counted(count[manifest.Warning], "warning"))
+		printNotice(cmd, "%s checked: %s, %s.", counted(report.Checked, "document"), counted(count[manifest.Error], "error"), counted(count[manifest.Warning], "warning"))
 		return withFindings(count[manifest.Error] > 0 || strict && count[manifest.Warning] > 0, err)
 	}
 	return cmd

@@ -61,7 +61,7 @@ type Config struct {
 	Period billing.Period
 	// Ledger must be the Launcher's. If it or Breaker is nil, an empty one is used.
 	Ledger  *spending.Ledger
-	Breaker *spending.Breaker
+	Breaker *spending.CircuitBreaker
 }
 
 // CloudProvider implements Karpenter's interface of that name.
@@ -122,7 +122,7 @@ func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 	if err != nil {
 		return err
 	}
-	gone, err := p.config.Fleet.Terminate(p.config.Stories.Within(ctx, nodeclaim.RemovalSpan(claim)), member, drain)
+	gone, err := p.config.Fleet.Terminate(p.config.Stories.WithRootSpan(ctx, nodeclaim.RemovalSpan(claim)), member, drain)
 	if leftBehind, ok := errors.AsType[*fleet.LeftBehindError](err); ok {
 		// Keeping the NodeClaim would not delete the disk, and would use up the NodePool's disruption budget.
 		p.config.Recorder.Publish(diskLeftBehind(claim, leftBehind))

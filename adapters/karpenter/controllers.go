@@ -128,9 +128,9 @@ func (c Core) Controllers(
 		return nil, err
 	}
 	gate.Follow(queue)
-	judge := purchase.Judge{Clock: c.Clock, Client: kubeClient, Recorder: c.EventRecorder, Breaker: provider.instanceTypes.Breaker}
+	purchases := purchase.Tracker{Clock: c.Clock, Client: kubeClient, Recorder: c.EventRecorder, Breaker: provider.instanceTypes.Breaker}
 	podClient := movingpods.Client{Client: daemonsets.WithLimitRanges(kubeClient, c.GetAPIReader(), c.Clock), Clock: c.Clock, MayReadWorkloads: c.MayReadWorkloads}
-	all, planner, scheduler := c.replaceProvisioner(all, provisioning.SchedulerClient(podClient), judge, provider.instanceTypes, overlaid, cluster)
+	all, planner, scheduler := c.replaceProvisioner(all, provisioning.SchedulerClient(podClient), purchases, provider.instanceTypes, overlaid, cluster)
 	moves := &disruption.Moves{
 		Clock: c.Clock, Client: kubeClient, Recorder: c.EventRecorder, Meter: provider.config.Meter, Queue: queue, Planner: planner, Period: provider.config.Period,
 	}
@@ -138,7 +138,7 @@ func (c Core) Controllers(
 	all = append(all, moves)
 	coreMethods := coredisruption.NewMethods(c.Context, c.Clock, cluster, disruption.WithoutStoppedNodes(podClient), scheduler, overlaid, c.EventRecorder, queue)
 	methods := disruption.Methods(coreMethods, disruption.Config{
-		Clock: c.Clock, Client: kubeClient, Planner: planner, Judge: judge, Recorder: c.EventRecorder, Snapshots: snapshots, CircuitBreaker: breaker,
+		Clock: c.Clock, Client: kubeClient, Planner: planner, Judge: purchases, Recorder: c.EventRecorder, Snapshots: snapshots, CircuitBreaker: breaker,
 		Moves: moves, BillingPeriod: disruptionOptions.Period, TTL: disruptionOptions.TTL, Teardowns: provider.config.Fleet.TeardownTimes(),
 	})
 	// The disruption controller needs a ClusterCost, and core keeps its own private. So every controller that uses one is given ours.
@@ -175,13 +175,13 @@ func (c Core) Controllers(
 		&leaving.Controller{Clock: c.Clock, Client: kubeClient, Cluster: cluster, Snapshots: snapshots, Breaker: breaker, Period: disruptionOptions.Period},
 		&daemonsetroom.Controller{Clock: c.Clock, Planner: planner, History: past},
 	)
-	return append(all, c.ownControllers(provider, judge, cluster, disruptionOptions.TTL)...), nil
+	return append(all, c.ownControllers(provider, purchases, cluster, disruptionOptions.TTL)...), nil
 }
 
 // replaceProvisioner replaces core's provisioner and every controller that triggers it, because core keeps its batcher private.
 // It also returns the scheduler that core's disruption methods simulate with.
 func (c Core) replaceProvisioner(
-	all []controller.Controller, kubeClient client.Client, judge purchase.Judge, instanceTypes *instancetype.Provider,
+	all []controller.Controller, kubeClient client.Client, purchases purchase.Tracker, instanceTypes *instancetype.Provider,
 	overlaid cloudprovider.CloudProvider, cluster *state.Cluster,
 ) (_ []controller.Controller, _ provisioning.Planner, forDisruption *coreprovisioning.Provisioner) {
 	// Core builds and uses this controller only if it handles DRA.
@@ -192,7 +192,7 @@ func (c Core) replaceProvisioner(
 		Client: kubeClient, Cluster: cluster, CloudProvider: overlaid, InstanceTypes: instanceTypes, Patcher: patcher,
 		Provisioner: coreprovisioning.NewProvisioner(kubeClient, c.EventRecorder, overlaid, cluster, c.Clock, devices, virtualPods),
 	}
-	own := provisioner.NewController(c.Clock, c.EventRecorder, planner, patcher, judge)
+	own := provisioner.NewController(c.Clock, c.EventRecorder, planner, patcher, purchases)
 	for i, each := range all {
 		switch each.(type) {
 		case *coreprovisioning.Provisioner:
@@ -212,14 +212,14 @@ func (c Core) replaceProvisioner(
 		disruption.WithoutUnschedulablePods(kubeClient, cluster), c.EventRecorder, overlaid, cluster, c.Clock, devices, virtualPods)
 }
 
-func (c Core) ownControllers(provider *CloudProvider, judge purchase.Judge, cluster *state.Cluster, claimTTL time.Duration) []controller.Controller {
+func (c Core) ownControllers(provider *CloudProvider, purchases purchase.Tracker, cluster *state.Cluster, claimTTL time.Duration) []controller.Controller {
 	kubeClient := c.GetClient()
 	own := []controller.Controller{
 		&pending.Controller{Client: kubeClient, Cluster: cluster, Recorder: c.EventRecorder, Diagnoser: provider.diagnoser(kubeClient), InstanceTypes: provider.instanceTypes},
 		&reservationrelease.Controller{Clock: c.Clock, Client: kubeClient, Cluster: cluster},
 		&driftevent.Controller{Client: kubeClient, Recorder: c.EventRecorder, InstanceTypes: provider.instanceTypes},
-		&wastedpurchase.Controller{Judge: judge, Ledger: provider.instanceTypes.Ledger},
-		&launchesallowed.Controller{Client: kubeClient, Recorder: c.EventRecorder, Judge: judge},
+		&wastedpurchase.Controller{Judge: purchases, Ledger: provider.instanceTypes.Ledger},
+		&launchesallowed.Controller{Client: kubeClient, Recorder: c.EventRecorder, Judge: purchases},
 	}
 	if options.FromContext(c.Context).FeatureGates.StaticCapacity {
 		own = append(own, &stalestate.Controller{Client: kubeClient, State: cluster.NodePoolState})

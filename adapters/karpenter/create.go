@@ -24,7 +24,7 @@ const createTimeout = 4 * time.Minute
 
 // Create returns as soon as the NodeClaim's server has an ID. It is safe to repeat.
 func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
-	ctx, cancel := context.WithTimeout(p.config.Stories.Within(ctx, nodeclaim.StartSpan(claim)), createTimeout)
+	ctx, cancel := context.WithTimeout(p.config.Stories.WithRootSpan(ctx, nodeclaim.StartSpan(claim)), createTimeout)
 	defer cancel()
 	spec, err := p.launchSpec(ctx, claim)
 	if err != nil {
@@ -35,7 +35,7 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		outcome, err = p.findOrCreate(ctx, spec)
 		return err
 	})
-	for _, refusal := range outcome.Refusals {
+	for _, refusal := range outcome.Rejections {
 		p.config.Recorder.Publish(createRejected(claim, refusal))
 	}
 	if err != nil {
@@ -45,9 +45,9 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 
 	launched := spec.Set.Offer(instancetype.PlanOfServer(outcome.Server))
 	log.FromContext(ctx).Info("launched server", "server", outcome.Server.ID, "plan", launched.Plan.Name)
-	p.config.Recorder.Publish(serverLaunched(claim, outcome, launched, spec.Set.Terms.Prices.Currency))
+	p.config.Recorder.Publish(serverLaunched(claim, outcome, launched, spec.Set.Inputs.Prices.Currency))
 	if outcome.Admission.Decision == spend.AllowedAsReplacement {
-		p.config.Recorder.Publish(spendLimitExceeded(claim, outcome.Admission.Shortfall, spec.Set.Terms.Prices.Currency))
+		p.config.Recorder.Publish(spendLimitExceeded(claim, outcome.Admission.Shortfall, spec.Set.Inputs.Prices.Currency))
 	}
 	created, err := spec.Launched(outcome.Result, launched)
 	if err != nil {

@@ -61,7 +61,7 @@ func newEnvironment(tb testing.TB, plans *upcloudtest.Catalog, poolRequirements 
 		Fleet:   testenv.Fleet(api, &testenv.Meter{}),
 		Launcher: launch.New(launch.Config{
 			Owner: testenv.Owner(), Servers: api, Attempts: &testenv.Attempts{}, Credentials: &testenv.Tokens{}, UserData: cloudinit.Renderer{},
-			Stock: known.UnavailableOfferings(), Quota: known.Quota(), Tracer: testenv.Tracer{},
+			Unavailable: known.UnavailableOfferings(), Quota: known.Quota(), Tracer: testenv.Tracer{},
 		}),
 	}
 	env.CloudProvider = karpenter.NewCloudProvider(env.config)

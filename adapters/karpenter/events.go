@@ -19,7 +19,7 @@ import (
 
 // serverLaunched says which plan was launched, at what price, and why that one.
 func serverLaunched(claim *karpv1.NodeClaim, outcome launchOutcome, launched offer.Offer, currency string) events.Event {
-	if outcome.Adopted {
+	if outcome.Found {
 		return kube.Normal(claim, "ServerAdopted", fmt.Sprintf("Found server %s (%s) from an earlier create request, so no other was created", outcome.Server.ID, launched.Plan.Name))
 	}
 	message := fmt.Sprintf("%s at %s (%s): %s", launched.Plan.Name, launched.Quote.Total().Format(currency), priceParts(launched), whyChosen(launched, outcome.candidates, currency))

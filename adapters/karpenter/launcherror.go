@@ -38,7 +38,7 @@ func retryError(err error) error {
 	reason := "LaunchFailed"
 	if kind, ok := errors.AsType[fault.Kind](err); ok {
 		reason = string(kind)
-	} else if errors.Is(err, launch.ErrUnsettled) {
+	} else if errors.Is(err, launch.ErrAwaitingServer) {
 		reason = "AwaitingEarlierOrder"
 	}
 	return cloudprovider.NewCreateError(err, reason, err.Error())

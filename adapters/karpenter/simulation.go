@@ -120,7 +120,7 @@ func (s *simulation) addNodes(ctx context.Context) error {
 // withQuota counts the public addresses of the nodes so far, and makes all other quota unlimited.
 func (s *simulation) withQuota(ctx context.Context) context.Context {
 	freed := quota.Amounts{}
-	for _, level := range s.instanceTypes.Availability(ctx).Room {
+	for _, level := range s.instanceTypes.Availability(ctx).Quota {
 		freed[level.Limit] = math.MaxInt32
 	}
 	if !s.planner.IgnoreAccountBounds {

@@ -42,14 +42,14 @@ func (t Tracer) root(ctx context.Context, lifecycle ports.RootSpan, options ...t
 	return trace.ContextWithSpan(ctx, span), span
 }
 
-// Within implements ports.LifecycleTracer. Its copy of the root span never ends, so it is never exported. Conclude exports the span.
-func (t Tracer) Within(ctx context.Context, lifecycle ports.RootSpan) context.Context {
+// WithRootSpan implements ports.LifecycleTracer. Its copy of the root span never ends, so it is never exported. Conclude exports the span.
+func (t Tracer) WithRootSpan(ctx context.Context, lifecycle ports.RootSpan) context.Context {
 	ctx, _ = t.root(ctx, lifecycle)
 	return ctx
 }
 
-// Conclude ends the root span, and implements ports.LifecycleTracer.
-func (t Tracer) Conclude(ctx context.Context, lifecycle ports.RootSpan, outcome ports.Outcome) {
+// EndRootSpan ends the root span, and implements ports.LifecycleTracer.
+func (t Tracer) EndRootSpan(ctx context.Context, lifecycle ports.RootSpan, outcome ports.Outcome) {
 	ctx, root := t.root(ctx, lifecycle, trace.WithTimestamp(outcome.From))
 	root.SetAttributes(attribute.String("karpenter.nodeclaim", lifecycle.Claim.Name), attribute.String("karpenter.nodepool", lifecycle.Claim.Pool))
 	for key, value := range outcome.Attributes {

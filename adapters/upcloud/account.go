@@ -68,7 +68,7 @@ func toAmounts(wire map[string]any) (_ quota.Amounts, unreadable []quota.Limit) 
 	amounts := quota.Amounts{}
 	for _, name := range slices.Sorted(maps.Keys(wire)) {
 		limit := quota.Limit(name)
-		if wire[name] == nil || !limit.BindsServers() {
+		if wire[name] == nil || !limit.AppliesToServers() {
 			continue
 		}
 		amount, err := strconv.ParseFloat(fmt.Sprint(wire[name]), 64)

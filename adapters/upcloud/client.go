@@ -21,8 +21,8 @@ import (
 const (
 	// callTimeout covers a call with all its retries.
 	callTimeout = 60 * time.Second
-	// maxAnswerBytes is eight times the largest known response, the prices of all zones.
-	maxAnswerBytes = 16 << 20
+	// maxResponseBytes is eight times the largest known response, the prices of all zones.
+	maxResponseBytes = 16 << 20
 )
 
 // Config is what a Client needs.
@@ -144,12 +144,12 @@ func (c *Client) do(ctx context.Context, op operation, accept func(body []byte) 
 }
 
 func receive(response *http.Response, accept func(body []byte) error) *fault.Error {
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes+1))
 	switch {
 	case err != nil:
 		return &fault.Error{Kind: fault.Outage, Detail: "the response was truncated: " + err.Error()}
-	case len(body) > maxAnswerBytes:
-		return &fault.Error{Kind: fault.Outage, Detail: "the response is larger than " + strconv.Itoa(maxAnswerBytes>>20) + " MiB"}
+	case len(body) > maxResponseBytes:
+		return &fault.Error{Kind: fault.Outage, Detail: "the response is larger than " + strconv.Itoa(maxResponseBytes>>20) + " MiB"}
 	case response.StatusCode >= http.StatusMultipleChoices:
 		return responseError(response.StatusCode, body)
 	}

@@ -88,9 +88,9 @@ func TestAnUnreadableLimitIsNotTakenForNoLimit(t *testing.T) {
 		Limits: quota.Amounts{quota.Cores: 100}, Used: quota.Amounts{quota.Cores: 4}, Unreadable: []quota.Limit{quota.Memory, quota.GPUs}, CreditCents: new(12.5), Trial: true,
 	}, account)
 	assert.Len(t, client.Unreadable(), 2)
-	_, lacking := account.OrLast(quota.Account{Limits: quota.Amounts{quota.Memory: 1024}}).Room(nil, nil).Lacks(quota.Amounts{quota.Memory: 2048})
+	_, lacking := account.OrLast(quota.Account{Limits: quota.Amounts{quota.Memory: 1024}}).Levels(nil, nil).Lacks(quota.Amounts{quota.Memory: 2048})
 	assert.True(t, lacking, "the last known limit still holds")
-	_, lacking = account.Room(nil, quota.Amounts{quota.Memory: 1}).Lacks(quota.Amounts{quota.Memory: 2048})
+	_, lacking = account.Levels(nil, quota.Amounts{quota.Memory: 1}).Lacks(quota.Amounts{quota.Memory: 2048})
 	assert.True(t, lacking, "a reserve cannot be kept of an unknown limit")
 }
 

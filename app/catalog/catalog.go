@@ -36,13 +36,13 @@ type Config struct {
 	Endpoint  string
 	Clusters  ports.Clusters
 	Templates ports.Templates
-	PriceBook ports.PriceBook
+	PriceBook ports.Prices
 	GPUStock  ports.GPUStock
 	DNS       ports.ClusterDNS
 	Tracer    ports.Tracer
 	// Quota and Stock (the unavailable offerings) are refreshed with the rest.
-	Quota *Quota
-	Stock *UnavailableOfferings
+	Quota       *Quota
+	Unavailable *UnavailableOfferings
 	// ClusterPlans and Omissions are optional.
 	ClusterPlans ports.ClusterPlans
 	Omissions    ports.Omissions
@@ -69,11 +69,11 @@ func (c *Catalog) Snapshot() *Snapshot { return c.current.Load() }
 func (c *Catalog) Quota() *Quota { return c.config.Quota }
 
 // UnavailableOfferings returns the plans that cannot be launched in the zone now.
-func (c *Catalog) UnavailableOfferings() *UnavailableOfferings { return c.config.Stock }
+func (c *Catalog) UnavailableOfferings() *UnavailableOfferings { return c.config.Unavailable }
 
 // Availability returns what quota and capacity allow now, with no I/O.
 func (c *Catalog) Availability() offer.Availability {
-	return offer.Availability{Waits: c.config.Stock.Waits(), Room: c.config.Quota.Room()}
+	return offer.Availability{BackOffs: c.config.Unavailable.Waits(), Quota: c.config.Quota.Levels()}
 }
 
 // RefreshIn is how long to wait before the next Refresh.
@@ -104,7 +104,7 @@ func (c *Catalog) Refresh(ctx context.Context) error {
 
 		next.Cluster.refresh(0, func() (cluster.Cluster, error) { return c.config.Clusters.GetCluster(ctx, c.config.ClusterID) })
 		if next.Cluster.Err != nil {
-			c.config.Stock.setSoldOut(nil)
+			c.config.Unavailable.setSoldOut(nil)
 			return next.Cluster.Err // The rest would fail the same way.
 		}
 		uks := next.Cluster.Value
@@ -115,14 +115,16 @@ func (c *Catalog) Refresh(ctx context.Context) error {
 			func() {
 				// If the call fails, no plan counts as sold out. A create request will show whether one is.
 				soldOut, _ := c.config.GPUStock.ListSoldOut(ctx, uks.Zone)
-				c.config.Stock.setSoldOut(soldOut)
+				c.config.Unavailable.setSoldOut(soldOut)
 			},
 			func() { next.DNS.refresh(0, func() (netip.Addr, error) { return c.config.DNS.Address(ctx) }) },
 			func() {
 				next.Templates.refresh(templatesMaxAge(uks, next.Templates.Value), func() ([]cluster.Template, error) { return c.templates(ctx, uks) })
 			},
 			func() { c.refreshNodeLimit(ctx, &next) },
-			func() { next.Market.refresh(slowMaxAge, func() (Market, error) { return c.market(ctx, uks.Zone) }) },
+			func() {
+				next.PriceList.refresh(slowMaxAge, func() (PriceList, error) { return c.priceList(ctx, uks.Zone) })
+			},
 			func() {
 				next.Network.refresh(slowMaxAge, func() (cluster.Network, error) { return c.config.Clusters.GetNetwork(ctx, uks.NetworkID) })
 			},
@@ -133,7 +135,7 @@ func (c *Catalog) Refresh(ctx context.Context) error {
 			reads.Go(read)
 		}
 		reads.Wait()
-		return errors.Join(next.DNS.Err, next.Templates.Err, next.Market.Err, next.Network.Err, next.ControlPlane.Err, quotaErr)
+		return errors.Join(next.DNS.Err, next.Templates.Err, next.PriceList.Err, next.Network.Err, next.ControlPlane.Err, quotaErr)
 	})
 }
 
@@ -202,21 +204,21 @@ func (c *Catalog) templates(ctx context.Context, uks cluster.Cluster) ([]cluster
 	return templates, nil
 }
 
-func (c *Catalog) market(ctx context.Context, zone string) (Market, error) {
+func (c *Catalog) priceList(ctx context.Context, zone string) (PriceList, error) {
 	plans, err := c.config.PriceBook.ListPlans(ctx)
 	if err != nil {
-		return Market{}, err
+		return PriceList{}, err
 	}
 	prices, err := c.config.PriceBook.GetPrices(ctx, zone)
 	if err != nil {
-		return Market{}, err
+		return PriceList{}, err
 	}
-	market := Market{Plans: plans, Prices: prices}
+	market := PriceList{Plans: plans, Prices: prices}
 	// UpCloud does not remove half of its plans at once, so such a response is incomplete.
 	now := market.pricedPlans()
-	before := c.Snapshot().Market.Value.pricedPlans()
+	before := c.Snapshot().PriceList.Value.pricedPlans()
 	if now == 0 || now < before/2 {
-		return Market{}, fmt.Errorf("UpCloud lists only %d plans with a price in %s; it listed %d before", now, zone, before)
+		return PriceList{}, fmt.Errorf("UpCloud lists only %d plans with a price in %s; it listed %d before", now, zone, before)
 	}
 	return market, nil
 }

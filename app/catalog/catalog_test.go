@@ -34,13 +34,13 @@ func TestAFailedOrPartialRefreshKeepsTheLastGoodPlansAndPrices(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			cloud, client := testenv.Cloud(t, upcloudtest.Config{})
 			c := testenv.Catalog(t, client)
-			before := c.Snapshot().Market.Value
+			before := c.Snapshot().PriceList.Value
 			injectFault(cloud)
 			time.Sleep(time.Hour)
 
 			require.Error(t, c.Refresh(t.Context()), name)
 
-			assert.Equal(t, before, c.Snapshot().Market.Value, name)
+			assert.Equal(t, before, c.Snapshot().PriceList.Value, name)
 			assert.NoError(t, c.Snapshot().MissingToOffer(), name)
 		})
 	}
@@ -65,14 +65,14 @@ func TestDataThatRarelyChangesIsReadLessOften(t *testing.T) {
 		cloud, client := testenv.Cloud(t, upcloudtest.Config{})
 		c := testenv.Catalog(t, client)
 		cloud.EditCatalog(func(c *upcloudtest.Catalog) { c.Plans = c.Plans[1:] })
-		before := len(c.Snapshot().Market.Value.Plans)
+		before := len(c.Snapshot().PriceList.Value.Plans)
 
 		for range 15 {
 			time.Sleep(c.RefreshIn())
 			require.NoError(t, c.Refresh(t.Context()))
 		}
 
-		assert.Len(t, c.Snapshot().Market.Value.Plans, before-1)
+		assert.Len(t, c.Snapshot().PriceList.Value.Plans, before-1)
 		assert.Len(t, cloud.Calls("getCluster"), 16)
 		assert.Len(t, cloud.Calls("listPrices"), 2)
 		assert.Len(t, cloud.Calls("listTemplates"), 2)
@@ -100,7 +100,7 @@ func TestDataThatWasNeverReadIsRetriedSoonAndReportsItsError(t *testing.T) {
 	dns.EXPECT().Address(mock.Anything).Return(netip.Addr{}, assert.AnError)
 	c := catalog.New(catalog.Config{
 		ClusterID: upcloudtest.ClusterID, Endpoint: "https://override", Clusters: client, Templates: client, PriceBook: client, DNS: dns, Tracer: testenv.Tracer{},
-		GPUStock: client, Quota: catalog.NewQuota(client, nil), Stock: &catalog.UnavailableOfferings{},
+		GPUStock: client, Quota: catalog.NewQuota(client, nil), Unavailable: &catalog.UnavailableOfferings{},
 	})
 
 	require.ErrorIs(t, c.Refresh(t.Context()), assert.AnError)

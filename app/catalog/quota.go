@@ -26,7 +26,7 @@ const (
 // since then, and what rejections have shown. It is safe for concurrent use.
 type Quota struct {
 	accounts ports.Accounts
-	reserve  quota.Amounts
+	keptFree quota.Amounts
 	// reading is held during a read. Recheck never waits for it.
 	reading sync.Mutex
 
@@ -56,7 +56,7 @@ type inferredLimit struct {
 
 // NewQuota returns a Quota that allows anything until its first Refresh.
 func NewQuota(accounts ports.Accounts, reserve quota.Amounts) *Quota {
-	return &Quota{accounts: accounts, reserve: reserve, reservations: map[string]reservation{}, inferred: map[quota.Limit]inferredLimit{}}
+	return &Quota{accounts: accounts, keptFree: reserve, reservations: map[string]reservation{}, inferred: map[quota.Limit]inferredLimit{}}
 }
 
 // Refresh reads limits and use. If the token may not read them, only rejections are used.
@@ -115,8 +115,8 @@ func (q *Quota) read(ctx context.Context) error {
 	return err
 }
 
-// Room returns the free quota of each limit, with no I/O.
-func (q *Quota) Room() quota.Room {
+// Levels returns the free quota of each limit, with no I/O.
+func (q *Quota) Levels() quota.Levels {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.freeQuota()
@@ -136,7 +136,7 @@ func (q *Quota) Account() quota.Account {
 	return q.account
 }
 
-func (q *Quota) freeQuota() quota.Room {
+func (q *Quota) freeQuota() quota.Levels {
 	reserved := quota.Amounts{}
 	inFlight := quota.Amounts{}
 	for _, r := range q.reservations {
@@ -147,17 +147,17 @@ func (q *Quota) freeQuota() quota.Room {
 			}
 		}
 	}
-	levels := q.account.Room(reserved, q.reserve)
+	levels := q.account.Levels(reserved, q.keptFree)
 	for limit, inferred := range q.inferred {
 		if inferred.wait.Active(time.Now()) {
-			levels = append(levels, quota.Level{Limit: limit, Allowed: inferred.free, Used: inFlight[limit], Learned: true})
+			levels = append(levels, quota.Level{Limit: limit, Allowed: inferred.free, Used: inFlight[limit], Inferred: true})
 		}
 	}
 	return levels
 }
 
-// Book reserves quota for a NodeClaim's create request, or says which limit is short. Settle or Cancel must follow.
-func (q *Quota) Book(claimUID string, need quota.Amounts) (shortfall quota.Shortfall, reserved bool) {
+// Reserve reserves quota for a NodeClaim's create request, or says which limit is short. Settle or Cancel must follow.
+func (q *Quota) Reserve(claimUID string, need quota.Amounts) (shortfall quota.Shortfall, reserved bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	delete(q.reservations, claimUID)
@@ -168,8 +168,8 @@ func (q *Quota) Book(claimUID string, need quota.Amounts) (shortfall quota.Short
 	return shortfall, !lacking
 }
 
-// Settle confirms a reservation, and keeps it until a reading that begins at countedFrom or later replaces it.
-func (q *Quota) Settle(claimUID string, countedFrom time.Time) {
+// Confirm confirms a reservation, and keeps it until a reading that begins at countedFrom or later replaces it.
+func (q *Quota) Confirm(claimUID string, countedFrom time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	need := q.reservations[claimUID].need

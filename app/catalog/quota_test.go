@@ -32,7 +32,7 @@ func TestRecheckReturnsWithTheNewLimitWhenUpCloudAnswersInTime(t *testing.T) {
 		q.Recheck(t.Context())
 		q.Recheck(t.Context())
 
-		assert.Equal(t, 8, q.Room()[0].Allowed)
+		assert.Equal(t, 8, q.Levels()[0].Allowed)
 	})
 }
 
@@ -50,7 +50,7 @@ func TestAHangingAPIDelaysManyRechecksByOneSecondInTotal(t *testing.T) {
 
 		time.Sleep(45 * time.Second)
 		q.Recheck(t.Context())
-		assert.Equal(t, 8, q.Room()[0].Allowed)
+		assert.Equal(t, 8, q.Levels()[0].Allowed)
 		accounts.AssertNumberOfCalls(t, "GetAccount", 1)
 	})
 }
@@ -67,6 +67,6 @@ func TestQuotaThatIsFreedDuringAReadIsReadAgain(t *testing.T) {
 
 		q.Recheck(t.Context())
 
-		assert.Equal(t, 9, q.Room()[0].Allowed)
+		assert.Equal(t, 9, q.Levels()[0].Allowed)
 	})
 }

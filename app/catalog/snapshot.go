@@ -15,25 +15,25 @@ import (
 
 // Snapshot is the catalog at one moment. It never changes, so its address can key a cache.
 type Snapshot struct {
-	Cluster      Fact[cluster.Cluster]
-	ControlPlane Fact[cluster.ControlPlane]
-	Network      Fact[cluster.Network]
-	DNS          Fact[netip.Addr]
-	Templates    Fact[[]cluster.Template]
-	Market       Fact[Market]
+	Cluster      Cached[cluster.Cluster]
+	ControlPlane Cached[cluster.ControlPlane]
+	Network      Cached[cluster.Network]
+	DNS          Cached[netip.Addr]
+	Templates    Cached[[]cluster.Template]
+	PriceList    Cached[PriceList]
 
-	nodeLimits                     Fact[map[string]int]
+	nodeLimits                     Cached[map[string]int]
 	refreshedAt, nodeLimitsTriedAt time.Time
 }
 
-// Market is the plans together with their prices. Neither is replaced without the other.
-type Market struct {
+// PriceList is the plans together with their prices. Neither is replaced without the other.
+type PriceList struct {
 	Plans  []plan.Plan
 	Prices pricing.List
 }
 
-// Fact is a cached value: the last successful result of a periodic read.
-type Fact[T any] struct {
+// Cached is a cached value: the last successful result of a periodic read.
+type Cached[T any] struct {
 	Value T
 	// ReadAt is when Value was read. It is zero if no read has succeeded.
 	ReadAt time.Time
@@ -42,10 +42,10 @@ type Fact[T any] struct {
 }
 
 // Known reports whether there is a value, however old.
-func (f Fact[T]) Known() bool { return !f.ReadAt.IsZero() }
+func (f Cached[T]) Known() bool { return !f.ReadAt.IsZero() }
 
 // Missing says why there is no value, or nil if there is one.
-func (f Fact[T]) Missing(what string) error {
+func (f Cached[T]) Missing(what string) error {
 	switch {
 	case f.Known():
 		return nil
@@ -56,7 +56,7 @@ func (f Fact[T]) Missing(what string) error {
 }
 
 // refresh reads the value if it is older than maxAge. A failure keeps the old one.
-func (f *Fact[T]) refresh(maxAge time.Duration, read func() (T, error)) {
+func (f *Cached[T]) refresh(maxAge time.Duration, read func() (T, error)) {
 	if f.Known() && f.Err == nil && time.Since(f.ReadAt) < maxAge {
 		return
 	}
@@ -70,7 +70,7 @@ func (f *Fact[T]) refresh(maxAge time.Duration, read func() (T, error)) {
 
 // MissingToOffer reports data that offers need and that has not been read yet.
 func (s *Snapshot) MissingToOffer() error {
-	return cmp.Or(s.Cluster.Missing("the cluster"), s.Market.Missing("plans and prices"))
+	return cmp.Or(s.Cluster.Missing("the cluster"), s.PriceList.Missing("plans and prices"))
 }
 
 // MissingToJoin reports data that a new node needs to join and that has not been read yet.
@@ -82,7 +82,7 @@ func (s *Snapshot) complete() bool {
 	return s.MissingToOffer() == nil && s.MissingToJoin() == nil && s.Templates.Known()
 }
 
-func (m Market) pricedPlans() (count int) {
+func (m PriceList) pricedPlans() (count int) {
 	for _, p := range m.Plans {
 		if m.Prices.Plans[p.Name] > 0 {
 			count++

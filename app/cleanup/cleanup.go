@@ -25,7 +25,7 @@ type Config struct {
 	Fleet     *fleet.Fleet
 	Servers   ports.Servers
 	Disks     ports.Disks
-	PriceBook ports.PriceBook
+	PriceBook ports.Prices
 }
 
 // Cleaner cleans up after one cluster.
@@ -90,7 +90,7 @@ func (c *Cleaner) FindOrphans(ctx context.Context, readClaims func(context.Conte
 
 // ClusterHasNodeGroups distinguishes a deleted cluster from one that the token cannot see.
 func (c *Cleaner) ClusterHasNodeGroups(ctx context.Context) (bool, error) {
-	members, err := c.config.Servers.ListServers(ctx, c.config.Owner.Members())
+	members, err := c.config.Servers.ListServers(ctx, c.config.Owner.ClusterLabels())
 	return slices.ContainsFunc(members, func(s server.Server) bool { return !c.config.Owner.Owns(s) }), err
 }
 

@@ -71,7 +71,7 @@ func TestCleanupPricesAndRemovesServersAndRootDisksButNoDataVolume(t *testing.T)
 func TestAFailedListingIsAnErrorAndMissingPricesAreNot(t *testing.T) {
 	inEnvironment(t, func(t *testing.T, env *environment) {
 		env.launch(t, "running")
-		prices := mocks.NewPriceBook(t)
+		prices := mocks.NewPrices(t)
 		prices.EXPECT().ListPlans(mock.Anything).Return(nil, fault.Outage)
 		prices.EXPECT().GetPrices(mock.Anything, "fi-hel2").Return(pricing.List{}, fault.Outage)
 		env.PriceBook = prices
@@ -109,7 +109,7 @@ func TestOnlyAServerThatKarpenterDoesNotOwnShowsThatNodeGroupsExist(t *testing.T
 			found, err := cleanup.New(env.Config).ClusterHasNodeGroups(t.Context())
 			require.NoError(t, err)
 			assert.Equal(t, want, found)
-			env.cloud.AddServer("node-group", testenv.Owner().Members())
+			env.cloud.AddServer("node-group", testenv.Owner().ClusterLabels())
 		}
 	})
 }

@@ -6,10 +6,10 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
-// Adopt takes over a NodeClaim's server, and returns it with its root disk. If another
+// TakeOver takes over a NodeClaim's server, and returns it with its root disk. If another
 // provider made the server, the disk is labelled first, so that it is deleted with the server.
 // The disk is the zero value if it cannot be distinguished from a data volume.
-func (f *Fleet) Adopt(ctx context.Context, m server.Member) (s server.Server, root server.Disk, err error) {
+func (f *Fleet) TakeOver(ctx context.Context, m server.Member) (s server.Server, root server.Disk, err error) {
 	err = f.config.Tracer.Trace(ctx, "adopt", attributes(m), func(ctx context.Context) error {
 		s, err = f.serverOf(ctx, m)
 		if err == nil {

@@ -43,7 +43,7 @@ func (k *kubernetes) Launched(context.Context) ([]ports.LaunchedClaim, error) {
 	return slices.DeleteFunc(slices.Clone(k.claims), func(c ports.LaunchedClaim) bool { return k.emptyCache || c.Server == "" }), nil
 }
 
-func (k *kubernetes) Roll(context.Context) (claims server.ClaimList, err error) {
+func (k *kubernetes) ListLive(context.Context) (claims server.ClaimList, err error) {
 	for _, claim := range k.claims {
 		claims = append(claims, claim.Member)
 	}

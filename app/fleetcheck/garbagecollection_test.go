@@ -30,7 +30,7 @@ func TestOnlyOrphansAreDeletedAndOnlyAfterTheGracePeriod(t *testing.T) {
 		require.Empty(t, env.touched())
 		env.run(2 * time.Minute)
 
-		assert.ElementsMatch(t, []string{"server", "disk", "node"}, env.meter.Counted(ports.Swept, "resource"))
+		assert.ElementsMatch(t, []string{"server", "disk", "node"}, env.meter.Counted(ports.OrphansDeleted, "resource"))
 		assert.Len(t, env.cloud.Servers(), 3)
 		assert.Len(t, env.cloud.Storages(), 4)
 		assert.Empty(t, env.cloud.Ledger(upcloudtest.VolumeDestroyed))

@@ -77,7 +77,7 @@ func TestLosingManyServersAtOnceHaltsInterruptionHandlingExceptForSpot(t *testin
 
 		assert.Equal(t, []string{"reclaimed", "reclaimed", "reclaimed"}, env.meter.Counted(ports.Interruptions, "cause"))
 		assert.Len(t, env.cloud.Servers(), 3)
-		assert.Contains(t, env.meter.Counted(ports.Alarms, "loop"), "interruption")
+		assert.Contains(t, env.meter.Counted(ports.SafetyStops, "loop"), "interruption")
 	})
 }
 

@@ -29,15 +29,15 @@ func (l *Launcher) Create(ctx context.Context, lookup Lookup, request Request) (
 		return Result{}, fmt.Errorf("%w: %w", ErrBlocked, &fault.Error{Kind: fault.NoCredential, Operation: "issue a join credential", Detail: err.Error()})
 	}
 	if launchpolicy.KeepsFailing(lookup.lastAttempt) {
-		l.config.Stock.MarkUnavailableIn(request.Scope, lookup.lastAttempt.Plan, backoff.CreateKeepsFailing)
+		l.config.Unavailable.MarkUnavailableIn(request.Scope, lookup.lastAttempt.Plan, backoff.CreateKeepsFailing)
 	}
 	c := &creation{Config: l.config, claim: lookup.claim, request: request, credential: credential, attempt: lookup.lastAttempt, earlier: lookup.lastAttempt}
 	answer := c.tryPlans(ctx)
 	for _, plan := range c.rejections.InvalidPlans(answer.outcome) {
-		c.Stock.MarkUnavailableIn(request.Scope, plan, backoff.Of(fault.Invalid))
+		c.Unavailable.MarkUnavailableIn(request.Scope, plan, backoff.Of(fault.Invalid))
 	}
 
-	result := Result{Refusals: c.refusals()}
+	result := Result{Rejections: c.refusals()}
 	switch answer.outcome {
 	case launchpolicy.Created:
 		result.Server = answer.server
@@ -66,8 +66,8 @@ type creation struct {
 	rejections       launchpolicy.Rejections
 }
 
-// answer is the result of one or more create requests.
-type answer struct {
+// createResult is the result of one or more create requests.
+type createResult struct {
 	outcome launchpolicy.Outcome
 	server  server.Server
 	err     error
@@ -75,10 +75,10 @@ type answer struct {
 	action launchpolicy.Action
 }
 
-func rejected(err error) answer { return answer{outcome: launchpolicy.Rejected, err: err} }
+func rejected(err error) createResult { return createResult{outcome: launchpolicy.Rejected, err: err} }
 
 // recordAndSend sends one create request, and only after the attempt is stored on the NodeClaim.
-func (c *creation) recordAndSend(ctx context.Context, candidate Candidate) answer {
+func (c *creation) recordAndSend(ctx context.Context, candidate Candidate) createResult {
 	userData, err := c.UserData.Render(c.request.node(c.claim, candidate, c.credential))
 	if err != nil {
 		return rejected(fmt.Errorf("writing the user data: %w", err))
@@ -102,12 +102,12 @@ func (c *creation) recordAndSend(ctx context.Context, candidate Candidate) answe
 	created, err := c.Servers.CreateServer(ctx, c.request.serverSpec(c.Owner, c.claim, candidate, userData))
 	outcome := launchpolicy.OutcomeOf(err)
 	if outcome == launchpolicy.Created {
-		return answer{outcome: outcome, server: created}
+		return createResult{outcome: outcome, server: created}
 	}
 	if outcome == launchpolicy.Rejected {
 		c.rejections = append(c.rejections, launchpolicy.Rejection{Plan: candidate.Plan.Name, Err: err})
 	}
-	return answer{outcome: outcome, err: err, action: launchpolicy.For(err).Action}
+	return createResult{outcome: outcome, err: err, action: launchpolicy.For(err).Action}
 }
 
 // undo releases the spend, revokes the token and removes the attempt. It is called only when no server can exist.

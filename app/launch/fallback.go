@@ -20,7 +20,7 @@ const (
 )
 
 // tryPlans goes through the candidates, cheapest first, for as long as the policy says so.
-func (c *creation) tryPlans(ctx context.Context) answer {
+func (c *creation) tryPlans(ctx context.Context) createResult {
 	var firstObstacle offer.Obstacle
 	for _, candidate := range c.request.Candidates {
 		if len(c.rejections.Plans()) == maxPlans {
@@ -30,12 +30,12 @@ func (c *creation) tryPlans(ctx context.Context) answer {
 		if err != nil {
 			return rejected(err)
 		}
-		if obstacle.Cause != "" {
+		if obstacle.Reason != "" {
 			firstObstacle = cmp.Or(firstObstacle, obstacle)
 			continue
 		}
 		answer := c.tryPlan(ctx, candidate)
-		c.settleQuota(candidate.Offer, answer)
+		c.confirmOrCancelQuota(candidate.Offer, answer)
 		if answer.action == launchpolicy.PauseNodeClass {
 			return rejected(fmt.Errorf("%w: %w", ErrBlocked, answer.err))
 		}
@@ -48,11 +48,11 @@ func (c *creation) tryPlans(ctx context.Context) answer {
 
 // reserve takes the quota and the spend that an offer needs, or neither.
 func (c *creation) reserve(ctx context.Context, o *offer.Offer) (offer.Obstacle, error) {
-	if obstacle := c.reserveQuota(o); obstacle.Cause != "" {
+	if obstacle := c.reserveQuota(o); obstacle.Reason != "" {
 		return obstacle, nil
 	}
 	obstacle, err := c.reserveSpend(ctx, o)
-	if err != nil || obstacle.Cause != "" {
+	if err != nil || obstacle.Reason != "" {
 		c.Quota.Cancel(c.claim.UID, "")
 	}
 	return obstacle, err
@@ -69,7 +69,7 @@ func (c *creation) noPlanLeft(firstObstacle offer.Obstacle) error {
 }
 
 // tryPlan repeats the request while UpCloud is busy with other creates.
-func (c *creation) tryPlan(ctx context.Context, candidate Candidate) answer {
+func (c *creation) tryPlan(ctx context.Context, candidate Candidate) createResult {
 	var wait backoff.Wait
 	for requests := 1; ; requests++ {
 		answer := c.recordAndSend(ctx, candidate)

@@ -16,7 +16,7 @@ import (
 )
 
 func TestALaunchSurvivesAnErrorOrACrashAroundEveryCall(t *testing.T) {
-	const lag = server.SettlingTime - time.Second
+	const lag = server.MaxListingDelay - time.Second
 	for name, arrange := range map[string]func(*upcloudtest.Cloud){
 		"plain":           func(*upcloudtest.Cloud) {},
 		"listings lag":    func(c *upcloudtest.Cloud) { c.SetListingLag(lag) },
@@ -44,7 +44,7 @@ func TestALaunchSurvivesAnErrorOrACrashAroundEveryCall(t *testing.T) {
 				for tries := 0; err != nil; tries++ {
 					require.Less(t, tries, 20, "still failing: %v", err)
 					if injector.Restart() {
-						env.Stock = &catalog.UnavailableOfferings{}
+						env.Unavailable = &catalog.UnavailableOfferings{}
 					} else if errors.Is(err, launch.ErrBlocked) || errors.Is(err, launch.ErrNoPlan) {
 						require.Empty(t, env.cloud.Servers(), "Karpenter deletes the NodeClaim after this error")
 					}

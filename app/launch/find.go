@@ -28,7 +28,7 @@ func (l *Launcher) Find(ctx context.Context, claim server.Claim) (Lookup, error)
 		return Lookup{}, err
 	}
 	// Read before the listing: only a listing that began after the settling time proves that there is no server.
-	unsettled := last.Unsettled(time.Now())
+	unsettled := last.ListingDelayLeft(time.Now())
 	servers, err := l.listServers(ctx, claim, last)
 	switch {
 	case err != nil && last.Began.IsZero() && ctx.Err() == nil:
@@ -39,8 +39,8 @@ func (l *Launcher) Find(ctx context.Context, claim server.Claim) (Lookup, error)
 	case len(servers) > 0:
 		return l.existingServer(ctx, claim, last, servers)
 	case unsettled > 0:
-		until := last.Began.Add(server.SettlingTime).UTC().Format(time.TimeOnly + " MST")
-		return Lookup{}, fmt.Errorf("%w; looking for it until %s before sending another", ErrUnsettled, until)
+		until := last.Began.Add(server.MaxListingDelay).UTC().Format(time.TimeOnly + " MST")
+		return Lookup{}, fmt.Errorf("%w; looking for it until %s before sending another", ErrAwaitingServer, until)
 	}
 	// If the server of that attempt appears later after all, it must not be able to join.
 	if err := l.config.Credentials.Revoke(ctx, last.TokenID); err != nil {
@@ -68,5 +68,5 @@ func (l *Launcher) existingServer(ctx context.Context, claim server.Claim, attem
 		return Lookup{}, err
 	}
 	disk, _ := l.config.Owner.RootDisk(detailed, claim)
-	return Lookup{Existing: &Result{Server: detailed, RootDisk: disk, Attempt: attempt, Adopted: true}}, nil
+	return Lookup{Existing: &Result{Server: detailed, RootDisk: disk, Attempt: attempt, Found: true}}, nil
 }

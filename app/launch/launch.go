@@ -21,8 +21,8 @@ import (
 const maxInFlight = 64
 
 var (
-	// ErrUnsettled means that an earlier create request may have made a server that is not listed yet.
-	ErrUnsettled = errors.New("an earlier create request may have made a server")
+	// ErrAwaitingServer means that an earlier create request may have made a server that is not listed yet.
+	ErrAwaitingServer = errors.New("an earlier create request may have made a server")
 	// ErrNoPlan means insufficient capacity: no plan that the NodeClaim allows is available now.
 	ErrNoPlan = errors.New("no plan that fits is available")
 	// ErrBlocked means that the NodeClaim has no server, and that every launch of its NodeClass would fail now.
@@ -36,10 +36,10 @@ type Config struct {
 	Attempts    ports.Attempts
 	Credentials ports.Credentials
 	UserData    ports.UserData
-	// Stock is the unavailable offerings.
-	Stock  *catalog.UnavailableOfferings
-	Quota  *catalog.Quota
-	Tracer ports.Tracer
+	// Unavailable is the unavailable offerings.
+	Unavailable *catalog.UnavailableOfferings
+	Quota       *catalog.Quota
+	Tracer      ports.Tracer
 	// Ledger enforces the spend limits. It may be nil.
 	Ledger *spending.Ledger
 }
@@ -50,10 +50,10 @@ type Result struct {
 	RootDisk server.Disk
 	// Attempt is the one that made the server.
 	Attempt server.Attempt
-	// Adopted is set if Find found the server, which an earlier launch made.
-	Adopted bool
-	// Refusals are the create requests that UpCloud rejected. They are set on failure too.
-	Refusals []Refusal
+	// Found is set if Find found the server, which an earlier launch made.
+	Found bool
+	// Rejections are the create requests that UpCloud rejected. They are set on failure too.
+	Rejections []Refusal
 	// Admission says whether the server was allowed to exceed a spend limit.
 	Admission spend.Admission
 }

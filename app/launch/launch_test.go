@@ -48,7 +48,7 @@ func newEnvironment(t *testing.T) *environment {
 	env.cloud, env.client = testenv.Cloud(t, upcloudtest.Config{})
 	env.Config = launch.Config{
 		Owner: testenv.Owner(), Servers: env.client, Attempts: &testenv.Attempts{}, Credentials: env.tokens,
-		UserData: cloudinit.Renderer{}, Stock: &catalog.UnavailableOfferings{}, Quota: catalog.NewQuota(env.client, nil), Tracer: testenv.Tracer{},
+		UserData: cloudinit.Renderer{}, Unavailable: &catalog.UnavailableOfferings{}, Quota: catalog.NewQuota(env.client, nil), Tracer: testenv.Tracer{},
 	}
 	return env
 }
@@ -105,7 +105,7 @@ func TestALaunchTakesTwoCallsAndARepeatFindsItsServer(t *testing.T) {
 		again, err := env.launch(t)
 
 		require.NoError(t, err)
-		assert.True(t, again.Adopted)
+		assert.True(t, again.Found)
 		assert.Equal(t, []any{first.Server.ID, first.RootDisk, first.Attempt}, []any{again.Server.ID, again.RootDisk, again.Attempt})
 		assert.Equal(t, []string{first.Attempt.TokenID}, env.tokens.Live())
 	})
@@ -129,7 +129,7 @@ func TestCreateRefusesALookupThatDidNotProveTheServerAbsent(t *testing.T) {
 
 func TestAfterALostReplyNoSecondServerIsCreatedWhileTheListingLags(t *testing.T) {
 	inEnvironment(t, func(t *testing.T, env *environment) {
-		env.cloud.SetListingLag(server.SettlingTime - time.Second)
+		env.cloud.SetListingLag(server.MaxListingDelay - time.Second)
 		env.cloud.Inject(upcloudtest.Fault{Operation: "createServer", Drop: true, AfterEffect: true, Times: 1})
 		_, err := env.launch(t)
 		require.ErrorIs(t, err, fault.Outage)
@@ -137,13 +137,13 @@ func TestAfterALostReplyNoSecondServerIsCreatedWhileTheListingLags(t *testing.T)
 		for range 88 {
 			time.Sleep(time.Second)
 			_, err = env.launch(t)
-			require.ErrorIs(t, err, launch.ErrUnsettled)
+			require.ErrorIs(t, err, launch.ErrAwaitingServer)
 		}
 		time.Sleep(time.Second)
 		result, err := env.launch(t)
 
 		require.NoError(t, err)
-		assert.True(t, result.Adopted)
+		assert.True(t, result.Found)
 		assert.Len(t, env.cloud.Servers(), 1)
 	})
 }
@@ -153,7 +153,7 @@ func TestALostCreateRequestIsSentAgainAfterTheSettlingTime(t *testing.T) {
 		env.cloud.Inject(upcloudtest.Fault{Operation: "createServer", Status: 500, Code: "GENERAL_FAILURE", Times: 1})
 		_, err := env.launch(t)
 		require.Error(t, err)
-		time.Sleep(server.SettlingTime)
+		time.Sleep(server.MaxListingDelay)
 
 		result, err := env.launch(t)
 
@@ -171,9 +171,9 @@ func TestASoldOutPlanIsSkippedAndUnavailableForAWhile(t *testing.T) {
 
 		require.NoError(t, err)
 		assert.Equal(t, plans[1], result.Server.Plan)
-		assert.Equal(t, plans[:1], slices.Sorted(maps.Keys(env.Stock.Waits())))
+		assert.Equal(t, plans[:1], slices.Sorted(maps.Keys(env.Unavailable.Waits())))
 		time.Sleep(3 * time.Minute)
-		assert.Empty(t, slices.Sorted(maps.Keys(env.Stock.Waits())))
+		assert.Empty(t, slices.Sorted(maps.Keys(env.Unavailable.Waits())))
 	})
 }
 
@@ -199,11 +199,11 @@ func TestInvalidRequestsMakeAPlanUnavailableOnlyIfAnotherPlanWorks(t *testing.T)
 		_, err := env.launch(t)
 		require.ErrorIs(t, err, launch.ErrBlocked)
 		env.assertNothingRemains(t)
-		assert.Empty(t, slices.Sorted(maps.Keys(env.Stock.Waits())))
+		assert.Empty(t, slices.Sorted(maps.Keys(env.Unavailable.Waits())))
 
 		_, err = env.launch(t)
 		require.NoError(t, err)
-		assert.Equal(t, plans[:1], slices.Sorted(maps.Keys(env.Stock.Waits())))
+		assert.Equal(t, plans[:1], slices.Sorted(maps.Keys(env.Unavailable.Waits())))
 	})
 }
 
@@ -215,7 +215,7 @@ func TestOneInvalidRequestDoesNotBlockTheNodeClass(t *testing.T) {
 		}
 		_, err := env.launch(t)
 		require.ErrorIs(t, err, launch.ErrNoPlan)
-		assert.Contains(t, slices.Sorted(maps.Keys(env.Stock.Waits())), plans[0])
+		assert.Contains(t, slices.Sorted(maps.Keys(env.Unavailable.Waits())), plans[0])
 	})
 }
 

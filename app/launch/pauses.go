@@ -80,10 +80,10 @@ func (p *Pauses) Active(class ClassVersion) (Pause, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	history := p.histories[class]
-	if !history.Pause.Active(time.Now()) {
+	if !history.Wait.Active(time.Now()) {
 		return Pause{}, false
 	}
-	return Pause{Wait: history.Pause, Message: history.Message}, true
+	return Pause{Wait: history.Wait, Message: history.Message}, true
 }
 
 // dropExpired also removes the histories of deleted and edited NodeClasses.
@@ -92,7 +92,7 @@ func (p *Pauses) dropExpired() {
 }
 
 func (p *Pauses) signalIfPaused(class ClassVersion) {
-	if !p.histories[class].Pause.Active(time.Now()) {
+	if !p.histories[class].Wait.Active(time.Now()) {
 		return
 	}
 	select {

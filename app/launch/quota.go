@@ -12,27 +12,27 @@ import (
 // reserveQuota reserves the quota for an offer, or says why the offer is unavailable.
 // It reads the unavailable offerings again, because another launch may just have been rejected.
 func (c *creation) reserveQuota(o *offer.Offer) offer.Obstacle {
-	if obstacle := (offer.Availability{Waits: c.Stock.WaitsIn(c.request.Scope)}).Obstacle(o); obstacle.Cause != "" {
+	if obstacle := (offer.Availability{BackOffs: c.Unavailable.WaitsIn(c.request.Scope)}).Obstacle(o); obstacle.Reason != "" {
 		return obstacle
 	}
-	shortfall, reserved := c.Quota.Book(c.claim.UID, o.Need)
+	shortfall, reserved := c.Quota.Reserve(c.claim.UID, o.Need)
 	if !reserved {
 		return offer.OverQuota(o, shortfall)
 	}
 	return offer.Obstacle{}
 }
 
-// settleQuota keeps the reservation if a server exists or may exist. Otherwise it releases it, and remembers the rejection.
-func (c *creation) settleQuota(o offer.Offer, answer answer) {
+// confirmOrCancelQuota keeps the reservation if a server exists or may exist. Otherwise it releases it, and remembers the rejection.
+func (c *creation) confirmOrCancelQuota(o offer.Offer, answer createResult) {
 	switch answer.outcome {
 	case launchpolicy.Created:
-		c.Quota.Settle(c.claim.UID, time.Now())
+		c.Quota.Confirm(c.claim.UID, time.Now())
 	case launchpolicy.Unknown:
-		c.Quota.Settle(c.claim.UID, c.attempt.Began.Add(server.SettlingTime))
+		c.Quota.Confirm(c.claim.UID, c.attempt.Began.Add(server.MaxListingDelay))
 	case launchpolicy.Rejected:
 		c.Quota.Cancel(c.claim.UID, launchpolicy.ExceededLimit(answer.err))
 		if launchpolicy.MakesPlanUnavailable(answer.err, o.Need) {
-			c.Stock.MarkUnavailable(o.Plan.Name, backoff.Of(answer.err))
+			c.Unavailable.MarkUnavailable(o.Plan.Name, backoff.Of(answer.err))
 		}
 	}
 }

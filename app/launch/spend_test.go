@@ -46,7 +46,7 @@ func TestALaunchTakesAPlanWithinTheSpendLimitOrNone(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, bought[0], result.Server.Plan)
 			assert.True(t, result.Server.NeverJoined())
-			assert.Equal(t, limit, env.Ledger.Room(r.SpendLimits)[0].Used)
+			assert.Equal(t, limit, env.Ledger.Levels(r.SpendLimits)[0].Used)
 		})
 	}
 }
@@ -59,15 +59,15 @@ func TestAPlanThatKeepsFailingIsBackedOffForItsNodeClassOnly(t *testing.T) {
 		for range 2 {
 			_, err := env.launchWith(t, r)
 			require.ErrorIs(t, err, fault.Outage)
-			time.Sleep(server.SettlingTime)
+			time.Sleep(server.MaxListingDelay)
 		}
 
 		result, err := env.launchWith(t, r)
 
 		require.NoError(t, err)
 		assert.Equal(t, plans[1], result.Server.Plan)
-		assert.Contains(t, env.Stock.WaitsIn("mine"), plans[0])
-		assert.Empty(t, env.Stock.WaitsIn("other"))
+		assert.Contains(t, env.Unavailable.WaitsIn("mine"), plans[0])
+		assert.Empty(t, env.Unavailable.WaitsIn("other"))
 	})
 }
 
@@ -86,8 +86,8 @@ func TestOnlyARejectionThatPointsToThePlanCountsForEveryNodeClass(t *testing.T) 
 			_, err := env.launchWith(t, r)
 
 			require.NoError(t, err)
-			assert.Contains(t, env.Stock.WaitsIn("mine"), plans[0])
-			assert.Equal(t, isShared, len(env.Stock.WaitsIn("other")) > 0, rejection.Code)
+			assert.Contains(t, env.Unavailable.WaitsIn("mine"), plans[0])
+			assert.Equal(t, isShared, len(env.Unavailable.WaitsIn("other")) > 0, rejection.Code)
 		})
 	}
 }

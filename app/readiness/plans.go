@@ -18,7 +18,7 @@ func (r *Report) checkPlans(known *catalog.Snapshot, spec nodeclass.Spec) *Probl
 	if err := known.MissingToOffer(); err != nil {
 		return notDiscovered(err)
 	}
-	market := known.Market.Value
+	market := known.PriceList.Value
 	families := familiesOf(market.Plans)
 	for _, family := range spec.Filter.Families {
 		if !slices.Contains(families, family) {
@@ -29,21 +29,21 @@ func (r *Report) checkPlans(known *catalog.Snapshot, spec nodeclass.Spec) *Probl
 	}
 
 	// Plans are counted for the widest possible NodePool, one that names every family.
-	terms := offer.Terms{
-		Class: spec, Asks: plan.Requirements{Families: families}, Cluster: r.Cluster,
+	inputs := offer.Inputs{
+		Class: spec, Requirements: plan.Requirements{Families: families}, Cluster: r.Cluster,
 		Template: r.Resolved.Template, GPUTemplate: r.Resolved.GPUTemplate, Prices: market.Prices,
 	}
 	excluded := map[plan.Exclusion]int{}
 	preferredIsOffered := false
 	anyMeetsStorage := false
 	for _, p := range market.Plans {
-		o := terms.Offer(p)
+		o := inputs.Offer(p)
 		r.Offers = append(r.Offers, o)
 		if o.Excluded != "" {
 			excluded[o.Excluded]++
 			continue
 		}
-		anyMeetsStorage = anyMeetsStorage || spec.Storage.With(terms.Template).Satisfies(o.Disk)
+		anyMeetsStorage = anyMeetsStorage || spec.Storage.With(inputs.Template).Satisfies(o.Disk)
 		r.PlanCount++
 		preferredIsOffered = preferredIsOffered || p.Name == spec.PreferredPlan
 	}
@@ -59,7 +59,7 @@ func (r *Report) checkPlans(known *catalog.Snapshot, spec nodeclass.Spec) *Probl
 			Fix:   "lower it, or allow CLOUDNATIVE",
 		})
 	}
-	r.warnOfLostPlans(terms, market)
+	r.warnOfLostPlans(inputs, market)
 	if spec.PreferredPlan != "" && !preferredIsOffered {
 		r.warn(PlansCheck, advice.Problem{
 			Field: "spec.plan",
@@ -71,11 +71,11 @@ func (r *Report) checkPlans(known *catalog.Snapshot, spec nodeclass.Spec) *Probl
 }
 
 // warnOfLostPlans warns of each setting that rules out cheap plans as a side effect. The plan filter does so on purpose.
-func (r *Report) warnOfLostPlans(terms offer.Terms, market catalog.Market) {
-	terms.Asks = plan.Requirements{}
+func (r *Report) warnOfLostPlans(inputs offer.Inputs, market catalog.PriceList) {
+	inputs.Requirements = plan.Requirements{}
 	offers := make([]offer.Offer, len(market.Plans))
 	for i, p := range market.Plans {
-		offers[i] = terms.Offer(p)
+		offers[i] = inputs.Offer(p)
 	}
 	for _, setting := range []struct {
 		reason     plan.Exclusion
@@ -84,7 +84,7 @@ func (r *Report) warnOfLostPlans(terms offer.Terms, market catalog.Market) {
 		{offer.DiskBelowRequest, "spec.storage", "lower or remove it or, if the price is intended, leave those plans out with spec.planFilter.families"},
 		{offer.DiskBelowTemplate, "spec.templateUUID", "use a smaller template or, if the price is intended, leave those plans out with spec.planFilter.families"},
 		{offer.DiskOfAnotherTier, "spec.templateUUID", "make the template from a disk of their tier or, if the price is intended, leave those plans out with spec.planFilter.families"},
-		{offer.NoRoom, "spec.kubelet", "lower the reserves"},
+		{offer.NoAllocatable, "spec.kubelet", "lower the reserves"},
 	} {
 		losses := offer.Losses(offers, setting.reason)
 		if len(losses) == 0 {

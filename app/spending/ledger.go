@@ -49,11 +49,11 @@ func NewLedger(config LedgerConfig) *Ledger {
 // ClusterLimit is the limit that applies to every NodePool.
 func (l *Ledger) ClusterLimit() spend.Limit { return l.config.Limit }
 
-// Room returns the use of the limits, with no I/O.
-func (l *Ledger) Room(limits spend.Limits) spend.Room {
+// Levels returns the use of the limits, with no I/O.
+func (l *Ledger) Levels(limits spend.Limits) spend.Levels {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.ledger.Room(limits, time.Now())
+	return l.ledger.Levels(limits, time.Now())
 }
 
 // CheckAll decides on launches that are made together, and changes nothing. It returns the first refusal, if there is one.
@@ -119,10 +119,10 @@ func (l *Ledger) estimate(name string) pricing.Rate {
 		return 0
 	}
 	known := l.config.Catalog.Snapshot()
-	market := known.Market.Value
+	market := known.PriceList.Value
 	i := slices.IndexFunc(market.Plans, func(p plan.Plan) bool { return p.Name == name })
 	if i < 0 {
 		return 0
 	}
-	return offer.Terms{Cluster: known.Cluster.Value, Prices: market.Prices}.Offer(market.Plans[i]).Quote.Total()
+	return offer.Inputs{Cluster: known.Cluster.Value, Prices: market.Prices}.Offer(market.Plans[i]).Quote.Total()
 }

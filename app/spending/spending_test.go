@@ -27,13 +27,13 @@ func TestTheReportedCostIsTheSimulatorsBill(t *testing.T) {
 		ledger := spending.NewLedger(spending.LedgerConfig{Catalog: testenv.Catalog(t, api)})
 		servers := ledger.Watch(api, testenv.Owner())
 		teardown := fleet.New(fleet.Config{Owner: testenv.Owner(), Period: billing.Hour, Servers: servers, Disks: api, Tracer: testenv.Tracer{}, Meter: &testenv.Meter{}})
-		cloud.AddServer("node-group", testenv.Owner().Members())
+		cloud.AddServer("node-group", testenv.Owner().ClusterLabels())
 
 		for i, life := range []time.Duration{time.Minute, time.Hour - 20*time.Second, time.Hour, 150 * time.Minute} {
 			claim := server.Claim{Name: "a", UID: fmt.Sprint(i)}
 			created, err := servers.CreateServer(t.Context(), testenv.Spec(claim))
 			require.NoError(t, err)
-			_, err = servers.ListServers(t.Context(), testenv.Owner().Members())
+			_, err = servers.ListServers(t.Context(), testenv.Owner().ClusterLabels())
 			require.NoError(t, err)
 			time.Sleep(life)
 			for gone := false; !gone; time.Sleep(5 * time.Second) {
@@ -47,27 +47,27 @@ func TestTheReportedCostIsTheSimulatorsBill(t *testing.T) {
 		}
 		assert.InDelta(t, cloud.Bill().Cents/100, total, 1e-6)
 		time.Sleep(time.Hour)
-		assert.Zero(t, ledger.Room(spend.Limits{Cluster: spend.LimitOf(0)})[0].Used)
+		assert.Zero(t, ledger.Levels(spend.Limits{Cluster: spend.LimitOf(0)})[0].Used)
 	})
 }
 
 func TestUnderALimitAPurchaseIsStoredFirstOrNotMade(t *testing.T) {
 	store := &testenv.State{}
-	keeper := state.NewKeeper(store)
+	persister := state.NewPersister(store)
 	limits := spend.Limits{Cluster: spend.LimitOf(5 * pricing.Cent)}
-	ledger := spending.NewLedger(spending.LedgerConfig{Limit: limits.Cluster, Save: keeper.Save})
-	keeper.Keep(state.LedgerKey, ledger)
+	ledger := spending.NewLedger(spending.LedgerConfig{Limit: limits.Cluster, Save: persister.Save})
+	persister.Add(state.LedgerKey, ledger)
 
 	_, err := ledger.Reserve(t.Context(), spend.Launch{ClaimUID: "a", Rate: 2 * pricing.Cent, Limits: limits})
 	require.NoError(t, err)
 	stored, err := spending.ReadStored(t.Context(), store)
 	require.NoError(t, err)
-	assert.Equal(t, spend.Room{{Limit: 5 * pricing.Cent, Used: 2 * pricing.Cent}}, stored.Ledger.Room(spend.Limits{Cluster: stored.Ledger.ClusterLimit()}))
+	assert.Equal(t, spend.Levels{{Limit: 5 * pricing.Cent, Used: 2 * pricing.Cent}}, stored.Ledger.Levels(spend.Limits{Cluster: stored.Ledger.ClusterLimit()}))
 
 	store.Fail(fault.Denied)
 	_, err = ledger.Reserve(t.Context(), spend.Launch{ClaimUID: "b", Rate: 2 * pricing.Cent, Limits: limits})
 	require.ErrorContains(t, err, "cannot be recorded")
-	assert.Equal(t, 2*pricing.Cent, ledger.Room(limits)[0].Used)
+	assert.Equal(t, 2*pricing.Cent, ledger.Levels(limits)[0].Used)
 	_, err = ledger.Reserve(t.Context(), spend.Launch{ClaimUID: "c", Rate: 2 * pricing.Cent})
 	require.NoError(t, err, "with no limit, nothing depends on the store")
 }

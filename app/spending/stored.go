@@ -44,13 +44,13 @@ func (l *Ledger) UnmarshalJSON(text []byte) error {
 // Stored is what a controller has stored, with the limit that it runs with.
 type Stored struct {
 	Ledger  *Ledger
-	Breaker *Breaker
+	Breaker *CircuitBreaker
 }
 
 // ReadStored is for the commands. If nothing is stored, there is no server, no limit and no pause.
 func ReadStored(ctx context.Context, store ports.State) (Stored, error) {
 	var ledger storedLedger
-	breaker := NewBreaker()
+	breaker := NewCircuitBreaker()
 	parts, err := store.Load(ctx)
 	for key, target := range map[state.Key]any{state.LedgerKey: &ledger, state.WastedPurchasesKey: breaker} {
 		if text, found := parts[string(key)]; found {

@@ -35,8 +35,8 @@ type Part interface {
 // ErrDamaged means that a stored part could not be read, and so starts empty.
 var ErrDamaged = errors.New("it is damaged, and starts empty")
 
-// Keeper restores and saves the parts. It is safe for concurrent use.
-type Keeper struct {
+// Persister restores and saves the parts. It is safe for concurrent use.
+type Persister struct {
 	store ports.State
 
 	mu    sync.Mutex
@@ -44,18 +44,20 @@ type Keeper struct {
 	saved map[string]string
 }
 
-// NewKeeper returns a Keeper with no parts.
-func NewKeeper(store ports.State) *Keeper { return &Keeper{store: store, parts: map[Key]Part{}} }
+// NewPersister returns a Keeper with no parts.
+func NewPersister(store ports.State) *Persister {
+	return &Persister{store: store, parts: map[Key]Part{}}
+}
 
-// Keep adds a part. Call it before Restore.
-func (k *Keeper) Keep(key Key, part Part) {
+// Add adds a part. Call it before Restore.
+func (k *Persister) Add(key Key, part Part) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.parts[key] = part
 }
 
 // Restore reads every part that has been stored. If it fails with ErrDamaged, all other parts have been restored.
-func (k *Keeper) Restore(ctx context.Context) error {
+func (k *Persister) Restore(ctx context.Context) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	stored, err := k.store.Load(ctx)
@@ -77,7 +79,7 @@ func (k *Keeper) Restore(ctx context.Context) error {
 }
 
 // Save writes the parts if any has changed. Callers that wait at the same time share one write.
-func (k *Keeper) Save(ctx context.Context) error {
+func (k *Persister) Save(ctx context.Context) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	current := map[string]string{}

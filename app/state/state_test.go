@@ -34,23 +34,23 @@ var stored = map[string]string{
 }
 
 type controller struct {
-	*state.Keeper
+	*state.Persister
 	ledger  *spending.Ledger
-	breaker *spending.Breaker
+	breaker *spending.CircuitBreaker
 	pauses  *launch.Pauses
 	health  *kube.Health
 }
 
 func newController(store ports.State) controller {
 	c := controller{
-		Keeper: state.NewKeeper(store), ledger: spending.NewLedger(spending.LedgerConfig{Limit: spend.LimitOf(5 * pricing.Cent)}), breaker: spending.NewBreaker(),
+		Persister: state.NewPersister(store), ledger: spending.NewLedger(spending.LedgerConfig{Limit: spend.LimitOf(5 * pricing.Cent)}), breaker: spending.NewCircuitBreaker(),
 		pauses: launch.NewPauses(), health: kube.NewHealth(testenv.Kubernetes().Build(), time.Hour),
 	}
-	c.Keep(state.LedgerKey, c.ledger)
-	c.Keep(state.WastedPurchasesKey, c.breaker)
-	c.Keep(state.NodeClassPausesKey, c.pauses)
-	c.Keep(state.OutageKey, c.health)
-	c.Keep(state.OrphansKey, fleetcheck.New(fleetcheck.Config{}).OrphanTimers())
+	c.Add(state.LedgerKey, c.ledger)
+	c.Add(state.WastedPurchasesKey, c.breaker)
+	c.Add(state.NodeClassPausesKey, c.pauses)
+	c.Add(state.OutageKey, c.health)
+	c.Add(state.OrphansKey, fleetcheck.New(fleetcheck.Config{}).OrphanTimers())
 	return c
 }
 
@@ -66,7 +66,7 @@ func TestTheStoredStateIsReadWholeAndNeverChangesItsFormat(t *testing.T) {
 		again, _ := store.Load(t.Context())
 		assert.Equal(t, stored, again)
 		assert.Equal(t, 1, store.Saves(), "what has not changed is not written")
-		assert.Equal(t, 2*pricing.Cent, c.ledger.Room(spend.Limits{Cluster: c.ledger.ClusterLimit()})[0].Used)
+		assert.Equal(t, 2*pricing.Cent, c.ledger.Levels(spend.Limits{Cluster: c.ledger.ClusterLimit()})[0].Used)
 		assert.Contains(t, c.breaker.Pause(waste.OfPool("web")).Message, "a taint")
 		inCoolDown, _ := c.health.InOutage(t.Context())
 		assert.True(t, inCoolDown)

@@ -48,7 +48,7 @@ func karpenterModule() fx.Option {
 func newCloudProvider(
 	core karpenter.Core, settings config.Settings, period billing.Period, c *catalog.Catalog,
 	launcher *launch.Launcher, pauses *launch.Pauses, servers *fleet.Fleet, lifecycle ports.LifecycleTracer, tracer ports.Tracer,
-	ledger *spending.Ledger, breaker *spending.Breaker, meter ports.Meter,
+	ledger *spending.Ledger, breaker *spending.CircuitBreaker, meter ports.Meter,
 ) *karpenter.CloudProvider {
 	return karpenter.NewCloudProvider(karpenter.Config{
 		Client: core.GetClient(), Recorder: core.EventRecorder, Overlay: core.Overlay(), RepairToleration: settings.RepairToleration,
@@ -66,8 +66,8 @@ func (m clientGoQueues) GetControllerOptions() managerconfig.Controller {
 	return options
 }
 
-func registerControllers(core karpenter.Core, keeper *state.Keeper, all []controller.Controller) error {
-	m, err := controllers.WithState(clientGoQueues{core.Manager}, keeper)
+func registerControllers(core karpenter.Core, persister *state.Persister, all []controller.Controller) error {
+	m, err := controllers.WithState(clientGoQueues{core.Manager}, persister)
 	if err != nil {
 		return err
 	}

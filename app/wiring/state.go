@@ -19,24 +19,24 @@ import (
 
 func stateModule() fx.Option {
 	return fx.Module("state",
-		fx.Provide(fx.Annotate(kube.NewState, fx.As(new(ports.State))), state.NewKeeper, spending.NewBreaker, newLedger, func() *state.History { return state.NewHistory(time.Now()) }),
+		fx.Provide(fx.Annotate(kube.NewState, fx.As(new(ports.State))), state.NewPersister, spending.NewCircuitBreaker, newLedger, func() *state.History { return state.NewHistory(time.Now()) }),
 		fx.Invoke(keepState),
 	)
 }
 
-func newLedger(settings config.Settings, period billing.Period, known *catalog.Catalog, keeper *state.Keeper) *spending.Ledger {
-	return spending.NewLedger(spending.LedgerConfig{Period: period, Limit: settings.SpendLimit, Catalog: known, Save: keeper.Save})
+func newLedger(settings config.Settings, period billing.Period, known *catalog.Catalog, persister *state.Persister) *spending.Ledger {
+	return spending.NewLedger(spending.LedgerConfig{Period: period, Limit: settings.SpendLimit, Catalog: known, Save: persister.Save})
 }
 
 func keepState(
-	keeper *state.Keeper, ledger *spending.Ledger, breaker *spending.Breaker, pauses *launch.Pauses, health *kube.Health,
+	persister *state.Persister, ledger *spending.Ledger, breaker *spending.CircuitBreaker, pauses *launch.Pauses, health *kube.Health,
 	checker *fleetcheck.Checker, servers *fleet.Fleet, past *state.History,
 ) {
-	keeper.Keep(state.TeardownTimesKey, servers.TeardownTimes())
-	keeper.Keep(state.HistoryKey, past)
-	keeper.Keep(state.LedgerKey, ledger)
-	keeper.Keep(state.WastedPurchasesKey, breaker)
-	keeper.Keep(state.NodeClassPausesKey, pauses)
-	keeper.Keep(state.OutageKey, health)
-	keeper.Keep(state.OrphansKey, checker.OrphanTimers())
+	persister.Add(state.TeardownTimesKey, servers.TeardownTimes())
+	persister.Add(state.HistoryKey, past)
+	persister.Add(state.LedgerKey, ledger)
+	persister.Add(state.WastedPurchasesKey, breaker)
+	persister.Add(state.NodeClassPausesKey, pauses)
+	persister.Add(state.OutageKey, health)
+	persister.Add(state.OrphansKey, checker.OrphanTimers())
 }

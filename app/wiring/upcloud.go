@@ -20,7 +20,7 @@ const startupTimeout = 10 * time.Second
 func upcloudModule() fx.Option {
 	return fx.Module("upcloud",
 		fx.Provide(newServers, fx.Annotate(newUpCloudClient,
-			fx.As(fx.Self()), fx.As(new(ports.Disks)), fx.As(new(ports.PriceBook)),
+			fx.As(fx.Self()), fx.As(new(ports.Disks)), fx.As(new(ports.Prices)),
 			fx.As(new(ports.Clusters)), fx.As(new(ports.Templates)), fx.As(new(ports.ServerGroups)), fx.As(new(ports.Access)),
 			fx.As(new(ports.Accounts)), fx.As(new(ports.GPUStock)), fx.As(new(ports.ClusterPlans)), fx.As(new(ports.Omissions)),
 			fx.As(new(ports.Power)), fx.As(new(ports.Firewalls)),

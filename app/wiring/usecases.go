@@ -41,7 +41,7 @@ type catalogParts struct {
 	ClusterPlans ports.ClusterPlans
 	Omissions    ports.Omissions
 	Templates    ports.Templates
-	PriceBook    ports.PriceBook
+	PriceBook    ports.Prices
 	GPUStock     ports.GPUStock
 	DNS          ports.ClusterDNS
 	Tracer       ports.Tracer
@@ -51,7 +51,7 @@ type catalogParts struct {
 
 func newCatalog(settings config.Settings, p catalogParts) *catalog.Catalog {
 	return catalog.New(catalog.Config{
-		ClusterID: settings.ClusterID, Endpoint: settings.ClusterEndpoint, Quota: p.Quota, Stock: p.Unavailable,
+		ClusterID: settings.ClusterID, Endpoint: settings.ClusterEndpoint, Quota: p.Quota, Unavailable: p.Unavailable,
 		Clusters: p.Clusters, Templates: p.Templates, PriceBook: p.PriceBook, GPUStock: p.GPUStock, DNS: p.DNS, Tracer: p.Tracer,
 		ClusterPlans: p.ClusterPlans, Omissions: p.Omissions,
 	})
@@ -66,7 +66,7 @@ func newLauncher(
 	userData ports.UserData, unavailable *catalog.UnavailableOfferings, account *catalog.Quota, tracer ports.Tracer, ledger *spending.Ledger,
 ) *launch.Launcher {
 	return launch.New(launch.Config{
-		Owner: owner, Servers: servers, Attempts: attempts, Credentials: credentials, UserData: userData, Stock: unavailable, Quota: account, Tracer: tracer,
+		Owner: owner, Servers: servers, Attempts: attempts, Credentials: credentials, UserData: userData, Unavailable: unavailable, Quota: account, Tracer: tracer,
 		Ledger: ledger,
 	})
 }

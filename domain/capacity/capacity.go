@@ -96,8 +96,8 @@ func (n Node) Allocatable() Amounts {
 	return left
 }
 
-// HasRoom reports whether every resource has some allocatable amount left after the reserves.
-func (n Node) HasRoom() bool {
+// HasAllocatable reports whether every resource has some allocatable amount left after the reserves.
+func (n Node) HasAllocatable() bool {
 	for _, amount := range n.Allocatable() {
 		if amount == 0 {
 			return false

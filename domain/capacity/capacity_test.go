@@ -51,28 +51,28 @@ func TestOverridesReplaceOnlyWhatTheyName(t *testing.T) {
 
 func TestReservesCanLeaveNothingAllocatable(t *testing.T) {
 	small := plan.Plan{Cores: 1, MemoryMiB: 2048}
-	assert.True(t, capacity.Predict(small, plan.Disk{SizeGB: 10}, capacity.Settings{}, nil).HasRoom())
-	assert.False(t, capacity.Predict(small, disk, capacity.Settings{KubeReserved: capacity.Amounts{capacity.Memory: 2 * gib}}, nil).HasRoom())
+	assert.True(t, capacity.Predict(small, plan.Disk{SizeGB: 10}, capacity.Settings{}, nil).HasAllocatable())
+	assert.False(t, capacity.Predict(small, disk, capacity.Settings{KubeReserved: capacity.Amounts{capacity.Memory: 2 * gib}}, nil).HasAllocatable())
 }
 
 func TestAReportCorrectsItsOwnSizeEitherWay(t *testing.T) {
 	for _, reported := range []int64{3500 * mib, 4000 * mib} {
-		assert.Equal(t, reported, memoryOf(4, capacity.Observed{}.Learn([]capacity.Report{memoryReport(4, reported)})))
+		assert.Equal(t, reported, memoryOf(4, capacity.Observed{}.Update([]capacity.Report{memoryReport(4, reported)})))
 	}
 }
 
 func TestAShortfallCarriesToOtherSizesAndASurplusDoesNot(t *testing.T) {
-	short := capacity.Observed{}.Learn([]capacity.Report{memoryReport(4, memoryOf(4, nil)/10*9)})
+	short := capacity.Observed{}.Update([]capacity.Report{memoryReport(4, memoryOf(4, nil)/10*9)})
 	assert.InEpsilon(t, float64(memoryOf(8, nil))*0.9, memoryOf(8, short), 0.001)
 
-	surplus := capacity.Observed{}.Learn([]capacity.Report{memoryReport(4, 4*gib)})
+	surplus := capacity.Observed{}.Update([]capacity.Report{memoryReport(4, 4*gib)})
 	assert.Equal(t, memoryOf(8, nil), memoryOf(8, surplus))
 }
 
 func TestLearnTakesTheLowestCurrentReportAndKeepsOtherSizes(t *testing.T) {
-	before := capacity.Observed{}.Learn([]capacity.Report{memoryReport(4, 3000*mib), memoryReport(8, 7000*mib)})
+	before := capacity.Observed{}.Update([]capacity.Report{memoryReport(4, 3000*mib), memoryReport(8, 7000*mib)})
 
-	after := before.Learn([]capacity.Report{memoryReport(4, 3900*mib), memoryReport(4, 3800*mib), memoryReport(4, 1), memoryReport(8, 9*gib)})
+	after := before.Update([]capacity.Report{memoryReport(4, 3900*mib), memoryReport(4, 3800*mib), memoryReport(4, 1), memoryReport(8, 9*gib)})
 
 	assert.Equal(t, 3800*mib, memoryOf(4, after))
 	assert.Equal(t, 7000*mib, memoryOf(8, after))

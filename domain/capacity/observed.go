@@ -18,9 +18,9 @@ type Report struct {
 	Reported int64
 }
 
-// Learn returns the observed capacity, updated from the nodes that are running now.
+// Update returns the observed capacity, updated from the nodes that are running now.
 // Each size gets its lowest report. A size with no node keeps its earlier value.
-func (o Observed) Learn(reports []Report) Observed {
+func (o Observed) Update(reports []Report) Observed {
 	fresh := Observed{}
 	for _, r := range reports {
 		if lowest, seen := fresh[r.Size]; r.plausible() && (!seen || r.Reported < lowest) {

@@ -75,7 +75,7 @@ func TestMergeKeepsTheRulesOfOthers(t *testing.T) {
 
 func TestTheNextStep(t *testing.T) {
 	now := time.Now()
-	settled := now.Add(-firewall.SettlingTime)
+	settled := now.Add(-firewall.PropagationDelay)
 	policy := &firewall.Policy{}
 	edited := &firewall.Policy{Allow: []firewall.Allowed{{Ports: firewall.Ports{22, 22}, Protocol: firewall.TCP}}}
 	covered := firewall.Progress{Began: true, Digest: policy.Digest(), ChangedAt: settled, Covered: true}

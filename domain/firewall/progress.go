@@ -2,9 +2,9 @@ package firewall
 
 import "time"
 
-// SettlingTime is the longest that UpCloud says a change of the firewall takes to apply. A firewall
+// PropagationDelay is the longest that UpCloud says a change of the firewall takes to apply. A firewall
 // that is on before its rules apply drops all traffic.
-const SettlingTime = 2 * time.Minute
+const PropagationDelay = 2 * time.Minute
 
 // Progress is how far a server's firewall is. It is stored after each step, so any controller can take the next.
 // The zero value means that the provider has not changed the firewall.
@@ -45,7 +45,7 @@ func (p Progress) Next(wanted *Policy, now time.Time) Step {
 		return WriteRules
 	case p.Covered:
 		return Done
-	case p.Unsettled(now) > 0:
+	case p.PropagationLeft(now) > 0:
 		return Wait
 	}
 	return TurnOn
@@ -59,13 +59,13 @@ func (p Progress) nextToRemove(now time.Time) Step {
 		return RemoveRules
 	case p.Digest != "":
 		return TurnOff
-	case p.Unsettled(now) > 0:
+	case p.PropagationLeft(now) > 0:
 		return Wait
 	}
 	return RemoveRules
 }
 
-// Unsettled is how much longer the last change may take to apply.
-func (p Progress) Unsettled(now time.Time) time.Duration {
-	return max(0, p.ChangedAt.Add(SettlingTime).Sub(now))
+// PropagationLeft is how much longer the last change may take to apply.
+func (p Progress) PropagationLeft(now time.Time) time.Duration {
+	return max(0, p.ChangedAt.Add(PropagationDelay).Sub(now))
 }

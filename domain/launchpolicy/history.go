@@ -14,20 +14,20 @@ const historyMaxAge = 24 * time.Hour
 
 // History is the launch failures of one NodeClass since its last working node. The zero value has none.
 type History struct {
-	// Pause is the latest pause, which may have ended. Message says why it began.
-	Pause   backoff.Wait
+	// Wait is the latest pause, which may have ended. Message says why it began.
+	Wait    backoff.Wait
 	Message string
 
-	// failedClaims holds the UIDs of the NodeClaims whose nodes failed to start.
-	failedClaims []string
-	lastFailure  time.Time
+	// FailedClaims holds the UIDs of the NodeClaims whose nodes failed to start.
+	FailedClaims []string
+	LastFailure  time.Time
 }
 
 // Paused returns the history after a failure that pauses the NodeClass at once.
 func (h History) Paused(cause backoff.Cause, message string, now time.Time) History {
-	h.lastFailure = now
-	if pause := h.Pause.After(cause, now); pause != h.Pause {
-		h.Pause = pause
+	h.LastFailure = now
+	if pause := h.Wait.After(cause, now); pause != h.Wait {
+		h.Wait = pause
 		h.Message = message
 	}
 	return h
@@ -35,27 +35,27 @@ func (h History) Paused(cause backoff.Cause, message string, now time.Time) Hist
 
 // NodeFailed returns the history after a NodeClaim's node failed to start. Several in a row pause the NodeClass.
 func (h History) NodeFailed(claimUID, message string, now time.Time) History {
-	h.lastFailure = now
-	if slices.Contains(h.failedClaims, claimUID) {
+	h.LastFailure = now
+	if slices.Contains(h.FailedClaims, claimUID) {
 		return h
 	}
-	h.failedClaims = append(slices.Clone(h.failedClaims), claimUID)
-	if len(h.failedClaims) < repair.LaunchFailuresToPause {
+	h.FailedClaims = append(slices.Clone(h.FailedClaims), claimUID)
+	if len(h.FailedClaims) < repair.LaunchFailuresToPause {
 		return h
 	}
-	message = fmt.Sprintf("%d nodes in a row failed to start, and each was billed for an hour; the last one: %s", len(h.failedClaims), message)
+	message = fmt.Sprintf("%d nodes in a row failed to start, and each was billed for an hour; the last one: %s", len(h.FailedClaims), message)
 	return h.Paused(backoff.NodesFailToJoin, message, now)
 }
 
 // NodeStarted returns the history after a node became usable. If that was after the
 // last failure, the count and the back-off start again. A pause that is active continues.
 func (h History) NodeStarted(at time.Time) History {
-	if at.After(h.lastFailure) {
-		h.failedClaims = nil
-		h.Pause.Length = 0
+	if at.After(h.LastFailure) {
+		h.FailedClaims = nil
+		h.Wait.Length = 0
 	}
 	return h
 }
 
 // Expired reports whether the history is old enough to be dropped.
-func (h History) Expired(now time.Time) bool { return now.Sub(h.lastFailure) > historyMaxAge }
+func (h History) Expired(now time.Time) bool { return now.Sub(h.LastFailure) > historyMaxAge }

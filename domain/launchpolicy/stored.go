@@ -20,7 +20,7 @@ type storedHistory struct {
 // MarshalJSON returns the stored format.
 func (h History) MarshalJSON() ([]byte, error) {
 	return json.Marshal(storedHistory{
-		Cause: h.Pause.Cause, PauseLength: h.Pause.Length, PausedUntil: h.Pause.Until, Message: h.Message, FailedClaims: h.failedClaims, LastFailure: h.lastFailure,
+		Cause: h.Wait.Cause, PauseLength: h.Wait.Length, PausedUntil: h.Wait.Until, Message: h.Message, FailedClaims: h.FailedClaims, LastFailure: h.LastFailure,
 	})
 }
 
@@ -30,6 +30,6 @@ func (h *History) UnmarshalJSON(text []byte) error {
 	if err := json.Unmarshal(text, &s); err != nil {
 		return err
 	}
-	*h = History{Pause: backoff.Wait{Cause: s.Cause, Length: s.PauseLength, Until: s.PausedUntil}, Message: s.Message, failedClaims: s.FailedClaims, lastFailure: s.LastFailure}
+	*h = History{Wait: backoff.Wait{Cause: s.Cause, Length: s.PauseLength, Until: s.PausedUntil}, Message: s.Message, FailedClaims: s.FailedClaims, LastFailure: s.LastFailure}
 	return nil
 }

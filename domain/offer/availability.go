@@ -12,43 +12,43 @@ import (
 
 // Availability decides which offers are available now.
 type Availability struct {
-	// Waits holds the back-off of each unavailable plan, by name.
-	Waits map[string]backoff.Wait
-	// Room is the free quota.
-	Room quota.Room
-	// Spend is the room under the spend limits, in this currency.
-	Spend    spend.Room
-	Currency string
+	// BackOffs holds the back-off of each unavailable plan, by name.
+	BackOffs map[string]backoff.Wait
+	// Quota is the free quota.
+	Quota quota.Levels
+	// SpendLimits is the room under the spend limits, in this currency.
+	SpendLimits spend.Levels
+	Currency    string
 	// Pause, unless it is the zero value, makes every offer unavailable.
 	Pause Obstacle
 }
 
 // Has reports whether the offer is available.
 func (a Availability) Has(o *Offer) bool {
-	_, waiting := a.Waits[o.Plan.Name]
-	_, lacking := a.Room.Lacks(o.Need)
-	_, tooExpensive := a.Spend.Lacks(o.Quote.Total())
-	return !waiting && !lacking && !tooExpensive && a.Pause.Cause == ""
+	_, waiting := a.BackOffs[o.Plan.Name]
+	_, lacking := a.Quota.Lacks(o.Need)
+	_, tooExpensive := a.SpendLimits.Lacks(o.Quote.Total())
+	return !waiting && !lacking && !tooExpensive && a.Pause.Reason == ""
 }
 
 // Obstacle is why an offer is unavailable.
 type Obstacle struct {
-	Cause   backoff.Cause
+	Reason  backoff.Cause
 	Message string
 }
 
 // Obstacle says why the offer is unavailable. It is the zero value for an available offer.
 func (a Availability) Obstacle(o *Offer) Obstacle {
-	if a.Pause.Cause != "" {
+	if a.Pause.Reason != "" {
 		return a.Pause
 	}
-	if shortfall, lacking := a.Room.Lacks(o.Need); lacking {
+	if shortfall, lacking := a.Quota.Lacks(o.Need); lacking {
 		return OverQuota(o, shortfall)
 	}
-	if shortfall, lacking := a.Spend.Lacks(o.Quote.Total()); lacking {
+	if shortfall, lacking := a.SpendLimits.Lacks(o.Quote.Total()); lacking {
 		return OverSpendLimit(o, shortfall, a.Currency)
 	}
-	wait, waiting := a.Waits[o.Plan.Name]
+	wait, waiting := a.BackOffs[o.Plan.Name]
 	switch {
 	case !waiting:
 		return Obstacle{}

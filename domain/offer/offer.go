@@ -19,7 +19,7 @@ const (
 	DiskBelowTemplate plan.Exclusion = "bundled disk smaller than the template"
 	DiskBelowRequest  plan.Exclusion = "bundled disk short of spec.storage"
 	DiskOfAnotherTier plan.Exclusion = "bundled disk of another tier than the private template"
-	NoRoom            plan.Exclusion = "nothing left after the kubelet's reserves"
+	NoAllocatable     plan.Exclusion = "nothing left after the kubelet's reserves"
 	Unpriced          plan.Exclusion = "no price in this zone"
 )
 
@@ -35,23 +35,23 @@ type Offer struct {
 	Excluded plan.Exclusion
 }
 
-// Terms is the inputs of an offer, other than the plan.
-type Terms struct {
+// Inputs is the inputs of an offer, other than the plan.
+type Inputs struct {
 	Class nodeclass.Spec
-	// Asks is the NodePool's requirements.
-	Asks     plan.Requirements
-	Cluster  cluster.Cluster
-	Template cluster.Template
+	// Requirements is the NodePool's requirements.
+	Requirements plan.Requirements
+	Cluster      cluster.Cluster
+	Template     cluster.Template
 	// GPUTemplate is the zero value if GPU plans boot Template too.
 	GPUTemplate cluster.Template
 	Prices      pricing.List
-	// Lessons is the observed capacity.
-	Lessons capacity.Observed
+	// ObservedCapacity is the observed capacity.
+	ObservedCapacity capacity.Observed
 }
 
 // Offer describes a node of the plan. It does so for an excluded plan too,
 // since nodes of that plan may be running.
-func (t Terms) Offer(p plan.Plan) Offer {
+func (t Inputs) Offer(p plan.Plan) Offer {
 	template := t.Template.For(p, t.GPUTemplate)
 	disk := t.Class.RootDisk(p, t.Cluster, template)
 	public := t.Class.Interfaces(t.Cluster).Public
@@ -59,11 +59,11 @@ func (t Terms) Offer(p plan.Plan) Offer {
 	o := Offer{
 		Plan:     p,
 		Disk:     disk,
-		Node:     capacity.Predict(p, disk, t.Class.Kubelet.Capacity, t.Lessons),
+		Node:     capacity.Predict(p, disk, t.Class.Kubelet.Capacity, t.ObservedCapacity),
 		Quote:    quote,
 		Need:     quota.Need(p, disk, public),
 		Price:    quote.Total(),
-		Excluded: t.Class.Filter.Exclude(p, t.Asks),
+		Excluded: t.Class.Filter.Exclude(p, t.Requirements),
 	}
 	switch {
 	case o.Excluded != "":
@@ -71,10 +71,10 @@ func (t Terms) Offer(p plan.Plan) Offer {
 		o.Excluded = DiskBelowTemplate
 	case template.Tier != "" && disk.Tier != template.Tier:
 		o.Excluded = DiskOfAnotherTier
-	case !t.Class.Storage.With(template).Satisfies(disk) && !t.Asks.Names(p):
+	case !t.Class.Storage.With(template).Satisfies(disk) && !t.Requirements.Names(p):
 		o.Excluded = DiskBelowRequest
-	case !o.Node.HasRoom():
-		o.Excluded = NoRoom
+	case !o.Node.HasAllocatable():
+		o.Excluded = NoAllocatable
 	case !priced:
 		o.Excluded = Unpriced
 	}

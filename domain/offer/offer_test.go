@@ -25,11 +25,11 @@ var (
 	}
 )
 
-func order(terms offer.Terms, preferred string) (names []string) {
-	terms.Prices = prices
+func order(inputs offer.Inputs, preferred string) (names []string) {
+	inputs.Prices = prices
 	var offers []offer.Offer
 	for _, p := range []plan.Plan{gpu, premium, native, starter, {Name: "unpriced", Cores: 2, MemoryMiB: 4096}} {
-		offers = append(offers, terms.Offer(p))
+		offers = append(offers, inputs.Offer(p))
 	}
 	for _, o := range offer.LaunchOrder(offers, preferred) {
 		names = append(names, o.Plan.Name)
@@ -40,26 +40,26 @@ func order(terms offer.Terms, preferred string) (names []string) {
 func TestLaunchOrderIsByTotalPrice(t *testing.T) {
 	fast := nodeclass.Spec{Storage: nodeclass.Storage{SizeGB: 50, Tier: plan.MaxIOPS}}
 	for name, c := range map[string]struct {
-		terms offer.Terms
-		want  []string
+		inputs offer.Inputs
+		want   []string
 	}{
-		"by default":                           {offer.Terms{}, []string{"starter", "native", "premium"}},
-		"a fast disk changes the order":        {offer.Terms{Class: fast}, []string{"premium", "native"}},
-		"and no address changes it back":       {offer.Terms{Class: fast, Cluster: cluster.Cluster{Private: true}}, []string{"native", "premium"}},
-		"a named family keeps its small disk":  {offer.Terms{Class: fast, Asks: plan.Requirements{Families: []plan.Family{plan.Starter}}}, []string{"starter", "premium", "native"}},
-		"but not one too small for the system": {offer.Terms{Template: cluster.Template{SizeGB: 40}, Asks: plan.Requirements{Plans: []string{"starter"}}}, []string{"native", "premium"}},
-		"a faster bundle meets a slower tier":  {offer.Terms{Class: nodeclass.Spec{Storage: nodeclass.Storage{Tier: plan.Standard}}}, []string{"starter", "native", "premium"}},
-		"reserves can rule a plan out": {offer.Terms{Asks: plan.Requirements{GPU: true}, Class: nodeclass.Spec{Kubelet: nodeclass.Kubelet{
+		"by default":                           {offer.Inputs{}, []string{"starter", "native", "premium"}},
+		"a fast disk changes the order":        {offer.Inputs{Class: fast}, []string{"premium", "native"}},
+		"and no address changes it back":       {offer.Inputs{Class: fast, Cluster: cluster.Cluster{Private: true}}, []string{"native", "premium"}},
+		"a named family keeps its small disk":  {offer.Inputs{Class: fast, Requirements: plan.Requirements{Families: []plan.Family{plan.Starter}}}, []string{"starter", "premium", "native"}},
+		"but not one too small for the system": {offer.Inputs{Template: cluster.Template{SizeGB: 40}, Requirements: plan.Requirements{Plans: []string{"starter"}}}, []string{"native", "premium"}},
+		"a faster bundle meets a slower tier":  {offer.Inputs{Class: nodeclass.Spec{Storage: nodeclass.Storage{Tier: plan.Standard}}}, []string{"starter", "native", "premium"}},
+		"reserves can rule a plan out": {offer.Inputs{Requirements: plan.Requirements{GPU: true}, Class: nodeclass.Spec{Kubelet: nodeclass.Kubelet{
 			Capacity: capacity.Settings{KubeReserved: capacity.Amounts{capacity.CPU: 2000}},
 		}}}, []string{"gpu"}},
 	} {
-		assert.Equal(t, c.want, order(c.terms, ""), name)
+		assert.Equal(t, c.want, order(c.inputs, ""), name)
 	}
 }
 
 func TestPreferredPlanComesFirstAndFiltersNothing(t *testing.T) {
-	assert.Equal(t, []string{"premium", "starter", "native"}, order(offer.Terms{}, "premium"))
-	assert.Equal(t, []string{"starter", "native", "premium"}, order(offer.Terms{}, "gpu"))
+	assert.Equal(t, []string{"premium", "starter", "native"}, order(offer.Inputs{}, "premium"))
+	assert.Equal(t, []string{"starter", "native", "premium"}, order(offer.Inputs{}, "gpu"))
 }
 
 func TestTheLargerPlanComesFirstAtEqualPrices(t *testing.T) {
@@ -69,7 +69,7 @@ func TestTheLargerPlanComesFirstAtEqualPrices(t *testing.T) {
 }
 
 func TestRootDisk(t *testing.T) {
-	encrypted := offer.Terms{Cluster: cluster.Cluster{Encrypted: true}}
+	encrypted := offer.Inputs{Cluster: cluster.Cluster{Encrypted: true}}
 	custom := encrypted
 	custom.Class.Storage = nodeclass.Storage{SizeGB: 15, Tier: plan.HDD, Encrypted: new(false)}
 	custom.Template.SizeGB = 20

@@ -13,7 +13,7 @@ import (
 )
 
 func TestAPrivateTemplateFixesTheTier(t *testing.T) {
-	terms := offer.Terms{
+	inputs := offer.Inputs{
 		Class:    nodeclass.Spec{Storage: nodeclass.Storage{Tier: plan.HDD}},
 		Template: cluster.Template{ID: "private", Tier: plan.MaxIOPS},
 		Prices:   pricing.List{Plans: map[string]pricing.Rate{"p": 1000}, StoragePerGB: map[plan.Tier]pricing.Rate{plan.MaxIOPS: 3, plan.HDD: 1}},
@@ -23,14 +23,14 @@ func TestAPrivateTemplateFixesTheTier(t *testing.T) {
 		return plan.Plan{Name: "p", Family: plan.Premium, Cores: 2, MemoryMiB: 4096, BundledGB: 50, BundledTier: tier}
 	}
 
-	assert.Equal(t, pricing.Rate(1000+30*3), terms.Offer(noDisk).Price)
-	assert.Empty(t, terms.Offer(bundle(plan.MaxIOPS)).Excluded)
-	assert.Equal(t, offer.DiskOfAnotherTier, terms.Offer(bundle(plan.Standard)).Excluded)
+	assert.Equal(t, pricing.Rate(1000+30*3), inputs.Offer(noDisk).Price)
+	assert.Empty(t, inputs.Offer(bundle(plan.MaxIOPS)).Excluded)
+	assert.Equal(t, offer.DiskOfAnotherTier, inputs.Offer(bundle(plan.Standard)).Excluded)
 }
 
 func TestTheGPUTemplateSizesOnlyTheDisksOfGPUPlans(t *testing.T) {
-	terms := offer.Terms{Template: cluster.Template{ID: "plain", SizeGB: 10}, GPUTemplate: cluster.Template{ID: "gpu", SizeGB: 150}}
+	inputs := offer.Inputs{Template: cluster.Template{ID: "plain", SizeGB: 10}, GPUTemplate: cluster.Template{ID: "gpu", SizeGB: 150}}
 
-	assert.Equal(t, 150, terms.Offer(plan.Plan{Cores: 8, MemoryMiB: 65536, GPUs: 1}).Disk.SizeGB)
-	assert.Equal(t, 30, terms.Offer(plan.Plan{Cores: 8, MemoryMiB: 65536}).Disk.SizeGB)
+	assert.Equal(t, 150, inputs.Offer(plan.Plan{Cores: 8, MemoryMiB: 65536, GPUs: 1}).Disk.SizeGB)
+	assert.Equal(t, 30, inputs.Offer(plan.Plan{Cores: 8, MemoryMiB: 65536}).Disk.SizeGB)
 }

@@ -14,7 +14,7 @@ type filling struct {
 // fill chooses pods for one node. At each step it takes the shape with the most value for its share of the room that is left.
 // waiting holds the number of pods of each shape, and shapes lists those that have any.
 func (s *search) fill(o *option, shapes, waiting []int) (filled filling) {
-	s.scratch.room = append(s.scratch.room[:0], o.room...)
+	s.scratch.room = append(s.scratch.room[:0], o.available...)
 	room := s.scratch.room
 	taken := s.scratch.taken
 	allowed := s.combinations

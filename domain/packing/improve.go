@@ -11,13 +11,13 @@ const (
 	// mostNodesAtOnce is how many nodes one attempt packs again.
 	mostNodesAtOnce = 5
 	// The search gives up after this many attempts for each pod that bring no gain.
-	patiencePerPod = 40
+	attemptsPerPod = 40
 )
 
 // improve packs the pods of a few nodes again, with values changed at random, and keeps each result that is no worse.
 func (s *search) improve(current packing, budget int) {
 	end := s.work + budget
-	patience := patiencePerPod * countPods(podsOf(current.nodes))
+	patience := attemptsPerPod * countPods(podsOf(current.nodes))
 	learned := slices.Clone(s.values)
 	defer copy(s.values, learned)
 

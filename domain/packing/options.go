@@ -16,8 +16,8 @@ type limit struct {
 // option is an instance type as the search sees it.
 type option struct {
 	price pricing.Rate
-	// room is what the DaemonSets leave.
-	room Resources
+	// available is what the DaemonSets leave.
+	available Resources
 	// uses has an entry for each limit.
 	uses Resources
 	// takes says, for each shape, whether one of its pods may run on this type and fits.
@@ -27,13 +27,13 @@ type option struct {
 func newOptions(problem Problem, limits []limit) []option {
 	options := make([]option, len(problem.InstanceTypes))
 	for i, instanceType := range problem.InstanceTypes {
-		o := option{price: instanceType.Price, room: slices.Clone(instanceType.Allocatable), takes: make([]bool, len(problem.Shapes))}
-		o.room.add(instanceType.Overhead, -1)
+		o := option{price: instanceType.Price, available: slices.Clone(instanceType.Allocatable), takes: make([]bool, len(problem.Shapes))}
+		o.available.add(instanceType.Overhead, -1)
 		for _, l := range limits {
 			o.uses = append(o.uses, instanceType.Uses[l.bound])
 		}
 		for j, shape := range problem.Shapes {
-			o.takes[j] = (shape.Allowed == nil || shape.Allowed[i]) && o.room.holds(shape.Requests)
+			o.takes[j] = (shape.Allowed == nil || shape.Allowed[i]) && o.available.holds(shape.Requests)
 		}
 		options[i] = o
 	}
@@ -47,7 +47,7 @@ func undominated(options []option) (kept []int) {
 		order[i] = i
 	}
 	slices.SortStableFunc(order, func(a, b int) int {
-		return cmp.Or(cmp.Compare(options[a].price, options[b].price), slices.Compare(options[b].room, options[a].room))
+		return cmp.Or(cmp.Compare(options[a].price, options[b].price), slices.Compare(options[b].available, options[a].available))
 	})
 	for _, i := range order {
 		replaceable := slices.ContainsFunc(kept, func(cheaper int) bool { return options[cheaper].canReplace(options[i]) })
@@ -59,7 +59,7 @@ func undominated(options []option) (kept []int) {
 }
 
 func (o option) canReplace(other option) bool {
-	if !o.room.holds(other.room) || !other.uses.holds(o.uses) {
+	if !o.available.holds(other.available) || !other.uses.holds(o.uses) {
 		return false
 	}
 	for shape, taken := range other.takes {
@@ -79,7 +79,7 @@ func (s *search) cheapestHolding(pods []Pods, free Resources) (best int, found b
 	s.work += len(pods) + len(s.useful)
 	for _, i := range s.useful {
 		o := &s.options[i]
-		if found && s.costs[i] >= s.costs[best] || !o.room.holds(requests) || !free.holds(o.uses) {
+		if found && s.costs[i] >= s.costs[best] || !o.available.holds(requests) || !free.holds(o.uses) {
 			continue
 		}
 		if !slices.ContainsFunc(pods, func(p Pods) bool { return !o.takes[p.Shape] }) {

@@ -134,7 +134,7 @@ func (s *search) guessValues() {
 		s.values[shape] = math.MaxFloat32
 		for _, i := range s.useful {
 			if o := s.options[i]; o.takes[shape] {
-				s.values[shape] = min(s.values[shape], s.costs[i]/float64(o.room.times(s.shapes[shape].Requests, math.MaxInt32)))
+				s.values[shape] = min(s.values[shape], s.costs[i]/float64(o.available.times(s.shapes[shape].Requests, math.MaxInt32)))
 			}
 		}
 	}

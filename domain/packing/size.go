@@ -22,20 +22,20 @@ func (s Size) Holds(other Size) bool {
 
 // Plan is a plan as packing sees it.
 type Plan struct {
-	Name  string
-	Room  Size
-	Price pricing.Rate
+	Name        string
+	Allocatable Size
+	Price       pricing.Rate
 }
 
-// worthBuying returns the plans that no other beats in both room and price, cheapest first.
-func worthBuying(plans []Plan) []Plan {
+// undominatedPlans returns the plans that no other beats in both room and price, cheapest first.
+func undominatedPlans(plans []Plan) []Plan {
 	sorted := slices.SortedFunc(slices.Values(plans), func(a, b Plan) int {
-		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(b.Room.MilliCPU, a.Room.MilliCPU),
-			cmp.Compare(b.Room.MemoryBytes, a.Room.MemoryBytes), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(b.Allocatable.MilliCPU, a.Allocatable.MilliCPU),
+			cmp.Compare(b.Allocatable.MemoryBytes, a.Allocatable.MemoryBytes), cmp.Compare(a.Name, b.Name))
 	})
 	var worthy []Plan
 	for _, p := range sorted {
-		if p.Room.Holds(Size{1, 1, 1}) && !slices.ContainsFunc(worthy, func(cheaper Plan) bool { return cheaper.Room.Holds(p.Room) }) {
+		if p.Allocatable.Holds(Size{1, 1, 1}) && !slices.ContainsFunc(worthy, func(cheaper Plan) bool { return cheaper.Allocatable.Holds(p.Allocatable) }) {
 			worthy = append(worthy, p)
 		}
 	}

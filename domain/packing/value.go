@@ -20,9 +20,9 @@ func BestValue(plans []Plan) []string {
 	daemons := Size{MilliCPU: 200, MemoryBytes: 300 * mib}
 	plans = slices.Clone(plans)
 	for i := range plans {
-		plans[i].Room = plans[i].Room.Minus(daemons)
+		plans[i].Allocatable = plans[i].Allocatable.Minus(daemons)
 	}
-	plans = worthBuying(plans)
+	plans = undominatedPlans(plans)
 	if len(plans) == 0 {
 		return nil
 	}
@@ -30,7 +30,7 @@ func BestValue(plans []Plan) []string {
 	// Workloads that are heavy on CPU, balanced, and heavy on memory.
 	for _, mibPerCore := range []float64{1024, 3072, 16384} {
 		unitPrice := func(p Plan) float64 {
-			return float64(p.Price) / min(float64(p.Room.MilliCPU)/1000, float64(p.Room.MemoryBytes)/mib/mibPerCore)
+			return float64(p.Price) / min(float64(p.Allocatable.MilliCPU)/1000, float64(p.Allocatable.MemoryBytes)/mib/mibPerCore)
 		}
 		least := unitPrice(slices.MinFunc(plans, func(a, b Plan) int { return cmp.Compare(unitPrice(a), unitPrice(b)) }))
 		ceiling = max(ceiling, plans[slices.IndexFunc(plans, func(p Plan) bool { return unitPrice(p) <= goodEnough*least })].Price)

@@ -10,7 +10,7 @@ import (
 )
 
 func sized(name string, cores, gib int64, cents pricing.Rate) packing.Plan {
-	return packing.Plan{Name: name, Room: packing.Size{MilliCPU: cores * 1000, MemoryBytes: gib << 30, Pods: 110}, Price: cents}
+	return packing.Plan{Name: name, Allocatable: packing.Size{MilliCPU: cores * 1000, MemoryBytes: gib << 30, Pods: 110}, Price: cents}
 }
 
 var plans = []packing.Plan{

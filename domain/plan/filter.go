@@ -10,13 +10,13 @@ type Exclusion string
 
 // The reasons that follow from the plan, the NodeClass and the NodePool alone.
 const (
-	TooSmall       Exclusion = "under 2 GB of memory"
-	UnusableName   Exclusion = "name is not a valid label value"
-	OutsideFamily  Exclusion = "not in planFilter.families"
-	OverCPUCap     Exclusion = "above planFilter.maxCPU"
-	OverMemoryCap  Exclusion = "above planFilter.maxMemory"
-	IsDiscontinued Exclusion = "discontinued"
-	GPUNotAsked    Exclusion = "GPU not asked for"
+	TooSmall        Exclusion = "under 2 GB of memory"
+	UnusableName    Exclusion = "name is not a valid label value"
+	OutsideFamily   Exclusion = "not in planFilter.families"
+	OverCPUCap      Exclusion = "above planFilter.maxCPU"
+	OverMemoryCap   Exclusion = "above planFilter.maxMemory"
+	IsDiscontinued  Exclusion = "discontinued"
+	GPUNotRequested Exclusion = "GPU not asked for"
 )
 
 // Filter is a NodeClass's choice of plans. The zero value allows every current plan.
@@ -56,7 +56,7 @@ func (f Filter) Exclude(p Plan, required Requirements) Exclusion {
 	// Karpenter fills a node for as long as any plan fits, and GPU plans are the
 	// largest. If offered by default, they would be launched for pods that need no GPU.
 	case p.HasGPU() && !required.GPU && !required.Names(p) && !slices.Contains(f.Families, p.Family):
-		return GPUNotAsked
+		return GPUNotRequested
 	}
 	return ""
 }

@@ -20,8 +20,8 @@ const (
 	NoPod
 )
 
-// Outlook is what says whether a node is about to leave.
-type Outlook struct {
+// RemovalState is what says whether a node is about to leave.
+type RemovalState struct {
 	// IsDrifted is set if the node has drifted, and its NodePool's budgets allow a replacement.
 	IsDrifted bool
 	// FirstCordoned is zero until the node first takes no pod.
@@ -35,7 +35,7 @@ type Outlook struct {
 }
 
 // Admission keeps a stream of Jobs from holding a drifted node for ever, and other pods from being evicted twice.
-func (o Outlook) Admission(now time.Time) Admission {
+func (o RemovalState) Admission(now time.Time) Admission {
 	mayCordon := o.FirstCordoned.IsZero() || now.Sub(o.FirstCordoned) < maxCordon
 	switch {
 	case o.IsDrifted && o.AwaitsPods && !o.IsNeeded && mayCordon:

@@ -56,24 +56,24 @@ func (p *Pod) doNotDisruptBlocker() Blocker {
 }
 
 // ownBlocker applies the rules that do not depend on the workload's other pods.
-func (p *Pod) ownBlocker(motive Motive) Blocker {
+func (p *Pod) ownBlocker(reason Reason) Blocker {
 	switch {
 	case p.Consent == SafeToEvict || p.IsReleased():
 		return Blocker{}
-	case motive == Price && p.Consent == NotSafeToEvict:
+	case reason == Price && p.Consent == NotSafeToEvict:
 		return blocked(NotSafe, "pod %s is marked safe-to-evict: false", p.Name)
 	case p.Workload == nil:
 		return blocked(NoOwner, "pod %s has no owner, so nothing would create it again", p.Name)
 	case p.RunsToCompletion:
 		return blocked(RunsToCompletion, "pod %s runs to completion", p.Name)
-	case motive == Price && p.UsesNodeDisk:
+	case reason == Price && p.UsesNodeDisk:
 		return blocked(NodeDisk, "pod %s has a volume on the node's own disk", p.Name)
 	}
 	return Blocker{}
 }
 
 // lastPodBlocker is for one of a workload's last Ready pods.
-func (p *Pod) lastPodBlocker(motive Motive) Blocker {
+func (p *Pod) lastPodBlocker(reason Reason) Blocker {
 	subject := fmt.Sprintf("pod %s is a last Ready pod of %s", p.Name, p.Workload.Name)
 	switch p.Workload.Succession {
 	case InRollout:
@@ -83,11 +83,11 @@ func (p *Pod) lastPodBlocker(motive Motive) Blocker {
 	case Unreadable:
 		return blocked(MissingRight, "%s, which cannot be read", subject)
 	case NoSurge:
-		if motive == Price {
+		if reason == Price {
 			return blocked(LastReadyPod, "%s, which cannot start a successor first", subject)
 		}
 	case Surge:
-		if motive == Price && p.ToleratesDrain {
+		if reason == Price && p.ToleratesDrain {
 			return blocked(LastReadyPod, "%s, whose successor would tolerate the taint of the node that it must leave", subject)
 		}
 	}

@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-// Motive is why a node would be removed.
-type Motive int
+// Reason is why a node would be removed.
+type Reason int
 
 // The motives.
 const (
 	// Price is emptiness, consolidation, rebalancing and the lifetime timer.
-	Price Motive = iota
+	Price Reason = iota
 	// Replacement is drift and expiry.
 	Replacement
 	Repair
@@ -33,8 +33,8 @@ type Verdict struct {
 func (v Verdict) Keeps() Blocker { return cmp.Or(v.Blocker, v.Delay) }
 
 // Check applies every rule to the nodes, as if they all left now.
-func Check(nodes []*Node, motive Motive, now time.Time) Verdict {
-	c := check{motive: motive, now: now, leaving: nodes, hasStayingPod: map[*Workload]bool{}}
+func Check(nodes []*Node, reason Reason, now time.Time) Verdict {
+	c := check{reason: reason, now: now, leaving: nodes, hasStayingPod: map[*Workload]bool{}}
 	for _, node := range nodes {
 		if !node.Unprotected {
 			c.addNode(node)
@@ -46,7 +46,7 @@ func Check(nodes []*Node, motive Motive, now time.Time) Verdict {
 type check struct {
 	Verdict
 
-	motive  Motive
+	reason  Reason
 	now     time.Time
 	leaving []*Node
 	// hasStayingPod remembers the answers of isLast.
@@ -54,11 +54,11 @@ type check struct {
 }
 
 func (c *check) addNode(node *Node) {
-	c.block(node.ownBlocker(c.motive, c.now))
-	if c.motive == Repair {
+	c.block(node.ownBlocker(c.reason, c.now))
+	if c.reason == Repair {
 		return
 	}
-	forced := c.motive == Replacement && node.IsForced(c.now)
+	forced := c.reason == Replacement && node.IsForced(c.now)
 	c.Forced = c.Forced || forced
 	for _, pod := range node.Pods {
 		blocker := c.addPod(pod)
@@ -66,7 +66,7 @@ func (c *check) addNode(node *Node) {
 			c.block(blocker)
 		}
 	}
-	c.Delay = cmp.Or(c.Delay, node.delay(c.motive, c.now))
+	c.Delay = cmp.Or(c.Delay, node.delay(c.reason, c.now))
 }
 
 func (c *check) block(blocker Blocker) { c.Blocker = cmp.Or(c.Blocker, blocker) }
@@ -77,14 +77,14 @@ func (c *check) addPod(pod *Pod) Blocker {
 		c.Released = append(c.Released, pod)
 		return Blocker{}
 	}
-	blocker := cmp.Or(pod.doNotDisruptBlocker(), pod.ownBlocker(c.motive))
+	blocker := cmp.Or(pod.doNotDisruptBlocker(), pod.ownBlocker(c.reason))
 	if blocker.Blocks() || pod.Consent == SafeToEvict || !c.isLast(pod) {
 		return blocker
 	}
 	if pod.Workload.Succession == Surge {
 		c.ToRelease = append(c.ToRelease, pod)
 	}
-	return pod.lastPodBlocker(c.motive)
+	return pod.lastPodBlocker(c.reason)
 }
 
 // isLast reports whether the pod is Ready, and its workload has no Ready pod on a node that stays.
@@ -105,21 +105,21 @@ func (p *Pod) isReadyAndStays() bool {
 }
 
 // ownBlocker applies the rules that do not depend on the node's pods.
-func (n *Node) ownBlocker(motive Motive, now time.Time) Blocker {
+func (n *Node) ownBlocker(reason Reason, now time.Time) Blocker {
 	switch {
-	case motive == Repair && n.IsSpot:
+	case reason == Repair && n.IsSpot:
 		return Blocker{}
-	case motive == Replacement && n.IsForced(now.Add(-n.TerminationGracePeriod)):
+	case reason == Replacement && n.IsForced(now.Add(-n.TerminationGracePeriod)):
 		return Blocker{}
-	case motive == Price && n.ScaleDownDisabled:
+	case reason == Price && n.ScaleDownDisabled:
 		return blocked(ScaleDownDisabled, "it is marked scale-down-disabled")
 	}
 	return n.volumeBlocker()
 }
 
-func (n *Node) delay(motive Motive, now time.Time) Blocker {
+func (n *Node) delay(reason Reason, now time.Time) Blocker {
 	backOff := n.ReplacementBackOff
-	if motive == Price {
+	if reason == Price {
 		backOff = n.PriceBackOff
 	}
 	if len(n.Pods) > 0 && now.Before(backOff) {
@@ -129,7 +129,7 @@ func (n *Node) delay(motive Motive, now time.Time) Blocker {
 		switch {
 		case pod.IsReleased():
 			return blocked(BackOff, "the last move of pod %s is being undone", pod.Name)
-		case motive == Price && pod.Consent != SafeToEvict && now.Before(pod.StaysUntil):
+		case reason == Price && pod.Consent != SafeToEvict && now.Before(pod.StaysUntil):
 			return blocked(RecentlyMoved, "pod %s replaces one that was moved, and stays until %s", pod.Name, timeOfDay(pod.StaysUntil))
 		}
 	}

@@ -31,8 +31,8 @@ func addPod(node *protection.Node, workload *protection.Workload) *protection.Po
 	return pod
 }
 
-func check(motive protection.Motive, nodes ...*protection.Node) protection.Verdict {
-	return protection.Check(nodes, motive, now)
+func check(reason protection.Reason, nodes ...*protection.Node) protection.Verdict {
+	return protection.Check(nodes, reason, now)
 }
 
 // rows begin with a node that has one of a Deployment's two pods.

@@ -43,7 +43,7 @@ func TestMovesAreMergedForgottenAndBounded(t *testing.T) {
 
 func TestWhichNewPodsANodeTakesBeforeItLeaves(t *testing.T) {
 	dayAgo := now.Add(-24 * time.Hour)
-	for outlook, want := range map[protection.Outlook]protection.Admission{
+	for removal, want := range map[protection.RemovalState]protection.Admission{
 		{}:                          protection.AnyPod,
 		{IsEmptyAndNearlyDue: true}: protection.LastResort,
 		{IsDrifted: true}:           protection.LastResort,
@@ -51,6 +51,6 @@ func TestWhichNewPodsANodeTakesBeforeItLeaves(t *testing.T) {
 		{IsDrifted: true, FirstCordoned: dayAgo, AwaitsPods: true}:                  protection.LastResort,
 		{IsDrifted: true, AwaitsPods: true, IsNeeded: true}:                         protection.LastResort,
 	} {
-		assert.Equal(t, want, outlook.Admission(now), outlook)
+		assert.Equal(t, want, removal.Admission(now), removal)
 	}
 }

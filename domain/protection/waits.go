@@ -9,9 +9,9 @@ const (
 	maxExpiryBudgetUse = time.Hour
 )
 
-// IsBack reports whether the node of a server that was stopped and started is an ordinary node again.
+// HasRejoined reports whether the node of a server that was stopped and started is an ordinary node again.
 // Repair would otherwise count the stop as a time in which the node was unhealthy.
-func IsBack(isReady bool, started, now time.Time) bool {
+func HasRejoined(isReady bool, started, now time.Time) bool {
 	return isReady || now.Sub(started) >= maxRejoinWait
 }
 

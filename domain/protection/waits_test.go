@@ -10,9 +10,9 @@ import (
 )
 
 func TestAStartedServersNodeIsBackOnceItIsReadyOrAfterTenMinutes(t *testing.T) {
-	assert.True(t, protection.IsBack(true, now, now))
-	assert.False(t, protection.IsBack(false, now.Add(-9*time.Minute), now))
-	assert.True(t, protection.IsBack(false, now.Add(-10*time.Minute), now))
+	assert.True(t, protection.HasRejoined(true, now, now))
+	assert.False(t, protection.HasRejoined(false, now.Add(-9*time.Minute), now))
+	assert.True(t, protection.HasRejoined(false, now.Add(-10*time.Minute), now))
 }
 
 func TestTheDrainOfAnExpiredNodeUsesABudgetForAnHour(t *testing.T) {

@@ -35,8 +35,8 @@ func OfPlan(name string) Limit {
 	return Limit(planPrefix + strings.ToLower(strings.ReplaceAll(name, "-", "_")) + planSuffix)
 }
 
-// BindsServers reports whether the limit applies to servers. An account has many others.
-func (l Limit) BindsServers() bool {
+// AppliesToServers reports whether the limit applies to servers. An account has many others.
+func (l Limit) AppliesToServers() bool {
 	return slices.Contains([]Limit{Cores, Memory, GPUs, PublicIPv4, TotalStorage, OfTier(plan.MaxIOPS), OfTier(plan.Standard), OfTier(plan.HDD)}, l) ||
 		strings.HasPrefix(string(l), planPrefix) && strings.HasSuffix(string(l), planSuffix)
 }
@@ -106,19 +106,19 @@ type Level struct {
 	Limit Limit
 	// Used includes launches in flight.
 	Allowed, Used, Reserved int
-	// Learned is set if the level was inferred from a rejection. Its figures count from that time, and only their difference is known.
-	Learned bool
+	// Inferred is set if the level was inferred from a rejection. Its figures count from that time, and only their difference is known.
+	Inferred bool
 }
 
 // Free is the free quota of the limit.
 func (l Level) Free() int { return max(0, l.Allowed-l.Used-l.Reserved) }
 
-// Room is the account's free quota, with one level for each limit. The zero value allows anything.
-type Room []Level
+// Levels is the account's free quota, with one level for each limit. The zero value allows anything.
+type Levels []Level
 
-// Room returns the free quota. Pending amounts count as used.
-func (a Account) Room(pending, reserve Amounts) Room {
-	var levels Room
+// Levels returns the free quota. Pending amounts count as used.
+func (a Account) Levels(pending, reserve Amounts) Levels {
+	var levels Levels
 	for limit, allowed := range a.Limits {
 		levels = append(levels, Level{Limit: limit, Allowed: allowed, Used: a.Used[limit] + pending[limit], Reserved: reserve[limit]})
 	}
@@ -133,12 +133,12 @@ func (a Account) Room(pending, reserve Amounts) Room {
 }
 
 // Freeing returns the free quota after these amounts are released.
-func (r Room) Freeing(freed Amounts) Room { return r.using(freed, -1) }
+func (r Levels) Freeing(freed Amounts) Levels { return r.using(freed, -1) }
 
 // Taking returns the free quota after these amounts are used.
-func (r Room) Taking(taken Amounts) Room { return r.using(taken, 1) }
+func (r Levels) Taking(taken Amounts) Levels { return r.using(taken, 1) }
 
-func (r Room) using(amounts Amounts, times int) Room {
+func (r Levels) using(amounts Amounts, times int) Levels {
 	after := slices.Clone(r)
 	for i := range after {
 		after[i].Used += times * amounts[after[i].Limit]
@@ -147,7 +147,7 @@ func (r Room) using(amounts Amounts, times int) Room {
 }
 
 // Lacks returns the first limit that the need would exceed.
-func (r Room) Lacks(need Amounts) (Shortfall, bool) {
+func (r Levels) Lacks(need Amounts) (Shortfall, bool) {
 	for _, level := range r {
 		if needed := need[level.Limit]; needed > level.Free() {
 			return Shortfall{Level: level, Needed: needed}, true
@@ -168,7 +168,7 @@ func (s Shortfall) String() string {
 	if s.Limit.unit() != "" {
 		needs = fmt.Sprintf("needs %s of %s", s.Limit.Format(s.Needed), s.Limit)
 	}
-	if s.Learned {
+	if s.Inferred {
 		return fmt.Sprintf("%s; a rejection by UpCloud showed that at most %s are free", needs, s.Limit.Format(s.Free()))
 	}
 	text := fmt.Sprintf("%s; %d of %s are in use", needs, s.Used, s.Limit.Format(s.Allowed))

@@ -17,10 +17,10 @@ func TestEachLimitAppliesExactlyAtItsValue(t *testing.T) {
 	}) {
 		account := quota.Account{Limits: quota.Amounts{limit: needed + 6, "storage_hdd": 0}, Used: quota.Amounts{limit: 1}}
 
-		_, lacking := account.Room(quota.Amounts{limit: 2}, quota.Amounts{limit: 3}).Lacks(need)
+		_, lacking := account.Levels(quota.Amounts{limit: 2}, quota.Amounts{limit: 3}).Lacks(need)
 		assert.False(t, lacking, limit)
 
-		full := account.Room(quota.Amounts{limit: 2}, quota.Amounts{limit: 4})
+		full := account.Levels(quota.Amounts{limit: 2}, quota.Amounts{limit: 4})
 		shortfall, _ := full.Lacks(need)
 		assert.Equal(t, limit, shortfall.Limit)
 		_, lacking = full.Freeing(quota.Amounts{limit: 1}).Lacks(need)

@@ -26,7 +26,7 @@ func (a Amounts) add(entry string) error {
 	limit := Limit(strings.ToLower(strings.TrimSpace(name)))
 	amount, err := limit.parse(strings.TrimSpace(value))
 	switch _, repeated := a[limit]; {
-	case !limit.BindsServers():
+	case !limit.AppliesToServers():
 		return errors.New("names no limit on servers")
 	case err != nil:
 		return errors.New("has no whole number")

@@ -5,22 +5,22 @@ import "time"
 // HealthCounts counts the nodes that have worked at some time.
 type HealthCounts struct {
 	Total int
-	// Unwell is the number of unhealthy nodes.
-	Unwell int
+	// Unhealthy is the number of unhealthy nodes.
+	Unhealthy int
 }
 
 // With counts one more node.
 func (c HealthCounts) With(ready bool) HealthCounts {
 	c.Total++
 	if !ready {
-		c.Unwell++
+		c.Unhealthy++
 	}
 	return c
 }
 
 // IsOutage reports whether so many nodes are unhealthy that the cause must be
 // the network or the control plane. Replacing them would not help.
-func (c HealthCounts) IsOutage() bool { return c.Unwell >= 2 && 2*c.Unwell > c.Total }
+func (c HealthCounts) IsOutage() bool { return c.Unhealthy >= 2 && 2*c.Unhealthy > c.Total }
 
 // OutageCoolDown is how long nodes get to become Ready again after an outage has ended.
 func OutageCoolDown(toleration time.Duration) time.Duration { return min(toleration, 5*time.Minute) }

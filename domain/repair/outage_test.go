@@ -12,7 +12,7 @@ import (
 func TestAnOutageLastsUntilItsCoolDownEnds(t *testing.T) {
 	began := time.Unix(1e9, 0)
 	healthy := repair.HealthCounts{Total: 9}
-	down := repair.HealthCounts{Total: 2, Unwell: 2}
+	down := repair.HealthCounts{Total: 2, Unhealthy: 2}
 	assert.False(t, repair.Outage{}.Observe(healthy, healthy, began).Active(time.Hour, began))
 	for toleration, coolDown := range map[time.Duration]time.Duration{time.Hour: 5 * time.Minute, time.Minute: time.Minute} {
 		for _, outage := range []repair.Outage{repair.Outage{}.Observe(down, healthy, began), repair.Outage{}.Observe(healthy, down, began)} {

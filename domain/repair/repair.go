@@ -17,8 +17,8 @@ type Symptom string
 const (
 	// NotReady is a kubelet that reports a fault.
 	NotReady Symptom = "Ready=False"
-	// Silent is an unreachable node: its kubelet no longer reports.
-	Silent Symptom = "Ready=Unknown"
+	// Unreachable is an unreachable node: its kubelet no longer reports.
+	Unreachable Symptom = "Ready=Unknown"
 	// Deadlocked is a kernel in which the container runtime hangs.
 	Deadlocked Symptom = "KernelDeadlock=True"
 	// ReadOnlyDisk is a file system that the kernel has made read-only after errors.
@@ -51,8 +51,8 @@ func Rules(toleration time.Duration) []Rule {
 		{Symptom: NotReady, After: toleration, DrainLimit: drain},
 		{Symptom: NotReady, After: rebootAfter, Reboot: true, DrainLimit: briefDrain},
 		// An unreachable kubelet stops no pod, so there is nothing to wait for.
-		{Symptom: Silent, After: toleration},
-		{Symptom: Silent, After: rebootAfter, Reboot: true},
+		{Symptom: Unreachable, After: toleration},
+		{Symptom: Unreachable, After: rebootAfter, Reboot: true},
 		// Karpenter replaces the node by itself if two reboots do not help.
 		{Symptom: Deadlocked, After: rebootAfter, Reboot: true, DrainLimit: briefDrain},
 		// A reboot would keep the disk.

@@ -13,8 +13,8 @@ func TestARebootComesFirstAndHasTheRestOfTheToleration(t *testing.T) {
 	assert.ElementsMatch(t, []repair.Rule{
 		{Symptom: repair.NotReady, After: 10 * time.Minute, Reboot: true, DrainLimit: time.Minute},
 		{Symptom: repair.NotReady, After: 30 * time.Minute, DrainLimit: 10 * time.Minute},
-		{Symptom: repair.Silent, After: 10 * time.Minute, Reboot: true},
-		{Symptom: repair.Silent, After: 30 * time.Minute},
+		{Symptom: repair.Unreachable, After: 10 * time.Minute, Reboot: true},
+		{Symptom: repair.Unreachable, After: 30 * time.Minute},
 		{Symptom: repair.Deadlocked, After: 10 * time.Minute, Reboot: true, DrainLimit: time.Minute},
 		{Symptom: repair.ReadOnlyDisk, After: 30 * time.Minute, DrainLimit: 10 * time.Minute},
 	}, repair.Rules(repair.DefaultToleration))
@@ -23,8 +23,8 @@ func TestARebootComesFirstAndHasTheRestOfTheToleration(t *testing.T) {
 
 func TestAnOutageIsMostNodesAndMoreThanOne(t *testing.T) {
 	for counts, outage := range map[repair.HealthCounts]bool{
-		{Total: 1, Unwell: 1}: false, {Total: 2, Unwell: 1}: false, {Total: 2, Unwell: 2}: true,
-		{Total: 4, Unwell: 2}: false, {Total: 4, Unwell: 3}: true,
+		{Total: 1, Unhealthy: 1}: false, {Total: 2, Unhealthy: 1}: false, {Total: 2, Unhealthy: 2}: true,
+		{Total: 4, Unhealthy: 2}: false, {Total: 4, Unhealthy: 3}: true,
 	} {
 		assert.Equal(t, outage, counts.IsOutage(), "%+v", counts)
 	}

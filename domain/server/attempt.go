@@ -9,9 +9,9 @@ import (
 const (
 	// CreateTimeout is the timeout of a create request. UpCloud takes 8 to 17 s.
 	CreateTimeout = 60 * time.Second
-	// SettlingTime is how long after an attempt began its server may still be
+	// MaxListingDelay is how long after an attempt began its server may still be
 	// missing from listings. Until then, a server that is not listed may still exist.
-	SettlingTime = 90 * time.Second
+	MaxListingDelay = 90 * time.Second
 )
 
 // Attempt is a launch attempt, stored on a NodeClaim before the create request. UpCloud
@@ -32,10 +32,10 @@ type Attempt struct {
 	InPlaceOf cluster.TemplateID
 }
 
-// Unsettled is how much longer the attempt's server may still appear.
-func (a Attempt) Unsettled(now time.Time) time.Duration {
+// ListingDelayLeft is how much longer the attempt's server may still appear.
+func (a Attempt) ListingDelayLeft(now time.Time) time.Duration {
 	if a.Began.IsZero() {
 		return 0
 	}
-	return max(0, a.Began.Add(SettlingTime).Sub(now))
+	return max(0, a.Began.Add(MaxListingDelay).Sub(now))
 }

@@ -79,8 +79,8 @@ func (claims ClaimList) madeFor(labels Labels) (Member, bool) {
 	return Member{}, false
 }
 
-// Outlived reports whether something is known to be at least this old.
-func Outlived(created time.Time, grace time.Duration, now time.Time) bool {
+// IsOlderThan reports whether something is known to be at least this old.
+func IsOlderThan(created time.Time, grace time.Duration, now time.Time) bool {
 	return !created.IsZero() && now.Sub(created) >= grace
 }
 

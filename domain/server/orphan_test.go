@@ -60,9 +60,9 @@ func TestADiskIsAnOrphanOnlyIfItIsOurRootDiskAndNoNodeClaimCanUseIt(t *testing.T
 
 func TestSomethingOfUnknownAgeHasNeverOutlivedTheGracePeriod(t *testing.T) {
 	now := time.Unix(1e9, 0)
-	assert.True(t, server.Outlived(now.Add(-time.Minute), time.Minute, now))
-	assert.False(t, server.Outlived(now.Add(-time.Minute+1), time.Minute, now))
-	assert.False(t, server.Outlived(time.Time{}, time.Minute, now))
+	assert.True(t, server.IsOlderThan(now.Add(-time.Minute), time.Minute, now))
+	assert.False(t, server.IsOlderThan(now.Add(-time.Minute+1), time.Minute, now))
+	assert.False(t, server.IsOlderThan(time.Time{}, time.Minute, now))
 }
 
 func TestTheSafetyStopNeedsThreeServersAndOverAThirdOfTheFleet(t *testing.T) {

@@ -73,8 +73,8 @@ func (o Owner) Fleet() Labels {
 	return Labels{labelManager: manager, labelCluster: string(o.Cluster)}
 }
 
-// Members is the labels of all the cluster's servers, including those of its node groups.
-func (o Owner) Members() Labels { return Labels{labelCluster: string(o.Cluster)} }
+// ClusterLabels is the labels of all the cluster's servers, including those of its node groups.
+func (o Owner) ClusterLabels() Labels { return Labels{labelCluster: string(o.Cluster)} }
 
 // RootDisks is the labels that all of the owner's root disks carry.
 func (o Owner) RootDisks() Labels { return o.Fleet().with(Labels{labelDiskRole: rootRole}) }

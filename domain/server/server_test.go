@@ -111,7 +111,7 @@ func TestAnAttemptIsUnsettledUntilTheSettlingTimeEnds(t *testing.T) {
 	began := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	attempt := server.Attempt{Began: began}
 
-	assert.Equal(t, time.Second, attempt.Unsettled(began.Add(server.SettlingTime-time.Second)))
-	assert.Zero(t, attempt.Unsettled(began.Add(server.SettlingTime)))
-	assert.Zero(t, server.Attempt{}.Unsettled(began))
+	assert.Equal(t, time.Second, attempt.ListingDelayLeft(began.Add(server.MaxListingDelay-time.Second)))
+	assert.Zero(t, attempt.ListingDelayLeft(began.Add(server.MaxListingDelay)))
+	assert.Zero(t, server.Attempt{}.ListingDelayLeft(began))
 }

@@ -39,7 +39,7 @@ type Admission struct {
 
 func (l *Ledger) check(launch Launch, now time.Time) Admission {
 	var admission Admission
-	for _, level := range l.Room(launch.Limits, now) {
+	for _, level := range l.Levels(launch.Limits, now) {
 		if level.Used+launch.Rate <= level.Limit {
 			continue
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 // absenceLimit is how long a server must be missing from listings before it counts as gone. Listings can lag.
-const absenceLimit = 2 * server.SettlingTime
+const absenceLimit = 2 * server.MaxListingDelay
 
 // Ledger is the servers that are billed now or were recently. Its JSON is a stored format.
 type Ledger struct {

@@ -54,7 +54,7 @@ func (l *ledger) remove(id server.ID, minute int) {
 }
 
 func (l *ledger) usedCents(minute int) pricing.Rate {
-	return l.Room(l.limits, at(minute))[0].Used / pricing.Cent
+	return l.Levels(l.limits, at(minute))[0].Used / pricing.Cent
 }
 
 func TestAMalformedLimitIsNeverNoLimit(t *testing.T) {
@@ -143,10 +143,10 @@ func TestAServerThatWasRemovedAfterAFaultGetsOneReplacement(t *testing.T) {
 		l.remove(id, 10)
 	}
 
-	assert.Equal(t, 5*pricing.Cent, l.Room(l.limits, at(10))[0].Free())
+	assert.Equal(t, 5*pricing.Cent, l.Levels(l.limits, at(10))[0].Free())
 	assert.Equal(t, spend.MustWait, l.buy("larger", 6, 10).Decision)
 	assert.Equal(t, spend.AllowedAsReplacement, l.buy("a1", 5, 10).Decision)
-	assert.Zero(t, l.Room(l.limits, at(10))[0].Free())
+	assert.Zero(t, l.Levels(l.limits, at(10))[0].Free())
 	assert.Equal(t, spend.MustWait, l.buy("b1", 5, 10).Decision)
 }
 

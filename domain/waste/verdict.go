@@ -25,12 +25,12 @@ const (
 	Voluntary
 )
 
-// Verdict is what is known about a purchase.
-type Verdict int
+// Outcome is what is known about a purchase.
+type Outcome int
 
 // The verdicts.
 const (
-	Undecided Verdict = iota
+	Undecided Outcome = iota
 	Useful
 	Wasted
 )
@@ -46,8 +46,8 @@ type Server struct {
 	Needed bool
 }
 
-// Verdict judges the server by its age and its removal.
-func (s Server) Verdict() Verdict {
+// Outcome judges the server by its age and its removal.
+func (s Server) Outcome() Outcome {
 	switch s.Removal {
 	case Fault, Drift, Expiry:
 		if s.Needed && (s.Age < MaxAge || !s.Initialized) {

@@ -29,7 +29,7 @@ func TestWhichServersAreWasted(t *testing.T) {
 	const young, old = waste.MaxAge - time.Second, waste.MaxAge
 	for name, c := range map[string]struct {
 		server waste.Server
-		want   waste.Verdict
+		want   waste.Outcome
 	}{
 		"dies soon":              {waste.Server{Age: young, Removal: waste.Fault, Initialized: true, Needed: true}, waste.Wasted},
 		"drifted from birth":     {waste.Server{Age: young, Removal: waste.Drift, Initialized: true, Needed: true}, waste.Wasted},
@@ -45,7 +45,7 @@ func TestWhichServersAreWasted(t *testing.T) {
 		"has lasted":             {waste.Server{Age: old, Initialized: true, Healthy: true}, waste.Useful},
 		"has lasted, not Ready":  {waste.Server{Age: old, Initialized: true}, waste.Undecided},
 	} {
-		assert.Equal(t, c.want, c.server.Verdict(), name)
+		assert.Equal(t, c.want, c.server.Outcome(), name)
 	}
 }
 

@@ -235,7 +235,7 @@ func packingPlans(t *testing.T, catalog *upcloudtest.Catalog) (plans []packing.P
 	t.Helper()
 	for _, o := range offersOf(t, catalog) {
 		room := o.Node.Allocatable()
-		plans = append(plans, packing.Plan{Price: o.Price, Room: packing.Size{
+		plans = append(plans, packing.Plan{Price: o.Price, Allocatable: packing.Size{
 			MilliCPU: room[capacity.CPU] - 360, MemoryBytes: room[capacity.Memory] - 524*capacity.MiB, Pods: room[capacity.Pods] - 4,
 		}})
 	}
@@ -291,7 +291,7 @@ func oneNode(workload []shape, counts []int64, plans []packing.Plan) (cents floa
 	}
 	cents = math.Inf(1)
 	for _, p := range plans {
-		if p.Room.Holds(load) {
+		if p.Allocatable.Holds(load) {
 			cents = min(cents, p.Price.PerHour()*100)
 		}
 	}
@@ -299,7 +299,7 @@ func oneNode(workload []shape, counts []int64, plans []packing.Plan) (cents floa
 }
 
 func TestTheCheapestPackingMixesPlans(t *testing.T) {
-	plans := []packing.Plan{{Room: packing.Size{MilliCPU: 1000, Pods: 9}, Price: 2e6}, {Room: packing.Size{MilliCPU: 4000, Pods: 9}, Price: 5e6}}
+	plans := []packing.Plan{{Allocatable: packing.Size{MilliCPU: 1000, Pods: 9}, Price: 2e6}, {Allocatable: packing.Size{MilliCPU: 4000, Pods: 9}, Price: 5e6}}
 
 	assert.InDelta(t, 5+5+2, cheapestPacking([]shape{{3000, 0, 2}, {1000, 0, 3}}, plans), 1e-9)
 }

@@ -63,9 +63,9 @@ func (t *table) add(key, format string, args ...any) {
 func offersOf(t *testing.T, catalog *upcloudtest.Catalog) (offers []offer.Offer) {
 	t.Helper()
 	_, client := testenv.Cloud(t, upcloudtest.Config{Catalog: catalog})
-	market := testenv.Catalog(t, client).Snapshot().Market.Value
+	market := testenv.Catalog(t, client).Snapshot().PriceList.Value
 	for _, p := range market.Plans {
-		if o := (offer.Terms{Prices: market.Prices}).Offer(p); o.Excluded == "" {
+		if o := (offer.Inputs{Prices: market.Prices}).Offer(p); o.Excluded == "" {
 			offers = append(offers, o)
 		}
 	}

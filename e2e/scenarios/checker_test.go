@@ -124,7 +124,7 @@ func TestChaosCatchesAFaultyBuild(t *testing.T) {
 			"app/launch/find.go", "	switch {\n	case err != nil && last", "	servers, unsettled = nil, 0\n	switch {\n	case err != nil && last", "two servers for one NodeClaim",
 		},
 		"no circuit breaker": {"domain/waste/breaker.go", "BatchesToPause = 3", "BatchesToPause = 3000", "a purchase loop was not paused"},
-		"no spend limit":     {"domain/spend/room.go", "level.Used += s.Rate", "level.Used += 0", "a spend limit of 15 cents was exceeded"},
+		"no spend limit":     {"domain/spend/levels.go", "level.Used += s.Rate", "level.Used += 0", "a spend limit of 15 cents was exceeded"},
 		"deletes with storages=1": {
 			"adapters/upcloud/servers.go", "c.api.DeleteServer",
 			`func(ctx context.Context, id string, _ ...editor) (*http.Response, error) {

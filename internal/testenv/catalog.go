@@ -29,7 +29,7 @@ func Catalog(tb testing.TB, client *upcloud.Client) *catalog.Catalog {
 	tb.Helper()
 	c := catalog.New(catalog.Config{
 		ClusterID: upcloudtest.ClusterID, Clusters: client, Templates: client, PriceBook: client, GPUStock: client, DNS: clusterDNS{}, Tracer: Tracer{},
-		ClusterPlans: client, Omissions: client, Quota: catalog.NewQuota(client, nil), Stock: &catalog.UnavailableOfferings{},
+		ClusterPlans: client, Omissions: client, Quota: catalog.NewQuota(client, nil), Unavailable: &catalog.UnavailableOfferings{},
 	})
 	require.NoError(tb, c.Refresh(tb.Context()))
 	return c

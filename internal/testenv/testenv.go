@@ -29,11 +29,11 @@ func (Tracer) Trace(ctx context.Context, _ string, _ map[string]string, work fun
 	return work(ctx)
 }
 
-// Within implements ports.LifecycleTracer.
-func (Tracer) Within(ctx context.Context, _ ports.RootSpan) context.Context { return ctx }
+// WithRootSpan implements ports.LifecycleTracer.
+func (Tracer) WithRootSpan(ctx context.Context, _ ports.RootSpan) context.Context { return ctx }
 
-// Conclude implements ports.LifecycleTracer.
-func (Tracer) Conclude(context.Context, ports.RootSpan, ports.Outcome) {}
+// EndRootSpan implements ports.LifecycleTracer.
+func (Tracer) EndRootSpan(context.Context, ports.RootSpan, ports.Outcome) {}
 
 // Cloud returns a simulated cloud and a client for it. They use no network, and so work under synctest.
 func Cloud(tb testing.TB, config upcloudtest.Config) (*upcloudtest.Cloud, *upcloud.Client) {

@@ -191,6 +191,64 @@ func (_c *Claims_Launched_Call) RunAndReturn(run func(context.Context) ([]ports.
 	return _c
 }
 
+// ListLive provides a mock function with given fields: ctx
+func (_m *Claims) ListLive(ctx context.Context) (server.ClaimList, error) {
+	ret := _m.Called(ctx)
+
+	if len(ret) == 0 {
+		panic("no return value specified for ListLive")
+	}
+
+	var r0 server.ClaimList
+	var r1 error
+	if rf, ok := ret.Get(0).(func(context.Context) (server.ClaimList, error)); ok {
+		return rf(ctx)
+	}
+	if rf, ok := ret.Get(0).(func(context.Context) server.ClaimList); ok {
+		r0 = rf(ctx)
+	} else {
+		if ret.Get(0) != nil {
+			r0 = ret.Get(0).(server.ClaimList)
+		}
+	}
+
+	if rf, ok := ret.Get(1).(func(context.Context) error); ok {
+		r1 = rf(ctx)
+	} else {
+		r1 = ret.Error(1)
+	}
+
+	return r0, r1
+}
+
+// Claims_ListLive_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'ListLive'
+type Claims_ListLive_Call struct {
+	*mock.Call
+}
+
+// ListLive is a helper method to define mock.On call
+//   - ctx context.Context
+func (_e *Claims_Expecter) ListLive(ctx interface{}) *Claims_ListLive_Call {
+	return &Claims_ListLive_Call{Call: _e.mock.On("ListLive", ctx)}
+}
+
+func (_c *Claims_ListLive_Call) Run(run func(ctx context.Context)) *Claims_ListLive_Call {
+	_c.Call.Run(func(args mock.Arguments) {
+		run(args[0].(context.Context))
+	})
+	return _c
+}
+
+func (_c *Claims_ListLive_Call) Return(_a0 server.ClaimList, _a1 error) *Claims_ListLive_Call {
+	_c.Call.Return(_a0, _a1)
+	return _c
+}
+
+func (_c *Claims_ListLive_Call) RunAndReturn(run func(context.Context) (server.ClaimList, error)) *Claims_ListLive_Call {
+	_c.Call.Return(run)
+	return _c
+}
+
 // Resume provides a mock function with given fields: ctx, claim
 func (_m *Claims) Resume(ctx context.Context, claim server.Claim) error {
 	ret := _m.Called(ctx, claim)
@@ -234,64 +292,6 @@ func (_c *Claims_Resume_Call) Return(_a0 error) *Claims_Resume_Call {
 }
 
 func (_c *Claims_Resume_Call) RunAndReturn(run func(context.Context, server.Claim) error) *Claims_Resume_Call {
-	_c.Call.Return(run)
-	return _c
-}
-
-// Roll provides a mock function with given fields: ctx
-func (_m *Claims) Roll(ctx context.Context) (server.ClaimList, error) {
-	ret := _m.Called(ctx)
-
-	if len(ret) == 0 {
-		panic("no return value specified for Roll")
-	}
-
-	var r0 server.ClaimList
-	var r1 error
-	if rf, ok := ret.Get(0).(func(context.Context) (server.ClaimList, error)); ok {
-		return rf(ctx)
-	}
-	if rf, ok := ret.Get(0).(func(context.Context) server.ClaimList); ok {
-		r0 = rf(ctx)
-	} else {
-		if ret.Get(0) != nil {
-			r0 = ret.Get(0).(server.ClaimList)
-		}
-	}
-
-	if rf, ok := ret.Get(1).(func(context.Context) error); ok {
-		r1 = rf(ctx)
-	} else {
-		r1 = ret.Error(1)
-	}
-
-	return r0, r1
-}
-
-// Claims_Roll_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'Roll'
-type Claims_Roll_Call struct {
-	*mock.Call
-}
-
-// Roll is a helper method to define mock.On call
-//   - ctx context.Context
-func (_e *Claims_Expecter) Roll(ctx interface{}) *Claims_Roll_Call {
-	return &Claims_Roll_Call{Call: _e.mock.On("Roll", ctx)}
-}
-
-func (_c *Claims_Roll_Call) Run(run func(ctx context.Context)) *Claims_Roll_Call {
-	_c.Call.Run(func(args mock.Arguments) {
-		run(args[0].(context.Context))
-	})
-	return _c
-}
-
-func (_c *Claims_Roll_Call) Return(_a0 server.ClaimList, _a1 error) *Claims_Roll_Call {
-	_c.Call.Return(_a0, _a1)
-	return _c
-}
-
-func (_c *Claims_Roll_Call) RunAndReturn(run func(context.Context) (server.ClaimList, error)) *Claims_Roll_Call {
 	_c.Call.Return(run)
 	return _c
 }

@@ -22,47 +22,47 @@ func (_m *LifecycleTracer) EXPECT() *LifecycleTracer_Expecter {
 	return &LifecycleTracer_Expecter{mock: &_m.Mock}
 }
 
-// Conclude provides a mock function with given fields: ctx, root, outcome
-func (_m *LifecycleTracer) Conclude(ctx context.Context, root ports.RootSpan, outcome ports.Outcome) {
+// EndRootSpan provides a mock function with given fields: ctx, root, outcome
+func (_m *LifecycleTracer) EndRootSpan(ctx context.Context, root ports.RootSpan, outcome ports.Outcome) {
 	_m.Called(ctx, root, outcome)
 }
 
-// LifecycleTracer_Conclude_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'Conclude'
-type LifecycleTracer_Conclude_Call struct {
+// LifecycleTracer_EndRootSpan_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'EndRootSpan'
+type LifecycleTracer_EndRootSpan_Call struct {
 	*mock.Call
 }
 
-// Conclude is a helper method to define mock.On call
+// EndRootSpan is a helper method to define mock.On call
 //   - ctx context.Context
 //   - root ports.RootSpan
 //   - outcome ports.Outcome
-func (_e *LifecycleTracer_Expecter) Conclude(ctx interface{}, root interface{}, outcome interface{}) *LifecycleTracer_Conclude_Call {
-	return &LifecycleTracer_Conclude_Call{Call: _e.mock.On("Conclude", ctx, root, outcome)}
+func (_e *LifecycleTracer_Expecter) EndRootSpan(ctx interface{}, root interface{}, outcome interface{}) *LifecycleTracer_EndRootSpan_Call {
+	return &LifecycleTracer_EndRootSpan_Call{Call: _e.mock.On("EndRootSpan", ctx, root, outcome)}
 }
 
-func (_c *LifecycleTracer_Conclude_Call) Run(run func(ctx context.Context, root ports.RootSpan, outcome ports.Outcome)) *LifecycleTracer_Conclude_Call {
+func (_c *LifecycleTracer_EndRootSpan_Call) Run(run func(ctx context.Context, root ports.RootSpan, outcome ports.Outcome)) *LifecycleTracer_EndRootSpan_Call {
 	_c.Call.Run(func(args mock.Arguments) {
 		run(args[0].(context.Context), args[1].(ports.RootSpan), args[2].(ports.Outcome))
 	})
 	return _c
 }
 
-func (_c *LifecycleTracer_Conclude_Call) Return() *LifecycleTracer_Conclude_Call {
+func (_c *LifecycleTracer_EndRootSpan_Call) Return() *LifecycleTracer_EndRootSpan_Call {
 	_c.Call.Return()
 	return _c
 }
 
-func (_c *LifecycleTracer_Conclude_Call) RunAndReturn(run func(context.Context, ports.RootSpan, ports.Outcome)) *LifecycleTracer_Conclude_Call {
+func (_c *LifecycleTracer_EndRootSpan_Call) RunAndReturn(run func(context.Context, ports.RootSpan, ports.Outcome)) *LifecycleTracer_EndRootSpan_Call {
 	_c.Run(run)
 	return _c
 }
 
-// Within provides a mock function with given fields: ctx, root
-func (_m *LifecycleTracer) Within(ctx context.Context, root ports.RootSpan) context.Context {
+// WithRootSpan provides a mock function with given fields: ctx, root
+func (_m *LifecycleTracer) WithRootSpan(ctx context.Context, root ports.RootSpan) context.Context {
 	ret := _m.Called(ctx, root)
 
 	if len(ret) == 0 {
-		panic("no return value specified for Within")
+		panic("no return value specified for WithRootSpan")
 	}
 
 	var r0 context.Context
@@ -77,31 +77,31 @@ func (_m *LifecycleTracer) Within(ctx context.Context, root ports.RootSpan) cont
 	return r0
 }
 
-// LifecycleTracer_Within_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'Within'
-type LifecycleTracer_Within_Call struct {
+// LifecycleTracer_WithRootSpan_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'WithRootSpan'
+type LifecycleTracer_WithRootSpan_Call struct {
 	*mock.Call
 }
 
-// Within is a helper method to define mock.On call
+// WithRootSpan is a helper method to define mock.On call
 //   - ctx context.Context
 //   - root ports.RootSpan
-func (_e *LifecycleTracer_Expecter) Within(ctx interface{}, root interface{}) *LifecycleTracer_Within_Call {
-	return &LifecycleTracer_Within_Call{Call: _e.mock.On("Within", ctx, root)}
+func (_e *LifecycleTracer_Expecter) WithRootSpan(ctx interface{}, root interface{}) *LifecycleTracer_WithRootSpan_Call {
+	return &LifecycleTracer_WithRootSpan_Call{Call: _e.mock.On("WithRootSpan", ctx, root)}
 }
 
-func (_c *LifecycleTracer_Within_Call) Run(run func(ctx context.Context, root ports.RootSpan)) *LifecycleTracer_Within_Call {
+func (_c *LifecycleTracer_WithRootSpan_Call) Run(run func(ctx context.Context, root ports.RootSpan)) *LifecycleTracer_WithRootSpan_Call {
 	_c.Call.Run(func(args mock.Arguments) {
 		run(args[0].(context.Context), args[1].(ports.RootSpan))
 	})
 	return _c
 }
 
-func (_c *LifecycleTracer_Within_Call) Return(_a0 context.Context) *LifecycleTracer_Within_Call {
+func (_c *LifecycleTracer_WithRootSpan_Call) Return(_a0 context.Context) *LifecycleTracer_WithRootSpan_Call {
 	_c.Call.Return(_a0)
 	return _c
 }
 
-func (_c *LifecycleTracer_Within_Call) RunAndReturn(run func(context.Context, ports.RootSpan) context.Context) *LifecycleTracer_Within_Call {
+func (_c *LifecycleTracer_WithRootSpan_Call) RunAndReturn(run func(context.Context, ports.RootSpan) context.Context) *LifecycleTracer_WithRootSpan_Call {
 	_c.Call.Return(run)
 	return _c
 }

@@ -40,17 +40,17 @@ const name = "provisioner"
 
 // Controller launches nodes for pending pods.
 type Controller struct {
-	clock    clock.Clock
-	recorder events.Recorder
-	planner  provisioning.Planner
-	patcher  *reservation.Patcher
-	judge    purchase.Judge
-	batcher  *coreprovisioning.Batcher[types.UID]
+	clock     clock.Clock
+	recorder  events.Recorder
+	planner   provisioning.Planner
+	patcher   *reservation.Patcher
+	purchases purchase.Tracker
+	batcher   *coreprovisioning.Batcher[types.UID]
 }
 
 // NewController returns a Controller.
-func NewController(clk clock.Clock, recorder events.Recorder, planner provisioning.Planner, patcher *reservation.Patcher, judge purchase.Judge) *Controller {
-	return &Controller{clock: clk, recorder: recorder, planner: planner, patcher: patcher, judge: judge, batcher: coreprovisioning.NewBatcher[types.UID](clk)}
+func NewController(clk clock.Clock, recorder events.Recorder, planner provisioning.Planner, patcher *reservation.Patcher, purchases purchase.Tracker) *Controller {
+	return &Controller{clock: clk, recorder: recorder, planner: planner, patcher: patcher, purchases: purchases, batcher: coreprovisioning.NewBatcher[types.UID](clk)}
 }
 
 // Trigger starts a batch, or extends the current one if the object is new to it.
@@ -82,7 +82,7 @@ func (c *Controller) Provision(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.judge.Record(ctx, results.NewNodeClaims); err != nil {
+	if err := c.purchases.Record(ctx, results.NewNodeClaims); err != nil {
 		return err
 	}
 	c.reportStalledLaunches(results)

@@ -54,7 +54,7 @@ func newEnvironment(t *testing.T, requirements ...karpv1.NodeSelectorRequirement
 			return c.Patch(ctx, object, patch, options...)
 		},
 	}), e.Recorder)
-	e.controller = provisioner.NewController(e.Clock, e.Recorder, e.Planner(patcher), patcher, e.Judge)
+	e.controller = provisioner.NewController(e.Clock, e.Recorder, e.Planner(patcher), patcher, e.Purchases)
 	return e
 }
 

@@ -24,7 +24,7 @@ func (c *Controller) planAndReview(ctx context.Context) ([]*corev1.Pod, coresche
 	if err != nil {
 		return pods, results, err
 	}
-	counted, err := c.judge.ReviewRound(ctx, results)
+	counted, err := c.purchases.ReviewRound(ctx, results)
 	if err != nil || !counted {
 		return pods, results, err
 	}
@@ -65,10 +65,10 @@ func (c *Controller) plan(ctx context.Context) ([]*corev1.Pod, corescheduling.Re
 
 // reviewRemovals counts a wasted server before its pods get the next one.
 func (c *Controller) reviewRemovals(ctx context.Context, deleting state.StateNodes) error {
-	errs := []error{c.judge.ForgetEdited(ctx)}
+	errs := []error{c.purchases.ForgetEdited(ctx)}
 	for _, node := range deleting {
 		if node.Managed() {
-			errs = append(errs, c.judge.Review(ctx, node.NodeClaim))
+			errs = append(errs, c.purchases.Review(ctx, node.NodeClaim))
 		}
 	}
 	return errors.Join(errs...)
@@ -79,12 +79,12 @@ func (c *Controller) splitRefused(ctx context.Context, pods []*corev1.Pod) (allo
 	refused = map[*corev1.Pod]error{}
 	for _, pod := range pods {
 		node, err := snapshot.OnlyNodeFor(ctx, c.planner.Client, pod)
-		switch pause := purchase.PauseOf(c.judge.Breaker, pod); {
+		switch pause := purchase.PauseOf(c.purchases.Breaker, pod); {
 		case err != nil:
 			return nil, nil, err
 		case node != "":
 			refused[pod] = fmt.Errorf("its local volume is on node %s, so no other node can run it", node)
-		case pause.Cause != "":
+		case pause.Reason != "":
 			refused[pod] = errors.New(pause.Message)
 		default:
 			allowed = append(allowed, pod)

@@ -58,8 +58,8 @@ type Environment struct {
 	// RefusesToken trips the CircuitBreaker.
 	RefusesToken bool
 	// Ledger has no limit for the cluster.
-	Ledger *spending.Ledger
-	Judge  purchase.Judge
+	Ledger    *spending.Ledger
+	Purchases purchase.Tracker
 
 	// Client shows pods as they are stored, and PodClient as they would be created again.
 	Client    client.WithWatch
@@ -98,14 +98,14 @@ func New(tb testing.TB, requirements ...karpv1.NodeSelectorRequirementWithMinVal
 	e.Snapshots = snapshot.NewSource(e.Clock, e.Client, true, e.History)
 	e.InstanceTypes = instancetype.NewProvider(e.Client, e.Catalog)
 	e.Ledger = e.InstanceTypes.Ledger
-	e.Judge = purchase.Judge{Clock: e.Clock, Client: e.Client, Recorder: e.Recorder, Breaker: e.InstanceTypes.Breaker}
+	e.Purchases = purchase.Tracker{Clock: e.Clock, Client: e.Client, Recorder: e.Recorder, Breaker: e.InstanceTypes.Breaker}
 	e.Provider = karpenter.NewCloudProvider(karpenter.Config{
-		Ledger: e.Ledger, Breaker: e.Judge.Breaker,
+		Ledger: e.Ledger, Breaker: e.Purchases.Breaker,
 		Client: e.Client, Recorder: e.Recorder, Catalog: e.Catalog, Pauses: e.Pauses, Fleet: e.Fleet, Stories: testenv.Tracer{}, RepairToleration: time.Hour,
 		Launcher: launch.New(launch.Config{
 			Owner: testenv.Owner(), Servers: e.Ledger.Watch(e.API, testenv.Owner()), Ledger: e.Ledger,
 			Attempts: &testenv.Attempts{}, Credentials: &testenv.Tokens{}, UserData: cloudinit.Renderer{},
-			Stock: e.Catalog.UnavailableOfferings(), Quota: e.Catalog.Quota(), Tracer: testenv.Tracer{},
+			Unavailable: e.Catalog.UnavailableOfferings(), Quota: e.Catalog.Quota(), Tracer: testenv.Tracer{},
 		}),
 	})
 	matcher, err := health.NewRepairPolicyMatcher(e.Context, e.Provider)

@@ -19,7 +19,7 @@ func (e *Environment) PurchaseFor(claim *karpv1.NodeClaim, pod *corev1.Pod) wast
 	e.t.Helper()
 	planned := &corescheduling.NodeClaim{Pods: []*corev1.Pod{pod}}
 	planned.NodePoolName = claim.Labels[karpv1.NodePoolLabelKey]
-	require.NoError(e.t, e.Judge.Record(e.Context, []*corescheduling.NodeClaim{planned}))
+	require.NoError(e.t, e.Purchases.Record(e.Context, []*corescheduling.NodeClaim{planned}))
 	maps.Copy(claim.Annotations, planned.Annotations)
 	bought, _ := purchase.Of(claim)
 	return bought
@@ -37,7 +37,7 @@ func (e *Environment) BoughtFor(claim *karpv1.NodeClaim, pod *corev1.Pod) waste.
 func (e *Environment) Waste(batches int) {
 	e.t.Helper()
 	for range batches {
-		e.Judge.Breaker.Wasted(e.PurchaseFor(testenv.NodeClaim("wasted"), testenv.PendingPod("web")), "a test")
+		e.Purchases.Breaker.Wasted(e.PurchaseFor(testenv.NodeClaim("wasted"), testenv.PendingPod("web")), "a test")
 		e.Clock.Step(time.Second)
 	}
 }

@@ -39,7 +39,7 @@ type Diagnoser struct {
 // Obstacle says why no NodePool can launch a node for the pod, if the cause is quota,
 // capacity, a pause, a spend limit, a taint of the NodeClass or a rule on GPU plans. Otherwise it is the zero value.
 func (d Diagnoser) Obstacle(ctx context.Context, pod *corev1.Pod) (offer.Obstacle, error) {
-	if pause := purchase.PauseOf(d.InstanceTypes.Breaker, pod); pause.Cause != "" {
+	if pause := purchase.PauseOf(d.InstanceTypes.Breaker, pod); pause.Reason != "" {
 		return pause, nil
 	}
 	ctx = instancetype.WithSpendingRules(ctx)
@@ -62,7 +62,7 @@ func (d Diagnoser) Obstacle(ctx context.Context, pod *corev1.Pod) (offer.Obstacl
 		first = cmp.Or(first, obstacle)
 	}
 	if !anyGPUPlan && !resources.IsZero(resources.RequestsForPods(pod)[instancetype.GPU]) {
-		return offer.Obstacle{Cause: "NoGPUNodePool", Message: fmt.Sprintf(
+		return offer.Obstacle{Reason: "NoGPUNodePool", Message: fmt.Sprintf(
 			"it requests %s, but GPU plans are offered only to a NodePool that asks for them, and none does; add one that requires %s In [GPU]",
 			instancetype.GPU, v1alpha2.LabelFamily)}, nil
 	}
@@ -79,7 +79,7 @@ func (d Diagnoser) checkNodePool(ctx context.Context, pool *karpv1.NodePool, set
 	if err != nil {
 		return offer.Obstacle{}, false, err
 	}
-	if obstacle := mismatchOf(pool, class, set, pod); obstacle.Cause != "" {
+	if obstacle := mismatchOf(pool, class, set, pod); obstacle.Reason != "" {
 		return obstacle, false, nil
 	}
 	daemons, err := constraints.DaemonSetRequests(ctx, d.Client)
@@ -96,16 +96,16 @@ func (d Diagnoser) checkNodePool(ctx context.Context, pool *karpv1.NodePool, set
 	}
 	pause, paused := d.Pauses.Active(nodeclass.Version(class))
 	if credit := d.Quota.CreditCents(); credit != nil && pause.Cause == backoff.Of(fault.OutOfCredit) {
-		pause.Message += fmt.Sprintf(" (its balance is %s %s)", pricing.Total(*credit/100), set.Terms.Prices.Currency)
+		pause.Message += fmt.Sprintf(" (its balance is %s %s)", pricing.Total(*credit/100), set.Inputs.Prices.Currency)
 	}
-	return offer.Obstacle{Cause: pause.Cause, Message: pause.Message}, !paused, nil
+	return offer.Obstacle{Reason: pause.Cause, Message: pause.Message}, !paused, nil
 }
 
 // mismatchOf finds what keeps the pod from a NodePool whose own taints and requirements accept it.
 func mismatchOf(pool *karpv1.NodePool, class *v1alpha2.UpCloudNodeClass, set *instancetype.Set, pod *corev1.Pod) offer.Obstacle {
 	for _, taint := range nodeclass.TaintsMissingFrom(pool, class) {
 		if (scheduling.Taints{taint}).ToleratesPod(pod) != nil {
-			return offer.Obstacle{Cause: "NodeClassTaint", Message: fmt.Sprintf(
+			return offer.Obstacle{Reason: "NodeClassTaint", Message: fmt.Sprintf(
 				"it does not tolerate the taint %s, which UpCloudNodeClass %s gives the nodes of NodePool %s; tolerate it, remove it or, if something removes it at start-up, add it to the NodePool's startupTaints",
 				taint.ToString(), class.Name, pool.Name)}
 		}

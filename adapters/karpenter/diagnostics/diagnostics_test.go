@@ -72,6 +72,6 @@ func TestEachObstacleIsNamed(t *testing.T) {
 		obstacle, err := diagnoser(env).Obstacle(env.Context, testenv.PendingPod("web", c.request))
 
 		require.NoError(t, err, name)
-		assert.Regexp(t, c.want, string(obstacle.Cause)+": "+obstacle.Message, name)
+		assert.Regexp(t, c.want, string(obstacle.Reason)+": "+obstacle.Message, name)
 	}
 }

@@ -29,7 +29,7 @@ type round struct {
 	snapshot func() (*snapshot.Snapshot, error)
 }
 
-func (r round) motive() protection.Motive { return drain.MotiveOf(r.method.Reason()) }
+func (r round) reason() protection.Reason { return drain.ProtectionReason(r.method.Reason()) }
 
 // compute runs the method. It is given copies, because some methods sort the candidates and count the budgets down.
 func (r round) compute(ctx context.Context) ([]coredisruption.Command, error) {
@@ -173,7 +173,7 @@ func (c *chain) resetConsolidationCache(r round) {
 	for _, candidate := range r.candidates {
 		names.Insert(candidate.Name())
 	}
-	if r.motive() == protection.Price && !c.lastConsidered.IsSuperset(names) {
+	if r.reason() == protection.Price && !c.lastConsidered.IsSuperset(names) {
 		c.cluster.MarkUnconsolidated()
 	}
 	c.lastConsidered = names

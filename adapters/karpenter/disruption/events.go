@@ -23,7 +23,7 @@ func noHeadroom(claim *karpv1.NodeClaim, obstacle offer.Obstacle) events.Event {
 }
 
 func replacementWaits(claim *karpv1.NodeClaim, obstacle offer.Obstacle) events.Event {
-	return kube.Warning(claim, string(obstacle.Cause), "The node's replacement must wait: "+obstacle.Message)
+	return kube.Warning(claim, string(obstacle.Reason), "The node's replacement must wait: "+obstacle.Message)
 }
 
 func heldForPaidTime(claim *karpv1.NodeClaim, window billing.Window) events.Event {

@@ -24,10 +24,10 @@ func (h headroom) allowsStatic(ctx context.Context, _ round, c *coredisruption.C
 		return true, nil
 	}
 	obstacle := h.obstacle(ctx, c, instancetype.AnyPlan)
-	if obstacle.Cause != "" {
+	if obstacle.Reason != "" {
 		h.publish(ctx, c, obstacle)
 	}
-	return obstacle.Cause == "", nil
+	return obstacle.Reason == "", nil
 }
 
 // report is a check that refuses nothing. It says why a method has found no command.
@@ -40,7 +40,7 @@ func (h headroom) report(ctx context.Context, r round, commands []coredisruption
 		fits := func(entry *instancetype.Entry) bool {
 			return instancetype.Size(entry.InstanceType.Allocatable()).Holds(requested)
 		}
-		if obstacle := h.obstacle(ctx, c, fits); obstacle.Cause != "" && r.budgets[c.NodePool.Name] > 0 {
+		if obstacle := h.obstacle(ctx, c, fits); obstacle.Reason != "" && r.budgets[c.NodePool.Name] > 0 {
 			h.publish(ctx, c, obstacle)
 		}
 	}

@@ -29,7 +29,7 @@ type Config struct {
 	// Client shows every pod as it is, unlike the Planner's.
 	Client         client.Client
 	Planner        provisioning.Planner
-	Judge          purchase.Judge
+	Judge          purchase.Tracker
 	Recorder       events.Recorder
 	Snapshots      snapshot.Source
 	CircuitBreaker *CircuitBreaker
@@ -55,7 +55,7 @@ func Methods(core []coredisruption.Method, c Config) (methods []coredisruption.M
 		stillProtected = eachCommand(protect.allowsCommand)
 		successors     = eachCommand(protect.canStartSuccessors)
 		packed         = eachCommand(replacements{planner}.pack)
-		purchases      = eachCommand(purchaseCheck{recorder: c.Recorder, judge: c.Judge, instanceTypes: planner.InstanceTypes}.allows)
+		purchases      = eachCommand(purchaseCheck{recorder: c.Recorder, purchases: c.Judge, instanceTypes: planner.InstanceTypes}.allows)
 	)
 	add := func(method coredisruption.Method, filters []filter, checks []check) {
 		methods = append(methods, newChain(method, filters, checks, c.Clock, planner.Cluster, c.Snapshots))

@@ -60,7 +60,7 @@ func newEnvironment(t *testing.T) *environment {
 	env := &environment{Environment: coretest.New(t)}
 	env.config = disruption.Config{
 		Clock: env.Clock, Client: env.Client, Recorder: env.Recorder, Snapshots: env.Snapshots, Teardowns: env.Fleet.TeardownTimes(), Moves: &disruption.Moves{},
-		Judge: env.Judge, Planner: env.Planner(reservation.NewPatcher(env.Client, env.Recorder)),
+		Judge: env.Purchases, Planner: env.Planner(reservation.NewPatcher(env.Client, env.Recorder)),
 		CircuitBreaker: env.CircuitBreaker(), BillingPeriod: billing.Hour,
 	}
 	return env

@@ -85,7 +85,7 @@ func (m *Moves) begin(ctx context.Context, _ round, command *coredisruption.Comm
 
 	move := runningMove{
 		candidates: command.Candidates, replacements: len(command.Replacements), began: now, lastActive: now,
-		saving: pricing.FromPerHour(command.EstimatedSavings()), currency: set.Terms.Prices.Currency,
+		saving: pricing.FromPerHour(command.EstimatedSavings()), currency: set.Inputs.Prices.Currency,
 	}
 	from, to := rebalancing.Describe(*command)
 	move.summary = fmt.Sprintf("%s at %s with %s, which saves %s", from, pricing.FromPerHour(command.SourceCost()).Format(move.currency), to, move.saving.Format(move.currency))

@@ -32,7 +32,7 @@ type protector struct {
 
 // allowsCandidate is a filter. A reboot keeps the server's disk, so only a stop prevents it.
 func (p protector) allowsCandidate(_ context.Context, r round, c *coredisruption.Candidate) (bool, error) {
-	if r.motive() == protection.Repair && c.RepairPolicyResult.Action == cloudprovider.RebootNode {
+	if r.reason() == protection.Repair && c.RepairPolicyResult.Action == cloudprovider.RebootNode {
 		_, isStopped := nodeclaim.StopOf(c.NodeClaim)
 		return !isStopped, nil
 	}
@@ -40,7 +40,7 @@ func (p protector) allowsCandidate(_ context.Context, r round, c *coredisruption
 	if err != nil {
 		return false, err
 	}
-	verdict := snapshot.Check(r.motive(), c.Name())
+	verdict := snapshot.Check(r.reason(), c.Name())
 	blocker := verdict.Keeps()
 	if p.ignoresDelays {
 		blocker = verdict.Blocker
@@ -50,8 +50,8 @@ func (p protector) allowsCandidate(_ context.Context, r round, c *coredisruption
 			"the controller may not list Deployments, ReplicaSets, StatefulSets, Services and ResourceQuotas; apply this version's RBAC, and restart it"))
 	}
 	// Nobody expects a well-used node to be removed for price.
-	if blocker.Blocks() && (r.motive() != protection.Price || !isWellUsed(c)) {
-		p.recorder.Publish(drain.Blocked(c.NodeClaim, r.motive(), blocker))
+	if blocker.Blocks() && (r.reason() != protection.Price || !isWellUsed(c)) {
+		p.recorder.Publish(drain.Blocked(c.NodeClaim, r.reason(), blocker))
 	}
 	return !blocker.Blocks(), nil
 }
@@ -77,7 +77,7 @@ func (p protector) allowsCommand(_ context.Context, r round, command *coredisrup
 	if err != nil {
 		return false, err
 	}
-	return !snapshot.Check(r.motive(), command.SourceNodeNames()...).Blocker.Blocks(), nil
+	return !snapshot.Check(r.reason(), command.SourceNodeNames()...).Blocker.Blocks(), nil
 }
 
 // canStartSuccessors is a check. It tries the release of one pod of each workload, before any server is bought.
@@ -86,7 +86,7 @@ func (p protector) canStartSuccessors(ctx context.Context, r round, command *cor
 	if err != nil {
 		return false, err
 	}
-	verdict := snapshot.Check(r.motive(), command.SourceNodeNames()...)
+	verdict := snapshot.Check(r.reason(), command.SourceNodeNames()...)
 	tried := sets.New[*protection.Workload]()
 	for _, pod := range verdict.ToRelease {
 		if tried.Has(pod.Workload) {

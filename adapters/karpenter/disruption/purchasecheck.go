@@ -18,7 +18,7 @@ import (
 // purchaseCheck refuses each command that a pause or a spend limit forbids.
 type purchaseCheck struct {
 	recorder      events.Recorder
-	judge         purchase.Judge
+	purchases     purchase.Tracker
 	instanceTypes *instancetype.Provider
 }
 
@@ -37,14 +37,14 @@ func (p purchaseCheck) allows(ctx context.Context, r round, command *coredisrupt
 		return p.check(ctx, command.Candidates, claims)
 	}
 	for _, c := range command.Candidates {
-		if err := p.judge.ReviewDisruption(ctx, c.NodeClaim, r.method.Reason()); err != nil {
+		if err := p.purchases.ReviewDisruption(ctx, c.NodeClaim, r.method.Reason()); err != nil {
 			return false, err
 		}
 	}
 	if allowed, err := p.check(ctx, command.Candidates, claims); err != nil || !allowed {
 		return false, err
 	}
-	return true, p.judge.Record(ctx, claims)
+	return true, p.purchases.Record(ctx, claims)
 }
 
 // check publishes an event on each candidate that must wait.
@@ -55,10 +55,10 @@ func (p purchaseCheck) check(ctx context.Context, candidates []*coredisruption.C
 	}
 	for _, claim := range claims {
 		for _, pod := range claim.Pods {
-			obstacle = cmp.Or(obstacle, purchase.PauseOf(p.judge.Breaker, pod))
+			obstacle = cmp.Or(obstacle, purchase.PauseOf(p.purchases.Breaker, pod))
 		}
 	}
-	if obstacle.Cause == "" {
+	if obstacle.Reason == "" {
 		return true, nil
 	}
 	for _, c := range candidates {

@@ -85,7 +85,7 @@ func TestDriftGivesAPodThatAsksForNoGPUNoSpotServer(t *testing.T) {
 func TestAWastedNodeIsNotReleasedToBuyAnotherLikeIt(t *testing.T) {
 	env := withFullQuota(t, "memory=12Gi")
 	for _, node := range env.Cluster.DeepCopyNodes() {
-		env.Judge.Breaker.Wasted(env.BoughtFor(node.NodeClaim, testenv.PendingPod("web")), "")
+		env.Purchases.Breaker.Wasted(env.BoughtFor(node.NodeClaim, testenv.PendingPod("web")), "")
 	}
 
 	assert.Empty(t, env.disrupted(env.wrap(emptiness())))

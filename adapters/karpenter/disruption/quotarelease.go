@@ -105,7 +105,7 @@ func (r quotaRelease) unschedulableWithout(ctx context.Context, gone []*coredisr
 		}
 	}
 	unschedulable := len(results.PodErrors)
-	room := r.instanceTypes.Availability(ctx).Room
+	room := r.instanceTypes.Availability(ctx).Quota
 	for _, planned := range results.NewNodeClaims {
 		claim := planned.ToNodeClaim()
 		claim.Labels[corev1.LabelInstanceTypeStable] = planned.InstanceTypeOptions.OrderByPrice(planned.Requirements)[0].Name

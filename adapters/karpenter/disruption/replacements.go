@@ -33,7 +33,7 @@ func (p replacements) pack(ctx context.Context, r round, command *coredisruption
 	if command.Reboot || slices.ContainsFunc(command.Candidates, (*coredisruption.Candidate).OwnedByStaticNodePool) {
 		return true, nil
 	}
-	if r.motive() == protection.Replacement && nodepool.SettingsOf(command.Candidates[0].NodePool).ProtectWorkloads && usesNode(command, command.Results, isDrifted) {
+	if r.reason() == protection.Replacement && nodepool.SettingsOf(command.Candidates[0].NodePool).ProtectWorkloads && usesNode(command, command.Results, isDrifted) {
 		apart, err := p.avoidDriftedNodes(ctx, command)
 		if err != nil {
 			return false, fmt.Errorf("planning replacements apart from drifted nodes: %w", err)

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// settlingTime lets the cache show a pod that kube-scheduler bound before it saw the candidate's taint.
-	settlingTime = time.Second
+	// cacheDelay lets the cache show a pod that kube-scheduler bound before it saw the candidate's taint.
+	cacheDelay = time.Second
 	// maxCommandAge is half of the time after which core's queue gives a command up. Successors have their own deadline.
 	maxCommandAge = 5 * time.Minute
 )
@@ -43,7 +43,7 @@ func (g *Gate) deleteCandidate(ctx context.Context, claim *karpv1.NodeClaim, rem
 		return err
 	}
 	removal := nodeclaim.Removal{At: g.config.Clock.Now(), Reason: reasonOf(command, &current)}
-	if MotiveOf(command.Reason()) == protection.Price {
+	if ProtectionReason(command.Reason()) == protection.Price {
 		removal.SavingPerHour = g.savingOf(ctx, command).PerHour()
 	}
 	if err := nodeclaim.StoreRemoval(ctx, g.config.Client, &current, removal); err != nil {
@@ -61,15 +61,15 @@ func (g *Gate) check(ctx context.Context, command *coredisruption.Command, claim
 	return err
 }
 
-func (g *Gate) settledSnapshot(ctx context.Context, command *coredisruption.Command) (*snapshot.Snapshot, error) {
-	if g.config.Clock.Since(command.CreationTimestamp) < settlingTime {
+func (g *Gate) currentSnapshot(ctx context.Context, command *coredisruption.Command) (*snapshot.Snapshot, error) {
+	if g.config.Clock.Since(command.CreationTimestamp) < cacheDelay {
 		return nil, errNotYet
 	}
 	return g.snapshot(ctx)
 }
 
 func (g *Gate) checkEmpty(ctx context.Context, command *coredisruption.Command, name string) error {
-	snapshot, err := g.settledSnapshot(ctx, command)
+	snapshot, err := g.currentSnapshot(ctx, command)
 	if err != nil {
 		return err
 	}
@@ -83,11 +83,11 @@ func (g *Gate) checkEmpty(ctx context.Context, command *coredisruption.Command, 
 }
 
 func (g *Gate) checkMove(ctx context.Context, command *coredisruption.Command) error {
-	snapshot, err := g.settledSnapshot(ctx, command)
+	snapshot, err := g.currentSnapshot(ctx, command)
 	if err != nil {
 		return err
 	}
-	verdict := snapshot.Check(MotiveOf(command.Reason()), command.SourceNodeNames()...)
+	verdict := snapshot.Check(ProtectionReason(command.Reason()), command.SourceNodeNames()...)
 	if verdict.Blocker.Blocks() {
 		return giveUp(verdict.Blocker.Message)
 	}
@@ -130,7 +130,7 @@ func (g *Gate) awaitSuccessors(
 
 // backOffForPrice comes before the first release, so that it also applies after a crash. A node that is still there has seen its move fail.
 func (g *Gate) backOffForPrice(ctx context.Context, command *coredisruption.Command) (err error) {
-	if MotiveOf(command.Reason()) != protection.Price {
+	if ProtectionReason(command.Reason()) != protection.Price {
 		return nil
 	}
 	for _, c := range command.Candidates {
@@ -144,7 +144,7 @@ func (g *Gate) fail(ctx context.Context, command *coredisruption.Command, failur
 	err := g.backOffForPrice(ctx, command)
 	for _, c := range command.Candidates {
 		g.config.Recorder.Publish(successorFailed(c.NodeClaim, failure))
-		if MotiveOf(command.Reason()) == protection.Replacement {
+		if ProtectionReason(command.Reason()) == protection.Replacement {
 			next := nodeclaim.BackOff(c.NodeClaim, v1alpha2.AnnotationDriftBackOff).AfterFailedDrift(g.config.Clock.Now())
 			err = errors.Join(err, nodeclaim.StoreBackOff(ctx, g.config.Client, c.NodeClaim, v1alpha2.AnnotationDriftBackOff, next))
 		}

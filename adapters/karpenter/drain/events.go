@@ -18,12 +18,12 @@ import (
 const repeatInterval = 30 * time.Minute
 
 // Blocked has the reason that core gives a node that a PodDisruptionBudget keeps.
-func Blocked(claim *karpv1.NodeClaim, motive protection.Motive, blocker protection.Blocker) events.Event {
-	outcome := map[protection.Motive]string{
+func Blocked(claim *karpv1.NodeClaim, reason protection.Reason, blocker protection.Blocker) events.Event {
+	outcome := map[protection.Reason]string{
 		protection.Price:       "The node is not removed for price",
 		protection.Replacement: "The node's replacement waits",
 		protection.Repair:      "The unhealthy node is not replaced",
-	}[motive]
+	}[reason]
 	event := kube.Normal(claim, events.DisruptionBlocked, outcome+", because "+blocker.Message)
 	event.DedupeValues = []string{string(claim.UID), outcome, string(blocker.Cause)}
 	event.DedupeTimeout = repeatInterval

@@ -109,7 +109,7 @@ func (g *Gate) report(ctx context.Context, pod drained, err error) error {
 	if !pod.IsReleased() {
 		g.recordMove(pod.Pod, podspec.GracePeriodOf(pod.snapshot.Source(pod.Pod)))
 	}
-	currency := g.config.Catalog.Snapshot().Market.Value.Prices.Currency
+	currency := g.config.Catalog.Snapshot().PriceList.Value.Prices.Currency
 	g.config.Recorder.Publish(podEvicted(pod.snapshot.Owner(pod.Pod), pod.Pod, pod.removal, currency))
 	g.config.Meter.Count(ctx, ports.Evictions, map[string]string{"nodepool": pod.claim.Labels[karpv1.NodePoolLabelKey], "reason": string(pod.removal.Reason)})
 	return nil

@@ -14,8 +14,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
-// MotiveOf says which rules of protection apply to one of core's reasons.
-func MotiveOf(reason karpv1.DisruptionReason) protection.Motive {
+// ProtectionReason says which rules of protection apply to one of core's reasons.
+func ProtectionReason(reason karpv1.DisruptionReason) protection.Reason {
 	switch reason {
 	case karpv1.DisruptionReasonDrifted:
 		return protection.Replacement

@@ -92,7 +92,7 @@ func Of(resolved instancetype.Resolved, claim *karpv1.NodeClaim, reason string) 
 		if resolved.Class.Spec.TemplateUUID != "" {
 			return Cause{[]string{"spec.templateUUID"}, "spec.templateUUID of " + class + " changed"}
 		}
-		return Cause{[]string{"status.template"}, fmt.Sprintf("the boot template of %s is now %s", class, resolved.Set.Terms.Template.ID)}
+		return Cause{[]string{"status.template"}, fmt.Sprintf("the boot template of %s is now %s", class, resolved.Set.Inputs.Template.ID)}
 	case string(drift.Expiring):
 		return Cause{Message: "it reaches its expireAfter at " + claim.Annotations[v1alpha2.AnnotationExpiresAt]}
 	case string(drift.NoRoomForDaemonSet):

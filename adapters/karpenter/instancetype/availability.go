@@ -23,7 +23,7 @@ func WithFreedQuota(ctx context.Context, freed quota.Amounts) context.Context {
 func (p *Provider) Availability(ctx context.Context) offer.Availability {
 	availability := p.catalog.Availability()
 	if freed, ok := ctx.Value(freedQuotaKey{}).(quota.Amounts); ok {
-		availability.Room = availability.Room.Freeing(freed)
+		availability.Quota = availability.Quota.Freeing(freed)
 	}
 	return availability
 }
@@ -47,12 +47,12 @@ func WithoutSpotOnlyPools(ctx context.Context) context.Context {
 // AvailabilityIn is Availability, with what applies only to one NodePool and its NodeClass.
 func (p *Provider) AvailabilityIn(ctx context.Context, pool *karpv1.NodePool, set *Set) offer.Availability {
 	availability := p.Availability(ctx)
-	availability.Waits = p.catalog.UnavailableOfferings().WaitsIn(set.Scope)
+	availability.BackOffs = p.catalog.UnavailableOfferings().WaitsIn(set.Scope)
 	if ctx.Value(spendingRulesKey{}) != nil {
 		limits, pause := p.limitsAndPause(pool)
 		availability.Pause = pause
-		availability.Spend = p.Ledger.Room(limits)
-		availability.Currency = set.Terms.Prices.Currency
+		availability.SpendLimits = p.Ledger.Levels(limits)
+		availability.Currency = set.Inputs.Prices.Currency
 	}
 	if set.IsSpotOnly && ctx.Value(withoutSpotOnlyKey{}) != nil {
 		availability.Pause = SpotIsGPUOnly(pool.Name)
@@ -65,7 +65,7 @@ func (p *Provider) MaxNodes() int { return p.catalog.Snapshot().Cluster.Value.Ma
 
 // RecheckQuota reads the quota again soon if it is the obstacle, so that a raised limit is noticed.
 func (p *Provider) RecheckQuota(ctx context.Context, obstacle offer.Obstacle) {
-	if obstacle.Cause == backoff.Of(fault.OverQuota) {
+	if obstacle.Reason == backoff.Of(fault.OverQuota) {
 		p.catalog.Quota().Recheck(ctx)
 	}
 }

@@ -21,7 +21,7 @@ import (
 type Provider struct {
 	// Ledger and Breaker are empty at first. Replace them only before the first use.
 	Ledger  *spending.Ledger
-	Breaker *spending.Breaker
+	Breaker *spending.CircuitBreaker
 
 	client  client.Reader
 	catalog *catalog.Catalog
@@ -45,7 +45,7 @@ type cachedSet struct {
 
 // NewProvider takes a reader of the manager's cache.
 func NewProvider(cached client.Reader, known *catalog.Catalog) *Provider {
-	return &Provider{Ledger: spending.NewLedger(spending.LedgerConfig{}), Breaker: spending.NewBreaker(), client: cached, catalog: known}
+	return &Provider{Ledger: spending.NewLedger(spending.LedgerConfig{}), Breaker: spending.NewCircuitBreaker(), client: cached, catalog: known}
 }
 
 // List returns a NodePool's instance types. A plan that is sold out or over quota is unavailable.

@@ -27,7 +27,7 @@ import (
 type Set struct {
 	// Snapshot is the catalog from which the set was built.
 	Snapshot *catalog.Snapshot
-	Terms    offer.Terms
+	Inputs   offer.Inputs
 	// Entries is sorted by price.
 	Entries []*Entry
 	// Scope is the NodeClass's, for back-offs of plans.
@@ -80,20 +80,20 @@ func newSet(known *catalog.Snapshot, class *v1alpha2.UpCloudNodeClass, requireme
 	}
 	// An invalid NodeClass is not Ready and launches nothing, but core still needs the instance types of its nodes.
 	spec, _ := nodeclass.Parse(class.Spec)
-	s := &Set{Snapshot: known, byName: map[string]*Entry{}, greatestNeed: quota.Amounts{}, Terms: offer.Terms{
-		Class:       spec,
-		Asks:        explicit,
-		Cluster:     known.Cluster.Value,
-		Template:    nodeclass.Template(class.Status),
-		GPUTemplate: nodeclass.Resolved(class.Status).GPUTemplate,
-		Prices:      known.Market.Value.Prices,
-		Lessons:     nodeclass.ObservedCapacity(class.Status),
+	s := &Set{Snapshot: known, byName: map[string]*Entry{}, greatestNeed: quota.Amounts{}, Inputs: offer.Inputs{
+		Class:            spec,
+		Requirements:     explicit,
+		Cluster:          known.Cluster.Value,
+		Template:         nodeclass.Template(class.Status),
+		GPUTemplate:      nodeclass.Resolved(class.Status).GPUTemplate,
+		Prices:           known.PriceList.Value.Prices,
+		ObservedCapacity: nodeclass.ObservedCapacity(class.Status),
 	}}
 	s.Scope = nodeclass.Version(class).Scope()
 	s.IsSpotOnly = requiresSpot(requirements) && !namesGPUs(requirements) && !slices.Contains(spec.Filter.Families, plan.GPU)
 	var offers []offer.Offer
-	for _, p := range known.Market.Value.Plans {
-		offers = append(offers, s.Terms.Offer(p))
+	for _, p := range known.PriceList.Value.Plans {
+		offers = append(offers, s.Inputs.Offer(p))
 	}
 	for _, o := range offer.LaunchOrder(offers, "") {
 		if s.byName[o.Plan.Name] == nil {
@@ -117,7 +117,7 @@ func (s *Set) addValueLabels(requirements scheduling.Requirements) {
 	var plans []packing.Plan
 	for _, entry := range s.Entries {
 		if Allows(requirements, entry.InstanceType) {
-			plans = append(plans, packing.Plan{Name: entry.Plan.Name, Room: Size(entry.InstanceType.Allocatable()), Price: entry.Price})
+			plans = append(plans, packing.Plan{Name: entry.Plan.Name, Allocatable: Size(entry.InstanceType.Allocatable()), Price: entry.Price})
 		}
 	}
 	best := packing.BestValue(plans)
@@ -133,7 +133,7 @@ func (s *Set) addValueLabels(requirements scheduling.Requirements) {
 // instanceTypes returns a new slice, because core sorts it in place.
 func (s *Set) instanceTypes(availability offer.Availability) []*cloudprovider.InstanceType {
 	// Most limits have enough free quota for any plan, and need not be checked for each.
-	availability.Room = slices.DeleteFunc(slices.Clone(availability.Room), func(l quota.Level) bool { return s.greatestNeed[l.Limit] <= l.Free() })
+	availability.Quota = slices.DeleteFunc(slices.Clone(availability.Quota), func(l quota.Level) bool { return s.greatestNeed[l.Limit] <= l.Free() })
 	instanceTypes := make([]*cloudprovider.InstanceType, len(s.Entries))
 	for i, entry := range s.Entries {
 		instanceTypes[i] = entry.unavailable
@@ -153,7 +153,7 @@ func (s *Set) Obstacle(availability offer.Availability, matches func(*Entry) boo
 		if availability.Has(&entry.Offer) {
 			return offer.Obstacle{}, true
 		}
-		if obstacle.Cause == "" {
+		if obstacle.Reason == "" {
 			obstacle = availability.Obstacle(&entry.Offer)
 		}
 	}
@@ -167,16 +167,16 @@ func (s *Set) Entry(name string) *Entry { return s.byName[name] }
 func AnyPlan(*Entry) bool { return true }
 
 // Zone is the cluster's zone.
-func (s *Set) Zone() string { return s.Terms.Cluster.Zone }
+func (s *Set) Zone() string { return s.Inputs.Cluster.Zone }
 
 // DriftTarget is what a node of this set would be launched with.
 func (s *Set) DriftTarget() drift.Target {
-	return drift.Target{Class: s.Terms.Class, Cluster: s.Terms.Cluster, Template: s.Terms.Template, GPUTemplate: s.Terms.GPUTemplate, ClusterDNS: s.Snapshot.DNS.Value}
+	return drift.Target{Class: s.Inputs.Class, Cluster: s.Inputs.Cluster, Template: s.Inputs.Template, GPUTemplate: s.Inputs.GPUTemplate, ClusterDNS: s.Snapshot.DNS.Value}
 }
 
 // Labels returns those of a node of this plan, with the NodeClass's own.
 func (s *Set) Labels(p plan.Plan) map[string]string {
-	labels := maps.Clone(s.Terms.Class.Labels)
+	labels := maps.Clone(s.Inputs.Class.Labels)
 	maps.Copy(labels, kube.PlanLabels(p, s.Zone()))
 	labels[v1alpha2.LabelValueForMoney] = v1alpha2.ValueOther
 	if entry := s.byName[p.Name]; entry != nil {
@@ -187,9 +187,9 @@ func (s *Set) Labels(p plan.Plan) map[string]string {
 
 // Offer describes any plan, also one that the set excludes. It uses the plan as given only if UpCloud no longer lists it.
 func (s *Set) Offer(p plan.Plan) offer.Offer {
-	plans := s.Snapshot.Market.Value.Plans
+	plans := s.Snapshot.PriceList.Value.Plans
 	if i := slices.IndexFunc(plans, func(listed plan.Plan) bool { return listed.Name == p.Name }); i >= 0 {
-		return s.Terms.Offer(plans[i])
+		return s.Inputs.Offer(plans[i])
 	}
-	return s.Terms.Offer(p)
+	return s.Inputs.Offer(p)
 }

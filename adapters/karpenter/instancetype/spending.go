@@ -27,7 +27,7 @@ func (p *Provider) SpendLimits(pool *karpv1.NodePool) (spend.Limits, error) {
 func (p *Provider) limitsAndPause(pool *karpv1.NodePool) (spend.Limits, offer.Obstacle) {
 	limits, err := p.SpendLimits(pool)
 	if err != nil {
-		return limits, offer.Obstacle{Cause: backoff.InvalidSpendLimit, Message: err.Error()}
+		return limits, offer.Obstacle{Reason: backoff.InvalidSpendLimit, Message: err.Error()}
 	}
 	return limits, p.Breaker.Pause(waste.OfPool(pool.Name))
 }
@@ -42,7 +42,7 @@ func (p *Provider) ObstacleToReplacement(ctx context.Context, claims []*coresche
 			return offer.Obstacle{}, fmt.Errorf("reading NodePool %s: %w", claim.NodePoolName, err)
 		}
 		limits, pause := p.limitsAndPause(pool)
-		if pause.Cause != "" {
+		if pause.Reason != "" {
 			return pause, nil
 		}
 		set, err := p.ForNodePool(ctx, pool)
@@ -54,7 +54,7 @@ func (p *Provider) ObstacleToReplacement(ctx context.Context, claims []*coresche
 		}
 	}
 	if shortfall, refused := p.Ledger.CheckAll(launches); refused {
-		return offer.Obstacle{Cause: backoff.SpendLimitReached, Message: "it " + shortfall.Explain(p.catalog.Snapshot().Market.Value.Prices.Currency)}, nil
+		return offer.Obstacle{Reason: backoff.SpendLimitReached, Message: "it " + shortfall.Explain(p.catalog.Snapshot().PriceList.Value.Prices.Currency)}, nil
 	}
 	return offer.Obstacle{}, nil
 }

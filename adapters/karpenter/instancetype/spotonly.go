@@ -20,7 +20,7 @@ import (
 
 // SpotIsGPUOnly is why a NodePool that requires spot has no plan for a pod that asks for no GPU.
 func SpotIsGPUOnly(pool string) offer.Obstacle {
-	return offer.Obstacle{Cause: "SpotIsGPUOnly", Message: fmt.Sprintf(
+	return offer.Obstacle{Reason: "SpotIsGPUOnly", Message: fmt.Sprintf(
 		"NodePool %s requires spot, which UpCloud sells only for GPU plans, and the pod requests no GPU; allow on-demand in that NodePool", pool)}
 }
 

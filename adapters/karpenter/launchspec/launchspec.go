@@ -52,7 +52,7 @@ func (s Spec) Request() (launch.Request, error) {
 	}
 	request := launch.Request{
 		Target: s.Set.DriftTarget(), ControlPlane: s.Set.Snapshot.ControlPlane.Value, Taints: s.taints(),
-		Scope: s.Set.Scope, Currency: s.Set.Terms.Prices.Currency, Replaces: purchase.Replaces(s.Claim),
+		Scope: s.Set.Scope, Currency: s.Set.Inputs.Prices.Currency, Replaces: purchase.Replaces(s.Claim),
 	}
 	for _, o := range offer.LaunchOrder(allowed, s.preferredPlan(requirements)) {
 		request.Candidates = append(request.Candidates, launch.Candidate{Offer: o, NodeLabels: s.nodeLabels(o.Plan, requirements)})
@@ -66,7 +66,7 @@ func (s Spec) preferredPlan(requirements scheduling.Requirements) string {
 	if namesPlans(requirements) && !isStatic {
 		return ""
 	}
-	return s.Set.Terms.Class.PreferredPlan
+	return s.Set.Inputs.Class.PreferredPlan
 }
 
 func namesPlans(requirements scheduling.Requirements) bool {
@@ -119,7 +119,7 @@ func (s Spec) taints() []domain.Taint {
 	for _, taint := range slices.Concat(own, s.Claim.Spec.Taints, s.Claim.Spec.StartupTaints) {
 		add(domain.Taint{Key: taint.Key, Value: taint.Value, Effect: string(taint.Effect)})
 	}
-	for _, taint := range s.Set.Terms.Class.Taints {
+	for _, taint := range s.Set.Inputs.Class.Taints {
 		add(taint)
 	}
 	return taints

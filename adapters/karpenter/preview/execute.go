@@ -75,7 +75,7 @@ func (s *simulation) launch(ctx context.Context, command coredisruption.Command,
 
 // lackingQuota says why the replacements cannot be launched.
 func (s *simulation) lackingQuota(ctx context.Context, command coredisruption.Command) string {
-	room := s.InstanceTypes.Availability(instancetype.WithFreedQuota(ctx, s.freed)).Room
+	room := s.InstanceTypes.Availability(instancetype.WithFreedQuota(ctx, s.freed)).Quota
 	_, need, err := s.launch(ctx, command, unlimited(room))
 	if err != nil {
 		return err.Error()
@@ -86,7 +86,7 @@ func (s *simulation) lackingQuota(ctx context.Context, command coredisruption.Co
 	return "the cluster has as many nodes as its control plane's plan supports"
 }
 
-func unlimited(room quota.Room) quota.Amounts {
+func unlimited(room quota.Levels) quota.Amounts {
 	amounts := quota.Amounts{}
 	for _, level := range room {
 		amounts[level.Limit] = math.MaxInt32

@@ -200,7 +200,7 @@ func (s *simulation) commands(ctx context.Context, method coredisruption.Method)
 
 // explainBlocked finds the drifted nodes that only quota keeps.
 func (s *simulation) explainBlocked(ctx context.Context) error {
-	ctx = instancetype.WithFreedQuota(ctx, unlimited(s.InstanceTypes.Availability(ctx).Room))
+	ctx = instancetype.WithFreedQuota(ctx, unlimited(s.InstanceTypes.Availability(ctx).Quota))
 	for next := 0; next < len(s.methods); {
 		method := s.methods[next]
 		next++

@@ -41,7 +41,7 @@ func (p Planner) boundsOf(ctx context.Context, pools map[string]*pool, nodes sta
 	if p.IgnoreAccountBounds {
 		return all
 	}
-	for _, level := range p.InstanceTypes.Availability(ctx).Room {
+	for _, level := range p.InstanceTypes.Availability(ctx).Quota {
 		b := bound{name: "the account's quota of " + string(level.Limit), uses: func(it *instanceType) int64 { return int64(it.quota[level.Limit]) }}
 		b.Free = int64(level.Free())
 		if level.Limit == quota.PublicIPv4 {

@@ -30,7 +30,7 @@ type pool struct {
 	daemons       daemonsets.Pods
 	currency      string
 	// spendRoom is empty for replacements, which are checked later.
-	spendRoom spend.Room
+	spendRoom spend.Levels
 }
 
 // instanceType is an instance type in one NodePool.
@@ -79,8 +79,8 @@ func (p Planner) newPool(ctx context.Context, name string, daemons daemonsets.Po
 		return nil, err
 	}
 	template := corescheduling.NewNodeClaimTemplate(nodePool)
-	result := &pool{NodePool: nodePool, template: template, byName: map[string]*instanceType{}, daemons: daemons.OfTemplate(template), currency: set.Terms.Prices.Currency}
-	result.spendRoom = p.InstanceTypes.AvailabilityIn(ctx, nodePool, set).Spend
+	result := &pool{NodePool: nodePool, template: template, byName: map[string]*instanceType{}, daemons: daemons.OfTemplate(template), currency: set.Inputs.Prices.Currency}
+	result.spendRoom = p.InstanceTypes.AvailabilityIn(ctx, nodePool, set).SpendLimits
 	for _, it := range listed {
 		entry := set.Entry(it.Name)
 		if entry == nil || !it.Offerings[0].Available || it.Requirements.Intersects(template.Requirements) != nil {

@@ -113,10 +113,10 @@ func TestWhichRemovalsAreCounted(t *testing.T) {
 		env := newEnvironment(t)
 		c.arrange(env)
 
-		require.NoError(t, env.Judge.Review(env.Context, env.claim))
+		require.NoError(t, env.Purchases.Review(env.Context, env.claim))
 
 		assert.Contains(t, env.wasted(), c.cause, name)
-		assert.Equal(t, c.cause == "", env.Judge.Breaker.IsEmpty(), name)
+		assert.Equal(t, c.cause == "", env.Purchases.Breaker.IsEmpty(), name)
 	}
 }
 
@@ -151,7 +151,7 @@ func TestWhichNodesAreCountedWhenTheirPodNeedsAnother(t *testing.T) {
 		results := env.Schedule()
 		require.Len(t, results.NewNodeClaims, 1, name)
 
-		counted, err := env.Judge.ReviewRound(env.Context, results)
+		counted, err := env.Purchases.ReviewRound(env.Context, results)
 
 		require.NoError(t, err)
 		assert.Equal(t, c.cause != "", counted, name)

@@ -19,12 +19,12 @@ import (
 )
 
 // Review judges a NodeClaim by its age and by the cause of its removal, if it is being removed.
-func (j Judge) Review(ctx context.Context, claim *karpv1.NodeClaim) error {
+func (j Tracker) Review(ctx context.Context, claim *karpv1.NodeClaim) error {
 	return j.review(ctx, claim, removalOf(claim))
 }
 
 // ReviewDisruption is Review for a NodeClaim that is about to be replaced for this reason.
-func (j Judge) ReviewDisruption(ctx context.Context, claim *karpv1.NodeClaim, reason karpv1.DisruptionReason) error {
+func (j Tracker) ReviewDisruption(ctx context.Context, claim *karpv1.NodeClaim, reason karpv1.DisruptionReason) error {
 	if r := disruptionOf(claim, reason); r.kind != waste.Voluntary {
 		return j.review(ctx, claim, r)
 	}
@@ -82,7 +82,7 @@ func expiryOf(claim *karpv1.NodeClaim) removal {
 	return removal{waste.Expiry, fmt.Sprintf("expired after %s; raise the NodePool's expireAfter", *after)}
 }
 
-func (j Judge) review(ctx context.Context, claim *karpv1.NodeClaim, r removal) error {
+func (j Tracker) review(ctx context.Context, claim *karpv1.NodeClaim, r removal) error {
 	purchase, found := Of(claim)
 	mayHaveServer := claim.Status.ProviderID != "" || claim.Annotations[v1alpha2.AnnotationLaunchAttempt] != ""
 	if !found || !mayHaveServer {
@@ -94,10 +94,10 @@ func (j Judge) review(ctx context.Context, claim *karpv1.NodeClaim, r removal) e
 	}
 	// The pods are listed only if the verdict depends on them.
 	s.Needed = true
-	if s.Verdict() == waste.Wasted {
+	if s.Outcome() == waste.Wasted {
 		s.Needed, err = j.isNeeded(ctx, claim, purchase)
 	}
-	switch verdict := s.Verdict(); {
+	switch verdict := s.Outcome(); {
 	case err != nil:
 	case verdict == waste.Wasted:
 		_, err = j.count(ctx, claim, purchase, "NodeClaim "+claim.Name+" "+r.cause)
@@ -107,7 +107,7 @@ func (j Judge) review(ctx context.Context, claim *karpv1.NodeClaim, r removal) e
 	return err
 }
 
-func (j Judge) describe(ctx context.Context, claim *karpv1.NodeClaim, kind waste.Removal) (waste.Server, error) {
+func (j Tracker) describe(ctx context.Context, claim *karpv1.NodeClaim, kind waste.Removal) (waste.Server, error) {
 	until := j.Clock.Now()
 	if claim.DeletionTimestamp != nil {
 		until = claim.DeletionTimestamp.Time
@@ -129,7 +129,7 @@ func (j Judge) describe(ctx context.Context, claim *karpv1.NodeClaim, kind waste
 }
 
 // isNeeded reports whether a pod that the NodeClaim was bought for is on its node, on a node that it was to replace, or on none.
-func (j Judge) isNeeded(ctx context.Context, claim *karpv1.NodeClaim, purchase waste.Purchase) (bool, error) {
+func (j Tracker) isNeeded(ctx context.Context, claim *karpv1.NodeClaim, purchase waste.Purchase) (bool, error) {
 	nodeNames := sets.New("", claim.Status.NodeName)
 	for _, id := range Replaces(claim) {
 		var nodes corev1.NodeList

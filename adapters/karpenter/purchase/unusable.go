@@ -23,7 +23,7 @@ import (
 
 // ReviewRound judges each node whose pods, in this round of scheduling, need yet another node.
 // It reports whether it counted a wasted purchase, which may have paused some of the round's launches.
-func (j Judge) ReviewRound(ctx context.Context, results corescheduling.Results) (anyCounted bool, _ error) {
+func (j Tracker) ReviewRound(ctx context.Context, results corescheduling.Results) (anyCounted bool, _ error) {
 	waiting := waitingPods(results)
 	if len(waiting) == 0 {
 		return false, nil
@@ -59,7 +59,7 @@ func waitingPods(results corescheduling.Results) map[string]*corev1.Pod {
 	return oldest
 }
 
-func (j Judge) reviewNode(ctx context.Context, node *corescheduling.ExistingNode, waiting map[string]*corev1.Pod) (counted bool, _ error) {
+func (j Tracker) reviewNode(ctx context.Context, node *corescheduling.ExistingNode, waiting map[string]*corev1.Pod) (counted bool, _ error) {
 	purchase, _ := Of(node.NodeClaim)
 	for _, key := range purchase.Workloads {
 		pod := waiting[key]

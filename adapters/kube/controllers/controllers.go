@@ -86,6 +86,6 @@ func NewControllers(c Config) []controller.Controller {
 }
 
 // NewBilledCostController returns the controller that reports the Ledger's billed hours as metrics.
-func NewBilledCostController(cached client.Reader, known *catalog.Catalog, ledger *spending.Ledger, keeper *state.Keeper, meter ports.Meter) controller.Controller {
-	return billedcost.NewController(billedcost.Config{Clock: clock.RealClock{}, Client: cached, Catalog: known, Ledger: ledger, Keeper: keeper, Meter: meter})
+func NewBilledCostController(cached client.Reader, known *catalog.Catalog, ledger *spending.Ledger, persister *state.Persister, meter ports.Meter) controller.Controller {
+	return billedcost.NewController(billedcost.Config{Clock: clock.RealClock{}, Client: cached, Catalog: known, Ledger: ledger, Keeper: persister, Meter: meter})
 }

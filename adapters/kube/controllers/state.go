@@ -10,9 +10,9 @@ import (
 )
 
 // WithState adds the controller that restores and saves the state. Each controller that is added to the returned manager starts only after the restore.
-func WithState(m manager.Manager, keeper *state.Keeper) (manager.Manager, error) {
-	persister := persistence.NewController(keeper)
-	return waitingManager{Manager: m, restored: persister.Restored()}, m.Add(persister)
+func WithState(m manager.Manager, persister *state.Persister) (manager.Manager, error) {
+	restorer := persistence.NewController(persister)
+	return waitingManager{Manager: m, restored: restorer.Restored()}, m.Add(restorer)
 }
 
 type waitingManager struct {

@@ -59,8 +59,8 @@ func (c *Claims) Launched(ctx context.Context) ([]ports.LaunchedClaim, error) {
 	return launched, nil
 }
 
-// Roll lists all NodeClaims, and implements ports.Claims. It includes those of any provider: an extra one can only keep a server from being deleted.
-func (c *Claims) Roll(ctx context.Context) (server.ClaimList, error) {
+// ListLive lists all NodeClaims, and implements ports.Claims. It includes those of any provider: an extra one can only keep a server from being deleted.
+func (c *Claims) ListLive(ctx context.Context) (server.ClaimList, error) {
 	var list karpv1.NodeClaimList
 	if err := c.live.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("listing NodeClaims: %w", err)

@@ -131,7 +131,7 @@ func (c *Claims) isBack(ctx context.Context, claim *karpv1.NodeClaim) (bool, err
 			return false, err
 		}
 	}
-	return protection.IsBack(kube.IsReady(&node), stop.StartedAt, time.Now()), nil
+	return protection.HasRejoined(kube.IsReady(&node), stop.StartedAt, time.Now()), nil
 }
 
 func (c *Claims) setOutOfService(ctx context.Context, name string, wanted bool) error {

@@ -36,7 +36,7 @@ var poolLimits = map[quota.Limit]poolLimit{
 }
 
 // LimitWarnings says where the NodePools' limits add up to more than the account's quota allows.
-func LimitWarnings(ctx context.Context, reader client.Reader, freeQuota quota.Room) ([]advice.Problem, error) {
+func LimitWarnings(ctx context.Context, reader client.Reader, freeQuota quota.Levels) ([]advice.Problem, error) {
 	var pools karpv1.NodePoolList
 	var claims karpv1.NodeClaimList
 	for _, list := range []client.ObjectList{&pools, &claims} {
@@ -47,7 +47,7 @@ func LimitWarnings(ctx context.Context, reader client.Reader, freeQuota quota.Ro
 	var warnings []advice.Problem
 	for _, level := range freeQuota {
 		limit, shared := poolLimits[level.Limit]
-		if !shared || level.Learned {
+		if !shared || level.Inferred {
 			continue
 		}
 		share := level.Share(limit.usedBy(claims.Items))

@@ -35,7 +35,7 @@ func TestOnlyLabelsAndTaintsThatTheNodePoolLacksGiveAWarning(t *testing.T) {
 func TestNodePoolLimitsAboveTheFreeQuotaGiveAWarning(t *testing.T) {
 	claim := testenv.NodeClaim("web")
 	claim.Labels[v1alpha2.LabelCPU] = "4"
-	freeQuota := quota.Room{{Limit: quota.Cores, Allowed: 20, Used: 6, Reserved: 2}}
+	freeQuota := quota.Levels{{Limit: quota.Cores, Allowed: 20, Used: 6, Reserved: 2}}
 	for limit, want := range map[string]int{"16": 0, "17": 1} {
 		pool := testenv.NodePool()
 		pool.Spec.Limits = karpv1.Limits{corev1.ResourceCPU: resource.MustParse(limit)}

@@ -12,8 +12,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 )
 
-// Market is what a NodePool is compared with.
-type Market struct {
+// Catalog is what a NodePool is compared with.
+type Catalog struct {
 	// Offers holds every plan as the NodePool's NodeClass would launch it, excluded ones too.
 	Offers []offer.Offer
 	// Zone is empty if the cluster's is not known.
@@ -27,7 +27,7 @@ type Market struct {
 const templateSpec = "spec.template.spec"
 
 // Warnings returns the findings, each with the path of its field.
-func Warnings(pool *karpv1.NodePool, m Market) []advice.Problem {
+func Warnings(pool *karpv1.NodePool, m Catalog) []advice.Problem {
 	return slices.Concat(checkAnnotations(pool), checkForeignKeys(pool), checkValues(pool, m), checkLimits(pool, m), checkExpiry(pool))
 }
 

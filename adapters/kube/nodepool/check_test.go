@@ -19,8 +19,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 )
 
-func market() nodepool.Market {
-	m := nodepool.Market{Zone: "fi-hel2", OtherResources: []corev1.ResourceName{"example.com/fuse"}}
+func market() nodepool.Catalog {
+	m := nodepool.Catalog{Zone: "fi-hel2", OtherResources: []corev1.ResourceName{"example.com/fuse"}}
 	for _, p := range []plan.Plan{
 		{Name: "small", Family: "STARTER", Cores: 2, MemoryMiB: 16384},
 		{Name: "large", Family: "PREMIUM", Cores: 4, MemoryMiB: 8192},

@@ -25,7 +25,7 @@ const limitsPath = "spec.limits."
 
 var nodeResources = []string{string(capacity.CPU), string(capacity.Memory), string(capacity.Storage), string(capacity.Pods), string(capacity.GPU), string(resources.Node)}
 
-func checkLimits(pool *karpv1.NodePool, m Market) (problems []advice.Problem) {
+func checkLimits(pool *karpv1.NodePool, m Catalog) (problems []advice.Problem) {
 	allowed := allowedOffers(pool, m)
 	for _, name := range slices.Sorted(maps.Keys(pool.Spec.Limits)) {
 		_, nodesHaveIt := pool.Status.Resources[name]
@@ -91,7 +91,7 @@ func amountOf(o offer.Offer, name corev1.ResourceName) resource.Quantity {
 }
 
 // allowedOffers leaves the zone out of account, and takes GPU plans to be offered only if a requirement could ask for them.
-func allowedOffers(pool *karpv1.NodePool, m Market) []offer.Offer {
+func allowedOffers(pool *karpv1.NodePool, m Catalog) []offer.Offer {
 	requirements := scheduling.NewLabelRequirements(pool.Spec.Template.Labels)
 	for _, r := range pool.Spec.Template.Spec.Requirements {
 		// Core panics on a comparison with no value, which the API server refuses.

@@ -36,7 +36,7 @@ var (
 func requirementPath(i int) string { return fmt.Sprintf("%s.requirements[%d]", templateSpec, i) }
 
 // checkValues finds the values that no plan has. In a list they allow nothing, or exclude nothing.
-func checkValues(pool *karpv1.NodePool, m Market) (problems []advice.Problem) {
+func checkValues(pool *karpv1.NodePool, m Catalog) (problems []advice.Problem) {
 	for i, r := range pool.Spec.Template.Spec.Requirements {
 		key := cmp.Or(karpv1.NormalizedLabels[r.Key], r.Key)
 		for j, value := range r.Values {
@@ -49,7 +49,7 @@ func checkValues(pool *karpv1.NodePool, m Market) (problems []advice.Problem) {
 	return problems
 }
 
-func (m Market) checkValue(key string, operator corev1.NodeSelectorOperator, value string) (_ advice.Problem, found bool) {
+func (m Catalog) checkValue(key string, operator corev1.NodeSelectorOperator, value string) (_ advice.Problem, found bool) {
 	if amount, err := strconv.Atoi(value); key == v1alpha2.LabelMemory && err == nil && 0 < amount && amount < leastMemoryMiB {
 		return advice.Problem{Cause: fmt.Sprintf("the label is in MiB, and every plan has more than %d", amount), Fix: fmt.Sprintf("for %d GiB, write %d", amount, amount<<10)}, true
 	}
@@ -67,7 +67,7 @@ func (m Market) checkValue(key string, operator corev1.NodeSelectorOperator, val
 	}, true
 }
 
-func (m Market) mayHave(key, value string) bool {
+func (m Catalog) mayHave(key, value string) bool {
 	if slices.Contains(zoneLabels, key) {
 		return value == m.Zone || m.Zone == "" && zonePattern.MatchString(value)
 	}
@@ -79,7 +79,7 @@ func (m Market) mayHave(key, value string) bool {
 }
 
 // valuesOf is empty for a custom label.
-func (m Market) valuesOf(key string) []string {
+func (m Catalog) valuesOf(key string) []string {
 	values := sets.New(fixedValues[key]...)
 	for i := range m.Offers {
 		values.Insert(kube.PlanLabels(m.Offers[i].Plan, m.Zone)[key])

@@ -87,11 +87,11 @@ func SpendLimits(pool *karpv1.NodePool, cluster spend.Limit) (spend.Limits, erro
 }
 
 // SpendLevels returns the cluster's limit, and then each NodePool's own that is valid.
-func SpendLevels(ledger *spending.Ledger, pools []karpv1.NodePool) spend.Room {
-	levels := ledger.Room(spend.Limits{Cluster: ledger.ClusterLimit()})
+func SpendLevels(ledger *spending.Ledger, pools []karpv1.NodePool) spend.Levels {
+	levels := ledger.Levels(spend.Limits{Cluster: ledger.ClusterLimit()})
 	for i := range pools {
 		if limits, err := SpendLimits(&pools[i], spend.Limit{}); err == nil {
-			levels = append(levels, ledger.Room(limits)...)
+			levels = append(levels, ledger.Levels(limits)...)
 		}
 	}
 	return levels

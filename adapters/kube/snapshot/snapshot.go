@@ -104,12 +104,12 @@ func (s *Snapshot) Owner(pod *protection.Pod) client.Object {
 }
 
 // Check says whether the nodes may be removed together.
-func (s *Snapshot) Check(motive protection.Motive, names ...string) protection.Verdict {
+func (s *Snapshot) Check(reason protection.Reason, names ...string) protection.Verdict {
 	nodes := make([]*protection.Node, len(names))
 	for i, name := range names {
 		nodes[i] = s.Node(name)
 	}
-	verdict := protection.Check(nodes, motive, s.Taken)
+	verdict := protection.Check(nodes, reason, s.Taken)
 	if !verdict.Blocker.Blocks() && !verdict.Forced {
 		verdict.Blocker = s.quotaBlocker(verdict.ToRelease)
 	}

@@ -53,7 +53,7 @@ func (c *Collector) Collect(ctx context.Context, servers []server.Server, events
 	}
 	// NodeClaims are read last, and not from a cache. Everything listed above had a
 	// NodeClaim when it was made, so one that is missing now has been deleted.
-	claims, err := c.Claims.Roll(ctx)
+	claims, err := c.Claims.ListLive(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -74,15 +74,15 @@ func (c *Collector) Collect(ctx context.Context, servers []server.Server, events
 }
 
 func (c *Collector) graceHasEnded(since time.Time) bool {
-	return server.Outlived(since, c.Grace, time.Now())
+	return server.IsOlderThan(since, c.Grace, time.Now())
 }
 
 func (c *Collector) halt(ctx context.Context, events *event.List, cause, fix string) {
-	c.Meter.Count(ctx, ports.Alarms, map[string]string{"loop": "sweep"})
+	c.Meter.Count(ctx, ports.SafetyStops, map[string]string{"loop": "sweep"})
 	events.Warning("SweepHalted", "%s, so garbage collection is stopped; %s", cause, fix)
 }
 
 func (c *Collector) recordDeletion(ctx context.Context, events *event.List, resource, format string, args ...any) {
-	c.Meter.Count(ctx, ports.Swept, map[string]string{"resource": resource})
+	c.Meter.Count(ctx, ports.OrphansDeleted, map[string]string{"resource": resource})
 	events.Normal("OrphanRemoved", format, args...)
 }

@@ -51,7 +51,7 @@ func TestAnOrphanIsStoppedOnlyIfEveryReadSucceeds(t *testing.T) {
 			env := newEnvironment(t)
 			failures := map[string]error{failing: io.ErrUnexpectedEOF}
 			env.nodes.EXPECT().List(mock.Anything).Return([]server.Node{{Name: "n", Server: env.orphans[0].ID, Ready: true}}, failures["Nodes"])
-			env.claims.EXPECT().Roll(mock.Anything).Return(nil, failures["NodeClaims"]).Maybe()
+			env.claims.EXPECT().ListLive(mock.Anything).Return(nil, failures["NodeClaims"]).Maybe()
 			env.nodes.EXPECT().RunsPods(mock.Anything, "n").Return(false, failures["pods"]).Maybe()
 
 			finished, err := env.Collect(t.Context(), env.orphans, &event.List{})
@@ -67,7 +67,7 @@ func TestANodeThatCannotBeDeletedIsNotReportedAsDeleted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		env := newEnvironment(t)
 		env.nodes.EXPECT().List(mock.Anything).Return([]server.Node{{Name: "n", Server: "00000000-0000-4000-8000-000000000099", Created: time.Now()}}, nil)
-		env.claims.EXPECT().Roll(mock.Anything).Return(nil, nil)
+		env.claims.EXPECT().ListLive(mock.Anything).Return(nil, nil)
 		env.nodes.EXPECT().Delete(mock.Anything, "n").Return(io.ErrUnexpectedEOF)
 		var events event.List
 

@@ -67,7 +67,7 @@ func (h *Handler) Handle(ctx context.Context, servers []server.Server, events *e
 	found, err := h.find(ctx, claims, servers)
 	expected := slices.DeleteFunc(slices.Clone(found), interrupted.isUnexpected)
 	if unexpected := len(found) - len(expected); server.TooMany(unexpected, len(claims)) {
-		h.Meter.Count(ctx, ports.Alarms, map[string]string{"loop": "interruption"})
+		h.Meter.Count(ctx, ports.SafetyStops, map[string]string{"loop": "interruption"})
 		events.Warning("InterruptionHalted",
 			"%d of %d servers are stopped or gone at once, so none is terminated; check the token and the account, then start them or delete their NodeClaims",
 			unexpected, len(claims))

@@ -159,7 +159,7 @@ func accountFaults() []Fault {
 		{"quota", Limit, "Set a quota on the account, such as cores=8; clear does not remove it", func(_ context.Context, s *sandbox.Sandbox, r Request) error {
 			name, value, _ := strings.Cut(r.Target, "=")
 			amount, err := strconv.Atoi(value)
-			if err != nil || amount < 0 || !quota.Limit(name).BindsServers() {
+			if err != nil || amount < 0 || !quota.Limit(name).AppliesToServers() {
 				return fmt.Errorf("%q is not a valid limit; write it as cores=8, memory=16384, gpus=1 or public_ipv4=3", r.Target)
 			}
 			s.Cloud.SetLimit(name, amount)

@@ -69,7 +69,7 @@ type (
 		ports.ServerGroups
 	}
 	priceSource interface {
-		ports.PriceBook
+		ports.Prices
 		ports.GPUStock
 		ports.Accounts
 	}
@@ -82,7 +82,7 @@ func newCatalog(settings config.Settings, clusters clusterSource, prices priceSo
 	known := catalog.New(catalog.Config{
 		ClusterPlans: clusterPlans, Omissions: omissions,
 		ClusterID: settings.ClusterID, Clusters: clusters, Templates: clusters, PriceBook: prices, GPUStock: prices, DNS: dns,
-		Quota: catalog.NewQuota(prices, settings.QuotaReserve), Stock: &catalog.UnavailableOfferings{}, Tracer: telemetry.Off{},
+		Quota: catalog.NewQuota(prices, settings.QuotaReserve), Unavailable: &catalog.UnavailableOfferings{}, Tracer: telemetry.Off{},
 	})
 	return known, readiness.NewResolver(readiness.Config{Template: settings.Template, Catalog: known, Templates: clusters, ServerGroups: clusters, Tracer: telemetry.Off{}})
 }

@@ -14,12 +14,12 @@ import (
 func TestTheMarketIsLiveWithATokenAndUsesTheClustersZoneUnlessAZoneIsGiven(t *testing.T) {
 	_, api := testenv.Cloud(t, upcloudtest.Config{})
 	type flags struct{ sample, live, ofCluster bool }
-	for want, source := range map[flags]dependencies.MarketSource{
+	for want, source := range map[flags]dependencies.PriceOptions{
 		{sample: true}:                {},
 		{live: true}:                  {Client: api, Cluster: upcloudtest.ClusterID, Zone: "fi-hel2"},
 		{live: true, ofCluster: true}: {Client: api, Cluster: upcloudtest.ClusterID},
 	} {
-		m, err := dependencies.OpenMarket(t.Context(), source)
+		m, err := dependencies.ReadPrices(t.Context(), source)
 
 		require.NoError(t, err)
 		assert.Equal(t, want, flags{m.Sample, m.Live, m.OfCluster})
@@ -30,7 +30,7 @@ func TestTheMarketIsLiveWithATokenAndUsesTheClustersZoneUnlessAZoneIsGiven(t *te
 func TestTheErrorForAnUnknownClusterNamesTheSetting(t *testing.T) {
 	_, api := testenv.Cloud(t, upcloudtest.Config{})
 
-	_, err := dependencies.OpenMarket(t.Context(), dependencies.MarketSource{Client: api, Cluster: upcloudtest.NetworkID})
+	_, err := dependencies.ReadPrices(t.Context(), dependencies.PriceOptions{Client: api, Cluster: upcloudtest.NetworkID})
 
 	require.ErrorContains(t, err, "UPCLOUD_KUBERNETES_CLUSTER_ID names no cluster")
 }

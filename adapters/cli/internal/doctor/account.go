@@ -18,13 +18,13 @@ import (
 // lowCreditCents is enough to run a few small nodes for about a week.
 const lowCreditCents = 1000
 
-func (e *examination) checkPermissions(ctx context.Context) {
+func (e *checker) checkPermissions(ctx context.Context) {
 	known := e.Catalog.Snapshot()
 	owner := server.Owner{Cluster: e.Settings.ClusterID}
 	_, serversErr := e.UpCloud.ListServers(ctx, owner.Fleet())
 	_, disksErr := e.UpCloud.ListDisks(ctx, owner.RootDisks())
 	failures := 0
-	for _, err := range []error{serversErr, disksErr, known.ControlPlane.Err, known.Network.Err, known.Templates.Err, known.Market.Err} {
+	for _, err := range []error{serversErr, disksErr, known.ControlPlane.Err, known.Network.Err, known.Templates.Err, known.PriceList.Err} {
 		if err != nil {
 			failures++
 			e.Fail("permissions", err.Error(), findings.FixFor(err, "give the token's account access to servers, storage, the cluster and its network"))
@@ -35,13 +35,13 @@ func (e *examination) checkPermissions(ctx context.Context) {
 	}
 }
 
-func (e *examination) checkCredit() {
+func (e *checker) checkCredit() {
 	cents := e.Catalog.Quota().CreditCents()
 	if cents == nil {
 		e.Skip("credit", "the token may not read the balance", "")
 		return
 	}
-	switch balance := pricing.Total(*cents/100) + " " + e.Catalog.Snapshot().Market.Value.Prices.Currency; {
+	switch balance := pricing.Total(*cents/100) + " " + e.Catalog.Snapshot().PriceList.Value.Prices.Currency; {
 	case *cents <= 0:
 		e.Fail("credit", "the balance is "+balance, "add credit, unless the account is invoiced")
 	case *cents < lowCreditCents:
@@ -51,8 +51,8 @@ func (e *examination) checkCredit() {
 	}
 }
 
-func (e *examination) checkQuota() {
-	limits := e.Catalog.Quota().Room()
+func (e *checker) checkQuota() {
+	limits := e.Catalog.Quota().Levels()
 	if len(limits) == 0 && e.Catalog.Quota().CreditCents() == nil {
 		e.Skip("quota", "the token may not read the limits, so the controller learns them from rejected requests", "")
 		return
@@ -79,7 +79,7 @@ func (e *examination) checkQuota() {
 	e.Pass("quota", "free: %s", cmp.Or(strings.Join(free, ", "), "no limit is set"))
 }
 
-func (e *examination) checkControlPlane() {
+func (e *checker) checkControlPlane() {
 	uks := e.Catalog.Snapshot().Cluster.Value
 	if uks.Running {
 		e.Pass("cluster", "%s in %s, at Kubernetes %s", uks.Name, uks.Zone, uks.Version)
@@ -101,7 +101,7 @@ func (e *examination) checkControlPlane() {
 }
 
 // checkDefaultClass checks a NodeClass with an empty spec.
-func (e *examination) checkDefaultClass(ctx context.Context) {
+func (e *checker) checkDefaultClass(ctx context.Context) {
 	report := e.Resolver.Resolve(ctx, domain.Spec{}, readiness.Resolved{})
 	e.passUnless(report.Network, string(readiness.NetworkCheck), "nodes can reach the control plane and its DNS")
 	e.passUnless(report.Template, string(readiness.TemplateCheck), fmt.Sprintf("nodes boot %q", report.Resolved.Template.Title))
@@ -110,7 +110,7 @@ func (e *examination) checkDefaultClass(ctx context.Context) {
 	}
 }
 
-func (e *examination) passUnless(problem *readiness.Problem, check, detail string) {
+func (e *checker) passUnless(problem *readiness.Problem, check, detail string) {
 	if problem != nil {
 		e.Add(findings.Failed, check, problem.Advice)
 	} else {

@@ -21,7 +21,7 @@ import (
 var csiSecret = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "upcloud"}
 
 // checkAddonAccess looks for a sub-account of UKS that cannot see the servers that the controller creates.
-func (e *examination) checkAddonAccess(ctx context.Context) {
+func (e *checker) checkAddonAccess(ctx context.Context) {
 	const check = "add-ons"
 	grants, err := e.UpCloud.ListGrants(ctx)
 	if err != nil {
@@ -45,7 +45,7 @@ func (e *examination) checkAddonAccess(ctx context.Context) {
 	}
 }
 
-func (e *examination) csiUser(ctx context.Context) string {
+func (e *checker) csiUser(ctx context.Context) string {
 	var secret corev1.Secret
 	if e.Cluster == nil || !e.Cluster.IsReachable() || e.Cluster.Get(ctx, csiSecret, &secret) != nil {
 		return ""
@@ -53,10 +53,10 @@ func (e *examination) csiUser(ctx context.Context) string {
 	return string(secret.Data["username"])
 }
 
-func (e *examination) clusterResources(ctx context.Context) []string {
+func (e *checker) clusterResources(ctx context.Context) []string {
 	owner := server.Owner{Cluster: e.Settings.ClusterID}
 	resources := []string{e.Catalog.Snapshot().Cluster.Value.NetworkID}
-	members, _ := e.UpCloud.ListServers(ctx, owner.Members()) // checkPermissions reports a failure.
+	members, _ := e.UpCloud.ListServers(ctx, owner.ClusterLabels()) // checkPermissions reports a failure.
 	for _, s := range members {
 		if !owner.Owns(s) {
 			resources = append(resources, string(s.ID))
@@ -74,7 +74,7 @@ func grantCommand(apiURL string, grant cluster.Grant) string {
 }
 
 // checkCloudController looks for Nodes that block the updates of every load balancer.
-func (e *examination) checkCloudController(nodes []corev1.Node) {
+func (e *checker) checkCloudController(nodes []corev1.Node) {
 	var names []string
 	for i := range nodes {
 		node := &nodes[i]

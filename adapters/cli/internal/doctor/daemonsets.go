@@ -10,7 +10,7 @@ import (
 )
 
 // checkDaemonSets reports nothing unless a DaemonSet lacks room on one of Karpenter's nodes.
-func (e *examination) checkDaemonSets(ctx context.Context) {
+func (e *checker) checkDaemonSets(ctx context.Context) {
 	var pods corev1.PodList
 	claims, err := e.Cluster.Claims(ctx)
 	if err == nil && len(claims) > 0 {

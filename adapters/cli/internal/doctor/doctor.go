@@ -30,14 +30,14 @@ type Config struct {
 	ServiceAccount types.NamespacedName
 }
 
-type examination struct {
+type checker struct {
 	Config
 	findings.List
 }
 
-// Examine runs every check that it can.
-func Examine(ctx context.Context, c Config) findings.List {
-	e := &examination{Config: c}
+// Check runs every check that it can.
+func Check(ctx context.Context, c Config) findings.List {
+	e := &checker{Config: c}
 	hasKubernetes := e.checkReachable()
 	hasUpCloud := e.checkToken(ctx)
 	if hasUpCloud {
@@ -71,7 +71,7 @@ func Examine(ctx context.Context, c Config) findings.List {
 	return e.List
 }
 
-func (e *examination) checkReachable() bool {
+func (e *checker) checkReachable() bool {
 	if e.Cluster == nil {
 		e.Skip("kubernetes", "no cluster is configured, so it is not checked", "set KUBECONFIG or --kubeconfig")
 		return false
@@ -86,7 +86,7 @@ func (e *examination) checkReachable() bool {
 }
 
 // checkToken reads the catalog, and reports whether UpCloud has described the cluster.
-func (e *examination) checkToken(ctx context.Context) bool {
+func (e *checker) checkToken(ctx context.Context) bool {
 	if e.UpCloud == nil || e.Settings.ClusterID == "" {
 		e.Fail("token", "the token or the cluster ID is not set", "set UPCLOUD_TOKEN and UPCLOUD_KUBERNETES_CLUSTER_ID to the values that the controller uses")
 		return false

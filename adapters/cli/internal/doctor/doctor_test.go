@@ -84,7 +84,7 @@ func lines(list findings.List) string {
 }
 
 func TestAWorkingInstallationPassesEveryCheck(t *testing.T) {
-	list := doctor.Examine(newEnvironment(t).config())
+	list := doctor.Check(newEnvironment(t).config())
 
 	assert.Greater(t, len(list), 12)
 	assert.NotRegexp(t, "(?m)^(failed|warning)", lines(list))
@@ -172,7 +172,7 @@ func TestEachFaultIsReportedUnderItsCheckWithItsFix(t *testing.T) {
 		env := newEnvironment(t)
 		cause(env)
 
-		assert.Regexp(t, want, lines(doctor.Examine(env.config())))
+		assert.Regexp(t, want, lines(doctor.Check(env.config())))
 	}
 }
 
@@ -215,6 +215,6 @@ func TestDoctorExplainsWhyAPodIsPending(t *testing.T) {
 		cause(env, pod)
 		ctx, c := env.config()
 
-		assert.Regexp(t, want, lines(doctor.ExaminePod(ctx, c, client.ObjectKeyFromObject(pod))))
+		assert.Regexp(t, want, lines(doctor.CheckPod(ctx, c, client.ObjectKeyFromObject(pod))))
 	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // checkFirewalls asks UpCloud about each server, so it also finds a firewall that was turned off by hand.
-func (e *examination) checkFirewalls(ctx context.Context) {
+func (e *checker) checkFirewalls(ctx context.Context) {
 	const check = "firewall"
 	listed, err := e.UpCloud.ListServers(ctx, server.Owner{Cluster: e.Settings.ClusterID}.Fleet())
 	if err != nil || len(listed) == 0 {
@@ -44,7 +44,7 @@ func (e *examination) checkFirewalls(ctx context.Context) {
 }
 
 // checkTrial says nothing of a full account.
-func (e *examination) checkTrial() {
+func (e *checker) checkTrial() {
 	plane := e.Catalog.Snapshot().ControlPlane
 	switch cause := "this is a trial account, whose fixed firewall lets servers connect only to ports 53, 80, 123, 443 and 8080"; {
 	case !e.Catalog.Quota().Account().Trial:

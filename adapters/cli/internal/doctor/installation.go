@@ -27,7 +27,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
 )
 
-func (e *examination) checkCRDs() (installed bool) {
+func (e *checker) checkCRDs() (installed bool) {
 	mapper := e.Cluster.RESTMapper()
 	if _, err := mapper.RESTMapping(schema.GroupKind{Group: v1alpha2.Group, Kind: v1alpha2.Kind}, "v1alpha1"); err == nil {
 		e.Fail("CRDs", "the cluster's "+v1alpha2.Kind+" CRD belongs to another provider (version v1alpha1)", "remove that provider and its CRD first")
@@ -44,13 +44,13 @@ func (e *examination) checkCRDs() (installed bool) {
 	return err == nil
 }
 
-func (e *examination) checkSameCluster() {
+func (e *checker) checkSameCluster() {
 	if plane := e.Catalog.Snapshot().ControlPlane; plane.Known() && !e.Cluster.Nodes.IsCluster(plane.Value) {
 		e.Fail("cluster", "the kubeconfig is for another cluster than the one in UPCLOUD_KUBERNETES_CLUSTER_ID", "correct one of them")
 	}
 }
 
-func (e *examination) checkNodes(ctx context.Context) {
+func (e *checker) checkNodes(ctx context.Context) {
 	var nodes corev1.NodeList
 	maxNodes := e.Catalog.Snapshot().Cluster.Value.MaxNodes
 	err := e.Cluster.List(ctx, &nodes)
@@ -69,7 +69,7 @@ func (e *examination) checkNodes(ctx context.Context) {
 }
 
 // chartPermissions lists each permission that the chart grants the controller.
-func (e *examination) chartPermissions() (permissions []authorizationv1.ResourceAttributes) {
+func (e *checker) chartPermissions() (permissions []authorizationv1.ResourceAttributes) {
 	var rbac manifest.Set
 	text, _ := deploy.Manifests.ReadFile(deploy.RBAC)
 	_ = rbac.Add(deploy.RBAC, bytes.NewReader(text)) // It is built in.
@@ -93,14 +93,14 @@ func (e *examination) chartPermissions() (permissions []authorizationv1.Resource
 	return permissions
 }
 
-func (e *examination) isAllowed(ctx context.Context, user string, groups []string, permission authorizationv1.ResourceAttributes) (bool, error) {
+func (e *checker) isAllowed(ctx context.Context, user string, groups []string, permission authorizationv1.ResourceAttributes) (bool, error) {
 	review, err := e.Cluster.API.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{User: user, Groups: append(groups, "system:authenticated"), ResourceAttributes: &permission},
 	}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }
 
-func (e *examination) checkRBAC(ctx context.Context) {
+func (e *checker) checkRBAC(ctx context.Context) {
 	account := e.ServiceAccount
 	var missing, optional []string
 	for _, permission := range e.chartPermissions() {
@@ -130,7 +130,7 @@ func (e *examination) checkRBAC(ctx context.Context) {
 		"install or upgrade the chart, or name its ServiceAccount with --service-account")
 }
 
-func (e *examination) checkJoining(ctx context.Context) {
+func (e *checker) checkJoining(ctx context.Context) {
 	allowed, err := e.isAllowed(ctx, "system:bootstrap:doctor", []string{"system:bootstrappers", bootstrap.TokenGroup},
 		authorizationv1.ResourceAttributes{Group: "certificates.k8s.io", Resource: "certificatesigningrequests", Verb: "create"})
 	switch method := e.Settings.JoinMethod; {
@@ -147,7 +147,7 @@ func (e *examination) checkJoining(ctx context.Context) {
 	}
 }
 
-func (e *examination) checkController(ctx context.Context) {
+func (e *checker) checkController(ctx context.Context) {
 	switch running, err := e.Cluster.HasLeader(ctx, e.ServiceAccount.Namespace); {
 	case err != nil:
 		e.Skip("controller", err.Error(), "")

@@ -24,9 +24,9 @@ import (
 
 const podCheck = "pod"
 
-// ExaminePod says why a pod has no node, with the real cause first. A finding fails only if the pod cannot run.
-func ExaminePod(ctx context.Context, c Config, name types.NamespacedName) findings.List {
-	e := &examination{Config: c}
+// CheckPod says why a pod has no node, with the real cause first. A finding fails only if the pod cannot run.
+func CheckPod(ctx context.Context, c Config, name types.NamespacedName) findings.List {
+	e := &checker{Config: c}
 	if !e.checkReachable() {
 		return e.List
 	}
@@ -39,7 +39,7 @@ func ExaminePod(ctx context.Context, c Config, name types.NamespacedName) findin
 	return slices.DeleteFunc(e.List, func(f findings.Finding) bool { return f.Check != podCheck && f.Status == findings.OK })
 }
 
-func (e *examination) checkPod(ctx context.Context, pod *corev1.Pod) {
+func (e *checker) checkPod(ctx context.Context, pod *corev1.Pod) {
 	if pod.Spec.NodeName != "" {
 		e.checkBoundPod(ctx, pod)
 		return
@@ -61,7 +61,7 @@ func (e *examination) checkPod(ctx context.Context, pod *corev1.Pod) {
 	}
 }
 
-func (e *examination) checkBoundPod(ctx context.Context, pod *corev1.Pod) {
+func (e *checker) checkBoundPod(ctx context.Context, pod *corev1.Pod) {
 	name := pod.Spec.NodeName
 	var node corev1.Node
 	switch err := e.Cluster.Get(ctx, client.ObjectKey{Name: name}, &node); {
@@ -79,7 +79,7 @@ func (e *examination) checkBoundPod(ctx context.Context, pod *corev1.Pod) {
 }
 
 // needsAnotherZone looks for a scheduled pod in the pod's own namespace that its anti-affinity keeps it away from.
-func (e *examination) needsAnotherZone(ctx context.Context, pod *corev1.Pod) bool {
+func (e *checker) needsAnotherZone(ctx context.Context, pod *corev1.Pod) bool {
 	return slices.ContainsFunc(podfit.ZoneAntiAffinity(pod), func(term corev1.PodAffinityTerm) bool {
 		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
 		if err != nil || len(term.Namespaces) > 0 || term.NamespaceSelector != nil {
@@ -93,7 +93,7 @@ func (e *examination) needsAnotherZone(ctx context.Context, pod *corev1.Pod) boo
 	})
 }
 
-func (e *examination) explainPending(ctx context.Context, pod *corev1.Pod) {
+func (e *checker) explainPending(ctx context.Context, pod *corev1.Pod) {
 	in, err := e.readObjects(ctx)
 	if err != nil {
 		e.Fail(podCheck, err.Error(), "run doctor without --pod")
@@ -114,7 +114,7 @@ func (e *examination) explainPending(ctx context.Context, pod *corev1.Pod) {
 
 // nominatedClaim names the NodeClaim that core has launched for the pod, if that is still starting.
 // Outside its own memory, core records this only in the text of an event.
-func (e *examination) nominatedClaim(ctx context.Context, pod *corev1.Pod) string {
+func (e *checker) nominatedClaim(ctx context.Context, pod *corev1.Pod) string {
 	// If either read fails, the pod is simulated as if it had no NodeClaim.
 	var nominations corev1.EventList
 	_ = e.Cluster.List(ctx, &nominations, client.InNamespace(pod.Namespace), client.MatchingFields{"involvedObject.uid": string(pod.UID), "reason": events.Nominated})

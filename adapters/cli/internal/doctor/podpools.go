@@ -37,9 +37,9 @@ type verdict struct {
 	stage stage
 }
 
-func (e *examination) verdicts(ctx context.Context, pod *corev1.Pod, in *objects) (verdicts []verdict) {
+func (e *checker) verdicts(ctx context.Context, pod *corev1.Pod, in *objects) (verdicts []verdict) {
 	// The findings of the general checks are used as causes, and not shown themselves.
-	general := &examination{Config: e.Config}
+	general := &checker{Config: e.Config}
 	general.checkClasses(ctx, in)
 	for i := range in.pools {
 		pool := &in.pools[i]
@@ -51,7 +51,7 @@ func (e *examination) verdicts(ctx context.Context, pod *corev1.Pod, in *objects
 	return verdicts
 }
 
-func (e *examination) verdictOf(ctx context.Context, pod *corev1.Pod, in *objects, pool *karpv1.NodePool) verdict {
+func (e *checker) verdictOf(ctx context.Context, pod *corev1.Pod, in *objects, pool *karpv1.NodePool) verdict {
 	if pool.Spec.Replicas != nil {
 		return verdict{stage: unusable, Problem: advice.Problem{Cause: "it is static, and launches no node for a pod", Fix: "raise its replicas, or use another NodePool"}}
 	}
@@ -65,7 +65,7 @@ func (e *examination) verdictOf(ctx context.Context, pod *corev1.Pod, in *object
 	return e.simulate(ctx, pod, in, pool)
 }
 
-func (e *examination) firstFailure(checks ...string) advice.Problem {
+func (e *checker) firstFailure(checks ...string) advice.Problem {
 	for _, f := range e.List {
 		if f.Status == findings.Failed && slices.Contains(checks, f.Check) {
 			return advice.Problem{Cause: f.Check + ": " + f.Detail, Fix: f.Fix}
@@ -75,11 +75,11 @@ func (e *examination) firstFailure(checks ...string) advice.Problem {
 }
 
 // simulate schedules the pod twice: without the NodePool's limits, and within what is left of them.
-func (e *examination) simulate(ctx context.Context, pod *corev1.Pod, in *objects, pool *karpv1.NodePool) verdict {
+func (e *checker) simulate(ctx context.Context, pod *corev1.Pod, in *objects, pool *karpv1.NodePool) verdict {
 	unlimited := e.simulator(in, withLimits(pool, nil))
-	if obstacle, _ := unlimited.Obstacle(ctx, pod); obstacle.Cause != "" {
+	if obstacle, _ := unlimited.Obstacle(ctx, pod); obstacle.Reason != "" {
 		cause, fix, _ := strings.Cut(obstacle.Message, "; ")
-		if general := fixFor(obstacle.Cause); general != "" {
+		if general := fixFor(obstacle.Reason); general != "" {
 			return verdict{stage: blocked, Problem: advice.Problem{Cause: obstacle.Message, Fix: general}}
 		}
 		return verdict{stage: blocked, Problem: advice.Problem{Cause: cause, Fix: cmp.Or(fix, "wait, or allow other plans")}}
@@ -101,7 +101,7 @@ func (e *examination) simulate(ctx context.Context, pod *corev1.Pod, in *objects
 }
 
 // addVerdicts takes them with the latest stage first.
-func (e *examination) addVerdicts(verdicts []verdict) {
+func (e *checker) addVerdicts(verdicts []verdict) {
 	for _, v := range verdicts {
 		status := findings.Failed
 		switch {

@@ -14,7 +14,7 @@ import (
 )
 
 // volumeProblem finds a volume claim for which core launches no node. One that cannot be read is passed over.
-func (e *examination) volumeProblem(ctx context.Context, pod *corev1.Pod) (_ advice.Problem, found bool) {
+func (e *checker) volumeProblem(ctx context.Context, pod *corev1.Pod) (_ advice.Problem, found bool) {
 	for _, name := range claimNames(pod) {
 		var claim corev1.PersistentVolumeClaim
 		err := e.Cluster.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, &claim)
@@ -39,7 +39,7 @@ func claimNames(pod *corev1.Pod) (names []string) {
 	return names
 }
 
-func (e *examination) claimProblem(ctx context.Context, claim *corev1.PersistentVolumeClaim) (cause, fix string) {
+func (e *checker) claimProblem(ctx context.Context, claim *corev1.PersistentVolumeClaim) (cause, fix string) {
 	className := ptr.Deref(claim.Spec.StorageClassName, "")
 	switch {
 	case claim.DeletionTimestamp != nil:
@@ -62,7 +62,7 @@ func (e *examination) claimProblem(ctx context.Context, claim *corev1.Persistent
 }
 
 // requireZoneOfVolumes replaces the pod's volumes, which the simulator lacks, by the zone or node that they are in.
-func (e *examination) requireZoneOfVolumes(ctx context.Context, pod *corev1.Pod) {
+func (e *checker) requireZoneOfVolumes(ctx context.Context, pod *corev1.Pod) {
 	for _, name := range claimNames(pod) {
 		var claim corev1.PersistentVolumeClaim
 		var volume corev1.PersistentVolume

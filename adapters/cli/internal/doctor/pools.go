@@ -30,19 +30,19 @@ type objects struct {
 	// usable holds the NodeClasses that passed their checks, each with its template resolved.
 	usable map[string]*v1alpha2.UpCloudNodeClass
 	// markets holds what each of them offers.
-	markets  map[string]nodepool.Market
+	markets  map[string]nodepool.Catalog
 	spending spending.Stored
 }
 
-func (e *examination) readObjects(ctx context.Context) (*objects, error) {
+func (e *checker) readObjects(ctx context.Context) (*objects, error) {
 	pools, poolsErr := e.Cluster.Pools(ctx)
-	in := &objects{pools: pools, usable: map[string]*v1alpha2.UpCloudNodeClass{}, markets: map[string]nodepool.Market{}, spending: e.readSpending(ctx)}
+	in := &objects{pools: pools, usable: map[string]*v1alpha2.UpCloudNodeClass{}, markets: map[string]nodepool.Catalog{}, spending: e.readSpending(ctx)}
 	classesErr := e.Cluster.List(ctx, &in.classes)
 	daemonsErr := e.Cluster.List(ctx, &in.daemons)
 	return in, errors.Join(poolsErr, classesErr, daemonsErr)
 }
 
-func (e *examination) simulator(in *objects, pools ...*karpv1.NodePool) *karpenter.Simulator {
+func (e *checker) simulator(in *objects, pools ...*karpv1.NodePool) *karpenter.Simulator {
 	var all []client.Object
 	for _, class := range in.usable {
 		all = append(all, class)
@@ -58,7 +58,7 @@ func (e *examination) simulator(in *objects, pools ...*karpv1.NodePool) *karpent
 	return simulator
 }
 
-func (e *examination) checkPools(ctx context.Context) {
+func (e *checker) checkPools(ctx context.Context) {
 	in, err := e.readObjects(ctx)
 	if err != nil {
 		e.Skip("pools", err.Error(), "")
@@ -74,7 +74,7 @@ func (e *examination) checkPools(ctx context.Context) {
 		listings := e.checkPool(ctx, in, simulator, &in.pools[i])
 		wantsGPUs = wantsGPUs || slices.ContainsFunc(listings, func(l karpenter.Listing) bool { return l.Plan.HasGPU() })
 	}
-	warnings, err := nodeclass.LimitWarnings(ctx, e.Cluster, e.Catalog.Quota().Room())
+	warnings, err := nodeclass.LimitWarnings(ctx, e.Cluster, e.Catalog.Quota().Levels())
 	if err != nil {
 		e.Skip("limits", err.Error(), "")
 	}
@@ -89,7 +89,7 @@ func (e *examination) checkPools(ctx context.Context) {
 	}
 }
 
-func (e *examination) addWarnings(check string, warnings []advice.Problem) {
+func (e *checker) addWarnings(check string, warnings []advice.Problem) {
 	for _, warning := range warnings {
 		e.Add(findings.Warning, check, warning)
 	}
@@ -103,7 +103,7 @@ func isDevicePlugin(daemon appsv1.DaemonSet) bool {
 }
 
 // checkClasses repeats the controller's checks. It also reports a pause, which only the controller can detect.
-func (e *examination) checkClasses(ctx context.Context, in *objects) {
+func (e *checker) checkClasses(ctx context.Context, in *objects) {
 	for i := range in.classes.Items {
 		class := &in.classes.Items[i]
 		check := "class " + class.Name
@@ -123,7 +123,7 @@ func (e *examination) checkClasses(ctx context.Context, in *objects) {
 			e.Pass(check, "it offers %d plans", report.PlanCount)
 			nodeclass.SetResolved(&class.Status, report.Resolved)
 			in.usable[class.Name] = class
-			in.markets[class.Name] = nodepool.Market{Offers: report.Offers, Zone: report.Cluster.Zone}
+			in.markets[class.Name] = nodepool.Catalog{Offers: report.Offers, Zone: report.Cluster.Zone}
 		}
 		for _, warning := range report.WarningDetails {
 			if warning.Check != readiness.APICheck { // checkDefaultClass has reported those.
@@ -136,7 +136,7 @@ func (e *examination) checkClasses(ctx context.Context, in *objects) {
 }
 
 // checkPool returns nothing for a NodePool that cannot be used at all.
-func (e *examination) checkPool(ctx context.Context, in *objects, simulator *karpenter.Simulator, pool *karpv1.NodePool) []karpenter.Listing {
+func (e *checker) checkPool(ctx context.Context, in *objects, simulator *karpenter.Simulator, pool *karpv1.NodePool) []karpenter.Listing {
 	check := "pool " + pool.Name
 	className := pool.Spec.Template.Spec.NodeClassRef.Name
 	if err := pool.RuntimeValidate(ctx); err != nil {
@@ -148,7 +148,7 @@ func (e *examination) checkPool(ctx context.Context, in *objects, simulator *kar
 		return nil
 	}
 	listings, _ := simulator.Listings(ctx, pool) // The NodeClass has passed, so plans and prices are known.
-	switch i := slices.IndexFunc(listings, func(l karpenter.Listing) bool { return l.Obstacle.Cause == "" }); {
+	switch i := slices.IndexFunc(listings, func(l karpenter.Listing) bool { return l.Obstacle.Reason == "" }); {
 	case len(listings) == 0:
 		e.Fail(check, "no plan meets its requirements", "run `karpenter-upcloud validate` on it")
 	case i < 0:

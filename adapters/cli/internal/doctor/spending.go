@@ -17,7 +17,7 @@ import (
 )
 
 // readSpending reads the limit and the pauses of the running controller.
-func (e *examination) readSpending(ctx context.Context) spending.Stored {
+func (e *checker) readSpending(ctx context.Context) spending.Stored {
 	stored, err := e.Cluster.Spending(ctx)
 	if err != nil {
 		e.Skip("spend limit", err.Error(), "")
@@ -26,17 +26,17 @@ func (e *examination) readSpending(ctx context.Context) spending.Stored {
 }
 
 // checkPoolSpending reports a NodePool that is paused, or that a spend limit leaves no room for its cheapest plan.
-func (e *examination) checkPoolSpending(in *objects, pool *karpv1.NodePool, cheapest offer.Offer) {
+func (e *checker) checkPoolSpending(in *objects, pool *karpv1.NodePool, cheapest offer.Offer) {
 	check := "pool " + pool.Name
-	if pause := in.spending.Breaker.PauseIn(pool.Name); pause.Cause != "" {
-		e.Fail(check, pause.Message, fixFor(pause.Cause))
+	if pause := in.spending.Breaker.PauseIn(pool.Name); pause.Reason != "" {
+		e.Fail(check, pause.Message, fixFor(pause.Reason))
 	}
 	limits, err := nodepool.SpendLimits(pool, in.spending.Ledger.ClusterLimit())
 	if err != nil {
 		e.Add(findings.Failed, check, advice.Of(err))
 		return
 	}
-	shortfall, lacking := in.spending.Ledger.Room(limits).Lacks(cheapest.Quote.Total())
+	shortfall, lacking := in.spending.Ledger.Levels(limits).Lacks(cheapest.Quote.Total())
 	if !lacking {
 		return
 	}
@@ -48,14 +48,14 @@ func (e *examination) checkPoolSpending(in *objects, pool *karpv1.NodePool, chea
 	}
 }
 
-func (e *examination) reportSpendLimits(in *objects) {
+func (e *checker) reportSpendLimits(in *objects) {
 	for _, level := range nodepool.SpendLevels(in.spending.Ledger, in.pools) {
 		e.Pass("spend limit", "%s is %s, and %s is in use", level.Name(), level.Limit.Format(e.currency()), pricing.Hourly(level.Used.PerHour()))
 	}
 }
 
 // checkOptIn reports nothing unless rebalancing older nodes would save something.
-func (e *examination) checkOptIn(ctx context.Context) {
+func (e *checker) checkOptIn(ctx context.Context) {
 	optIn, err := preview.FindOptIn(ctx, preview.Config{Settings: e.Settings, Cluster: e.Cluster, Catalog: e.Catalog, Resolver: e.Resolver})
 	if err != nil {
 		e.Skip("rebalancing", err.Error(), "")
@@ -64,7 +64,7 @@ func (e *examination) checkOptIn(ctx context.Context) {
 	}
 }
 
-func (e *examination) currency() string { return e.Catalog.Snapshot().Market.Value.Prices.Currency }
+func (e *checker) currency() string { return e.Catalog.Snapshot().PriceList.Value.Prices.Currency }
 
 // fixFor says what to do about an obstacle to a launch.
 func fixFor(cause backoff.Cause) string {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/workloads"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
@@ -86,7 +86,7 @@ type Unplaced struct {
 
 // Make returns the estimate. Its error holds a manifest.Problem for each error in the manifests.
 // With atMaximum, autoscalers count at their maximum.
-func Make(ctx context.Context, set *manifest.Set, m *market.Market, atMaximum bool) (*Estimate, error) {
+func Make(ctx context.Context, set *manifest.Set, m *prices.Source, atMaximum bool) (*Estimate, error) {
 	own, ownErr := validate.LoadUsable(ctx, set)
 	w, err := workloads.Read(set.Documents, atMaximum)
 	err = errors.Join(ownErr, err)
@@ -138,7 +138,7 @@ func defaults(ctx context.Context, classes []validate.Class) *validate.Objects {
 	return objects
 }
 
-func simulate(ctx context.Context, w *workloads.Workloads, m *market.Market, objects *validate.Objects) (*Estimate, error) {
+func simulate(ctx context.Context, w *workloads.Workloads, m *prices.Source, objects *validate.Objects) (*Estimate, error) {
 	simulator := karpenter.NewSimulator(m.Catalog, slices.Concat(objects.ForSimulator(m), w.Objects)...)
 	result, err := simulator.Simulate(ctx, w.Pods)
 	if err != nil {
@@ -156,8 +156,8 @@ func simulate(ctx context.Context, w *workloads.Workloads, m *market.Market, obj
 	if maxNodes := m.Snapshot().Cluster.Value.MaxNodes; len(result.Nodes) > maxNodes {
 		e.NodeCap = maxNodes
 	}
-	for _, level := range m.Quota().Room() {
-		if shortfall, lacking := (quota.Room{level}).Lacks(need); lacking {
+	for _, level := range m.Quota().Levels() {
+		if shortfall, lacking := (quota.Levels{level}).Lacks(need); lacking {
 			e.OverQuota = append(e.OverQuota, shortfall.String())
 		}
 	}

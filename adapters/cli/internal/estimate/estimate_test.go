@@ -40,7 +40,7 @@ func estimateOf(tb testing.TB, text string) (*estimate.Estimate, error) {
 	log.SetLogger(logr.Discard())
 	ctx, err := karpenter.WithDefaultOptions(tb.Context())
 	require.NoError(tb, err)
-	m, err := dependencies.OpenMarket(ctx, dependencies.MarketSource{})
+	m, err := dependencies.ReadPrices(ctx, dependencies.PriceOptions{})
 	require.NoError(tb, err)
 	set, err := manifest.Read([]string{"-"}, strings.NewReader(text))
 	require.NoError(tb, err)

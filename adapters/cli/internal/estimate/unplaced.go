@@ -27,7 +27,7 @@ type Explainer struct {
 // Reason takes core's own error, and uses it only if no plainer cause is found.
 func (e Explainer) Reason(ctx context.Context, pod *corev1.Pod, why error) string {
 	// The simulation ignores spend limits, so they are not why the pod has no node.
-	if obstacle, _ := e.Simulator.Obstacle(ctx, pod); obstacle.Message != "" && obstacle.Cause != backoff.SpendLimitReached {
+	if obstacle, _ := e.Simulator.Obstacle(ctx, pod); obstacle.Message != "" && obstacle.Reason != backoff.SpendLimitReached {
 		return obstacle.Message
 	}
 	var mismatches []string

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
@@ -42,17 +42,17 @@ type Table struct {
 
 // Row is one plan. CPU and MemoryGiB are allocatable.
 type Row struct {
-	Name      string      `json:"name"`
-	Family    plan.Family `json:"family"`
-	CPU       float64     `json:"cpu"`
-	MemoryGiB float64     `json:"memoryGiB"`
-	DiskGB    int         `json:"diskGB"`
-	DiskTier  plan.Tier   `json:"diskTier"`
-	GPUs      int         `json:"gpus,omitempty"`
-	GPUModel  string      `json:"gpuModel,omitempty"`
-	PerHour   float64     `json:"perHour"`
-	PerMonth  float64     `json:"perMonth"`
-	Stock     string      `json:"stock"`
+	Name         string      `json:"name"`
+	Family       plan.Family `json:"family"`
+	CPU          float64     `json:"cpu"`
+	MemoryGiB    float64     `json:"memoryGiB"`
+	DiskGB       int         `json:"diskGB"`
+	DiskTier     plan.Tier   `json:"diskTier"`
+	GPUs         int         `json:"gpus,omitempty"`
+	GPUModel     string      `json:"gpuModel,omitempty"`
+	PerHour      float64     `json:"perHour"`
+	PerMonth     float64     `json:"perMonth"`
+	Availability string      `json:"stock"`
 }
 
 var sortKeys = map[string]func(Row) float64{
@@ -68,7 +68,7 @@ var sortKeys = map[string]func(Row) float64{
 func SortKeys() []string { return slices.Sorted(maps.Keys(sortKeys)) }
 
 // List returns the plans that match. It fails only on an invalid query.
-func List(ctx context.Context, m *market.Market, q Query) (Table, error) {
+func List(ctx context.Context, m *prices.Source, q Query) (Table, error) {
 	key := sortKeys[q.Sort]
 	if key == nil {
 		return Table{}, fmt.Errorf("--sort %q is unknown; use one of %s", q.Sort, strings.Join(SortKeys(), ", "))
@@ -81,7 +81,7 @@ func List(ctx context.Context, m *market.Market, q Query) (Table, error) {
 		row := Row{
 			Name: o.Plan.Name, Family: o.Plan.Family, CPU: float64(allocatable[capacity.CPU]) / 1000, MemoryGiB: float64(allocatable[capacity.Memory]) / float64(capacity.GiB),
 			DiskGB: o.Disk.SizeGB, DiskTier: o.Disk.Tier, GPUs: o.Plan.GPUs, GPUModel: o.Plan.GPUModel,
-			PerHour: o.Price.PerHour(), PerMonth: o.Quote.PerMonth(o.Plan), Stock: stock(m, availability.Obstacle(&o)),
+			PerHour: o.Price.PerHour(), PerMonth: o.Quote.PerMonth(o.Plan), Availability: availabilityOf(m, availability.Obstacle(&o)),
 		}
 		if q.matches(row) && allocatable[capacity.Memory] >= q.MinMemory && !slices.Contains(table.Plans, row) {
 			table.Plans = append(table.Plans, row)
@@ -96,26 +96,26 @@ func (q Query) matches(r Row) bool {
 	return ofFamily && r.CPU >= q.MinCPU && (q.MaxPerHour == 0 || r.PerHour <= q.MaxPerHour) && (!q.GPU || r.GPUs > 0)
 }
 
-func stock(m *market.Market, obstacle offer.Obstacle) string {
+func availabilityOf(m *prices.Source, obstacle offer.Obstacle) string {
 	switch {
 	case !m.Live:
 		return "unknown"
-	case obstacle.Cause == backoff.Of(fault.OverQuota):
+	case obstacle.Reason == backoff.Of(fault.OverQuota):
 		return "over quota"
-	case obstacle.Cause != "":
+	case obstacle.Reason != "":
 		return "sold out"
 	}
 	return "on offer"
 }
 
-func (q Query) offers(ctx context.Context, m *market.Market) (offers []offer.Offer, err error) {
+func (q Query) offers(ctx context.Context, m *prices.Source) (offers []offer.Offer, err error) {
 	if q.Pools == nil {
 		known := m.Snapshot()
-		terms := offer.Terms{
-			Class: nodeclass.Spec{Filter: plan.Filter{IncludeDiscontinued: q.Discontinued}}, Asks: plan.Requirements{GPU: true},
-			Cluster: known.Cluster.Value, Template: market.Template, Prices: known.Market.Value.Prices,
+		terms := offer.Inputs{
+			Class: nodeclass.Spec{Filter: plan.Filter{IncludeDiscontinued: q.Discontinued}}, Requirements: plan.Requirements{GPU: true},
+			Cluster: known.Cluster.Value, Template: prices.Template, Prices: known.PriceList.Value.Prices,
 		}
-		for _, p := range known.Market.Value.Plans {
+		for _, p := range known.PriceList.Value.Plans {
 			offers = append(offers, terms.Offer(p))
 		}
 		return offer.LaunchOrder(offers, ""), nil

@@ -11,7 +11,7 @@ import (
 )
 
 func TestAQueryFiltersAndSortsThePlans(t *testing.T) {
-	sample, err := dependencies.OpenMarket(t.Context(), dependencies.MarketSource{})
+	sample, err := dependencies.ReadPrices(t.Context(), dependencies.PriceOptions{})
 	require.NoError(t, err)
 	for first, query := range map[string]plans.Query{
 		"STARTER-1xCPU-2GB":        {Sort: "price"},

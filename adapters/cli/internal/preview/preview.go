@@ -88,7 +88,7 @@ func Make(ctx context.Context, c Config, given validate.Edits) (*Preview, error)
 	}
 	total := result.Total()
 	preview := &Preview{
-		Result: result, Currency: p.currency(), PerHourBefore: total.PerHourBefore, PerHourAfter: total.PerHourAfter, QuotaKnown: len(c.Catalog.Quota().Room()) > 0,
+		Result: result, Currency: p.currency(), PerHourBefore: total.PerHourBefore, PerHourAfter: total.PerHourAfter, QuotaKnown: len(c.Catalog.Quota().Levels()) > 0,
 		Warnings: slices.Concat(p.warnings, p.overSpendLimits(ctx, result, edits)),
 	}
 	if !given.IsEmpty() || result.Incomplete {
@@ -101,7 +101,7 @@ func Make(ctx context.Context, c Config, given validate.Edits) (*Preview, error)
 	return preview, nil
 }
 
-func (p *previewer) currency() string { return p.Catalog.Snapshot().Market.Value.Prices.Currency }
+func (p *previewer) currency() string { return p.Catalog.Snapshot().PriceList.Value.Prices.Currency }
 
 func (p *previewer) simulate(ctx context.Context, edits []client.Object, timeout time.Duration) (forecast.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -29,7 +29,7 @@ type group struct {
 
 func (g group) row(count int) Nodes {
 	return Nodes{Kind: groupKind, Name: g.Name, Plan: g.plan.Name, Count: count, Cost: estimate.Cost{
-		PerHour: (g.quote.Total() * pricing.Rate(count)).PerHour(), PerMonth: inCents(g.quote.PerMonth(g.plan) * float64(count)),
+		PerHour: (g.quote.Total() * pricing.Rate(count)).PerHour(), PerMonth: roundToCents(g.quote.PerMonth(g.plan) * float64(count)),
 	}}
 }
 
@@ -63,7 +63,7 @@ func (c *comparison) findGroups(listed []nodegroup.Group) error {
 
 func (c *comparison) price(g nodegroup.Group) (group, error) {
 	known := c.market.Snapshot()
-	plans := known.Market.Value.Plans
+	plans := known.PriceList.Value.Plans
 	public := !known.Cluster.Value.Private
 	var hardware nodegroup.Hardware
 	if len(g.Nodes) > 0 && c.groupNodes[g.Nodes[0]] != nil {
@@ -72,7 +72,7 @@ func (c *comparison) price(g nodegroup.Group) (group, error) {
 	}
 	g.Disk.SizeGB = cmp.Or(g.Disk.SizeGB, int(hardware.DiskBytes/capacity.GiB))
 	if g.Plan == "" {
-		guess, found := g.GuessPlan(hardware, plans, known.Market.Value.Prices, public)
+		guess, found := g.GuessPlan(hardware, plans, known.PriceList.Value.Prices, public)
 		if !found {
 			return group{}, fmt.Errorf("no known plan has the %d cores and %d MiB of Node %s; set UPCLOUD_TOKEN and --cluster-id, so that its plan can be read",
 				hardware.Cores, hardware.MemoryBytes/capacity.MiB, g.Nodes[0])
@@ -80,7 +80,7 @@ func (c *comparison) price(g nodegroup.Group) (group, error) {
 		g.Plan = guess.Name
 	}
 	if i := slices.IndexFunc(plans, func(p plan.Plan) bool { return p.Name == g.Plan }); i >= 0 {
-		if quote, priced := g.Quote(plans[i], known.Market.Value.Prices, public); priced {
+		if quote, priced := g.Quote(plans[i], known.PriceList.Value.Prices, public); priced {
 			return group{Group: g, plan: plans[i], quote: quote}, nil
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/estimate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
@@ -138,7 +138,7 @@ func (c *comparison) classes(pools []*karpv1.NodePool) []client.Object {
 		if i := slices.IndexFunc(c.cluster.classes.Items, func(live v1alpha2.UpCloudNodeClass) bool { return live.Name == class.Name }); i >= 0 {
 			class = c.cluster.classes.Items[i].DeepCopy()
 		}
-		class.Status.Template = cmp.Or(class.Status.Template, &v1alpha2.Template{UUID: string(market.Template.ID), Size: market.Template.SizeGB})
+		class.Status.Template = cmp.Or(class.Status.Template, &v1alpha2.Template{UUID: string(prices.Template.ID), Size: prices.Template.SizeGB})
 		classes[class.Name] = class
 	}
 	return slices.Collect(maps.Values(classes))

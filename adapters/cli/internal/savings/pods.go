@@ -21,8 +21,8 @@ import (
 // controllerRequests are the chart's defaults.
 var controllerRequests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("200m"), corev1.ResourceMemory: resource.MustParse("256Mi")}
 
-// Stay is a pod that cannot move to Karpenter's nodes.
-type Stay struct {
+// PinnedPod is a pod that cannot move to Karpenter's nodes.
+type PinnedPod struct {
 	Pod    string `json:"pod"`
 	Reason string `json:"reason"`
 }

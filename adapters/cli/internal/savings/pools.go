@@ -28,8 +28,8 @@ const (
 	leastCPULimit = 16
 )
 
-// replacement is the NodePool for the node groups that have the same labels, taints and GPU model.
-type replacement struct {
+// generatedPool is the NodePool for the node groups that have the same labels, taints and GPU model.
+type generatedPool struct {
 	*karpv1.NodePool
 
 	// cores is what those groups have today.
@@ -37,8 +37,8 @@ type replacement struct {
 }
 
 // replacementsOf takes the name of a live NodePool only if that is an earlier replacement.
-func replacementsOf(groups []group, live []karpv1.NodePool) (pools []*replacement) {
-	byKey := map[string]*replacement{}
+func replacementsOf(groups []group, live []karpv1.NodePool) (pools []*generatedPool) {
+	byKey := map[string]*generatedPool{}
 	names := sets.New[string]()
 	for i := range live {
 		if live[i].Spec.Template.Spec.NodeClassRef.Name != className {
@@ -54,7 +54,7 @@ func replacementsOf(groups []group, live []karpv1.NodePool) (pools []*replacemen
 				name = fmt.Sprint(base, "-", number)
 			}
 			names.Insert(name)
-			byKey[key] = &replacement{NodePool: poolFor(name, g)}
+			byKey[key] = &generatedPool{NodePool: poolFor(name, g)}
 			pools = append(pools, byKey[key])
 		}
 		byKey[key].cores += g.Count * g.plan.Cores
@@ -90,7 +90,7 @@ func poolFor(name string, g group) *karpv1.NodePool {
 }
 
 // setLimit allows twice the cores of today or of the plan, whichever are more, so that nodes can be replaced.
-func (r *replacement) setLimit(planned []*karpenter.PlannedNode) {
+func (r *generatedPool) setLimit(planned []*karpenter.PlannedNode) {
 	cores := 0
 	for _, node := range planned {
 		if node.Pool == r.Name {

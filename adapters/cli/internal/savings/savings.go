@@ -13,7 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/estimate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
@@ -37,12 +37,12 @@ type Savings struct {
 	PerMonth float64 `json:"savingPerMonth"`
 	Saves    bool    `json:"saves"`
 	// Keep names the Nodes of node groups that stay. Remove names the others.
-	Keep     []string `json:"keepNodes"`
-	Remove   []string `json:"removeNodes"`
-	MustStay []Stay   `json:"mustStay,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
+	Keep     []string    `json:"keepNodes"`
+	Remove   []string    `json:"removeNodes"`
+	MustStay []PinnedPod `json:"mustStay,omitempty"`
+	Warnings []string    `json:"warnings,omitempty"`
 
-	replacements []*replacement
+	replacements []*generatedPool
 }
 
 // Fleet is all of a cluster's nodes.
@@ -60,10 +60,10 @@ type Nodes struct {
 	Cost  estimate.Cost `json:"cost"`
 }
 
-func inCents(amount float64) float64 { return math.Round(100*amount) / 100 }
+func roundToCents(amount float64) float64 { return math.Round(100*amount) / 100 }
 
 func plus(a, b estimate.Cost) estimate.Cost {
-	return estimate.Cost{PerHour: (pricing.FromPerHour(a.PerHour) + pricing.FromPerHour(b.PerHour)).PerHour(), PerMonth: inCents(a.PerMonth + b.PerMonth)}
+	return estimate.Cost{PerHour: (pricing.FromPerHour(a.PerHour) + pricing.FromPerHour(b.PerHour)).PerHour(), PerMonth: roundToCents(a.PerMonth + b.PerMonth)}
 }
 
 func (f *Fleet) add(more Nodes) {
@@ -84,7 +84,7 @@ type comparison struct {
 	Savings
 
 	cluster    *Cluster
-	market     *market.Market
+	market     *prices.Source
 	groupNodes map[string]*corev1.Node
 	groups     []group
 	pods       []*corev1.Pod
@@ -98,7 +98,7 @@ func (c *comparison) warn(format string, args ...any) {
 }
 
 // Compare takes the node groups that UpCloud has listed, or none if it cannot be asked.
-func Compare(ctx context.Context, today *Cluster, listed []nodegroup.Group, m *market.Market) (*Savings, error) {
+func Compare(ctx context.Context, today *Cluster, listed []nodegroup.Group, m *prices.Source) (*Savings, error) {
 	c := &comparison{Savings: Savings{Currency: m.Currency(), Keep: []string{}, Remove: []string{}}, cluster: today, market: m, groupNodes: today.groupNodes(), reasons: map[types.UID]string{}}
 	if err := c.findGroups(listed); err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func Compare(ctx context.Context, today *Cluster, listed []nodegroup.Group, m *m
 	for _, pool := range c.replacements {
 		pool.setLimit(planned)
 	}
-	c.PerMonth = inCents(c.Today.Cost.PerMonth - c.After.Cost.PerMonth)
+	c.PerMonth = roundToCents(c.Today.Cost.PerMonth - c.After.Cost.PerMonth)
 	c.Saves = nodegroup.IsASaving(c.Today.Cost.PerMonth, c.After.Cost.PerMonth)
 	return &c.Savings, nil
 }
@@ -127,7 +127,7 @@ func (c *comparison) priceToday() {
 	for _, g := range c.groups {
 		c.Today.add(g.row(g.Count))
 	}
-	prices := c.market.Snapshot().Market.Value.Prices
+	prices := c.market.Snapshot().PriceList.Value.Prices
 	for i := range c.cluster.claims {
 		claim := &c.cluster.claims[i]
 		p := kube.PlanOf(claim.Labels)
@@ -139,7 +139,7 @@ func (c *comparison) priceToday() {
 		ofPlan := min(total, prices.Plans[p.Name])
 		quote := pricing.Quote{Plan: ofPlan, Disk: total - ofPlan}
 		c.Today.add(Nodes{
-			Kind: poolKind, Name: claim.Labels[karpv1.NodePoolLabelKey], Plan: p.Name, Count: 1, Cost: estimate.Cost{PerHour: total.PerHour(), PerMonth: inCents(quote.PerMonth(p))},
+			Kind: poolKind, Name: claim.Labels[karpv1.NodePoolLabelKey], Plan: p.Name, Count: 1, Cost: estimate.Cost{PerHour: total.PerHour(), PerMonth: roundToCents(quote.PerMonth(p))},
 		})
 	}
 }
@@ -161,10 +161,10 @@ func (c *comparison) priceAfter(planned []*karpenter.PlannedNode) {
 	}
 	for _, pod := range c.pods {
 		if reason := c.reasons[pod.UID]; reason != "" {
-			c.MustStay = append(c.MustStay, Stay{Pod: client.ObjectKeyFromObject(pod).String(), Reason: reason})
+			c.MustStay = append(c.MustStay, PinnedPod{Pod: client.ObjectKeyFromObject(pod).String(), Reason: reason})
 		}
 	}
 	if len(c.Keep) > 0 && !slices.ContainsFunc(c.pods, isController) {
-		c.MustStay = append(c.MustStay, Stay{Pod: "the controller", Reason: "it must not run on the nodes that it manages"})
+		c.MustStay = append(c.MustStay, PinnedPod{Pod: "the controller", Reason: "it must not run on the nodes that it manages"})
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection/connectiontest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/savings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
@@ -57,12 +57,12 @@ func fourNodes() []client.Object {
 	}
 }
 
-func open(t *testing.T) (context.Context, *market.Market) {
+func open(t *testing.T) (context.Context, *prices.Source) {
 	t.Helper()
 	log.SetLogger(logr.Discard())
 	ctx, err := karpenter.WithDefaultOptions(t.Context())
 	require.NoError(t, err)
-	m, err := dependencies.OpenMarket(ctx, dependencies.MarketSource{})
+	m, err := dependencies.ReadPrices(ctx, dependencies.PriceOptions{})
 	require.NoError(t, err)
 	return ctx, m
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // firewallTimeout is twice what the controller waits for the rules.
-const firewallTimeout = 2 * firewall.SettlingTime
+const firewallTimeout = 2 * firewall.PropagationDelay
 
 // repliesScript opens many connections, because each leaves the node from another port. It gets the address as arguments.
 const repliesScript = `replies=pass

@@ -21,7 +21,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -47,7 +47,7 @@ type Config struct {
 	Cluster   *connection.Cluster
 	UpCloud   *upcloud.Client
 	Owner     server.Owner
-	Market    *market.Market
+	Market    *prices.Source
 	Namespace string
 	// Image has a shell, nslookup, nc and seq.
 	Image string
@@ -126,13 +126,13 @@ func (t *Test) choosePlan(ctx context.Context) error {
 		return err
 	}
 	class := t.class.DeepCopy()
-	class.Status.Template = &v1alpha2.Template{Size: market.Template.SizeGB}
+	class.Status.Template = &v1alpha2.Template{Size: prices.Template.SizeGB}
 	objects := []client.Object{class, t.pool}
 	for i := range daemons.Items {
 		objects = append(objects, &daemons.Items[i])
 	}
 	simulator := karpenter.NewSimulator(t.Market.Catalog, objects...)
-	if obstacle, _ := simulator.Obstacle(ctx, t.pod); obstacle.Cause != "" {
+	if obstacle, _ := simulator.Obstacle(ctx, t.pod); obstacle.Reason != "" {
 		return fmt.Errorf("no plan is available: %s", obstacle.Message)
 	}
 	result, err := simulator.Simulate(ctx, []*corev1.Pod{t.pod})

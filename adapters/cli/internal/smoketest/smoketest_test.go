@@ -26,7 +26,7 @@ func configOf(t *testing.T, env *connectiontest.Environment) (context.Context, s
 	t.Helper()
 	ctx, err := karpenter.WithDefaultOptions(t.Context())
 	require.NoError(t, err)
-	live, err := dependencies.OpenMarket(ctx, dependencies.MarketSource{Client: env.UpCloud, Cluster: upcloudtest.ClusterID})
+	live, err := dependencies.ReadPrices(ctx, dependencies.PriceOptions{Client: env.UpCloud, Cluster: upcloudtest.ClusterID})
 	require.NoError(t, err)
 	return ctx, smoketest.Config{Cluster: env.Cluster, UpCloud: env.UpCloud, Owner: testenv.Owner(), Market: live, Namespace: "default", Progress: t.Logf}
 }

@@ -51,7 +51,7 @@ func newVolume(namespace, name string) volume {
 
 // Price is what the server and the volume cost together.
 func (t *Test) Price() pricing.Rate {
-	return t.Offer.Price + VolumeGB*t.Market.Snapshot().Market.Value.Prices.StoragePerGB[volumeTier]
+	return t.Offer.Price + VolumeGB*t.Market.Snapshot().PriceList.Value.Prices.StoragePerGB[volumeTier]
 }
 
 func (t *Test) tryVolume(ctx context.Context) error {

@@ -58,14 +58,14 @@ func healthOf(claim *karpv1.NodeClaim, node *corev1.Node) Health {
 	return Ready
 }
 
-// surroundings is what decides whether a node's pods may be evicted, and whether an empty node is needed.
-type surroundings struct {
+// disruptionState is what decides whether a node's pods may be evicted, and whether an empty node is needed.
+type disruptionState struct {
 	pdbs     pdb.Limits
 	buffers  []*corev1.Pod
 	snapshot *snapshot.Snapshot
 }
 
-func (o *Overview) readSurroundings(ctx context.Context, c *connection.Cluster, objects *snapshot.Objects) (s surroundings) {
+func (o *Overview) readSurroundings(ctx context.Context, c *connection.Cluster, objects *snapshot.Objects) (s disruptionState) {
 	if err := objects.ListWorkloads(ctx, c); err != nil {
 		o.Warnings = append(o.Warnings, "the nodes that a workload's last pods keep are not all shown: "+err.Error())
 	}
@@ -90,7 +90,7 @@ type discardEvents struct{}
 func (discardEvents) Publish(...events.Event) {}
 
 // blocker names what keeps one of the pods from being evicted now, if anything does.
-func (s surroundings) blocker(pods []*corev1.Pod) string {
+func (s disruptionState) blocker(pods []*corev1.Pod) string {
 	now := clock.RealClock{}
 	for _, pod := range pods {
 		name := client.ObjectKeyFromObject(pod).String()
@@ -109,7 +109,7 @@ func (s surroundings) blocker(pods []*corev1.Pod) string {
 }
 
 // suitsABuffer does not say that the node is needed. Only the controller knows that.
-func (s surroundings) suitsABuffer(claim *karpv1.NodeClaim) bool {
+func (s disruptionState) suitsABuffer(claim *karpv1.NodeClaim) bool {
 	return slices.ContainsFunc(s.buffers, func(pod *corev1.Pod) bool {
 		return scheduling.Taints(claim.Spec.Taints).ToleratesPod(pod) == nil &&
 			scheduling.NewLabelRequirements(claim.Labels).IsCompatible(scheduling.NewStrictPodRequirements(pod)) &&
@@ -118,7 +118,7 @@ func (s surroundings) suitsABuffer(claim *karpv1.NodeClaim) bool {
 }
 
 // addHealth also corrects what is next for a node that is not healthy.
-func (n *Node) addHealth(claim *karpv1.NodeClaim, node *corev1.Node, pods []*corev1.Pod, s surroundings) {
+func (n *Node) addHealth(claim *karpv1.NodeClaim, node *corev1.Node, pods []*corev1.Pod, s disruptionState) {
 	n.Status = healthOf(claim, node)
 	n.Created = claim.CreationTimestamp.Time
 	if n.Status == Draining || n.Status == Drifted {

@@ -18,7 +18,7 @@ import (
 const runs = "runs"
 
 // addProtection corrects what is next for a node that the rules of protection keep.
-func (n *Node) addProtection(claim *karpv1.NodeClaim, pods []*corev1.Pod, s surroundings) {
+func (n *Node) addProtection(claim *karpv1.NodeClaim, pods []*corev1.Pod, s disruptionState) {
 	name := claim.Status.NodeName
 	switch {
 	case n.Status == Stopped:
@@ -31,7 +31,7 @@ func (n *Node) addProtection(claim *karpv1.NodeClaim, pods []*corev1.Pod, s surr
 	}
 }
 
-func (n *Node) addStop(claim *karpv1.NodeClaim, s surroundings) {
+func (n *Node) addStop(claim *karpv1.NodeClaim, s disruptionState) {
 	stop, _ := nodeclaim.StopOf(claim)
 	if !stop.StartedAt.IsZero() {
 		n.Next = "takes pods again once it is Ready"
@@ -42,7 +42,7 @@ func (n *Node) addStop(claim *karpv1.NodeClaim, s surroundings) {
 }
 
 // addBlocker is for a node that has joined, and is not being removed.
-func (n *Node) addBlocker(name string, pods []*corev1.Pod, s surroundings) {
+func (n *Node) addBlocker(name string, pods []*corev1.Pod, s disruptionState) {
 	switch {
 	case n.Status == NotReady || n.Status == Starting:
 		n.keep("not replaced, and kept", s.snapshot.Check(protection.Repair, name).Blocker)
@@ -63,7 +63,7 @@ func (n *Node) keep(state string, blocker protection.Blocker) {
 }
 
 // pdbBlocker names a PodDisruptionBudget for which core rejects the node, before any rule of ours sees it.
-func (s surroundings) pdbBlocker(pods []*corev1.Pod) protection.Blocker {
+func (s disruptionState) pdbBlocker(pods []*corev1.Pod) protection.Blocker {
 	blocking, _ := s.pdbs.CanEvictPods(pods, clock.RealClock{}, discardEvents{})
 	if len(blocking) == 0 {
 		return protection.Blocker{}

@@ -35,7 +35,7 @@ func (o *Overview) addSpending(ctx context.Context, c *connection.Cluster, pools
 		o.SpendLimits = append(o.SpendLimits, SpendLimit{Pool: level.Pool, Limit: level.Limit.PerHour(), Used: level.Used.PerHour()})
 	}
 	for i := range pools {
-		if pause := stored.Breaker.PauseIn(pools[i].Name); pause.Cause != "" {
+		if pause := stored.Breaker.PauseIn(pools[i].Name); pause.Reason != "" {
 			o.Warnings = append(o.Warnings, "NodePool "+pools[i].Name+": "+pause.Message)
 		}
 	}

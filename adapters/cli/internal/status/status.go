@@ -68,7 +68,7 @@ type Limit struct {
 }
 
 // Read lists the nodes, sorted by NodePool.
-func Read(ctx context.Context, c *connection.Cluster, limits quota.Room) (*Overview, error) {
+func Read(ctx context.Context, c *connection.Cluster, limits quota.Levels) (*Overview, error) {
 	objects, err := snapshot.List(ctx, c)
 	if err != nil {
 		return nil, err

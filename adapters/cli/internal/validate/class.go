@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
@@ -33,6 +33,6 @@ func (c checker) resolve(ctx context.Context, spec domain.Spec) readiness.Report
 	if !c.market.OfCluster {
 		spec.Zone = ""
 	}
-	spec.Template = market.Template.ID
+	spec.Template = prices.Template.ID
 	return c.market.Classes.Resolve(ctx, spec, readiness.Resolved{})
 }

@@ -9,14 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 )
 
 // Warnings returns the findings on NodePools whose settings have no effect.
-func (o *Objects) Warnings(ctx context.Context, m *market.Market) []manifest.Problem {
+func (o *Objects) Warnings(ctx context.Context, m *prices.Source) []manifest.Problem {
 	c := checker{Objects: &Objects{Classes: o.Classes, overlayResources: o.overlayResources}, market: m}
 	for _, pool := range o.Pools {
 		c.checkEffects(ctx, pool, nil)
@@ -32,7 +32,7 @@ func (c checker) checkEffects(ctx context.Context, pool Pool, earlier []manifest
 			spec, _ = nodeclass.Parse(class.Spec)
 		}
 	}
-	m := nodepool.Market{Offers: c.resolve(ctx, spec).Offers, IsSample: c.market.Sample, OtherResources: c.overlayResources}
+	m := nodepool.Catalog{Offers: c.resolve(ctx, spec).Offers, IsSample: c.market.Sample, OtherResources: c.overlayResources}
 	if c.market.OfCluster {
 		m.Zone = c.market.Snapshot().Cluster.Value.Zone
 	}

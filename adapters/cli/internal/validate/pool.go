@@ -160,7 +160,7 @@ func (c checker) checkMinValues(pool Pool, listings []karpenter.Listing) {
 
 func (c checker) checkPlanNames(pool Pool, noneLeft bool) {
 	var names []string
-	for _, p := range c.market.Snapshot().Market.Value.Plans {
+	for _, p := range c.market.Snapshot().PriceList.Value.Plans {
 		names = append(names, p.Name)
 	}
 	for i, r := range pool.Spec.Template.Spec.Requirements {

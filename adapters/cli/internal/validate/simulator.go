@@ -9,14 +9,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
 
 // ForSimulator returns the NodePools and NodeClasses as they would be in a cluster. It adds
 // a default NodeClass for each one that a NodePool refers to and the documents lack.
 // If two objects have the same name, the last is kept, as with kubectl apply.
-func (o *Objects) ForSimulator(m *market.Market) (objects []client.Object) {
+func (o *Objects) ForSimulator(m *prices.Source) (objects []client.Object) {
 	pools := map[string]client.Object{}
 	classes := map[string]*v1alpha2.UpCloudNodeClass{}
 	for _, pool := range o.Pools {
@@ -30,14 +30,14 @@ func (o *Objects) ForSimulator(m *market.Market) (objects []client.Object) {
 		classes[class.Name] = class.DeepCopy()
 	}
 	for _, class := range classes {
-		class.Status.Template = &v1alpha2.Template{UUID: string(market.Template.ID), Size: market.Template.SizeGB}
+		class.Status.Template = &v1alpha2.Template{UUID: string(prices.Template.ID), Size: prices.Template.SizeGB}
 		objects = append(objects, class)
 	}
 	return slices.DeleteFunc(objects, func(object client.Object) bool { return object.GetName() == "" })
 }
 
 // InZoneOf returns the NodePool without its zone and region requirements, unless the cluster's zone is known.
-func (p Pool) InZoneOf(m *market.Market) *karpv1.NodePool {
+func (p Pool) InZoneOf(m *prices.Source) *karpv1.NodePool {
 	pool := p.DeepCopy()
 	pool.Spec.Template.Spec.Requirements = slices.DeleteFunc(pool.Spec.Template.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues) bool {
 		return !m.OfCluster && slices.Contains([]string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion}, cmp.Or(karpv1.NormalizedLabels[r.Key], r.Key))

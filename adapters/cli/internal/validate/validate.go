@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
@@ -25,12 +25,12 @@ type Report struct {
 type checker struct {
 	*Objects
 
-	market    *market.Market
+	market    *prices.Source
 	simulator *karpenter.Simulator
 }
 
 // Check returns every problem, in the order of files and lines.
-func Check(ctx context.Context, set *manifest.Set, m *market.Market) Report {
+func Check(ctx context.Context, set *manifest.Set, m *prices.Source) Report {
 	c := checkObjects(ctx, set.Documents, m)
 	checked := len(c.Pools) + len(c.classNames)
 	for _, doc := range set.Documents {
@@ -48,7 +48,7 @@ func Check(ctx context.Context, set *manifest.Set, m *market.Market) Report {
 	return Report{Checked: checked, Problems: append([]manifest.Problem{}, slices.Compact(problems)...)}
 }
 
-func checkObjects(ctx context.Context, documents []manifest.Document, m *market.Market) checker {
+func checkObjects(ctx context.Context, documents []manifest.Document, m *prices.Source) checker {
 	c := checker{Objects: load(ctx, documents, true), market: m}
 	c.simulator = karpenter.NewSimulator(m.Catalog, c.ForSimulator(m)...)
 	for _, class := range c.Classes {

@@ -38,11 +38,11 @@ spec: {}
 	family = "karpenter.k8s.upcloud/instance-family, operator: In, values: [STARTER]"
 )
 
-func check(t *testing.T, source dependencies.MarketSource, text string) (lines []string) {
+func check(t *testing.T, source dependencies.PriceOptions, text string) (lines []string) {
 	t.Helper()
 	ctx, err := karpenter.WithDefaultOptions(t.Context())
 	require.NoError(t, err)
-	m, err := dependencies.OpenMarket(ctx, source)
+	m, err := dependencies.ReadPrices(ctx, source)
 	require.NoError(t, err)
 	set, err := manifest.Read([]string{"-"}, strings.NewReader(text))
 	require.NoError(t, err)
@@ -53,7 +53,7 @@ func check(t *testing.T, source dependencies.MarketSource, text string) (lines [
 }
 
 func TestEachMistakeGetsOneProblemWithItsLineAndFix(t *testing.T) {
-	require.Empty(t, check(t, dependencies.MarketSource{}, pool+"---\n"+values))
+	require.Empty(t, check(t, dependencies.PriceOptions{}, pool+"---\n"+values))
 	for _, c := range [][3]string{
 		{"  limits:", "  limit: 1\n  limits:", `error stdin:6: .*spec.limit: there is no such field; did you mean limits\?`},
 		{"name: general", "name: general\n  annotations: {karpenter.k8s.upcloud/spend-limit: '2,50'}", `error stdin:5: .*is not an amount of money.*such as 2.50`},
@@ -107,7 +107,7 @@ func TestEachMistakeGetsOneProblemWithItsLineAndFix(t *testing.T) {
 		{"existingSecret: token", "existingSecret: token, token: ucat_secret", `error stdin:21: config.auth.token: .*refuses both`},
 		{"existingSecret: token", "token: ucat_secret", `warning stdin:21: config.auth.token`},
 	} {
-		lines := check(t, dependencies.MarketSource{}, strings.Replace(pool+"---\n"+values, c[0], c[1], 1))
+		lines := check(t, dependencies.PriceOptions{}, strings.Replace(pool+"---\n"+values, c[0], c[1], 1))
 		if assert.Len(t, lines, 1, c[1]) {
 			assert.Regexp(t, c[2], lines[0])
 			assert.NotContains(t, lines[0], "ucat_secret")
@@ -118,21 +118,21 @@ func TestEachMistakeGetsOneProblemWithItsLineAndFix(t *testing.T) {
 func TestAPlanMissingFromTheLiveCatalogIsAnError(t *testing.T) {
 	_, client := testenv.Cloud(t, upcloudtest.Config{})
 
-	lines := check(t, dependencies.MarketSource{Client: client}, strings.Replace(pool, family, "node.kubernetes.io/instance-type, operator: In, values: [STARTER-2xCPU-4G]", 1))
+	lines := check(t, dependencies.PriceOptions{Client: client}, strings.Replace(pool, family, "node.kubernetes.io/instance-type, operator: In, values: [STARTER-2xCPU-4G]", 1))
 
 	require.Len(t, lines, 1)
 	assert.Regexp(t, `^error .*there is no plan`, lines[0])
 }
 
 func TestTwoNodePoolsWithTheSameNameAreBothChecked(t *testing.T) {
-	assert.Len(t, check(t, dependencies.MarketSource{}, strings.Replace(pool, "STARTER", "STARTR", 1)+"---\n"+pool), 1)
+	assert.Len(t, check(t, dependencies.PriceOptions{}, strings.Replace(pool, "STARTER", "STARTR", 1)+"---\n"+pool), 1)
 }
 
 func TestOnlyStockPackingOnLargePlansGetsAWarning(t *testing.T) {
 	large := strings.Replace(pool, "[STARTER]", "[CLOUDNATIVE]", 1)
-	require.Empty(t, check(t, dependencies.MarketSource{}, large))
+	require.Empty(t, check(t, dependencies.PriceOptions{}, large))
 
-	lines := check(t, dependencies.MarketSource{}, strings.Replace(large, "  name: general\n", "  name: general\n  annotations: {karpenter.k8s.upcloud/pack-for-price: 'false'}\n", 1))
+	lines := check(t, dependencies.PriceOptions{}, strings.Replace(large, "  name: general\n", "  name: general\n  annotations: {karpenter.k8s.upcloud/pack-for-price: 'false'}\n", 1))
 
 	require.Len(t, lines, 1)
 	assert.Regexp(t, `warning stdin:5: .*largest plan.*remove the annotation .*pack-for-price`, lines[0])

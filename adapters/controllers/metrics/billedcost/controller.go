@@ -36,7 +36,7 @@ type Config struct {
 	Client  client.Reader
 	Catalog *catalog.Catalog
 	Ledger  *spending.Ledger
-	Keeper  *state.Keeper
+	Keeper  *state.Persister
 	Meter   ports.Meter
 }
 
@@ -65,7 +65,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 		return reconciler.Result{}, err
 	}
 	next := reconciler.Result{RequeueAfter: interval}
-	currency := c.config.Catalog.Snapshot().Market.Value.Prices.Currency
+	currency := c.config.Catalog.Snapshot().PriceList.Value.Prices.Currency
 	if currency == "" {
 		return next, nil
 	}

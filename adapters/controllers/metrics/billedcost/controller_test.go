@@ -28,9 +28,9 @@ func TestAnHourIsCountedOnceAfterItsSeriesWasScrapedAndItIsStored(t *testing.T) 
 	claim.Annotations[v1alpha2.AnnotationCentsPerHour] = "25"
 	config := billedcost.Config{Clock: clk, Catalog: testenv.Catalog(t, api), Meter: meter}
 	newLeader := func() {
-		config.Keeper = state.NewKeeper(store)
+		config.Keeper = state.NewPersister(store)
 		config.Ledger = spending.NewLedger(spending.LedgerConfig{})
-		config.Keeper.Keep(state.LedgerKey, config.Ledger)
+		config.Keeper.Add(state.LedgerKey, config.Ledger)
 		require.NoError(t, config.Keeper.Restore(t.Context()))
 	}
 	newLeader()

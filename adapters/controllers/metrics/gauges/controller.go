@@ -67,7 +67,7 @@ func (c *Controller) Read(ctx context.Context) []ports.Reading {
 }
 
 func (c *Controller) currency() string {
-	return c.config.Catalog.Snapshot().Market.Value.Prices.Currency
+	return c.config.Catalog.Snapshot().PriceList.Value.Prices.Currency
 }
 
 func oneIf(set bool) float64 {
@@ -83,8 +83,8 @@ func (c *Controller) readAccount() []ports.Reading {
 	if cents := account.CreditCents(); cents != nil {
 		readings = append(readings, ports.Reading{Gauge: ports.Credit, Value: *cents / 100, Labels: labels{"currency": c.currency()}})
 	}
-	for _, level := range account.Room() {
-		if !level.Learned {
+	for _, level := range account.Levels() {
+		if !level.Inferred {
 			limit := labels{"limit": string(level.Limit)}
 			readings = append(readings,
 				ports.Reading{Gauge: ports.QuotaLimit, Value: float64(level.Allowed), Labels: limit},
@@ -165,7 +165,7 @@ func (c *Controller) readUnavailablePlans(ctx context.Context) (readings []ports
 		availability := c.config.InstanceTypes.AvailabilityIn(ctx, pool, set)
 		for _, entry := range set.Entries {
 			if entry.Allowed && !availability.Has(&entry.Offer) {
-				reasons[entry.Plan.Name] = availability.Obstacle(&entry.Offer).Cause
+				reasons[entry.Plan.Name] = availability.Obstacle(&entry.Offer).Reason
 			}
 		}
 	}

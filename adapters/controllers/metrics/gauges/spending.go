@@ -25,7 +25,7 @@ func (c *Controller) readSpending(ctx context.Context) (readings []ports.Reading
 	}
 	for i := range pools.Items {
 		name := pools.Items[i].Name
-		paused := c.config.InstanceTypes.Breaker.PauseIn(name).Cause != ""
+		paused := c.config.InstanceTypes.Breaker.PauseIn(name).Reason != ""
 		readings = append(readings, ports.Reading{Gauge: ports.PurchasesPaused, Value: oneIf(paused), Labels: labels{"nodepool": name}})
 	}
 	for _, level := range nodepool.SpendLevels(c.config.InstanceTypes.Ledger, pools.Items) {

@@ -94,17 +94,17 @@ func (r round) check(ctx context.Context, claim *karpv1.NodeClaim) error {
 	if err := r.Client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
-	outlook, err := r.outlookOf(ctx, claim, &node)
+	removal, err := r.removalStateOf(ctx, claim, &node)
 	if err != nil {
 		return err
 	}
-	admission := outlook.Admission(r.now)
+	admission := removal.Admission(r.now)
 	if admission == protection.AnyPod && !isMarked(&node) && node.Annotations[v1alpha2.AnnotationFirstCordonedAt] == "" {
 		return nil
 	}
 	changed := node.DeepCopy()
 	mark(changed, admission)
-	if admission == protection.NoPod && outlook.FirstCordoned.IsZero() {
+	if admission == protection.NoPod && removal.FirstCordoned.IsZero() {
 		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, v1alpha2.AnnotationFirstCordonedAt, r.now.UTC().Format(time.RFC3339))
 	}
 	if nodeclaim.DriftReason(claim) == "" {

@@ -75,7 +75,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	case rules.Done:
 		return reconcile.Result{}, nil
 	case rules.Wait:
-		return reconcile.Result{RequeueAfter: max(time.Second, progress.Unsettled(time.Now()))}, nil
+		return reconcile.Result{RequeueAfter: max(time.Second, progress.PropagationLeft(time.Now()))}, nil
 	default:
 		return c.advance(ctx, claim, member, wanted)
 	}

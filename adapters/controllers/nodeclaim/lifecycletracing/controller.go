@@ -105,9 +105,9 @@ func (c *Controller) recordStart(ctx context.Context, change change) {
 	for _, phase := range append(outcome.Phases, ports.Phase{Name: "total", From: outcome.From, Until: outcome.Until}) {
 		c.meter.TimePhase(ctx, phase.Name, span.Claim.Pool, phase.Until.Sub(phase.From))
 	}
-	c.tracer.Conclude(ctx, span, outcome)
+	c.tracer.EndRootSpan(ctx, span, outcome)
 	took := outcome.Until.Sub(outcome.From).Round(time.Second)
-	log.FromContext(c.tracer.Within(ctx, span)).Info("node is usable", "NodeClaim", change.claim.Name, "took", took.String())
+	log.FromContext(c.tracer.WithRootSpan(ctx, span)).Info("node is usable", "NodeClaim", change.claim.Name, "took", took.String())
 }
 
 func (c *Controller) recordRemoval(ctx context.Context, change change) {
@@ -115,17 +115,17 @@ func (c *Controller) recordRemoval(ctx context.Context, change change) {
 	if !hasStarted(claim) {
 		outcome := c.startOutcome(ctx, change)
 		outcome.Failure = "the NodeClaim was deleted before its node was usable"
-		c.tracer.Conclude(ctx, nodeclaim.StartSpan(claim), outcome)
+		c.tracer.EndRootSpan(ctx, nodeclaim.StartSpan(claim), outcome)
 	}
 	if claim.DeletionTimestamp == nil || claim.Status.ProviderID == "" {
 		return
 	}
 	span := nodeclaim.RemovalSpan(claim)
-	c.tracer.Conclude(ctx, span, outcomeOf(change, claim.DeletionTimestamp.Time, []phaseEnd{
+	c.tracer.EndRootSpan(ctx, span, outcomeOf(change, claim.DeletionTimestamp.Time, []phaseEnd{
 		{"drain", nodeclaim.TrueSince(claim, karpv1.ConditionTypeInstanceTerminating)},
 		{"stop and delete", change.at},
 	}))
-	log.FromContext(c.tracer.Within(ctx, span)).Info("node is gone", "NodeClaim", claim.Name)
+	log.FromContext(c.tracer.WithRootSpan(ctx, span)).Info("node is gone", "NodeClaim", claim.Name)
 }
 
 func (c *Controller) startOutcome(ctx context.Context, change change) ports.Outcome {

@@ -62,7 +62,7 @@ func newEnvironment(t *testing.T) *environment {
 			env.lists = append(env.lists, (&client.ListOptions{}).ApplyOptions(options))
 			return c.List(ctx, list, options...)
 		}}).Build()
-	env.tracer.EXPECT().Within(mock.Anything, mock.Anything).Return(t.Context()).Maybe()
+	env.tracer.EXPECT().WithRootSpan(mock.Anything, mock.Anything).Return(t.Context()).Maybe()
 	env.Controller = NewController(clocktesting.NewFakeClock(second(100)), kubeClient, env.tracer, env.meter)
 	return env
 }
@@ -84,7 +84,7 @@ func TestALaunchIsTimedOnceAndOutsideTheInformersHandler(t *testing.T) {
 	for phase, seconds := range map[string]time.Duration{"order": 10, "boot": 30, "certificate": 5, "initialize": 20, "total": 100} {
 		env.meter.EXPECT().TimePhase(mock.Anything, phase, testenv.Name, seconds*time.Second).Once() //nolint:durationcheck // It is a number of seconds.
 	}
-	env.tracer.EXPECT().Conclude(mock.Anything, nodeclaim.StartSpan(usable), mock.Anything).Once()
+	env.tracer.EXPECT().EndRootSpan(mock.Anything, nodeclaim.StartSpan(usable), mock.Anything).Once()
 
 	for _, step := range [][2]*karpv1.NodeClaim{{registered, usable}, {usable, rebooting}, {rebooting, usable}} {
 		env.onUpdate(t.Context(), event.UpdateEvent{ObjectOld: step[0], ObjectNew: step[1]}, env.queue)
@@ -99,8 +99,8 @@ func TestANodeClaimThatIsDeletedEarlyEndsBothTraces(t *testing.T) {
 	env := newEnvironment(t)
 	claim := claimAt(map[string]int{karpv1.ConditionTypeLaunched: 10, karpv1.ConditionTypeInstanceTerminating: 70})
 	claim.DeletionTimestamp = new(metav1.NewTime(second(60)))
-	env.tracer.EXPECT().Conclude(mock.Anything, nodeclaim.StartSpan(claim), mock.MatchedBy(func(o ports.Outcome) bool { return o.Failure != "" })).Once()
-	env.tracer.EXPECT().Conclude(mock.Anything, nodeclaim.RemovalSpan(claim), mock.MatchedBy(func(o ports.Outcome) bool {
+	env.tracer.EXPECT().EndRootSpan(mock.Anything, nodeclaim.StartSpan(claim), mock.MatchedBy(func(o ports.Outcome) bool { return o.Failure != "" })).Once()
+	env.tracer.EXPECT().EndRootSpan(mock.Anything, nodeclaim.RemovalSpan(claim), mock.MatchedBy(func(o ports.Outcome) bool {
 		return slices.Equal(o.Phases, []ports.Phase{{Name: "drain", From: second(60), Until: second(70)}, {Name: "stop and delete", From: second(70), Until: second(100)}})
 	})).Once()
 

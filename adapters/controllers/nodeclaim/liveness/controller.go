@@ -123,7 +123,7 @@ func (c *Controller) handleFailedJoin(ctx context.Context, claim *karpv1.NodeCla
 	if slices.ContainsFunc(requests.Items, func(r certificatesv1.CertificateSigningRequest) bool {
 		return r.Spec.Username == nodeclaim.Requester(claim)
 	}) {
-		progress = repair.AskedForCertificate
+		progress = repair.CertificateRequested
 	} else if s, err := c.config.Fleet.Get(ctx, member.Server); err == nil && s.State == server.Started {
 		progress = repair.Started
 	}

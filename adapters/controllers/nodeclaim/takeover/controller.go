@@ -74,7 +74,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if err != nil || !resolved.Class.Readiness().IsTrue() || !resolved.Set.Snapshot.DNS.Known() {
 		return reconcile.Result{RequeueAfter: retryInterval}, nil //nolint:nilerr // The NodeClass's status reports the cause.
 	}
-	s, disk, err := c.fleet.Adopt(ctx, member)
+	s, disk, err := c.fleet.TakeOver(ctx, member)
 	if errors.Is(err, fault.NotFound) {
 		return reconcile.Result{}, nil
 	}

@@ -18,7 +18,7 @@ import (
 
 // Controller reviews NodeClaims.
 type Controller struct {
-	Judge purchase.Judge
+	Judge purchase.Tracker
 	// Ledger is told of each fault, so that a spend limit does not block the repair.
 	Ledger *spending.Ledger
 }

@@ -55,7 +55,7 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeC
 		reports = append(reports, reportsOf(&nodes.Items[i])...)
 	}
 	stored := class.DeepCopy()
-	class.Status.ObservedCapacity = nodeclass.EncodeObservedCapacity(nodeclass.ObservedCapacity(class.Status).Learn(reports))
+	class.Status.ObservedCapacity = nodeclass.EncodeObservedCapacity(nodeclass.ObservedCapacity(class.Status).Update(reports))
 	if equality.Semantic.DeepEqual(stored.Status, class.Status) {
 		return reconcile.Result{}, nil
 	}

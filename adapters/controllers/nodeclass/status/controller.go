@@ -68,7 +68,7 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeC
 	stored := class.DeepCopy()
 	spec, invalid := nodeclass.Parse(class.Spec)
 	report := c.config.Resolver.Resolve(ctx, spec, nodeclass.Resolved(class.Status))
-	warnings, err := c.warnings(ctx, class, spec, nodepool.Market{Offers: report.Offers, Zone: report.Cluster.Zone})
+	warnings, err := c.warnings(ctx, class, spec, nodepool.Catalog{Offers: report.Offers, Zone: report.Cluster.Zone})
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -98,12 +98,12 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeC
 }
 
 // warnings returns those that depend on the NodePools, on the Nodes, or on fields that the domain does not see.
-func (c *Controller) warnings(ctx context.Context, class *v1alpha2.UpCloudNodeClass, spec domain.Spec, market nodepool.Market) ([]string, error) {
+func (c *Controller) warnings(ctx context.Context, class *v1alpha2.UpCloudNodeClass, spec domain.Spec, market nodepool.Catalog) ([]string, error) {
 	var pools karpv1.NodePoolList
 	if err := c.config.Client.List(ctx, &pools, nodepoolutils.ForNodeClass(class)); err != nil {
 		return nil, fmt.Errorf("listing the NodePools of UpCloudNodeClass %s: %w", class.Name, err)
 	}
-	warnings, err := nodeclass.LimitWarnings(ctx, c.config.Client, c.config.Quota.Room())
+	warnings, err := nodeclass.LimitWarnings(ctx, c.config.Client, c.config.Quota.Levels())
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ const interval = 2 * time.Second
 type Controller struct {
 	Client   client.Client
 	Recorder events.Recorder
-	Judge    purchase.Judge
+	Judge    purchase.Tracker
 }
 
 // Register implements Karpenter's controller interface.
@@ -56,7 +56,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 
 func (c *Controller) pauseOf(pool *karpv1.NodePool) offer.Obstacle {
 	if _, err := nodepool.SpendLimits(pool, spend.Limit{}); err != nil {
-		return offer.Obstacle{Cause: backoff.InvalidSpendLimit, Message: err.Error()}
+		return offer.Obstacle{Reason: backoff.InvalidSpendLimit, Message: err.Error()}
 	}
 	return c.Judge.Breaker.PauseIn(pool.Name)
 }
@@ -64,8 +64,8 @@ func (c *Controller) pauseOf(pool *karpv1.NodePool) offer.Obstacle {
 func (c *Controller) show(ctx context.Context, pool *karpv1.NodePool, pause offer.Obstacle) error {
 	stored := pool.DeepCopy()
 	// Ready does not depend on this condition, so core still manages the NodePool's nodes.
-	if conditions := pool.StatusConditions(); pause.Cause != "" {
-		conditions.SetFalse(v1alpha2.ConditionLaunchesAllowed, string(pause.Cause), pause.Message)
+	if conditions := pool.StatusConditions(); pause.Reason != "" {
+		conditions.SetFalse(v1alpha2.ConditionLaunchesAllowed, string(pause.Reason), pause.Message)
 	} else if err := conditions.Clear(v1alpha2.ConditionLaunchesAllowed); err != nil {
 		return err
 	}
@@ -76,8 +76,8 @@ func (c *Controller) show(ctx context.Context, pool *karpv1.NodePool, pause offe
 		_, err = kube.RetryConflict(err)
 		return err
 	}
-	if pause.Cause != "" {
-		c.Recorder.Publish(kube.Warning(pool, string(pause.Cause), pause.Message))
+	if pause.Reason != "" {
+		c.Recorder.Publish(kube.Warning(pool, string(pause.Reason), pause.Message))
 	}
 	return nil
 }

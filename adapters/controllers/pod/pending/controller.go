@@ -54,10 +54,10 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 			log.FromContext(ctx).Error(err, "failed diagnosing pending pods, will retry")
 			break
 		}
-		if obstacle.Cause == "" {
+		if obstacle.Reason == "" {
 			continue
 		}
-		c.Recorder.Publish(kube.Warning(pod, string(obstacle.Cause), "No node can be launched for the pod: "+obstacle.Message))
+		c.Recorder.Publish(kube.Warning(pod, string(obstacle.Reason), "No node can be launched for the pod: "+obstacle.Message))
 		c.InstanceTypes.RecheckQuota(ctx, obstacle)
 	}
 	return reconciler.Result{RequeueAfter: interval}, nil

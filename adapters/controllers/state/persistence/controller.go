@@ -23,13 +23,13 @@ const (
 
 // Controller runs only in the leader.
 type Controller struct {
-	keeper   *state.Keeper
-	restored chan struct{}
+	persister *state.Persister
+	restored  chan struct{}
 }
 
 // NewController returns a Controller.
-func NewController(keeper *state.Keeper) *Controller {
-	return &Controller{keeper: keeper, restored: make(chan struct{})}
+func NewController(persister *state.Persister) *Controller {
+	return &Controller{persister: persister, restored: make(chan struct{})}
 }
 
 // Restored is closed once the other controllers may start.
@@ -44,7 +44,7 @@ func (c *Controller) Start(ctx context.Context) error {
 	c.keepSaving(ctx)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finalSaveTimeout)
 	defer cancel()
-	if err := c.keeper.Save(ctx); err != nil && !errors.Is(err, fault.Denied) {
+	if err := c.persister.Save(ctx); err != nil && !errors.Is(err, fault.Denied) {
 		log.FromContext(ctx).Error(err, "failed saving the state at shutdown")
 	}
 	return nil
@@ -53,7 +53,7 @@ func (c *Controller) Start(ctx context.Context) error {
 // restore reports false if the context ended first.
 func (c *Controller) restore(ctx context.Context) bool {
 	for {
-		switch err := c.keeper.Restore(ctx); {
+		switch err := c.persister.Restore(ctx); {
 		case err == nil, errors.Is(err, fault.Denied):
 			return true
 		case errors.Is(err, state.ErrDamaged):
@@ -72,7 +72,7 @@ func (c *Controller) restore(ctx context.Context) bool {
 func (c *Controller) keepSaving(ctx context.Context) {
 	var last error
 	for {
-		err := c.keeper.Save(ctx)
+		err := c.persister.Save(ctx)
 		if err != nil && last == nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "failed saving the state, will retry; until then a restart ends pauses, and nothing is launched under a spend limit")
 		}

@@ -32,10 +32,10 @@ func TestOtherControllersWaitForTheRestoreUnlessItIsForbidden(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			store := &testenv.State{}
 			store.Fail(failure)
-			keeper := state.NewKeeper(store)
+			persister := state.NewPersister(store)
 			pauses := launch.NewPauses()
-			keeper.Keep(state.NodeClassPausesKey, pauses)
-			controller := persistence.NewController(keeper)
+			persister.Add(state.NodeClassPausesKey, pauses)
+			controller := persistence.NewController(persister)
 			ctx, _ := testenv.Logs(t.Context())
 			ctx, stop := context.WithCancel(ctx)
 			go func() { assert.NoError(t, controller.Start(ctx)) }()

@@ -19,30 +19,30 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
-func (r round) outlookOf(ctx context.Context, claim *karpv1.NodeClaim, node *corev1.Node) (outlook protection.Outlook, err error) {
+func (r round) removalStateOf(ctx context.Context, claim *karpv1.NodeClaim, node *corev1.Node) (removal protection.RemovalState, err error) {
 	pool := r.pools[claim.Labels[karpv1.NodePoolLabelKey]]
 	if pool == nil || !nodepool.SettingsOf(pool).ProtectWorkloads || r.isPaused || node.Labels[v1alpha2.ReservationKey] != "" {
-		return outlook, nil
+		return removal, nil
 	}
 	if nodeclaim.DriftReason(claim) != "" && nodepool.Budget(pool, karpv1.DisruptionReasonDrifted)(1, r.now) > 0 {
-		return r.driftOutlook(ctx, claim, node)
+		return r.driftState(ctx, claim, node)
 	}
-	outlook.IsEmptyAndNearlyDue, err = r.isEmptyAndNearlyDue(ctx, pool, claim, node)
-	return outlook, err
+	removal.IsEmptyAndNearlyDue, err = r.isEmptyAndNearlyDue(ctx, pool, claim, node)
+	return removal, err
 }
 
-func (r round) driftOutlook(ctx context.Context, claim *karpv1.NodeClaim, node *corev1.Node) (protection.Outlook, error) {
-	outlook := protection.Outlook{IsDrifted: true}
-	outlook.FirstCordoned, _ = kube.Timestamp(node, v1alpha2.AnnotationFirstCordonedAt) // A damaged value counts as none.
+func (r round) driftState(ctx context.Context, claim *karpv1.NodeClaim, node *corev1.Node) (protection.RemovalState, error) {
+	removal := protection.RemovalState{IsDrifted: true}
+	removal.FirstCordoned, _ = kube.Timestamp(node, v1alpha2.AnnotationFirstCordonedAt) // A damaged value counts as none.
 	snapshot, err := r.snapshot()
 	if err != nil || snapshot.Node(node.Name).DoNotDisrupt {
-		return outlook, err
+		return removal, err
 	}
-	outlook.AwaitsPods = snapshot.Node(node.Name).AwaitsPods(r.now) || node.Labels[v1alpha2.LabelCordonedForJobs] != ""
-	if outlook.AwaitsPods {
-		outlook.IsNeeded, err = r.isNeeded(ctx, claim, node)
+	removal.AwaitsPods = snapshot.Node(node.Name).AwaitsPods(r.now) || node.Labels[v1alpha2.LabelCordonedForJobs] != ""
+	if removal.AwaitsPods {
+		removal.IsNeeded, err = r.isNeeded(ctx, claim, node)
 	}
-	return outlook, err
+	return removal, err
 }
 
 // isNeeded reports whether the node has room for a pod for which provisioning has found no node.

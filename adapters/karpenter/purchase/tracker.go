@@ -22,17 +22,17 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 )
 
-// Judge connects the circuit breaker for wasted purchases to NodeClaims and pods.
-type Judge struct {
+// Tracker connects the circuit breaker for wasted purchases to NodeClaims and pods.
+type Tracker struct {
 	Clock clock.PassiveClock
 	// Client reads from the manager's cache.
 	Client   client.Client
 	Recorder events.Recorder
-	Breaker  *spending.Breaker
+	Breaker  *spending.CircuitBreaker
 }
 
 // versions returns a text for each NodePool that changes when it or its NodeClass is edited.
-func (j Judge) versions(ctx context.Context) (map[string]string, error) {
+func (j Tracker) versions(ctx context.Context) (map[string]string, error) {
 	var pools karpv1.NodePoolList
 	var classes v1alpha2.UpCloudNodeClassList
 	for _, list := range []client.ObjectList{&pools, &classes} {
@@ -57,7 +57,7 @@ func versionOf(object client.Object) string {
 }
 
 // ForgetEdited ends the counts and pauses of each NodePool that has been edited, or whose NodeClass has.
-func (j Judge) ForgetEdited(ctx context.Context) error {
+func (j Tracker) ForgetEdited(ctx context.Context) error {
 	if j.Breaker.IsEmpty() {
 		return nil
 	}
@@ -69,7 +69,7 @@ func (j Judge) ForgetEdited(ctx context.Context) error {
 }
 
 // Record writes on each of a batch's NodeClaims which pods it is bought for.
-func (j Judge) Record(ctx context.Context, claims []*corescheduling.NodeClaim) error {
+func (j Tracker) Record(ctx context.Context, claims []*corescheduling.NodeClaim) error {
 	if len(claims) == 0 {
 		return nil
 	}
@@ -93,7 +93,7 @@ func (j Judge) Record(ctx context.Context, claims []*corescheduling.NodeClaim) e
 }
 
 // PauseOf says why the pod gets no server in any NodePool. It is the zero value if it may.
-func PauseOf(breaker *spending.Breaker, pod *corev1.Pod) offer.Obstacle {
+func PauseOf(breaker *spending.CircuitBreaker, pod *corev1.Pod) offer.Obstacle {
 	if breaker.IsEmpty() {
 		return offer.Obstacle{}
 	}
@@ -101,7 +101,7 @@ func PauseOf(breaker *spending.Breaker, pod *corev1.Pod) offer.Obstacle {
 }
 
 // count reports false if the batch was already counted, or if the NodePool or its NodeClass has been edited since the purchase.
-func (j Judge) count(ctx context.Context, claim *karpv1.NodeClaim, purchase waste.Purchase, cause string) (counted bool, _ error) {
+func (j Tracker) count(ctx context.Context, claim *karpv1.NodeClaim, purchase waste.Purchase, cause string) (counted bool, _ error) {
 	versions, err := j.versions(ctx)
 	if err != nil || versions[purchase.Pool] != purchase.Version {
 		return false, err

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/samplecatalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
@@ -15,8 +15,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
 
-// MarketSource says where plans and prices come from. The zero value is the built-in sample.
-type MarketSource struct {
+// PriceOptions says where plans and prices come from. The zero value is the built-in sample.
+type PriceOptions struct {
 	// File has priority over Client.
 	File string
 	// Client is nil if there is no token.
@@ -27,10 +27,10 @@ type MarketSource struct {
 	Reserve quota.Amounts
 }
 
-// OpenMarket reads plans and prices.
-func OpenMarket(ctx context.Context, source MarketSource) (*market.Market, error) {
-	m := &market.Market{}
-	static := &market.Static{}
+// ReadPrices reads plans and prices.
+func ReadPrices(ctx context.Context, source PriceOptions) (*prices.Source, error) {
+	m := &prices.Source{}
+	static := &prices.Static{}
 	var prices priceSource = static
 	var err error
 	switch {

@@ -39,11 +39,11 @@ func (l Level) Name() string {
 
 func (l Level) covers(s Server) bool { return l.Pool == "" || l.Pool == s.Pool }
 
-// Room is the levels of the limits that apply to a launch. The zero value allows anything.
-type Room []Level
+// Levels is the levels of the limits that apply to a launch. The zero value allows anything.
+type Levels []Level
 
 // Lacks returns the first limit that a server of this price would exceed.
-func (r Room) Lacks(price pricing.Rate) (Shortfall, bool) {
+func (r Levels) Lacks(price pricing.Rate) (Shortfall, bool) {
 	for _, level := range r {
 		if price > level.Free() {
 			return Shortfall{Level: level, Needed: price}, true
@@ -58,8 +58,8 @@ type Shortfall struct {
 	Needed pricing.Rate
 }
 
-// RoomAt is when the launch will fit. It reports false if that needs the removal of a running server, or a higher limit.
-func (s Shortfall) RoomAt() (time.Time, bool) {
+// FitsAt is when the launch will fit. It reports false if that needs the removal of a running server, or a higher limit.
+func (s Shortfall) FitsAt() (time.Time, bool) {
 	used := s.Used
 	for _, each := range s.Returns {
 		used -= each.Rate
@@ -77,7 +77,7 @@ func (s Shortfall) Describe(currency string) string {
 
 // Explain is Describe, followed by when room returns.
 func (s Shortfall) Explain(currency string) string {
-	at, returns := s.RoomAt()
+	at, returns := s.FitsAt()
 	switch {
 	case returns:
 		return fmt.Sprintf("%s; room returns at %s", s.Describe(currency), at.UTC().Format(time.TimeOnly+" MST"))
@@ -87,8 +87,8 @@ func (s Shortfall) Explain(currency string) string {
 	return s.Describe(currency) + "; room returns when a running node has been removed and its paid time has ended, or when the limit is raised"
 }
 
-// Room returns the use of each limit that is set: the price of every billed hour that began within the last period.
-func (l *Ledger) Room(limits Limits, now time.Time) (room Room) {
+// Levels returns the use of each limit that is set: the price of every billed hour that began within the last period.
+func (l *Ledger) Levels(limits Limits, now time.Time) (room Levels) {
 	if limits.Cluster.isSet {
 		room = append(room, l.level(Level{Limit: limits.Cluster.rate}, now))
 	}

@@ -1,4 +1,4 @@
-package market_test
+package prices_test
 
 import (
 	"os"
@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/market"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 )
 
 func TestTheSampleHasAPriceForEveryPlan(t *testing.T) {
-	var static market.Static
+	var static prices.Static
 	origin, err := static.ReadSample("de-fra1")
 	require.NoError(t, err)
 
@@ -32,6 +32,6 @@ func TestAnInvalidCatalogFileIsRejected(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "catalog.json")
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 
-		assert.ErrorContains(t, new(market.Static).ReadFile(path, ""), want)
+		assert.ErrorContains(t, new(prices.Static).ReadFile(path, ""), want)
 	}
 }

@@ -1,5 +1,5 @@
-// Package market holds the plans and prices that a command works with: live ones, those of a file, or the built-in sample.
-package market
+// Package prices holds the plans and prices that a command works with: live ones, those of a file, or the built-in sample.
+package prices
 
 import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
@@ -7,8 +7,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
-// Market is a catalog that has been read.
-type Market struct {
+// Source is a catalog that has been read.
+type Source struct {
 	*catalog.Catalog
 
 	Classes *readiness.Resolver
@@ -25,4 +25,4 @@ type Market struct {
 }
 
 // Currency returns the currency of all prices.
-func (m *Market) Currency() string { return m.Snapshot().Market.Value.Prices.Currency }
+func (m *Source) Currency() string { return m.Snapshot().PriceList.Value.Prices.Currency }

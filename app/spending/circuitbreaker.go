@@ -11,83 +11,83 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 )
 
-// Breaker is waste.Breaker, safe for concurrent use.
-type Breaker struct {
+// CircuitBreaker is waste.CircuitBreaker, safe for concurrent use.
+type CircuitBreaker struct {
 	mu      sync.Mutex
 	breaker waste.Breaker
 }
 
-// NewBreaker returns a Breaker with nothing on record.
-func NewBreaker() *Breaker { return &Breaker{breaker: waste.Breaker{}} }
+// NewCircuitBreaker returns a Breaker with nothing on record.
+func NewCircuitBreaker() *CircuitBreaker { return &CircuitBreaker{breaker: waste.Breaker{}} }
 
 // Wasted counts a wasted purchase. It reports false if its batch was already counted.
-func (b *Breaker) Wasted(purchase waste.Purchase, cause string) bool {
+func (b *CircuitBreaker) Wasted(purchase waste.Purchase, cause string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.breaker.Wasted(purchase, cause, time.Now())
 }
 
 // Useful ends a row of wasted purchases.
-func (b *Breaker) Useful(purchase waste.Purchase) {
+func (b *CircuitBreaker) Useful(purchase waste.Purchase) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.breaker.Useful(purchase, time.Now())
 }
 
 // HasCounted reports whether the purchase's batch is on record as wasted.
-func (b *Breaker) HasCounted(purchase waste.Purchase) bool {
+func (b *CircuitBreaker) HasCounted(purchase waste.Purchase) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.breaker.HasCounted(purchase)
 }
 
 // Forget ends the counts and pauses of edited NodePools. current holds each NodePool's version.
-func (b *Breaker) Forget(current map[string]string) {
+func (b *CircuitBreaker) Forget(current map[string]string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.breaker.Forget(current, time.Now())
 }
 
 // IsEmpty reports whether nothing is on record, which is usual.
-func (b *Breaker) IsEmpty() bool {
+func (b *CircuitBreaker) IsEmpty() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return len(b.breaker) == 0
 }
 
 // Pause says why the subject gets no server now. It is the zero value if it may.
-func (b *Breaker) Pause(subject waste.Subject) offer.Obstacle {
+func (b *CircuitBreaker) Pause(subject waste.Subject) offer.Obstacle {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if record := b.breaker[subject]; record.IsPaused(time.Now()) {
-		return offer.Obstacle{Cause: backoff.WastedPurchases, Message: record.Explain()}
+		return offer.Obstacle{Reason: backoff.WastedPurchases, Message: record.Explain()}
 	}
 	return offer.Obstacle{}
 }
 
 // PauseIn is the NodePool's own pause or, if it has none, that of some pods which wasted a purchase in it.
-func (b *Breaker) PauseIn(pool string) offer.Obstacle {
+func (b *CircuitBreaker) PauseIn(pool string) offer.Obstacle {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch record, wholePool, found := b.breaker.PauseIn(pool, time.Now()); {
 	case !found:
 		return offer.Obstacle{}
 	case wholePool:
-		return offer.Obstacle{Cause: backoff.WastedPurchases, Message: record.Explain()}
+		return offer.Obstacle{Reason: backoff.WastedPurchases, Message: record.Explain()}
 	default:
-		return offer.Obstacle{Cause: backoff.WastedPurchases, Message: "for the pods of one workload, " + record.Explain()}
+		return offer.Obstacle{Reason: backoff.WastedPurchases, Message: "for the pods of one workload, " + record.Explain()}
 	}
 }
 
 // MarshalJSON returns the stored format.
-func (b *Breaker) MarshalJSON() ([]byte, error) {
+func (b *CircuitBreaker) MarshalJSON() ([]byte, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return json.Marshal(b.breaker)
 }
 
 // UnmarshalJSON reads the stored format.
-func (b *Breaker) UnmarshalJSON(text []byte) error {
+func (b *CircuitBreaker) UnmarshalJSON(text []byte) error {
 	var stored waste.Breaker
 	if err := json.Unmarshal(text, &stored); err != nil {
 		return err
