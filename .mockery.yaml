@@ -10,15 +10,14 @@ packages:
   github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports:
     # Add a port here when a test needs its mock.
     interfaces:
-      Access:
       Accounts:
       Attempts:
       Claims:
       ClusterDNS:
       Credentials:
       Disks:
-      LifecycleTracer:
       Meter:
       Nodes:
       Prices:
       Servers:
+      Tracer:

@@ -81,3 +81,19 @@ type Nodes interface {
 	// IsCluster reports whether these Nodes belong to that control plane.
 	IsCluster(controlPlane cluster.ControlPlane) bool
 }
+
+// Events reports what concerns the whole fleet, and so has no object of its own.
+type Events interface {
+	Normal(ctx context.Context, reason, format string, args ...any)
+	// Warning is for something that the operator may have to act on.
+	Warning(ctx context.Context, reason, format string, args ...any)
+}
+
+// State stores what must survive a restart of the controller, or a change of leader.
+// Its methods fail with fault.Denied if the controller lacks the right to use it.
+type State interface {
+	// Load returns nothing if nothing has been saved yet.
+	Load(ctx context.Context) (map[string]string, error)
+	// Save replaces all that is stored.
+	Save(ctx context.Context, parts map[string]string) error
+}

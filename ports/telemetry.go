@@ -11,6 +11,10 @@ import (
 type Tracer interface {
 	// Trace runs work inside a span, and returns work's error after noting it there.
 	Trace(ctx context.Context, name string, attributes map[string]string, work func(context.Context) error) error
+	// WithRootSpan returns a context whose spans and log lines belong to the root span's trace.
+	WithRootSpan(ctx context.Context, root RootSpan) context.Context
+	// EndRootSpan ends the root span, and records it.
+	EndRootSpan(ctx context.Context, root RootSpan, outcome Outcome)
 }
 
 // RootSpan identifies a lifecycle trace of a NodeClaim. The trace can span many calls and processes.
@@ -32,14 +36,6 @@ type Outcome struct {
 	Attributes  map[string]string
 	// Failure is empty on success.
 	Failure string
-}
-
-// LifecycleTracer groups spans into one trace for each root span.
-type LifecycleTracer interface {
-	// WithRootSpan returns a context whose spans and log lines belong to the root span's trace.
-	WithRootSpan(ctx context.Context, root RootSpan) context.Context
-	// EndRootSpan ends the root span, and records it.
-	EndRootSpan(ctx context.Context, root RootSpan, outcome Outcome)
 }
 
 // Counter names something that is counted.
@@ -123,16 +119,8 @@ type Meter interface {
 	Add(ctx context.Context, counter Counter, amount float64, labels map[string]string)
 	// TimePhase records how long a phase of a node's launch took.
 	TimePhase(ctx context.Context, phase, pool string, took time.Duration)
-}
-
-// SeriesRemover is a Meter that can drop a series of DisksLeftBehind, whose labels name one disk each.
-type SeriesRemover interface {
-	// RemoveDiskSeries drops every series that names the disk.
+	// RemoveDiskSeries drops every series of DisksLeftBehind that names the disk.
 	RemoveDiskSeries(disk server.DiskID)
-}
-
-// Gauges publishes readings.
-type Gauges interface {
 	// Watch registers read, which is called at each collection. A series that it leaves out disappears.
 	Watch(read func(context.Context) []Reading) error
 }

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	nodeUserPrefix = "system:node:"
+	NodeUserPrefix = "system:node:"
 	nodeGroup      = "system:nodes"
 
 	// signingTimeout is short, because the pods of a NodeClaim wait while it has no server.
@@ -37,12 +37,12 @@ func issueCertificate(ctx context.Context, api kubernetes.Interface, claim serve
 		return join.Credential{}, fmt.Errorf("generating a certificate request: %w", err)
 	}
 	request, err := api.CertificatesV1().CertificateSigningRequests().Create(ctx, &certificatesv1.CertificateSigningRequest{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: claim.Hostname() + "-", Labels: managedByUs(), OwnerReferences: ownedBy(claim)},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: claim.Hostname() + "-", Labels: managedByUs(), OwnerReferences: OwnedBy(claim)},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
 			Request:           requestPEM,
 			SignerName:        certificatesv1.KubeAPIServerClientKubeletSignerName,
 			Usages:            []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
-			ExpirationSeconds: new(int32(credentialLifetime / time.Second)),
+			ExpirationSeconds: new(int32(CredentialLifetime / time.Second)),
 		},
 	}, metav1.CreateOptions{})
 	if err != nil {
@@ -64,7 +64,7 @@ func newRequest(nodeName string) (keyPEM, requestPEM []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	requestPEM, err = cert.MakeCSR(key, &pkix.Name{CommonName: nodeUserPrefix + nodeName, Organization: []string{nodeGroup}}, nil, nil)
+	requestPEM, err = cert.MakeCSR(key, &pkix.Name{CommonName: NodeUserPrefix + nodeName, Organization: []string{nodeGroup}}, nil, nil)
 	return keyPEM, requestPEM, err
 }
 
@@ -76,7 +76,7 @@ func awaitCertificate(ctx context.Context, api kubernetes.Interface, name string
 		}
 		// The cluster's own approver may have approved it already.
 		if len(request.Status.Conditions) == 0 {
-			return false, decide(ctx, api, request, certificatesv1.CertificateApproved, "Requested by Karpenter for a node that it is launching")
+			return false, Decide(ctx, api, request, certificatesv1.CertificateApproved, "Requested by Karpenter for a node that it is launching")
 		}
 		for _, condition := range request.Status.Conditions {
 			if condition.Type != certificatesv1.CertificateApproved {
@@ -89,8 +89,8 @@ func awaitCertificate(ctx context.Context, api kubernetes.Interface, name string
 	return certificate, err
 }
 
-// decide approves or denies a request. A write conflict is not an error, because the caller sees the request again.
-func decide(ctx context.Context, api kubernetes.Interface, request *certificatesv1.CertificateSigningRequest, decision certificatesv1.RequestConditionType, message string) error {
+// Decide approves or denies a request. A write conflict is not an error, because the caller sees the request again.
+func Decide(ctx context.Context, api kubernetes.Interface, request *certificatesv1.CertificateSigningRequest, decision certificatesv1.RequestConditionType, message string) error {
 	request.Status.Conditions = append(request.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
 		Type: decision, Status: corev1.ConditionTrue, Reason: "Karpenter" + string(decision), Message: message,
 	})

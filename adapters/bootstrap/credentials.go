@@ -38,7 +38,7 @@ func (c *Credentials) Issue(ctx context.Context, claim server.Claim) (join.Crede
 	case method == join.Certificate:
 		return issueCertificate(ctx, c.api, claim)
 	}
-	return tokens{c.api}.issue(ctx, "Joins node "+claim.Hostname(), credentialLifetime, ownedBy(claim))
+	return tokens{c.api}.issue(ctx, "Joins node "+claim.Hostname(), CredentialLifetime, OwnedBy(claim))
 }
 
 // Revoke implements ports.Credentials.

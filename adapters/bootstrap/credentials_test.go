@@ -99,7 +99,7 @@ func TestACertificateIsRequestedForTheNodesNameAlone(t *testing.T) {
 
 		requests, err := api.CertificatesV1().CertificateSigningRequests().List(t.Context(), metav1.ListOptions{})
 		require.NoError(t, err)
-		require.NoError(t, checkRequest(requests.Items[0].Spec, webClaim.Hostname()))
+		require.NoError(t, CheckRequest(requests.Items[0].Spec, webClaim.Hostname()))
 		assert.Empty(t, api.secrets(t))
 	})
 }

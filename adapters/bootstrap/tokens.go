@@ -24,8 +24,8 @@ import (
 const (
 	// TokenGroup is the group of the bootstrap tokens. It may request certificates, but Kubernetes does not approve them automatically.
 	TokenGroup = "system:bootstrappers:karpenter-upcloud"
-	// credentialLifetime is longer than core's registration timeout of 15 minutes.
-	credentialLifetime = 20 * time.Minute
+	// CredentialLifetime is longer than core's registration timeout of 15 minutes.
+	CredentialLifetime = 20 * time.Minute
 )
 
 // tokens needs only to create and delete Secrets. Permission to read them would
@@ -71,7 +71,7 @@ func managedByUs() map[string]string {
 	return map[string]string{"app.kubernetes.io/managed-by": "karpenter-upcloud"}
 }
 
-// ownedBy makes Kubernetes delete an object with its NodeClaim, even if this process has stopped.
-func ownedBy(claim server.Claim) []metav1.OwnerReference {
+// OwnedBy makes Kubernetes delete an object with its NodeClaim, even if this process has stopped.
+func OwnedBy(claim server.Claim) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: "karpenter.sh/v1", Kind: "NodeClaim", Name: claim.Name, UID: types.UID(claim.UID)}}
 }

@@ -16,7 +16,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 )
 
 // Exit codes.
@@ -155,7 +155,7 @@ func prepareCore(cmd *cobra.Command, _ []string) error {
 	}
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
-	ctx, err := karpenter.WithDefaultOptions(cmd.Context())
+	ctx, err := core.WithDefaultOptions(cmd.Context())
 	cmd.SetContext(ctx)
 	return err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/forecast"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
 
@@ -124,7 +124,7 @@ func (p *textOutput) previewNodes(result *preview.Preview) {
 	}
 }
 
-func marksOf(workload forecast.Workload) []string {
+func marksOf(workload simulation.Workload) []string {
 	marks := []string{counted(workload.Pods, "pod")}
 	if workload.HasVolume {
 		marks = append(marks, "has a volume")
@@ -148,7 +148,7 @@ func (p *textOutput) previewSummary(result *preview.Preview) {
 	}
 	p.line("%s would be replaced. The fleet would then cost %.2f times as much.", counted(result.Replaced(), "node"), result.PerHourAfter/result.PerHourBefore)
 	switch {
-	case slices.ContainsFunc(result.Nodes, func(node forecast.Node) bool { return node.Blocked != "" }):
+	case slices.ContainsFunc(result.Nodes, func(node simulation.Node) bool { return node.Blocked != "" }):
 		p.line("A blocked node stays until that cause is gone. The cost and the quota of its replacement are not counted.")
 	case !result.QuotaKnown:
 		p.line("The account's quota was not checked.")

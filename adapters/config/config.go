@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
@@ -32,16 +33,14 @@ type Settings struct {
 	APIURL           string
 	ClusterID        cluster.ID
 	Template         cluster.TemplateID
-	ClusterEndpoint  string
+	ClusterEndpoint  catalog.Endpoint
 	JoinMethod       join.Method
-	RepairToleration time.Duration
-	OrphanGrace      time.Duration
-	// BillingPeriod is 0 if nodes are not kept until the end of their paid time.
-	BillingPeriod billing.Period
-	// ClaimTTL is 0 if the NodeClaim lifetime timer is disabled.
-	ClaimTTL     time.Duration
-	QuotaReserve quota.Amounts
-	SpendLimit   spend.Limit
+	RepairToleration repair.Toleration
+	OrphanGrace      server.GracePeriod
+	Hold             billing.Hold
+	ClaimTTL         billing.TTL
+	QuotaReserve     quota.Amounts
+	SpendLimit       spend.Limit
 }
 
 // Load reads every setting, and reports all problems together, one per line.
@@ -59,12 +58,12 @@ func (r *reader) settings() (Settings, error) {
 		ClusterID:        cluster.ID(r.uuid("UPCLOUD_KUBERNETES_CLUSTER_ID", !r.optional, "set it to the cluster's UUID, which `upctl kubernetes list` shows")),
 		Template:         cluster.TemplateID(r.uuid("UPCLOUD_TEMPLATE_UUID", false, "set it to a template's UUID, or unset it to follow the cluster's version")),
 		APIURL:           r.apiURL(),
-		ClusterEndpoint:  r.clusterEndpoint(),
+		ClusterEndpoint:  catalog.Endpoint(r.clusterEndpoint()),
 		JoinMethod:       r.joinMethod(),
-		RepairToleration: r.duration("UPCLOUD_REPAIR_TOLERATION", repair.DefaultToleration),
-		OrphanGrace:      r.duration("UPCLOUD_ORPHAN_GRACE", defaultOrphanGrace),
-		BillingPeriod:    billing.Period(r.durationOrZero("UPCLOUD_BILLING_PERIOD", time.Duration(billing.Hour))),
-		ClaimTTL:         r.durationOrZero("UPCLOUD_NODECLAIM_TTL", 0),
+		RepairToleration: repair.Toleration(r.duration("UPCLOUD_REPAIR_TOLERATION", repair.DefaultToleration)),
+		OrphanGrace:      server.GracePeriod(r.duration("UPCLOUD_ORPHAN_GRACE", defaultOrphanGrace)),
+		Hold:             billing.Hold(r.durationOrZero("UPCLOUD_BILLING_PERIOD", time.Duration(billing.Hour))),
+		ClaimTTL:         billing.TTL(r.durationOrZero("UPCLOUD_NODECLAIM_TTL", 0)),
 		QuotaReserve:     r.quotaReserve(),
 		SpendLimit:       r.spendLimit(),
 	}

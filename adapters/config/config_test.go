@@ -32,7 +32,7 @@ func TestDefaultsAndNormalizedValues(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "ucat_secret", settings.Token().Reveal())
 	assert.Equal(t, []any{clusterID, "https://api.upcloud.com/1.3", join.Auto, 30 * time.Minute},
-		[]any{string(settings.ClusterID), settings.APIURL, settings.JoinMethod, settings.RepairToleration})
+		[]any{string(settings.ClusterID), settings.APIURL, settings.JoinMethod, time.Duration(settings.RepairToleration)})
 }
 
 func TestEachBadValueGetsOneLineThatNamesItsVariable(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 type ClusterDNS struct{ reader client.Reader }
 
 // NewClusterDNS takes an uncached reader, because the cache would watch every Service.
-func NewClusterDNS(reader client.Reader) ClusterDNS { return ClusterDNS{reader} }
+func NewClusterDNS(reader LiveReader) ClusterDNS { return ClusterDNS{reader} }
 
 // Address implements ports.ClusterDNS. kubeadm calls the Service kube-dns, and CoreDNS's chart calls it coredns.
 func (d ClusterDNS) Address(ctx context.Context) (netip.Addr, error) {

@@ -1,9 +1,15 @@
 package kube
 
 import (
+	"context"
+	"fmt"
+
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
 
 // Normal returns an informational event. Duplicates are dropped for a while.
@@ -19,4 +25,36 @@ func Warning(object client.Object, reason, message string) events.Event {
 	warning := Normal(object, reason, message)
 	warning.Type = corev1.EventTypeWarning
 	return warning
+}
+
+// FleetEvents implements ports.Events. It logs each event, and puts it on every NodeClass.
+type FleetEvents struct {
+	client   client.Reader
+	recorder events.Recorder
+}
+
+// NewFleetEvents returns FleetEvents.
+func NewFleetEvents(cached client.Reader, recorder events.Recorder) FleetEvents {
+	return FleetEvents{client: cached, recorder: recorder}
+}
+
+// Normal implements ports.Events.
+func (e FleetEvents) Normal(ctx context.Context, reason, format string, args ...any) {
+	e.publish(ctx, Normal, reason, fmt.Sprintf(format, args...))
+}
+
+// Warning implements ports.Events.
+func (e FleetEvents) Warning(ctx context.Context, reason, format string, args ...any) {
+	e.publish(ctx, Warning, reason, fmt.Sprintf(format, args...))
+}
+
+func (e FleetEvents) publish(ctx context.Context, newEvent func(client.Object, string, string) events.Event, reason, message string) {
+	log.FromContext(ctx).Info(message, "reason", reason)
+	var classes v1alpha2.UpCloudNodeClassList
+	if err := e.client.List(ctx, &classes); err != nil {
+		log.FromContext(ctx).Error(err, "failed listing nodeclasses, the event is only logged")
+	}
+	for i := range classes.Items {
+		e.recorder.Publish(newEvent(&classes.Items[i], reason, message))
+	}
 }

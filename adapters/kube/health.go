@@ -28,9 +28,9 @@ type Health struct {
 	outage    repair.Outage
 }
 
-// NewHealth takes the repair toleration.
-func NewHealth(cached client.Reader, toleration time.Duration) *Health {
-	return &Health{client: cached, toleration: toleration}
+// NewHealth returns a Health that has seen no outage.
+func NewHealth(cached client.Reader, toleration repair.Toleration) *Health {
+	return &Health{client: cached, toleration: time.Duration(toleration)}
 }
 
 // InOutage reports whether there is an outage, or its cool-down is still running.

@@ -3,17 +3,16 @@
 package kube
 
 import (
-	"context"
 	"time"
 
+	"github.com/awslabs/operatorpkg/singleton"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -52,18 +51,6 @@ func ClassRequest(ref *karpv1.NodeClassReference) []reconcile.Request {
 	return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: ref.Name}}}
 }
 
-// Requests returns a reconcile request for each item.
-func Requests[T any, P interface {
-	*T
-	client.Object
-}](items []T) []reconcile.Request {
-	requests := make([]reconcile.Request, len(items))
-	for i := range items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(P(&items[i]))
-	}
-	return requests
-}
-
 // OnlyDeletions filters out create and update events.
 func OnlyDeletions() predicate.Predicate {
 	return predicate.Funcs{
@@ -72,25 +59,7 @@ func OnlyDeletions() predicate.Predicate {
 	}
 }
 
-// OnSignal is a source that enqueues what list returns, each time the channel signals.
-func OnSignal(signal <-chan struct{}, list func(context.Context) ([]reconcile.Request, error)) source.Source {
-	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		go func() {
-			for {
-				select {
-				case <-ctx.Done():
-					return
-				case <-signal:
-				}
-				requests, err := list(ctx)
-				if err != nil && ctx.Err() == nil {
-					log.FromContext(ctx).Error(err, "failed listing objects to reconcile")
-				}
-				for _, request := range requests {
-					queue.Add(request)
-				}
-			}
-		}()
-		return nil
-	})
+// RegisterSingleton adds a controller that watches nothing, and asks for each of its next runs.
+func RegisterSingleton(m manager.Manager, name string, controller singleton.Reconciler) error {
+	return builder.ControllerManagedBy(m).Named(name).WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(controller))
 }

@@ -12,6 +12,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -24,7 +25,7 @@ func TestNodesThatAreStartingDoNotCountTowardsAnOutage(t *testing.T) {
 			builder.WithObjects(node)
 		}
 
-		outage, err := kube.NewHealth(builder.Build(), time.Hour).InOutage(t.Context())
+		outage, err := kube.NewHealth(builder.Build(), repair.Toleration(time.Hour)).InOutage(t.Context())
 
 		require.NoError(t, err)
 		assert.Equal(t, initialized, outage)
@@ -54,4 +55,14 @@ func TestTheDNSServiceIsFoundUnderEitherName(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, found, address.IsValid(), name)
 	}
+}
+
+func TestAnEventOfTheFleetIsPutOnEveryNodeClass(t *testing.T) {
+	second := testenv.NodeClass()
+	second.Name = "second"
+	recorder := &testenv.Recorder{}
+
+	kube.NewFleetEvents(testenv.Kubernetes(testenv.NodeClass(), second).Build(), recorder).Warning(t.Context(), "SweepHalted", "%d servers", 3)
+
+	assert.Equal(t, []string{"3 servers", "3 servers"}, recorder.Messages("SweepHalted"))
 }

@@ -29,7 +29,7 @@ type Nodes struct {
 }
 
 // NewNodes takes an uncached reader, because what it reads decides what is deleted.
-func NewNodes(live client.Reader, writer client.Writer, config *rest.Config) Nodes {
+func NewNodes(live LiveReader, writer client.Writer, config *rest.Config) Nodes {
 	return Nodes{live, writer, config}
 }
 

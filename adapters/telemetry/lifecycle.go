@@ -42,13 +42,13 @@ func (t Tracer) root(ctx context.Context, lifecycle ports.RootSpan, options ...t
 	return trace.ContextWithSpan(ctx, span), span
 }
 
-// WithRootSpan implements ports.LifecycleTracer. Its copy of the root span never ends, so it is never exported. Conclude exports the span.
+// WithRootSpan implements ports.Tracer. Its copy of the root span never ends, so it is never exported. Conclude exports the span.
 func (t Tracer) WithRootSpan(ctx context.Context, lifecycle ports.RootSpan) context.Context {
 	ctx, _ = t.root(ctx, lifecycle)
 	return ctx
 }
 
-// EndRootSpan ends the root span, and implements ports.LifecycleTracer.
+// EndRootSpan ends the root span, and implements ports.Tracer.
 func (t Tracer) EndRootSpan(ctx context.Context, lifecycle ports.RootSpan, outcome ports.Outcome) {
 	ctx, root := t.root(ctx, lifecycle, trace.WithTimestamp(outcome.From))
 	root.SetAttributes(attribute.String("karpenter.nodeclaim", lifecycle.Claim.Name), attribute.String("karpenter.nodepool", lifecycle.Claim.Pool))

@@ -51,11 +51,11 @@ var gauges = map[ports.Gauge]string{
 	ports.ServerKept:           "1 for a stopped or unhealthy server that is kept until an operator acts.",
 }
 
-// Meter implements ports.Meter, ports.SeriesRemover and ports.Gauges with OpenTelemetry instruments.
+// Meter implements ports.Meter with OpenTelemetry instruments.
 type Meter struct {
 	meter    metric.Meter
 	counters map[ports.Counter]metric.Float64Counter
-	disks    *diskCounter
+	disks    *prometheus.CounterVec
 	phases   metric.Float64Histogram
 }
 
@@ -72,8 +72,11 @@ func NewMeter(registry prometheus.Registerer) (Meter, error) {
 			return Meter{}, fmt.Errorf("setting up metric %s: %w", counter, err)
 		}
 	}
-	m.disks, err = newDiskCounter(m.meter)
-	if err != nil {
+	// OpenTelemetry never drops a series of a counter, so this one is registered directly.
+	m.disks = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "karpenter_upcloud_" + string(ports.DisksLeftBehind) + "_total", Help: "Failed attempts to delete a root disk that is still billed.",
+	}, []string{"disk", "operation"})
+	if err := registry.Register(m.disks); err != nil {
 		return Meter{}, fmt.Errorf("setting up metric %s: %w", ports.DisksLeftBehind, err)
 	}
 	m.phases, err = m.meter.Float64Histogram(prefix+"launch_phase_seconds", metric.WithDescription("How long each phase of a launch took."),
@@ -89,21 +92,23 @@ func (m Meter) Count(ctx context.Context, counter ports.Counter, labels map[stri
 // Add implements ports.Meter.
 func (m Meter) Add(ctx context.Context, counter ports.Counter, amount float64, labels map[string]string) {
 	if counter == ports.DisksLeftBehind {
-		m.disks.add(amount, labels)
+		m.disks.With(labels).Add(amount)
 		return
 	}
 	m.counters[counter].Add(ctx, amount, with(labels))
 }
 
-// RemoveDiskSeries implements ports.SeriesRemover.
-func (m Meter) RemoveDiskSeries(disk server.DiskID) { m.disks.remove(disk) }
+// RemoveDiskSeries implements ports.Meter.
+func (m Meter) RemoveDiskSeries(disk server.DiskID) {
+	m.disks.DeletePartialMatch(prometheus.Labels{"disk": string(disk)})
+}
 
 // TimePhase implements ports.Meter.
 func (m Meter) TimePhase(ctx context.Context, phase, pool string, took time.Duration) {
 	m.phases.Record(ctx, took.Seconds(), with(map[string]string{"phase": phase, "nodepool": pool}))
 }
 
-// Watch implements ports.Gauges.
+// Watch implements ports.Meter.
 func (m Meter) Watch(read func(context.Context) []ports.Reading) (err error) {
 	instruments := map[ports.Gauge]metric.Float64ObservableGauge{}
 	var all []metric.Observable

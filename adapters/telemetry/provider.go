@@ -8,12 +8,14 @@ import (
 	"os"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace/noop"
 )
 
 const serviceName = "karpenter-upcloud"
@@ -65,4 +67,10 @@ func client() (otlptrace.Client, error) {
 		return otlptracegrpc.NewClient(), nil
 	}
 	return nil, errors.New("OTEL_EXPORTER_OTLP_PROTOCOL or OTEL_EXPORTER_OTLP_TRACES_PROTOCOL names a protocol that is not built in; set it to http/protobuf or grpc")
+}
+
+// Discard returns a Tracer and a Meter that export nothing, for short-lived commands.
+func Discard() (Tracer, Meter) {
+	meter, _ := NewMeter(prometheus.NewRegistry()) // Nothing in a new registry can conflict.
+	return NewTracer(noop.NewTracerProvider()), meter
 }

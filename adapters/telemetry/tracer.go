@@ -13,7 +13,7 @@ import (
 
 const scope = "github.com/karpenterproviderupcloud/karpenter-provider-upcloud"
 
-// Tracer implements ports.Tracer and ports.LifecycleTracer.
+// Tracer implements ports.Tracer.
 type Tracer struct{ tracer trace.Tracer }
 
 // NewTracer returns a Tracer that records to the provider.

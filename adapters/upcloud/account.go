@@ -81,7 +81,7 @@ func toAmounts(wire map[string]any) (_ quota.Amounts, unreadable []quota.Limit) 
 	return amounts, unreadable
 }
 
-// ListSoldOut implements ports.GPUStock. A plan that is missing from the response, or cannot be read, is not reported
+// ListSoldOut implements ports.Prices. A plan that is missing from the response, or cannot be read, is not reported
 // as sold out. A create request will show whether it is available.
 func (c *Client) ListSoldOut(ctx context.Context, zone string) ([]string, error) {
 	return read(ctx, c, operation{name: "get GPU availability", send: func(ctx context.Context) (*http.Response, error) {

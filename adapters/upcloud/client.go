@@ -59,7 +59,7 @@ func NewClient(config Config) (*Client, error) {
 	}, nil
 }
 
-// TokenRefused implements ports.Access.
+// TokenRefused implements ports.Accounts.
 func (c *Client) TokenRefused() bool { return c.tokenRefused.Load() }
 
 // operation is one call to the API.

@@ -27,7 +27,7 @@ func (c *Client) GetCluster(ctx context.Context, id cluster.ID) (cluster.Cluster
 	})
 }
 
-// GetNodeLimits implements ports.ClusterPlans.
+// GetNodeLimits implements ports.Clusters.
 func (c *Client) GetNodeLimits(ctx context.Context) (map[string]int, error) {
 	return read(ctx, c, withoutArguments("list cluster plans", c.api.ListClusterPlans), func(entries []any) (map[string]int, error) {
 		plans, omitted := readable("cluster plan", entries, func(wire upcloudapi.ClusterPlan) (upcloudapi.ClusterPlan, error) { return wire, nil })

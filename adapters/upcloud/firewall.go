@@ -12,7 +12,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
 
-// ListFirewallRules implements ports.Firewalls. It fails on a rule that it cannot read, which would be lost when the rules are replaced.
+// ListFirewallRules implements ports.Servers. It fails on a rule that it cannot read, which would be lost when the rules are replaced.
 func (c *Client) ListFirewallRules(ctx context.Context, id server.ID) ([]firewall.Rule, error) {
 	return read(ctx, c, byID("list firewall rules", id, c.api.ListFirewallRules), func(answer any) (rules []firewall.Rule, _ error) {
 		entries, err := entriesOf(answer, "firewall_rules", "firewall_rule")
@@ -28,7 +28,7 @@ func (c *Client) ListFirewallRules(ctx context.Context, id server.ID) ([]firewal
 	})
 }
 
-// ReplaceFirewallRules implements ports.Firewalls.
+// ReplaceFirewallRules implements ports.Servers.
 func (c *Client) ReplaceFirewallRules(ctx context.Context, id server.ID, rules []firewall.Rule) error {
 	var request upcloudapi.ReplaceFirewallRulesRequest
 	request.FirewallRules.FirewallRule = make([]upcloudapi.FirewallRule, len(rules))
@@ -38,7 +38,7 @@ func (c *Client) ReplaceFirewallRules(ctx context.Context, id server.ID, rules [
 	return c.write(ctx, withBody("replace firewall rules", id, request, c.api.ReplaceFirewallRules))
 }
 
-// SetFirewall implements ports.Firewalls.
+// SetFirewall implements ports.Servers.
 func (c *Client) SetFirewall(ctx context.Context, id server.ID, on bool) error {
 	var request upcloudapi.ModifyServerRequest
 	request.Server.Firewall = "off"

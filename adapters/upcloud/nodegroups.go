@@ -12,7 +12,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
 
-// ListNodeGroups implements ports.NodeGroups.
+// ListNodeGroups returns all of a cluster's node groups with their nodes, or an error.
 func (c *Client) ListNodeGroups(ctx context.Context, id cluster.ID) (groups []nodegroup.Group, _ error) {
 	names, err := read(ctx, c, byID("get cluster", id, c.api.GetCluster), nodeGroupNames)
 	if err != nil {

@@ -26,7 +26,7 @@ func (o *omissions) set(response string, entries []string) {
 	}
 }
 
-// Unreadable implements ports.Omissions.
+// Unreadable implements ports.Accounts.
 func (c *Client) Unreadable() []string {
 	c.omissions.mu.Lock()
 	defer c.omissions.mu.Unlock()

@@ -189,7 +189,9 @@ func TestRecordedWritesSucceed(t *testing.T) {
 	deleteServer := func(c *upcloud.Client, id string) error { return c.DeleteServer(t.Context(), server.ID(id)) }
 	for name, call := range map[string]func(*upcloud.Client, string) error{
 		"server-delete-keep-storages": deleteServer, "server-delete-with-storages": deleteServer, "server-delete-with-storages-and-backups": deleteServer,
-		"server-stop-hard":      func(c *upcloud.Client, id string) error { return c.StopServer(t.Context(), server.ID(id), time.Minute) },
+		"server-stop-hard": func(c *upcloud.Client, id string) error {
+			return c.StopServer(t.Context(), server.ID(id), server.SoftStop)
+		},
 		"server-modify-labels":  func(c *upcloud.Client, id string) error { return c.SetServerLabels(t.Context(), server.ID(id), nil) },
 		"storage-modify-labels": func(c *upcloud.Client, id string) error { return c.SetDiskLabels(t.Context(), server.DiskID(id), nil) },
 		"storage-delete":        func(c *upcloud.Client, id string) error { return c.DeleteDisk(t.Context(), server.DiskID(id)) },

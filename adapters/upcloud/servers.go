@@ -38,22 +38,14 @@ func (c *Client) ListServers(ctx context.Context, labels server.Labels) ([]serve
 	return servers, err
 }
 
-// PowerOffServer implements ports.Power.
-func (c *Client) PowerOffServer(ctx context.Context, id server.ID) error {
+// StopServer implements ports.Servers.
+func (c *Client) StopServer(ctx context.Context, id server.ID, mode server.StopMode) error {
 	var request upcloudapi.StopServerRequest
 	request.StopServer.StopType = upcloudapi.StopTypeHard
-	return c.stop(ctx, id, request)
-}
-
-// StopServer implements ports.Servers.
-func (c *Client) StopServer(ctx context.Context, id server.ID, timeout time.Duration) error {
-	var request upcloudapi.StopServerRequest
-	request.StopServer.StopType = upcloudapi.StopTypeSoft
-	request.StopServer.Timeout = strconv.Itoa(int(timeout.Seconds()))
-	return c.stop(ctx, id, request)
-}
-
-func (c *Client) stop(ctx context.Context, id server.ID, request upcloudapi.StopServerRequest) error {
+	if mode == server.SoftStop {
+		request.StopServer.StopType = upcloudapi.StopTypeSoft
+		request.StopServer.Timeout = strconv.Itoa(int(server.StopTimeout.Seconds()))
+	}
 	return c.write(ctx, withBody("stop server", id, request, c.api.StopServer))
 }
 
@@ -80,7 +72,7 @@ func (c *Client) SetServerLabels(ctx context.Context, id server.ID, labels serve
 	return c.write(ctx, withBody("label server", id, request, c.api.ModifyServer))
 }
 
-// CheckServerGroup implements ports.ServerGroups.
+// CheckServerGroup implements ports.Clusters.
 func (c *Client) CheckServerGroup(ctx context.Context, id string) error {
 	_, err := read(ctx, c, byID("get server group", id, c.api.GetServerGroup), func(answer upcloudapi.ServerGroupAnswer) (struct{}, error) {
 		if answer.ServerGroup.UUID != id {

@@ -53,13 +53,13 @@ func (c *Client) SetDiskLabels(ctx context.Context, id server.DiskID, labels ser
 	return c.write(ctx, withBody("label disk", id, request, c.api.ModifyStorage))
 }
 
-// GetTemplate implements ports.Templates.
+// GetTemplate implements ports.Clusters.
 func (c *Client) GetTemplate(ctx context.Context, id cluster.TemplateID) (cluster.Template, error) {
 	storage, err := c.getStorage(ctx, "get template", string(id))
 	return toTemplate(storage), err
 }
 
-// ListTemplates implements ports.Templates.
+// ListTemplates implements ports.Clusters.
 func (c *Client) ListTemplates(ctx context.Context) ([]cluster.Template, error) {
 	send := func(ctx context.Context, limit, offset int) (*http.Response, error) {
 		return c.api.ListTemplates(ctx, &upcloudapi.ListTemplatesParams{Limit: limit, Offset: offset})

@@ -14,6 +14,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -29,51 +30,52 @@ const (
 	controlPlaneMaxAge = 24 * time.Hour
 )
 
-// Config is what a Catalog needs.
-type Config struct {
-	ClusterID cluster.ID
-	// Endpoint overrides the address that nodes join, if set.
-	Endpoint  string
-	Clusters  ports.Clusters
-	Templates ports.Templates
-	PriceBook ports.Prices
-	GPUStock  ports.GPUStock
-	DNS       ports.ClusterDNS
-	Tracer    ports.Tracer
-	// Quota and Stock (the unavailable offerings) are refreshed with the rest.
-	Quota       *Quota
-	Unavailable *UnavailableOfferings
-	// ClusterPlans and Omissions are optional.
-	ClusterPlans ports.ClusterPlans
-	Omissions    ports.Omissions
-}
+// Endpoint overrides the address that nodes join, unless it is empty.
+type Endpoint string
 
 // Catalog holds the latest Snapshot.
 type Catalog struct {
-	config     Config
+	clusterID cluster.ID
+	endpoint  Endpoint
+	clusters  ports.Clusters
+	prices    ports.Prices
+	accounts  ports.Accounts
+	dns       ports.ClusterDNS
+	tracer    ports.Tracer
+	// quota and the unavailable offerings are refreshed with the rest.
+	quota       *Quota
+	unavailable *UnavailableOfferings
+
 	refreshing sync.Mutex
 	current    atomic.Pointer[Snapshot]
 }
 
 // New returns a Catalog that is empty until its first Refresh.
-func New(config Config) *Catalog {
-	c := &Catalog{config: config}
-	c.current.Store(&Snapshot{})
-	return c
+func New(
+	clusterID cluster.ID, endpoint Endpoint, clusters ports.Clusters, prices ports.Prices, accounts ports.Accounts,
+	dns ports.ClusterDNS, tracer ports.Tracer, accountQuota *Quota, unavailable *UnavailableOfferings,
+) *Catalog {
+	return &Catalog{
+		clusterID: clusterID, endpoint: endpoint, clusters: clusters, prices: prices, accounts: accounts, dns: dns,
+		tracer: tracer, quota: accountQuota, unavailable: unavailable,
+	}
 }
 
 // Snapshot returns what is known now, with no I/O.
-func (c *Catalog) Snapshot() *Snapshot { return c.current.Load() }
+func (c *Catalog) Snapshot() *Snapshot { return cmp.Or(c.current.Load(), &Snapshot{}) }
+
+// Currency is that of all prices. It is empty until they have been read.
+func (c *Catalog) Currency() string { return c.Snapshot().PriceList.Value.Prices.Currency }
 
 // Quota returns the account's quota.
-func (c *Catalog) Quota() *Quota { return c.config.Quota }
+func (c *Catalog) Quota() *Quota { return c.quota }
 
 // UnavailableOfferings returns the plans that cannot be launched in the zone now.
-func (c *Catalog) UnavailableOfferings() *UnavailableOfferings { return c.config.Unavailable }
+func (c *Catalog) UnavailableOfferings() *UnavailableOfferings { return c.unavailable }
 
-// Availability returns what quota and capacity allow now, with no I/O.
-func (c *Catalog) Availability() offer.Availability {
-	return offer.Availability{BackOffs: c.config.Unavailable.Waits(), Quota: c.config.Quota.Levels()}
+// Availability returns what quota and capacity allow a NodeClass now, with no I/O.
+func (c *Catalog) Availability(class nodeclass.Version) offer.Availability {
+	return offer.Availability{BackOffs: c.unavailable.BackOffs(class), Quota: c.quota.Levels()}
 }
 
 // RefreshIn is how long to wait before the next Refresh.
@@ -88,7 +90,7 @@ func (c *Catalog) RefreshIn() time.Duration {
 // A replica that has just become leader did not run that loop while on standby.
 func (c *Catalog) Fresh(ctx context.Context) *Snapshot {
 	if time.Since(c.Snapshot().refreshedAt) > 2*interval {
-		_ = c.Refresh(ctx) // Each Fact holds its own error.
+		_ = c.Refresh(ctx) // Each value holds its own error.
 	}
 	return c.Snapshot()
 }
@@ -97,27 +99,27 @@ func (c *Catalog) Fresh(ctx context.Context) *Snapshot {
 func (c *Catalog) Refresh(ctx context.Context) error {
 	c.refreshing.Lock()
 	defer c.refreshing.Unlock()
-	return c.config.Tracer.Trace(ctx, "refresh catalogue", nil, func(ctx context.Context) error {
+	return c.tracer.Trace(ctx, "refresh catalogue", nil, func(ctx context.Context) error {
 		next := *c.Snapshot()
 		next.refreshedAt = time.Now()
 		defer c.current.Store(&next)
 
-		next.Cluster.refresh(0, func() (cluster.Cluster, error) { return c.config.Clusters.GetCluster(ctx, c.config.ClusterID) })
+		next.Cluster.refresh(0, func() (cluster.Cluster, error) { return c.clusters.GetCluster(ctx, c.clusterID) })
 		if next.Cluster.Err != nil {
-			c.config.Unavailable.setSoldOut(nil)
+			c.unavailable.setSoldOut(nil)
 			return next.Cluster.Err // The rest would fail the same way.
 		}
 		uks := next.Cluster.Value
 		var reads sync.WaitGroup
 		var quotaErr error
 		for _, read := range []func(){
-			func() { quotaErr = c.config.Quota.Refresh(ctx) },
+			func() { quotaErr = c.quota.Refresh(ctx) },
 			func() {
 				// If the call fails, no plan counts as sold out. A create request will show whether one is.
-				soldOut, _ := c.config.GPUStock.ListSoldOut(ctx, uks.Zone)
-				c.config.Unavailable.setSoldOut(soldOut)
+				soldOut, _ := c.prices.ListSoldOut(ctx, uks.Zone)
+				c.unavailable.setSoldOut(soldOut)
 			},
-			func() { next.DNS.refresh(0, func() (netip.Addr, error) { return c.config.DNS.Address(ctx) }) },
+			func() { next.DNS.refresh(0, func() (netip.Addr, error) { return c.dns.Address(ctx) }) },
 			func() {
 				next.Templates.refresh(templatesMaxAge(uks, next.Templates.Value), func() ([]cluster.Template, error) { return c.templates(ctx, uks) })
 			},
@@ -126,7 +128,7 @@ func (c *Catalog) Refresh(ctx context.Context) error {
 				next.PriceList.refresh(slowMaxAge, func() (PriceList, error) { return c.priceList(ctx, uks.Zone) })
 			},
 			func() {
-				next.Network.refresh(slowMaxAge, func() (cluster.Network, error) { return c.config.Clusters.GetNetwork(ctx, uks.NetworkID) })
+				next.Network.refresh(slowMaxAge, func() (cluster.Network, error) { return c.clusters.GetNetwork(ctx, uks.NetworkID) })
 			},
 			func() {
 				next.ControlPlane.refresh(controlPlaneMaxAge, func() (cluster.ControlPlane, error) { return c.controlPlane(ctx) })
@@ -141,12 +143,9 @@ func (c *Catalog) Refresh(ctx context.Context) error {
 
 // refreshNodeLimit keeps the documented limit unless UpCloud lists one for the cluster's plan. A failure is therefore not an error.
 func (c *Catalog) refreshNodeLimit(ctx context.Context, next *Snapshot) {
-	if c.config.ClusterPlans == nil {
-		return
-	}
 	if time.Since(next.nodeLimitsTriedAt) >= slowMaxAge {
 		next.nodeLimitsTriedAt = time.Now()
-		next.nodeLimits.refresh(0, func() (map[string]int, error) { return c.config.ClusterPlans.GetNodeLimits(ctx) })
+		next.nodeLimits.refresh(0, func() (map[string]int, error) { return c.clusters.GetNodeLimits(ctx) })
 	}
 	uks := &next.Cluster.Value
 	uks.MaxNodes = cmp.Or(next.nodeLimits.Value[uks.Plan], uks.MaxNodes)
@@ -154,11 +153,8 @@ func (c *Catalog) refreshNodeLimit(ctx context.Context, next *Snapshot) {
 
 // Unreadable describes what UpCloud's latest responses held that could not be read, with no I/O.
 func (c *Catalog) Unreadable() (problems []advice.Problem) {
-	if c.config.Omissions == nil {
-		return nil
-	}
 	const most = 10
-	entries := c.config.Omissions.Unreadable()
+	entries := c.accounts.Unreadable()
 	if len(entries) > most {
 		entries = append(entries[:most], fmt.Sprintf("%d more entries", len(entries)-most))
 	}
@@ -169,14 +165,14 @@ func (c *Catalog) Unreadable() (problems []advice.Problem) {
 }
 
 func (c *Catalog) controlPlane(ctx context.Context) (cluster.ControlPlane, error) {
-	controlPlane, err := c.config.Clusters.GetControlPlane(ctx, c.config.ClusterID)
-	controlPlane.Endpoint = cmp.Or(c.config.Endpoint, controlPlane.Endpoint)
+	controlPlane, err := c.clusters.GetControlPlane(ctx, c.clusterID)
+	controlPlane.Endpoint = cmp.Or(string(c.endpoint), controlPlane.Endpoint)
 	return controlPlane, err
 }
 
 // templatesMaxAge is 0 while the cluster's own template or that of its GPU node groups is missing, for example after an upgrade.
 func templatesMaxAge(uks cluster.Cluster, known []cluster.Template) time.Duration {
-	if choice, err := uks.Follow(known, cluster.Template{}); err != nil || choice.Warning != "" {
+	if choice, err := uks.Follow(known, cluster.Template{}); err != nil || choice.Warning.Cause != "" {
 		return 0
 	}
 	if len(uks.GPUTemplates) > 0 && uks.GPUTemplate(known).ID == "" {
@@ -187,7 +183,7 @@ func templatesMaxAge(uks cluster.Cluster, known []cluster.Template) time.Duratio
 
 // templates adds those of the cluster's node groups, since the listing may hide UKS templates.
 func (c *Catalog) templates(ctx context.Context, uks cluster.Cluster) ([]cluster.Template, error) {
-	templates, err := c.config.Templates.ListTemplates(ctx)
+	templates, err := c.clusters.ListTemplates(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +191,7 @@ func (c *Catalog) templates(ctx context.Context, uks cluster.Cluster) ([]cluster
 		if slices.ContainsFunc(templates, func(t cluster.Template) bool { return t.ID == id }) {
 			continue
 		}
-		if template, err := c.config.Templates.GetTemplate(ctx, id); err == nil {
+		if template, err := c.clusters.GetTemplate(ctx, id); err == nil {
 			templates = append(templates, template)
 		} else if fault.IsTransient(err) {
 			return nil, err
@@ -205,20 +201,20 @@ func (c *Catalog) templates(ctx context.Context, uks cluster.Cluster) ([]cluster
 }
 
 func (c *Catalog) priceList(ctx context.Context, zone string) (PriceList, error) {
-	plans, err := c.config.PriceBook.ListPlans(ctx)
+	plans, err := c.prices.ListPlans(ctx)
 	if err != nil {
 		return PriceList{}, err
 	}
-	prices, err := c.config.PriceBook.GetPrices(ctx, zone)
+	prices, err := c.prices.GetPrices(ctx, zone)
 	if err != nil {
 		return PriceList{}, err
 	}
-	market := PriceList{Plans: plans, Prices: prices}
+	list := PriceList{Plans: plans, Prices: prices}
 	// UpCloud does not remove half of its plans at once, so such a response is incomplete.
-	now := market.pricedPlans()
+	now := list.pricedPlans()
 	before := c.Snapshot().PriceList.Value.pricedPlans()
 	if now == 0 || now < before/2 {
 		return PriceList{}, fmt.Errorf("UpCloud lists only %d plans with a price in %s; it listed %d before", now, zone, before)
 	}
-	return market, nil
+	return list, nil
 }

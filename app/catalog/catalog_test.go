@@ -13,6 +13,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports/mocks"
 )
@@ -51,12 +52,12 @@ func TestSoldOutGPUPlansAreClearedWhenAvailabilityCannotBeRead(t *testing.T) {
 		cloud, client := testenv.Cloud(t, upcloudtest.Config{})
 		cloud.SetSoldOut("GPU-8xCPU-64GB-1xL4", true)
 		c := testenv.Catalog(t, client)
-		require.NotEmpty(t, c.UnavailableOfferings().Waits())
+		require.NotEmpty(t, c.UnavailableOfferings().BackOffs(nodeclass.Version{}))
 		cloud.Inject(upcloudtest.Fault{Operation: operation, Status: 403, Code: "FORBIDDEN"})
 
 		_ = c.Refresh(t.Context())
 
-		assert.Empty(t, c.UnavailableOfferings().Waits(), operation)
+		assert.Empty(t, c.UnavailableOfferings().BackOffs(nodeclass.Version{}), operation)
 	}
 }
 
@@ -98,10 +99,10 @@ func TestDataThatWasNeverReadIsRetriedSoonAndReportsItsError(t *testing.T) {
 	_, client := testenv.Cloud(t, upcloudtest.Config{})
 	dns := mocks.NewClusterDNS(t)
 	dns.EXPECT().Address(mock.Anything).Return(netip.Addr{}, assert.AnError)
-	c := catalog.New(catalog.Config{
-		ClusterID: upcloudtest.ClusterID, Endpoint: "https://override", Clusters: client, Templates: client, PriceBook: client, DNS: dns, Tracer: testenv.Tracer{},
-		GPUStock: client, Quota: catalog.NewQuota(client, nil), Unavailable: &catalog.UnavailableOfferings{},
-	})
+	c := catalog.New(
+		upcloudtest.ClusterID, "https://override", client, client, client, dns, testenv.Tracer{},
+		catalog.NewQuota(client, nil), &catalog.UnavailableOfferings{},
+	)
 
 	require.ErrorIs(t, c.Refresh(t.Context()), assert.AnError)
 

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
@@ -32,7 +33,7 @@ type PriceList struct {
 	Prices pricing.List
 }
 
-// Cached is a cached value: the last successful result of a periodic read.
+// Cached is the last successful result of a periodic read.
 type Cached[T any] struct {
 	Value T
 	// ReadAt is when Value was read. It is zero if no read has succeeded.
@@ -82,11 +83,19 @@ func (s *Snapshot) complete() bool {
 	return s.MissingToOffer() == nil && s.MissingToJoin() == nil && s.Templates.Known()
 }
 
-func (m PriceList) pricedPlans() (count int) {
-	for _, p := range m.Plans {
-		if m.Prices.Plans[p.Name] > 0 {
+func (l PriceList) pricedPlans() (count int) {
+	for _, p := range l.Plans {
+		if l.Prices.Plans[p.Name] > 0 {
 			count++
 		}
 	}
 	return count
+}
+
+// Plan finds a plan by its name.
+func (l PriceList) Plan(name string) (_ plan.Plan, found bool) {
+	if i := slices.IndexFunc(l.Plans, func(p plan.Plan) bool { return p.Name == name }); i >= 0 {
+		return l.Plans[i], true
+	}
+	return plan.Plan{}, false
 }

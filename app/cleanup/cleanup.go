@@ -19,20 +19,19 @@ import (
 // pollInterval is how often a teardown takes its next step.
 const pollInterval = 2 * time.Second
 
-// Config is what a Cleaner needs.
-type Config struct {
-	Owner     server.Owner
-	Fleet     *fleet.Fleet
-	Servers   ports.Servers
-	Disks     ports.Disks
-	PriceBook ports.Prices
+// Cleaner cleans up after one cluster.
+type Cleaner struct {
+	owner   server.Owner
+	fleet   *fleet.Fleet
+	servers ports.Servers
+	disks   ports.Disks
+	prices  ports.Prices
 }
 
-// Cleaner cleans up after one cluster.
-type Cleaner struct{ config Config }
-
 // New returns a Cleaner.
-func New(config Config) *Cleaner { return &Cleaner{config} }
+func New(owner server.Owner, ownServers *fleet.Fleet, servers ports.Servers, disks ports.Disks, prices ports.Prices) *Cleaner {
+	return &Cleaner{owner: owner, fleet: ownServers, servers: servers, disks: disks, prices: prices}
+}
 
 // Leftover is a server with its root disk, or a root disk alone.
 type Leftover struct {
@@ -44,41 +43,36 @@ type Leftover struct {
 	Currency string
 }
 
-// Find lists the leftovers, and changes nothing. It never returns a data volume.
-func (c *Cleaner) Find(ctx context.Context) (leftovers []Leftover, _ error) {
-	return c.FindOrphans(ctx, func(context.Context) (server.ClaimList, error) { return nil, nil })
-}
-
-// FindOrphans is Find for the servers and disks that have no NodeClaim. It reads the NodeClaims last,
-// so that everything listed already had its own.
-func (c *Cleaner) FindOrphans(ctx context.Context, readClaims func(context.Context) (server.ClaimList, error)) (leftovers []Leftover, _ error) {
-	listed, err := c.config.Servers.ListServers(ctx, c.config.Owner.Fleet())
+// Find lists the servers and disks that have no NodeClaim, and changes nothing. It never returns a data volume.
+// It reads the NodeClaims last, so that everything listed already had its own.
+func (c *Cleaner) Find(ctx context.Context, readClaims func(context.Context) (server.ClaimList, error)) (leftovers []Leftover, _ error) {
+	listed, err := c.servers.ListServers(ctx, c.owner.Fleet())
 	if err != nil {
 		return nil, err
 	}
-	disks, disksErr := c.config.Disks.ListDisks(ctx, c.config.Owner.RootDisks())
+	disks, disksErr := c.disks.ListDisks(ctx, c.owner.RootDisks())
 	claims, err := readClaims(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, each := range listed {
-		if claims.Standing(each) == server.Claimed {
+		if claims.IsClaimed(each) {
 			continue
 		}
-		s, err := c.config.Fleet.Get(ctx, each.ID)
+		s, err := c.fleet.Get(ctx, each.ID)
 		if errors.Is(err, fault.NotFound) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		root, found := c.config.Owner.RootDisk(s, s.Claim())
+		root, found := c.owner.RootDisk(s, s.Claim())
 		if !found {
 			root, _ = s.InheritedRootDisk()
 		}
 		leftovers = append(leftovers, Leftover{Server: s, Disk: root})
 	}
 	for _, disk := range disks {
-		if c.config.Owner.IsOrphanDisk(claims, disk) && !slices.ContainsFunc(leftovers, func(l Leftover) bool { return l.Disk.ID == disk.ID }) {
+		if c.owner.IsOrphanDisk(claims, disk) && !slices.ContainsFunc(leftovers, func(l Leftover) bool { return l.Disk.ID == disk.ID }) {
 			leftovers = append(leftovers, Leftover{Disk: disk})
 		}
 	}
@@ -88,18 +82,21 @@ func (c *Cleaner) FindOrphans(ctx context.Context, readClaims func(context.Conte
 	return leftovers, disksErr
 }
 
+// NoClaims makes Find list everything.
+func NoClaims(context.Context) (server.ClaimList, error) { return nil, nil }
+
 // ClusterHasNodeGroups distinguishes a deleted cluster from one that the token cannot see.
 func (c *Cleaner) ClusterHasNodeGroups(ctx context.Context) (bool, error) {
-	members, err := c.config.Servers.ListServers(ctx, c.config.Owner.ClusterLabels())
-	return slices.ContainsFunc(members, func(s server.Server) bool { return !c.config.Owner.Owns(s) }), err
+	members, err := c.servers.ListServers(ctx, c.owner.ClusterLabels())
+	return slices.ContainsFunc(members, func(s server.Server) bool { return !c.owner.Owns(s) }), err
 }
 
 // OtherClusters counts the servers of each other cluster's Karpenter in the account.
 func (c *Cleaner) OtherClusters(ctx context.Context) (map[cluster.ID]int, error) {
-	servers, err := c.config.Servers.ListServers(ctx, server.AnyFleet())
+	servers, err := c.servers.ListServers(ctx, server.AnyFleet())
 	counts := map[cluster.ID]int{}
 	for _, s := range servers {
-		if id := s.Labels.Cluster(); id != "" && id != c.config.Owner.Cluster {
+		if id := s.Labels.Cluster(); id != "" && id != c.owner.Cluster {
 			counts[id]++
 		}
 	}
@@ -108,18 +105,18 @@ func (c *Cleaner) OtherClusters(ctx context.Context) (map[cluster.ID]int, error)
 
 // price leaves a rate at 0 if it cannot read it. The list is still useful without prices.
 func (c *Cleaner) price(ctx context.Context, leftovers []Leftover) {
-	plans, _ := c.config.PriceBook.ListPlans(ctx)
+	plans, _ := c.prices.ListPlans(ctx)
 	byZone := map[string]pricing.List{}
 	for i := range leftovers {
 		l := &leftovers[i]
 		if l.Disk.ID != "" {
-			if detailed, err := c.config.Disks.GetDisk(ctx, l.Disk.ID); err == nil {
+			if detailed, err := c.disks.GetDisk(ctx, l.Disk.ID); err == nil {
 				l.Disk = detailed
 			}
 		}
 		zone := max(l.Server.Zone, l.Disk.Zone)
 		if _, read := byZone[zone]; !read {
-			byZone[zone], _ = c.config.PriceBook.GetPrices(ctx, zone)
+			byZone[zone], _ = c.prices.GetPrices(ctx, zone)
 		}
 		prices := byZone[zone]
 		l.Currency = prices.Currency
@@ -152,9 +149,9 @@ func (c *Cleaner) Remove(ctx context.Context, l Leftover) error {
 
 func (c *Cleaner) step(ctx context.Context, l Leftover) (gone bool, err error) {
 	if l.Server.ID != "" {
-		return c.config.Fleet.Terminate(ctx, server.Member{Claim: l.Server.Claim(), Server: l.Server.ID, RootDisk: l.Disk.ID}, server.NotDrained)
+		return c.fleet.Terminate(ctx, server.Member{Claim: l.Server.Claim(), Server: l.Server.ID, RootDisk: l.Disk.ID}, server.NotDrained)
 	}
-	err = c.config.Fleet.RemoveRootDisk(ctx, l.Disk.ID, c.config.Owner.RootDisks())
+	err = c.fleet.RemoveRootDisk(ctx, l.Disk.ID, c.owner.RootDisks())
 	if errors.Is(err, fault.NotFound) {
 		return true, nil
 	}

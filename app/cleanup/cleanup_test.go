@@ -19,11 +19,13 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports/mocks"
 )
 
 type environment struct {
-	cleanup.Config
+	Prices ports.Prices
+	Disks  ports.Disks
 
 	cloud *upcloudtest.Cloud
 	api   *upcloud.Client
@@ -33,8 +35,7 @@ func inEnvironment(t *testing.T, test func(*testing.T, *environment)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		cloud, api := testenv.Cloud(t, upcloudtest.Config{Timing: upcloudtest.Timing{Stop: 30 * time.Second}})
-		config := cleanup.Config{Owner: testenv.Owner(), Fleet: testenv.Fleet(api, &testenv.Meter{}), Servers: api, Disks: api, PriceBook: api}
-		test(t, &environment{config, cloud, api})
+		test(t, &environment{api, api, cloud, api})
 	})
 }
 
@@ -51,9 +52,9 @@ func TestCleanupPricesAndRemovesServersAndRootDisksButNoDataVolume(t *testing.T)
 		volume := env.cloud.AddVolume("data", 10)
 		require.NoError(t, env.cloud.Attach(volume, string(env.launch(t, "running").ID)))
 		require.NoError(t, env.cloud.DeleteServer(string(env.launch(t, "deleted").ID)))
-		cleaner := cleanup.New(env.Config)
+		cleaner := env.cleaner()
 
-		leftovers, err := cleaner.Find(t.Context())
+		leftovers, err := cleaner.Find(t.Context(), cleanup.NoClaims)
 
 		require.NoError(t, err)
 		require.Len(t, leftovers, 2)
@@ -74,8 +75,8 @@ func TestAFailedListingIsAnErrorAndMissingPricesAreNot(t *testing.T) {
 		prices := mocks.NewPrices(t)
 		prices.EXPECT().ListPlans(mock.Anything).Return(nil, fault.Outage)
 		prices.EXPECT().GetPrices(mock.Anything, "fi-hel2").Return(pricing.List{}, fault.Outage)
-		env.PriceBook = prices
-		leftovers, err := cleanup.New(env.Config).Find(t.Context())
+		env.Prices = prices
+		leftovers, err := env.cleaner().Find(t.Context(), cleanup.NoClaims)
 		require.NoError(t, err)
 		assert.Zero(t, leftovers[0].Rate)
 
@@ -83,7 +84,7 @@ func TestAFailedListingIsAnErrorAndMissingPricesAreNot(t *testing.T) {
 		disks.EXPECT().ListDisks(mock.Anything, mock.Anything).Return(nil, fault.Denied)
 		disks.EXPECT().GetDisk(mock.Anything, mock.Anything).Return(server.Disk{}, fault.Denied)
 		env.Disks = disks
-		_, err = cleanup.New(env.Config).Find(t.Context())
+		_, err = env.cleaner().Find(t.Context(), cleanup.NoClaims)
 		require.ErrorIs(t, err, fault.Denied)
 	})
 }
@@ -96,7 +97,7 @@ func TestARemovalEndsAtARefusalAndRetriesAnOutageUntilItsDeadline(t *testing.T) 
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 
-			require.ErrorIs(t, cleanup.New(env.Config).Remove(ctx, leftover), want)
+			require.ErrorIs(t, env.cleaner().Remove(ctx, leftover), want)
 			assert.Len(t, env.cloud.Servers(), 1)
 		})
 	}
@@ -106,10 +107,14 @@ func TestOnlyAServerThatKarpenterDoesNotOwnShowsThatNodeGroupsExist(t *testing.T
 	inEnvironment(t, func(t *testing.T, env *environment) {
 		env.launch(t, "running")
 		for _, want := range []bool{false, true} {
-			found, err := cleanup.New(env.Config).ClusterHasNodeGroups(t.Context())
+			found, err := env.cleaner().ClusterHasNodeGroups(t.Context())
 			require.NoError(t, err)
 			assert.Equal(t, want, found)
 			env.cloud.AddServer("node-group", testenv.Owner().ClusterLabels())
 		}
 	})
+}
+
+func (env *environment) cleaner() *cleanup.Cleaner {
+	return cleanup.New(testenv.Owner(), testenv.Fleet(env.api, &testenv.Meter{}), env.api, env.Disks, env.Prices)
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
@@ -25,7 +24,7 @@ func TestATeardownSurvivesAnErrorOrACrashAroundEveryCall(t *testing.T) {
 					env.member.RootDisk = ""
 				}
 				faulty := testenv.FaultyPorts{FaultInjector: injector, Client: env.client}
-				servers := fleet.New(fleet.Config{Owner: testenv.Owner(), Period: billing.Hour, Servers: faulty, Disks: faulty, Tracer: testenv.Tracer{}, Meter: &testenv.Meter{}})
+				servers := fleet.New(testenv.Owner(), 0, faulty, faulty, testenv.Tracer{}, &testenv.Meter{}, fleet.NewInventory(faulty, testenv.Owner()))
 				time.Sleep(110 * time.Second) // The boot is nearly over.
 
 				for tries := 0; ; tries++ {

@@ -22,7 +22,7 @@ func (f *Fleet) AdvanceFirewall(ctx context.Context, m server.Member, wanted *fi
 			return last, wrongState("change firewall", s)
 		}
 	}
-	err = f.config.Tracer.Trace(ctx, "change firewall", attributes(m), func(ctx context.Context) error {
+	err = f.tracer.Trace(ctx, "change firewall", attributes(m), func(ctx context.Context) error {
 		s, err := f.serverOf(ctx, m)
 		if err != nil {
 			return err
@@ -47,11 +47,11 @@ func (f *Fleet) takeFirewallStep(ctx context.Context, s server.Server, step fire
 		next.Digest = wanted.Digest()
 		next.ChangedAt = time.Now()
 	case firewall.TurnOn:
-		err = f.config.Firewalls.SetFirewall(ctx, s.ID, true)
+		err = f.servers.SetFirewall(ctx, s.ID, true)
 		next = last
 		next.Covered = true
 	case firewall.TurnOff:
-		err = f.config.Firewalls.SetFirewall(ctx, s.ID, false)
+		err = f.servers.SetFirewall(ctx, s.ID, false)
 		next.ChangedAt = time.Now()
 	default:
 		next, err = f.removeOurRules(ctx, s.ID, last)
@@ -64,26 +64,26 @@ func (f *Fleet) isOnByUser(ctx context.Context, s server.Server) (bool, error) {
 	if !s.FirewallOn {
 		return false, nil
 	}
-	rules, err := f.config.Firewalls.ListFirewallRules(ctx, s.ID)
+	rules, err := f.servers.ListFirewallRules(ctx, s.ID)
 	return !firewall.AnyOurs(rules), err
 }
 
 // removeOurRules turns the user's firewall off first if it would be left with no rule.
 func (f *Fleet) removeOurRules(ctx context.Context, id server.ID, last firewall.Progress) (firewall.Progress, error) {
 	if last.WasOn {
-		rules, err := f.config.Firewalls.ListFirewallRules(ctx, id)
+		rules, err := f.servers.ListFirewallRules(ctx, id)
 		if err != nil {
 			return last, err
 		}
 		if firewall.OnlyOurs(rules) {
-			return firewall.Progress{Began: true, ChangedAt: time.Now()}, f.config.Firewalls.SetFirewall(ctx, id, false)
+			return firewall.Progress{Began: true, ChangedAt: time.Now()}, f.servers.SetFirewall(ctx, id, false)
 		}
 	}
 	return firewall.Progress{}, f.replaceOurRules(ctx, id, nil)
 }
 
 func (f *Fleet) replaceOurRules(ctx context.Context, id server.ID, ours []firewall.Rule) error {
-	current, err := f.config.Firewalls.ListFirewallRules(ctx, id)
+	current, err := f.servers.ListFirewallRules(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -91,5 +91,5 @@ func (f *Fleet) replaceOurRules(ctx context.Context, id server.ID, ours []firewa
 	if slices.Equal(merged, current) {
 		return nil
 	}
-	return f.config.Firewalls.ReplaceFirewallRules(ctx, id, merged)
+	return f.servers.ReplaceFirewallRules(ctx, id, merged)
 }

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/inventory"
+	expiring "k8s.io/apimachinery/pkg/util/cache"
+
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -19,26 +19,19 @@ import (
 // ErrNotOurs means that a server or disk lacks the ownership labels, so we must not change it.
 var ErrNotOurs = errors.New("it lacks the labels of this cluster's Karpenter; restore them, or remove it by hand")
 
-// Config is what a Fleet needs.
-type Config struct {
-	Owner   server.Owner
-	Period  billing.Period
-	Servers ports.Servers
-	Disks   ports.Disks
-	Tracer  ports.Tracer
-	Meter   ports.Meter
-	// Without Power, every stop is a shutdown. Only AdvanceFirewall needs Firewalls.
-	Power     ports.Power
-	Firewalls ports.Firewalls
-}
-
 // Fleet is the servers of one cluster's Karpenter.
 type Fleet struct {
-	config    Config
-	inventory inventory.Inventory
-	teardowns teardownCache
-	times     TeardownTimes
-	restarts  recentRestarts
+	owner     server.Owner
+	hold      billing.Hold
+	servers   ports.Servers
+	disks     ports.Disks
+	tracer    ports.Tracer
+	meter     ports.Meter
+	inventory Inventory
+
+	times TeardownTimes
+	// teardowns holds a teardown for each server.ID that is being removed, and restarts each one that we may be restarting.
+	teardowns, restarts *expiring.Expiring
 	// leftBehind holds the server.DiskID of each disk that has a series in ports.DisksLeftBehind.
 	leftBehind sync.Map
 	// labelling is held from reading a server's labels until they are written, because UpCloud replaces the whole set.
@@ -46,12 +39,13 @@ type Fleet struct {
 }
 
 // New returns a Fleet. It is safe for concurrent use.
-func New(config Config) *Fleet {
+func New(
+	owner server.Owner, hold billing.Hold, servers ports.Servers, disks ports.Disks, tracer ports.Tracer, meter ports.Meter,
+	inventory Inventory,
+) *Fleet {
 	return &Fleet{
-		config:    config,
-		teardowns: teardownCache{byServer: map[server.ID]teardown{}},
-		restarts:  recentRestarts{sentAt: map[server.ID]time.Time{}},
-		inventory: inventory.New(config.Servers, config.Owner),
+		owner: owner, hold: hold, servers: servers, disks: disks, tracer: tracer, meter: meter, inventory: inventory,
+		teardowns: expiring.NewExpiring(), restarts: expiring.NewExpiring(),
 	}
 }
 
@@ -65,7 +59,7 @@ func attributes(m server.Member) map[string]string {
 // Get returns one of our servers. It fails with fault.NotFound only if UpCloud says that it is gone.
 // For a server that is being torn down, it repeats what the teardown last saw.
 func (f *Fleet) Get(ctx context.Context, id server.ID) (server.Server, error) {
-	switch progress, known := f.teardowns.get(id); {
+	switch progress, known := f.teardownOf(id); {
 	case !known:
 		return f.fetch(ctx, id)
 	case progress.done:
@@ -76,23 +70,17 @@ func (f *Fleet) Get(ctx context.Context, id server.ID) (server.Server, error) {
 }
 
 func (f *Fleet) fetch(ctx context.Context, id server.ID) (server.Server, error) {
-	s, err := f.config.Servers.GetServer(ctx, id)
-	if err == nil && !f.config.Owner.Owns(s) {
+	s, err := f.servers.GetServer(ctx, id)
+	if err == nil && !f.owner.Owns(s) {
 		return server.Server{}, fmt.Errorf("server %s: %w", id, ErrNotOurs)
 	}
 	return s, err
 }
 
-// Inventory returns our servers as UpCloud listed them a few seconds ago at most. A server that is missing from it may still exist.
-func (f *Fleet) Inventory(ctx context.Context) ([]server.Server, error) {
-	recent := f.inventory.Recent(ctx)
-	return slices.Clone(recent.Servers), recent.Err
-}
-
 // List returns all our servers, stopped ones too. Listings can lag, so each
 // expected server that is missing from this one is read by its ID.
 func (f *Fleet) List(ctx context.Context, expected []server.ID) (servers []server.Server, err error) {
-	err = f.config.Tracer.Trace(ctx, "list fleet", nil, func(ctx context.Context) error {
+	err = f.tracer.Trace(ctx, "list fleet", nil, func(ctx context.Context) error {
 		servers, err = f.list(ctx, expected)
 		return err
 	})
@@ -100,10 +88,11 @@ func (f *Fleet) List(ctx context.Context, expected []server.ID) (servers []serve
 }
 
 func (f *Fleet) list(ctx context.Context, expected []server.ID) ([]server.Server, error) {
-	servers, err := f.Inventory(ctx)
-	if err != nil {
-		return nil, err
+	listing := f.inventory.Recent(ctx)
+	if listing.Err != nil {
+		return nil, listing.Err
 	}
+	servers := slices.Clone(listing.Servers)
 	listed := make(map[server.ID]bool, len(servers))
 	for _, s := range servers {
 		listed[s.ID] = true
@@ -125,7 +114,7 @@ func (f *Fleet) list(ctx context.Context, expected []server.ID) ([]server.Server
 // serverOf also refuses a server of ours that was made for another NodeClaim.
 func (f *Fleet) serverOf(ctx context.Context, m server.Member) (server.Server, error) {
 	s, err := f.fetch(ctx, m.Server)
-	if err == nil && !f.config.Owner.OwnsFor(s, m.Claim) {
+	if err == nil && !f.owner.OwnsFor(s, m.Claim) {
 		return server.Server{}, fmt.Errorf("server %s was not created for NodeClaim %s, so it is not changed", m.Server, m.Claim.Name)
 	}
 	return s, err

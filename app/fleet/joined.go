@@ -14,6 +14,9 @@ const maxJoinedPerCall = 50
 
 // MarkJoined removes the mark that these servers were created with. It makes one call for each.
 func (f *Fleet) MarkJoined(ctx context.Context, ids []server.ID) error {
+	if len(ids) == 0 {
+		return nil
+	}
 	f.labelling.Lock()
 	defer f.labelling.Unlock()
 	listing := f.inventory.Fresh(ctx)
@@ -23,7 +26,7 @@ func (f *Fleet) MarkJoined(ctx context.Context, ids []server.ID) error {
 		if !slices.Contains(ids, s.ID) || !s.NeverJoined() {
 			continue
 		}
-		err := f.config.Servers.SetServerLabels(ctx, s.ID, s.Labels.MarkedJoined())
+		err := f.servers.SetServerLabels(ctx, s.ID, s.Labels.MarkedJoined())
 		if errors.Is(err, fault.NotFound) || errors.Is(err, fault.WrongState) {
 			continue
 		}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"sync"
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
@@ -21,40 +19,23 @@ const restartTime = 5 * time.Minute
 // Reboot restarts a NodeClaim's server. It is safe to repeat while the restart is under way.
 // It fails with fault.WrongState while the server is busy with anything else, such as attaching a volume.
 func (f *Fleet) Reboot(ctx context.Context, m server.Member) error {
-	return f.config.Tracer.Trace(ctx, "reboot", attributes(m), func(ctx context.Context) error {
+	return f.tracer.Trace(ctx, "reboot", attributes(m), func(ctx context.Context) error {
+		// The server's state does not show a restart.
+		_, isRestarting := f.restarts.Get(m.Server)
 		switch s, err := f.serverOf(ctx, m); {
 		case err != nil:
 			return err
 		case s.State == server.Stopped:
 			return fmt.Errorf("server %s: %w", s.ID, ErrStopped)
-		case s.State == server.Maintenance && f.restarts.includes(s.ID):
+		case s.State == server.Maintenance && isRestarting:
 			return nil
 		case s.State != server.Started:
 			return wrongState("restart server", s)
 		}
-		err := f.config.Servers.RestartServer(ctx, m.Server, server.StopTimeout)
+		err := f.servers.RestartServer(ctx, m.Server, server.StopTimeout)
 		if err == nil || !fault.HadNoEffect(err) {
-			f.restarts.add(m.Server)
+			f.restarts.Set(m.Server, true, restartTime)
 		}
 		return err
 	})
-}
-
-// recentRestarts holds the servers that we may be restarting. Their state does not show it. It is safe for concurrent use.
-type recentRestarts struct {
-	mu     sync.Mutex
-	sentAt map[server.ID]time.Time
-}
-
-func (r *recentRestarts) add(id server.ID) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	maps.DeleteFunc(r.sentAt, func(_ server.ID, at time.Time) bool { return time.Since(at) >= restartTime })
-	r.sentAt[id] = time.Now()
-}
-
-func (r *recentRestarts) includes(id server.ID) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return time.Since(r.sentAt[id]) < restartTime
 }

@@ -10,7 +10,7 @@ import (
 // Relabel changes the user's labels on a NodeClaim's server and root disk, in
 // place. previous names the keys that were applied before.
 func (f *Fleet) Relabel(ctx context.Context, m server.Member, previous []string, wanted server.Labels) error {
-	return f.config.Tracer.Trace(ctx, "relabel", attributes(m), func(ctx context.Context) error {
+	return f.tracer.Trace(ctx, "relabel", attributes(m), func(ctx context.Context) error {
 		f.labelling.Lock()
 		defer f.labelling.Unlock()
 		s, err := f.serverOf(ctx, m)
@@ -24,11 +24,11 @@ func (f *Fleet) Relabel(ctx context.Context, m server.Member, previous []string,
 			}
 			return nil
 		}
-		if err := apply(s.Labels, func(l server.Labels) error { return f.config.Servers.SetServerLabels(ctx, s.ID, l) }); err != nil {
+		if err := apply(s.Labels, func(l server.Labels) error { return f.servers.SetServerLabels(ctx, s.ID, l) }); err != nil {
 			return err
 		}
-		if disk, found := f.config.Owner.RootDisk(s, m.Claim); found {
-			return apply(disk.Labels, func(l server.Labels) error { return f.config.Disks.SetDiskLabels(ctx, disk.ID, l) })
+		if disk, found := f.owner.RootDisk(s, m.Claim); found {
+			return apply(disk.Labels, func(l server.Labels) error { return f.disks.SetDiskLabels(ctx, disk.ID, l) })
 		}
 		return nil
 	})

@@ -24,10 +24,10 @@ func (e *LeftBehindError) Error() string {
 func (e *LeftBehindError) Unwrap() error { return e.Err }
 
 func (f *Fleet) removeRootDisks(ctx context.Context, m server.Member) (gone bool, err error) {
-	ownership := f.config.Owner.RootDiskOf(m.Claim)
+	ownership := f.owner.RootDiskOf(m.Claim)
 	ids := []server.DiskID{m.RootDisk}
 	if m.RootDisk == "" {
-		listed, err := f.config.Disks.ListDisks(ctx, ownership)
+		listed, err := f.disks.ListDisks(ctx, ownership)
 		if err != nil {
 			return false, err
 		}
@@ -50,7 +50,7 @@ func (f *Fleet) removeRootDisks(ctx context.Context, m server.Member) (gone bool
 // RemoveRootDisk deletes a disk if it is detached and has the given ownership
 // labels. Its ID may come from an annotation, which anyone could point at a data volume.
 func (f *Fleet) RemoveRootDisk(ctx context.Context, id server.DiskID, ownership server.Labels) error {
-	disk, err := f.config.Disks.GetDisk(ctx, id)
+	disk, err := f.disks.GetDisk(ctx, id)
 	switch {
 	case err != nil:
 	case !disk.Labels.Contain(ownership):
@@ -58,7 +58,7 @@ func (f *Fleet) RemoveRootDisk(ctx context.Context, id server.DiskID, ownership 
 	case disk.Attached:
 		err = &fault.Error{Kind: fault.WrongState, Operation: "remove disk", Detail: "it is attached to a server"}
 	default:
-		err = f.config.Disks.DeleteDisk(ctx, id)
+		err = f.disks.DeleteDisk(ctx, id)
 	}
 	if err == nil || errors.Is(err, fault.NotFound) {
 		f.forgetDisk(id)
@@ -70,7 +70,7 @@ func (f *Fleet) RemoveRootDisk(ctx context.Context, id server.DiskID, ownership 
 	if call, ok := errors.AsType[*fault.Error](err); ok {
 		refused = call.Operation
 	}
-	f.config.Meter.Count(ctx, ports.DisksLeftBehind, map[string]string{"disk": string(id), "operation": refused})
+	f.meter.Count(ctx, ports.DisksLeftBehind, map[string]string{"disk": string(id), "operation": refused})
 	f.leftBehind.Store(id, true)
 	return &LeftBehindError{Disk: id, Err: err}
 }
@@ -83,7 +83,7 @@ func (f *Fleet) ForgetDeletedDisks(ctx context.Context, listed []server.Disk) {
 		if slices.ContainsFunc(listed, func(disk server.Disk) bool { return disk.ID == id }) {
 			continue
 		}
-		if _, err := f.config.Disks.GetDisk(ctx, id); errors.Is(err, fault.NotFound) {
+		if _, err := f.disks.GetDisk(ctx, id); errors.Is(err, fault.NotFound) {
 			f.forgetDisk(id)
 		}
 	}
@@ -91,7 +91,5 @@ func (f *Fleet) ForgetDeletedDisks(ctx context.Context, listed []server.Disk) {
 
 func (f *Fleet) forgetDisk(id server.DiskID) {
 	f.leftBehind.Delete(id)
-	if remover, ok := f.config.Meter.(ports.SeriesRemover); ok {
-		remover.RemoveDiskSeries(id)
-	}
+	f.meter.RemoveDiskSeries(id)
 }

@@ -10,7 +10,7 @@ import (
 // provider made the server, the disk is labelled first, so that it is deleted with the server.
 // The disk is the zero value if it cannot be distinguished from a data volume.
 func (f *Fleet) TakeOver(ctx context.Context, m server.Member) (s server.Server, root server.Disk, err error) {
-	err = f.config.Tracer.Trace(ctx, "adopt", attributes(m), func(ctx context.Context) error {
+	err = f.tracer.Trace(ctx, "take over", attributes(m), func(ctx context.Context) error {
 		s, err = f.serverOf(ctx, m)
 		if err == nil {
 			root, err = f.labelRootDisk(ctx, s, m.Claim)
@@ -21,13 +21,13 @@ func (f *Fleet) TakeOver(ctx context.Context, m server.Member) (s server.Server,
 }
 
 func (f *Fleet) labelRootDisk(ctx context.Context, s server.Server, claim server.Claim) (server.Disk, error) {
-	if disk, marked := f.config.Owner.RootDisk(s, claim); marked {
+	if disk, marked := f.owner.RootDisk(s, claim); marked {
 		return disk, nil
 	}
 	disk, found := s.InheritedRootDisk()
 	if !found {
 		return server.Disk{}, nil
 	}
-	_, labels := f.config.Owner.Label(claim, nil)
-	return disk, f.config.Disks.SetDiskLabels(ctx, disk.ID, server.Relabel(disk.Labels, nil, labels))
+	_, labels := f.owner.Label(claim, nil)
+	return disk, f.disks.SetDiskLabels(ctx, disk.ID, server.Relabel(disk.Labels, nil, labels))
 }

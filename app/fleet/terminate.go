@@ -15,9 +15,12 @@ import (
 // It never waits, so call it until it reports that both are gone. It fails with
 // fault.WrongState while UpCloud is busy with either.
 func (f *Fleet) Terminate(ctx context.Context, m server.Member, drain server.Drain) (gone bool, err error) {
-	t := f.teardowns.resume(m)
+	t, found := f.teardownOf(m.Server)
+	if !found || t.claimUID != m.Claim.UID {
+		t = teardown{claimUID: m.Claim.UID}
+	}
 	t.drain = max(t.drain, drain)
-	err = f.config.Tracer.Trace(ctx, "terminate", attributes(m), func(ctx context.Context) error {
+	err = f.tracer.Trace(ctx, "terminate", attributes(m), func(ctx context.Context) error {
 		gone, err = f.terminate(ctx, m, t)
 		return err
 	})
@@ -31,7 +34,12 @@ func (f *Fleet) terminate(ctx context.Context, m server.Member, t teardown) (gon
 
 	serverGone, err := f.terminateServer(ctx, m, &t)
 	if !serverGone {
-		f.teardowns.saveUnfinished(m.Server, t, err)
+		// After any error but a wait for UpCloud, the next step starts with a GET.
+		if t.server.ID != "" && (err == nil || errors.Is(err, fault.WrongState)) {
+			f.teardowns.Set(m.Server, t, unfinishedMaxAge)
+		} else {
+			f.teardowns.Delete(m.Server)
+		}
 		return false, err
 	}
 
@@ -42,10 +50,12 @@ func (f *Fleet) terminate(ctx context.Context, m server.Member, t teardown) (gon
 	m.RootDisk = cmp.Or(m.RootDisk, t.rootDisk)
 	finished, err := f.removeRootDisks(ctx, m)
 	if !finished {
-		f.teardowns.forget(m.Server)
+		f.teardowns.Delete(m.Server)
 		return false, err
 	}
-	f.teardowns.saveFinished(m.Server, t, err)
+	t.done = true
+	t.leftBehind = err
+	f.teardowns.Set(m.Server, t, finishedMaxAge)
 	return true, err
 }
 
@@ -57,11 +67,7 @@ func (f *Fleet) terminateServer(ctx context.Context, m server.Member, t *teardow
 	if !current || t.isStopping() {
 		return false, nil
 	}
-	if f.config.Power != nil && t.server.NextStep() == server.Stop && t.server.MayPowerOff(t.drain, t.rootDisk) {
-		gone, err = goneIfNotFound(f.config.Power.PowerOffServer(ctx, t.server.ID))
-	} else {
-		gone, err = f.stopOrDelete(ctx, t.server)
-	}
+	gone, err = f.stopOrDelete(ctx, t.server, t.server.StopMode(t.drain, t.rootDisk))
 	t.recordStep(err)
 	return gone, err
 }
@@ -76,15 +82,16 @@ func (f *Fleet) RemoveServer(ctx context.Context, id server.ID) (gone bool, err 
 	if _, err := f.labelRootDiskBeforeRemoval(ctx, s, s.Claim()); err != nil {
 		return false, err
 	}
-	return f.stopOrDelete(ctx, s)
+	return f.stopOrDelete(ctx, s, server.SoftStop)
 }
 
-// stopOrDelete stops a running server, and deletes a stopped one.
-func (f *Fleet) stopOrDelete(ctx context.Context, s server.Server) (gone bool, err error) {
-	switch s.NextStep() {
-	case server.Stop:
-		return goneIfNotFound(f.config.Servers.StopServer(ctx, s.ID, server.StopTimeout))
-	case server.Delete:
+// stopOrDelete depends on the state alone, so a teardown can resume at any point. The root disk is deleted
+// in a separate call, because UpCloud's option to delete disks with a server also deletes attached data volumes.
+func (f *Fleet) stopOrDelete(ctx context.Context, s server.Server, mode server.StopMode) (gone bool, err error) {
+	switch s.State {
+	case server.Started:
+		return goneIfNotFound(f.servers.StopServer(ctx, s.ID, mode))
+	case server.Stopped:
 		return f.deleteServer(ctx, s)
 	default:
 		return false, wrongState("remove server", s)
@@ -92,13 +99,13 @@ func (f *Fleet) stopOrDelete(ctx context.Context, s server.Server) (gone bool, e
 }
 
 func (f *Fleet) deleteServer(ctx context.Context, s server.Server) (gone bool, err error) {
-	if err := f.config.Servers.DeleteServer(ctx, s.ID); err != nil {
+	if err := f.servers.DeleteServer(ctx, s.ID); err != nil {
 		return goneIfNotFound(err)
 	}
-	unused := time.Until(f.config.Period.End(s.Created, time.Now()))
-	f.config.Meter.Add(ctx, ports.UnusedPaidSeconds, unused.Seconds(), map[string]string{"nodepool": s.Labels.Pool()})
+	unused := time.Until(f.hold.Period().End(s.Created, time.Now()))
+	f.meter.Add(ctx, ports.UnusedPaidSeconds, unused.Seconds(), map[string]string{"nodepool": s.Labels.Pool()})
 	// UpCloud may finish the deletion later. Only a 404 shows that billing has stopped.
-	_, err = f.config.Servers.GetServer(ctx, s.ID)
+	_, err = f.servers.GetServer(ctx, s.ID)
 	return goneIfNotFound(err)
 }
 

@@ -10,54 +10,46 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/launchpolicy"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
-var errNotLookedUp = errors.New("a server is created only after Find has shown that the NodeClaim has none")
-
-// Create makes the server of a NodeClaim for which Find found none.
-func (l *Launcher) Create(ctx context.Context, lookup Lookup, request Request) (Result, error) {
-	if !lookup.confirmedAbsent {
-		return Result{}, errNotLookedUp
-	}
-	if len(request.Candidates) == 0 {
-		return Result{}, ErrNoPlan
-	}
-	credential, err := l.config.Credentials.Issue(ctx, lookup.claim)
+// create makes the server of a NodeClaim that has none.
+func (l *Launcher) create(ctx context.Context, request Request, last server.Attempt) (Result, error) {
+	credential, err := l.credentials.Issue(ctx, request.Claim)
 	if err != nil {
 		return Result{}, fmt.Errorf("%w: %w", ErrBlocked, &fault.Error{Kind: fault.NoCredential, Operation: "issue a join credential", Detail: err.Error()})
 	}
-	if launchpolicy.KeepsFailing(lookup.lastAttempt) {
-		l.config.Unavailable.MarkUnavailableIn(request.Scope, lookup.lastAttempt.Plan, backoff.CreateKeepsFailing)
+	if launchpolicy.KeepsFailing(last) {
+		l.unavailable.MarkUnavailable(request.Class, last.Plan, backoff.CreateKeepsFailing)
 	}
-	c := &creation{Config: l.config, claim: lookup.claim, request: request, credential: credential, attempt: lookup.lastAttempt, earlier: lookup.lastAttempt}
-	answer := c.tryPlans(ctx)
-	for _, plan := range c.rejections.InvalidPlans(answer.outcome) {
-		c.Unavailable.MarkUnavailableIn(request.Scope, plan, backoff.Of(fault.Invalid))
+	c := &creation{Launcher: l, request: request, credential: credential, attempt: last, earlier: last}
+	sent := c.tryPlans(ctx)
+	for _, plan := range c.rejections.InvalidPlans(sent.outcome) {
+		c.unavailable.MarkUnavailable(request.Class, plan, backoff.Of(fault.Invalid))
 	}
 
-	result := Result{Rejections: c.refusals()}
-	switch answer.outcome {
+	result := Result{Rejections: c.rejections}
+	switch sent.outcome {
 	case launchpolicy.Created:
-		result.Server = answer.server
-		result.RootDisk, _ = c.Owner.RootDisk(answer.server, c.claim)
+		result.Server = sent.server
+		result.RootDisk, _ = c.owner.RootDisk(sent.server, c.request.Claim)
 		result.Attempt = c.attempt
 		result.Admission = c.admission
 		return result, nil
 	case launchpolicy.Rejected:
-		return result, errors.Join(answer.err, c.undo(ctx))
+		return result, errors.Join(sent.err, c.undo(ctx))
 	default:
-		// A server may exist. The attempt and the token stay, so that the next Find waits for it and creates no second one.
-		return result, answer.err
+		// A server may exist. The attempt and the token stay, so that the next launch waits for it and creates no second one.
+		return result, sent.err
 	}
 }
 
-// creation is the state of one call to Create.
+// creation is the state of one call to create.
 type creation struct {
-	Config
+	*Launcher
 
-	claim      server.Claim
 	request    Request
 	credential join.Credential
 	// attempt is the one that is recorded on the NodeClaim. earlier is the one that was recorded before this call.
@@ -78,8 +70,8 @@ type createResult struct {
 func rejected(err error) createResult { return createResult{outcome: launchpolicy.Rejected, err: err} }
 
 // recordAndSend sends one create request, and only after the attempt is stored on the NodeClaim.
-func (c *creation) recordAndSend(ctx context.Context, candidate Candidate) createResult {
-	userData, err := c.UserData.Render(c.request.node(c.claim, candidate, c.credential))
+func (c *creation) recordAndSend(ctx context.Context, candidate offer.Offer) createResult {
+	userData, err := c.userData.Render(c.request.node(candidate, c.credential))
 	if err != nil {
 		return rejected(fmt.Errorf("writing the user data: %w", err))
 	}
@@ -91,15 +83,15 @@ func (c *creation) recordAndSend(ctx context.Context, candidate Candidate) creat
 	if attempt.Template != target.Template.ID {
 		attempt.InPlaceOf = target.Template.ID
 	}
-	if err := c.Attempts.Replace(ctx, c.claim, c.attempt, attempt); err != nil {
+	if err := c.attempts.Replace(ctx, c.request.Claim, c.attempt, attempt); err != nil {
 		return rejected(err)
 	}
 	c.attempt = attempt
 
-	// The settling time counts from Began, so the request must not be sent later than that allows for.
+	// The listing delay counts from Began, so the request must not be sent later than that allows for.
 	ctx, cancel := context.WithDeadline(ctx, attempt.Began.Add(server.CreateTimeout))
 	defer cancel()
-	created, err := c.Servers.CreateServer(ctx, c.request.serverSpec(c.Owner, c.claim, candidate, userData))
+	created, err := c.servers.CreateServer(ctx, c.request.serverSpec(c.owner, candidate, userData))
 	outcome := launchpolicy.OutcomeOf(err)
 	if outcome == launchpolicy.Created {
 		return createResult{outcome: outcome, server: created}
@@ -112,15 +104,8 @@ func (c *creation) recordAndSend(ctx context.Context, candidate Candidate) creat
 
 // undo releases the spend, revokes the token and removes the attempt. It is called only when no server can exist.
 func (c *creation) undo(ctx context.Context) error {
-	c.cancelSpend()
-	revokeErr := c.Credentials.Revoke(ctx, c.credential.TokenID)
-	removeErr := c.Attempts.Replace(ctx, c.claim, c.attempt, server.Attempt{})
+	c.ledger.Cancel(c.request.Claim.UID)
+	revokeErr := c.credentials.Revoke(ctx, c.credential.TokenID)
+	removeErr := c.attempts.Replace(ctx, c.request.Claim, c.attempt, server.Attempt{})
 	return errors.Join(revokeErr, removeErr)
-}
-
-func (c *creation) refusals() (refusals []Refusal) {
-	for _, rejection := range c.rejections {
-		refusals = append(refusals, Refusal(rejection))
-	}
-	return refusals
 }

@@ -22,11 +22,11 @@ const (
 // tryPlans goes through the candidates, cheapest first, for as long as the policy says so.
 func (c *creation) tryPlans(ctx context.Context) createResult {
 	var firstObstacle offer.Obstacle
-	for _, candidate := range c.request.Candidates {
+	for _, candidate := range c.request.Offers {
 		if len(c.rejections.Plans()) == maxPlans {
 			break
 		}
-		obstacle, err := c.reserve(ctx, &candidate.Offer)
+		obstacle, err := c.reserve(ctx, &candidate)
 		if err != nil {
 			return rejected(err)
 		}
@@ -34,28 +34,16 @@ func (c *creation) tryPlans(ctx context.Context) createResult {
 			firstObstacle = cmp.Or(firstObstacle, obstacle)
 			continue
 		}
-		answer := c.tryPlan(ctx, candidate)
-		c.confirmOrCancelQuota(candidate.Offer, answer)
-		if answer.action == launchpolicy.PauseNodeClass {
-			return rejected(fmt.Errorf("%w: %w", ErrBlocked, answer.err))
+		sent := c.tryPlan(ctx, candidate)
+		c.confirmOrCancelQuota(candidate, sent)
+		if sent.action == launchpolicy.PauseNodeClass {
+			return rejected(fmt.Errorf("%w: %w", ErrBlocked, sent.err))
 		}
-		if answer.action != launchpolicy.TryNextPlan {
-			return answer
+		if sent.action != launchpolicy.TryNextPlan {
+			return sent
 		}
 	}
 	return rejected(c.noPlanLeft(firstObstacle))
-}
-
-// reserve takes the quota and the spend that an offer needs, or neither.
-func (c *creation) reserve(ctx context.Context, o *offer.Offer) (offer.Obstacle, error) {
-	if obstacle := c.reserveQuota(o); obstacle.Reason != "" {
-		return obstacle, nil
-	}
-	obstacle, err := c.reserveSpend(ctx, o)
-	if err != nil || obstacle.Reason != "" {
-		c.Quota.Cancel(c.claim.UID, "")
-	}
-	return obstacle, err
 }
 
 func (c *creation) noPlanLeft(firstObstacle offer.Obstacle) error {
@@ -69,17 +57,17 @@ func (c *creation) noPlanLeft(firstObstacle offer.Obstacle) error {
 }
 
 // tryPlan repeats the request while UpCloud is busy with other creates.
-func (c *creation) tryPlan(ctx context.Context, candidate Candidate) createResult {
+func (c *creation) tryPlan(ctx context.Context, candidate offer.Offer) createResult {
 	var wait backoff.Wait
 	for requests := 1; ; requests++ {
-		answer := c.recordAndSend(ctx, candidate)
-		if answer.action != launchpolicy.RetryPlan || requests == maxRequestsPerPlan {
-			return answer
+		sent := c.recordAndSend(ctx, candidate)
+		if sent.action != launchpolicy.RetryPlan || requests == maxRequestsPerPlan {
+			return sent
 		}
-		wait = wait.After(backoff.Of(answer.err), time.Now())
+		wait = wait.After(backoff.Of(sent.err), time.Now())
 		select {
 		case <-ctx.Done():
-			return answer
+			return sent
 		case <-time.After(wait.Length):
 		}
 	}

@@ -1,17 +1,23 @@
 // Package launch gives a NodeClaim exactly one server.
 //
-// A launch is Find, and then Create if there is no server yet. UpCloud has no
-// idempotency key, so each create request is first recorded on the NodeClaim.
-// A launch can therefore be interrupted at any point, and repeated.
+// UpCloud has no idempotency key, so each create request is first recorded on the NodeClaim, and
+// each launch first looks for a server. A launch can therefore be interrupted at any point, and repeated.
 package launch
 
 import (
 	"context"
 	"errors"
+	"fmt"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/inventory"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/launchpolicy"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
@@ -27,22 +33,9 @@ var (
 	ErrNoPlan = errors.New("no plan that fits is available")
 	// ErrBlocked means that the NodeClaim has no server, and that every launch of its NodeClass would fail now.
 	ErrBlocked = errors.New("no server can be created")
+	// ErrPaused means that an earlier failure has paused the NodeClass.
+	ErrPaused = errors.New("is paused")
 )
-
-// Config is what a Launcher needs.
-type Config struct {
-	Owner       server.Owner
-	Servers     ports.Servers
-	Attempts    ports.Attempts
-	Credentials ports.Credentials
-	UserData    ports.UserData
-	// Unavailable is the unavailable offerings.
-	Unavailable *catalog.UnavailableOfferings
-	Quota       *catalog.Quota
-	Tracer      ports.Tracer
-	// Ledger enforces the spend limits. It may be nil.
-	Ledger *spending.Ledger
-}
 
 // Result is the NodeClaim's server.
 type Result struct {
@@ -50,38 +43,79 @@ type Result struct {
 	RootDisk server.Disk
 	// Attempt is the one that made the server.
 	Attempt server.Attempt
-	// Found is set if Find found the server, which an earlier launch made.
+	// Found is set if an earlier launch made the server.
 	Found bool
 	// Rejections are the create requests that UpCloud rejected. They are set on failure too.
-	Rejections []Refusal
+	Rejections launchpolicy.Rejections
 	// Admission says whether the server was allowed to exceed a spend limit.
 	Admission spend.Admission
 }
 
-// Refusal is a rejected create request. It certainly made no server.
-type Refusal struct {
-	Plan string
-	Err  error
-}
-
 // Launcher launches servers. It is safe for concurrent use.
 type Launcher struct {
-	config    Config
-	inventory inventory.Inventory
-	inFlight  chan struct{}
+	owner       server.Owner
+	servers     ports.Servers
+	inventory   fleet.Inventory
+	attempts    ports.Attempts
+	credentials ports.Credentials
+	userData    ports.UserData
+	unavailable *catalog.UnavailableOfferings
+	quota       *catalog.Quota
+	pauses      *Pauses
+	ledger      *spending.Ledger
+	persister   *state.Persister
+	tracer      ports.Tracer
+	inFlight    *semaphore.Weighted
 }
 
 // New returns a Launcher.
-func New(config Config) *Launcher {
-	return &Launcher{config: config, inventory: inventory.New(config.Servers, config.Owner), inFlight: make(chan struct{}, maxInFlight)}
+func New(
+	owner server.Owner, servers ports.Servers, inventory fleet.Inventory, attempts ports.Attempts,
+	credentials ports.Credentials, userData ports.UserData, unavailable *catalog.UnavailableOfferings,
+	accountQuota *catalog.Quota, pauses *Pauses, ledger *spending.Ledger, persister *state.Persister, tracer ports.Tracer,
+) *Launcher {
+	return &Launcher{
+		owner: owner, servers: servers, inventory: inventory, attempts: attempts, credentials: credentials, userData: userData,
+		unavailable: unavailable, quota: accountQuota, pauses: pauses, ledger: ledger, persister: persister, tracer: tracer,
+		inFlight: semaphore.NewWeighted(maxInFlight),
+	}
 }
 
-// Acquire waits until one more launch may run. Call it before Find, and call release when the launch has ended.
-func (l *Launcher) Acquire(ctx context.Context) (release func(), err error) {
-	select {
-	case l.inFlight <- struct{}{}:
-		return func() { <-l.inFlight }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
+// Launch returns the NodeClaim's server, and creates one only if there certainly is none.
+func (l *Launcher) Launch(ctx context.Context, request Request) (result Result, err error) {
+	err = l.tracer.Trace(ctx, "launch", map[string]string{"karpenter.nodeclaim": request.Claim.Name}, func(ctx context.Context) error {
+		result, err = l.findOrCreate(ctx, request)
+		return err
+	})
+	if errors.Is(err, ErrBlocked) {
+		// Core would otherwise create the same NodeClaim again at once.
+		problem := advice.Problem{Cause: err.Error(), Fix: launchpolicy.For(err).Fix}
+		l.pauses.Begin(request.Class, backoff.Of(err), problem.Error())
 	}
+	return result, err
+}
+
+func (l *Launcher) findOrCreate(ctx context.Context, request Request) (Result, error) {
+	if err := l.inFlight.Acquire(ctx, 1); err != nil {
+		return Result{}, err
+	}
+	defer l.inFlight.Release(1)
+
+	last, err := l.attempts.Last(ctx, request.Claim)
+	if err != nil {
+		return Result{}, err
+	}
+	if existing, err := l.find(ctx, request.Claim, last); err != nil || existing.Found {
+		return existing, err
+	}
+	// These are checked only now, so that they cannot make core abandon a server that exists.
+	switch pause, isPaused := l.pauses.Active(request.Class); {
+	case isPaused:
+		return Result{}, fmt.Errorf("%w: %s", ErrPaused, pause.Message)
+	case request.NotReady != nil:
+		return Result{}, request.NotReady
+	case len(request.Offers) == 0:
+		return Result{}, ErrNoPlan
+	}
+	return l.create(ctx, request, last)
 }

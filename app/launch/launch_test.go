@@ -13,19 +13,23 @@ import (
 	"github.com/stretchr/testify/mock"
 	"github.com/stretchr/testify/require"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cloudinit"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports/mocks"
 )
 
@@ -35,21 +39,31 @@ var (
 )
 
 type environment struct {
-	launch.Config
+	Servers     ports.Servers
+	Attempts    ports.Attempts
+	Credentials ports.Credentials
+	Unavailable *catalog.UnavailableOfferings
+	Ledger      *spending.Ledger
+	State       testenv.State
+	// Pauses is nil unless a test sets it. Each launch then has its own.
+	Pauses *launch.Pauses
 
 	cloud  *upcloudtest.Cloud
 	client *upcloud.Client
 	tokens *testenv.Tokens
+	quota  *catalog.Quota
 }
 
 func newEnvironment(t *testing.T) *environment {
 	t.Helper()
 	env := &environment{tokens: &testenv.Tokens{}}
 	env.cloud, env.client = testenv.Cloud(t, upcloudtest.Config{})
-	env.Config = launch.Config{
-		Owner: testenv.Owner(), Servers: env.client, Attempts: &testenv.Attempts{}, Credentials: env.tokens,
-		UserData: cloudinit.Renderer{}, Unavailable: &catalog.UnavailableOfferings{}, Quota: catalog.NewQuota(env.client, nil), Tracer: testenv.Tracer{},
-	}
+	env.Servers = env.client
+	env.Attempts = &testenv.Attempts{}
+	env.Credentials = env.tokens
+	env.Unavailable = &catalog.UnavailableOfferings{}
+	env.Ledger = spending.NewLedger(0, spend.Limit{})
+	env.quota = catalog.NewQuota(env.client, nil)
 	return env
 }
 
@@ -60,6 +74,7 @@ func inEnvironment(t *testing.T, test func(*testing.T, *environment)) {
 
 func request() launch.Request {
 	r := launch.Request{
+		Claim: claim, NodeLabels: func(plan.Plan) map[string]string { return nil },
 		Target: drift.Target{
 			Cluster: cluster.Cluster{Zone: "fi-hel2", NetworkID: upcloudtest.NetworkID}, Template: cluster.Template{ID: upcloudtest.TemplateID},
 			ClusterDNS: netip.MustParseAddr("10.128.0.10"),
@@ -67,7 +82,7 @@ func request() launch.Request {
 	}
 	for _, name := range plans {
 		o := offer.Offer{Plan: plan.Plan{Name: name}, Disk: plan.Disk{SizeGB: 30, Tier: plan.Standard}}
-		r.Candidates = append(r.Candidates, launch.Candidate{Offer: o})
+		r.Offers = append(r.Offers, o)
 	}
 	return r
 }
@@ -75,15 +90,7 @@ func request() launch.Request {
 // launch uses a new Launcher each time, as a restarted controller would.
 func (env *environment) launch(t *testing.T) (launch.Result, error) {
 	t.Helper()
-	launcher := launch.New(env.Config)
-	lookup, err := launcher.Find(t.Context(), claim)
-	if err != nil {
-		return launch.Result{}, err
-	}
-	if lookup.Existing != nil {
-		return *lookup.Existing, nil
-	}
-	return launcher.Create(t.Context(), lookup, request())
+	return env.launchWith(t, request())
 }
 
 func (env *environment) assertNothingRemains(t *testing.T) {
@@ -111,18 +118,26 @@ func TestALaunchTakesTwoCallsAndARepeatFindsItsServer(t *testing.T) {
 	})
 }
 
-func TestCreateRefusesALookupThatDidNotProveTheServerAbsent(t *testing.T) {
+func TestANodeClassThatIsNotReadyOrPausedStopsALaunchButLosesNoServer(t *testing.T) {
 	inEnvironment(t, func(t *testing.T, env *environment) {
-		_, err := env.launch(t)
-		require.NoError(t, err)
-		launcher := launch.New(env.Config)
-		found, err := launcher.Find(t.Context(), claim)
+		notReady := request()
+		notReady.NotReady = assert.AnError
+		_, err := env.launchWith(t, notReady)
+		require.ErrorIs(t, err, assert.AnError)
+		_, err = env.launch(t)
 		require.NoError(t, err)
 
-		for _, lookup := range []launch.Lookup{found, {}} {
-			_, err = launcher.Create(t.Context(), lookup, request())
-			require.ErrorContains(t, err, "only after Find")
-		}
+		env.Pauses = launch.NewPauses()
+		env.Pauses.Begin(notReady.Class, backoff.Of(fault.OutOfCredit), "no credit")
+		found, err := env.launchWith(t, notReady)
+		require.NoError(t, err)
+		assert.True(t, found.Found)
+
+		other := request()
+		other.Claim.UID = "another"
+		env.Attempts = &testenv.Attempts{}
+		_, err = env.launchWith(t, other)
+		require.ErrorIs(t, err, launch.ErrPaused)
 		assert.Len(t, env.cloud.Servers(), 1)
 	})
 }
@@ -171,9 +186,9 @@ func TestASoldOutPlanIsSkippedAndUnavailableForAWhile(t *testing.T) {
 
 		require.NoError(t, err)
 		assert.Equal(t, plans[1], result.Server.Plan)
-		assert.Equal(t, plans[:1], slices.Sorted(maps.Keys(env.Unavailable.Waits())))
+		assert.Equal(t, plans[:1], slices.Sorted(maps.Keys(env.Unavailable.BackOffs(nodeclass.Version{}))))
 		time.Sleep(3 * time.Minute)
-		assert.Empty(t, slices.Sorted(maps.Keys(env.Unavailable.Waits())))
+		assert.Empty(t, slices.Sorted(maps.Keys(env.Unavailable.BackOffs(nodeclass.Version{}))))
 	})
 }
 
@@ -199,11 +214,11 @@ func TestInvalidRequestsMakeAPlanUnavailableOnlyIfAnotherPlanWorks(t *testing.T)
 		_, err := env.launch(t)
 		require.ErrorIs(t, err, launch.ErrBlocked)
 		env.assertNothingRemains(t)
-		assert.Empty(t, slices.Sorted(maps.Keys(env.Unavailable.Waits())))
+		assert.Empty(t, slices.Sorted(maps.Keys(env.Unavailable.BackOffs(nodeclass.Version{}))))
 
 		_, err = env.launch(t)
 		require.NoError(t, err)
-		assert.Equal(t, plans[:1], slices.Sorted(maps.Keys(env.Unavailable.Waits())))
+		assert.Equal(t, plans[:1], slices.Sorted(maps.Keys(env.Unavailable.BackOffs(nodeclass.Version{}))))
 	})
 }
 
@@ -215,7 +230,7 @@ func TestOneInvalidRequestDoesNotBlockTheNodeClass(t *testing.T) {
 		}
 		_, err := env.launch(t)
 		require.ErrorIs(t, err, launch.ErrNoPlan)
-		assert.Contains(t, slices.Sorted(maps.Keys(env.Unavailable.Waits())), plans[0])
+		assert.Contains(t, slices.Sorted(maps.Keys(env.Unavailable.BackOffs(nodeclass.Version{}))), plans[0])
 	})
 }
 
@@ -278,14 +293,14 @@ func TestNoServerIsCreatedUnlessTheLookupSucceeds(t *testing.T) {
 func TestPausesGrowAndEndWithAnEdit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pauses := launch.NewPauses()
-		class := launch.ClassVersion{UID: "a", Generation: 1}
+		class := nodeclass.Version{UID: "a", Generation: 1}
 		var lengths []time.Duration
 		for range 7 {
 			pauses.Begin(class, "Reason", "message")
 			pauses.Begin(class, "Reason", "a second failure of the same batch")
 			pause, active := pauses.Active(class)
 			require.True(t, active)
-			_, afterEdit := pauses.Active(launch.ClassVersion{UID: "a", Generation: 2})
+			_, afterEdit := pauses.Active(nodeclass.Version{UID: "a", Generation: 2})
 			assert.False(t, afterEdit)
 			lengths = append(lengths, time.Until(pause.Until)/time.Minute)
 			time.Sleep(time.Until(pause.Until))

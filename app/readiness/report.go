@@ -3,28 +3,19 @@ package readiness
 import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 )
 
-// Resolved is the last values that passed their checks. They keep a NodeClass usable through an outage.
-type Resolved struct {
-	Template      cluster.Template
-	ServerGroupID string
-	// GPUTemplate is the zero value if GPU plans boot Template too.
-	GPUTemplate cluster.Template
-}
-
 // Problem is why a NodeClass cannot launch, and what to do about it.
 type Problem struct {
+	advice.Problem
 	// Reason is a condition reason.
 	Reason string
-	// Message is Advice in one line.
-	Message string
-	Advice  advice.Problem
 }
 
 func newProblem(reason string, details advice.Problem) *Problem {
-	return &Problem{Reason: reason, Message: details.Error(), Advice: details}
+	return &Problem{Reason: reason, Problem: details}
 }
 
 // NotDiscovered is the reason of a check that could not be made. It ends without any action.
@@ -56,20 +47,17 @@ type Warning struct {
 
 // Report is the outcome of each check. A nil Problem is a pass.
 type Report struct {
-	Resolved Resolved
+	Resolved nodeclass.Resolved
 	Cluster  cluster.Cluster
 	// PlanCount is how many plans the NodeClass offers, GPU plans included.
 	PlanCount int
 	// Offers holds every plan, excluded ones too, for a NodePool that names every family.
-	Offers []offer.Offer
-	// Warnings holds each of WarningDetails in one line.
-	Warnings       []string
-	WarningDetails []Warning
+	Offers   []offer.Offer
+	Warnings []Warning
 
 	Credentials, Network, Template, ServerGroup, Plans *Problem
 }
 
 func (r *Report) warn(check Check, details advice.Problem) {
-	r.Warnings = append(r.Warnings, details.Error())
-	r.WarningDetails = append(r.WarningDetails, Warning{details, check})
+	r.Warnings = append(r.Warnings, Warning{details, check})
 }

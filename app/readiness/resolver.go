@@ -15,25 +15,23 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
-// Config is what a Resolver needs.
-type Config struct {
-	// Template, if set, is the template of every NodeClass that names none.
-	Template     cluster.TemplateID
-	Catalog      *catalog.Catalog
-	Templates    ports.Templates
-	ServerGroups ports.ServerGroups
-	Tracer       ports.Tracer
+// Resolver resolves NodeClasses.
+type Resolver struct {
+	// template, if set, is the template of every NodeClass that names none.
+	template cluster.TemplateID
+	catalog  *catalog.Catalog
+	clusters ports.Clusters
+	tracer   ports.Tracer
 }
 
-// Resolver resolves NodeClasses.
-type Resolver struct{ config Config }
-
 // NewResolver returns a Resolver.
-func NewResolver(config Config) *Resolver { return &Resolver{config} }
+func NewResolver(template cluster.TemplateID, known *catalog.Catalog, clusters ports.Clusters, tracer ports.Tracer) *Resolver {
+	return &Resolver{template: template, catalog: known, clusters: clusters, tracer: tracer}
+}
 
 // Resolve runs every check. A check that fails keeps its value from last.
-func (r *Resolver) Resolve(ctx context.Context, spec nodeclass.Spec, last Resolved) Report {
-	known := r.config.Catalog.Fresh(ctx)
+func (r *Resolver) Resolve(ctx context.Context, spec nodeclass.Spec, last nodeclass.Resolved) Report {
+	known := r.catalog.Fresh(ctx)
 	report := Report{Resolved: last, Cluster: known.Cluster.Value, Credentials: checkCredentials(known)}
 	if err := known.Cluster.Missing("the cluster"); err != nil {
 		report.Network = notDiscovered(err)
@@ -49,7 +47,7 @@ func (r *Resolver) Resolve(ctx context.Context, spec nodeclass.Spec, last Resolv
 			Fix:   "correct or remove the field",
 		})
 	}
-	_ = r.config.Tracer.Trace(ctx, "resolve node class", nil, func(ctx context.Context) error {
+	_ = r.tracer.Trace(ctx, "resolve node class", nil, func(ctx context.Context) error {
 		report.Network = report.checkNetwork(known, spec)
 		report.Template = r.resolveTemplate(ctx, &report, known, spec)
 		report.ServerGroup = r.resolveServerGroup(ctx, &report, spec)
@@ -59,7 +57,7 @@ func (r *Resolver) Resolve(ctx context.Context, spec nodeclass.Spec, last Resolv
 	for _, problem := range spec.Kubelet.Conflicts() {
 		report.warn(KubeletCheck, problem)
 	}
-	for _, problem := range r.config.Catalog.Unreadable() {
+	for _, problem := range r.catalog.Unreadable() {
 		report.warn(APICheck, problem)
 	}
 	return report
@@ -118,7 +116,7 @@ func (r *Report) checkNetwork(known *catalog.Snapshot, spec nodeclass.Spec) *Pro
 
 func (r *Resolver) resolveServerGroup(ctx context.Context, report *Report, spec nodeclass.Spec) *Problem {
 	if id := spec.ServerGroupID; id != "" {
-		switch err := r.config.ServerGroups.CheckServerGroup(ctx, id); {
+		switch err := r.clusters.CheckServerGroup(ctx, id); {
 		case isAboutTheResource(err):
 			report.Resolved.ServerGroupID = ""
 			return newProblem("ServerGroupNotFound", advice.Problem{

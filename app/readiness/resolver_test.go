@@ -10,6 +10,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
@@ -25,7 +26,8 @@ const (
 )
 
 type environment struct {
-	readiness.Config
+	Catalog  *catalog.Catalog
+	Template cluster.TemplateID
 
 	cloud  *upcloudtest.Cloud
 	client *upcloud.Client
@@ -36,16 +38,16 @@ func newEnvironment(t *testing.T) *environment {
 	cloud, client := testenv.Cloud(t, upcloudtest.Config{})
 	cloud.AddTemplate(upcloudtest.Template{UUID: elsewhere, Title: "golden", SizeGB: 10, Zone: "de-fra1"})
 	cloud.AddTemplate(upcloudtest.Template{UUID: newer, Title: "UpCloud K8s 1.35", SizeGB: 10})
-	return &environment{readiness.Config{Catalog: testenv.Catalog(t, client), Templates: client, ServerGroups: client, Tracer: testenv.Tracer{}}, cloud, client}
+	return &environment{testenv.Catalog(t, client), "", cloud, client}
 }
 
 // resolve returns the first problem as "Reason: message", or "".
-func (env *environment) resolve(t *testing.T, spec nodeclass.Spec, last readiness.Resolved) (readiness.Report, string) {
+func (env *environment) resolve(t *testing.T, spec nodeclass.Spec, last nodeclass.Resolved) (readiness.Report, string) {
 	t.Helper()
 	_ = env.Catalog.Refresh(t.Context()) // The report shows the result.
-	r := readiness.NewResolver(env.Config).Resolve(t.Context(), spec, last)
+	r := readiness.NewResolver(env.Template, env.Catalog, env.client, testenv.Tracer{}).Resolve(t.Context(), spec, last)
 	if p := cmp.Or(r.Credentials, r.Network, r.Template, r.ServerGroup, r.Plans); p != nil {
-		return r, p.Reason + ": " + p.Message
+		return r, p.Reason + ": " + p.Error()
 	}
 	return r, ""
 }
@@ -63,12 +65,12 @@ func TestAnInvalidNodeClassReportsTheFieldAndTheFix(t *testing.T) {
 		"^NoPlans: .*maxMemory.*widen spec.planFilter":                {Filter: plan.Filter{MaxMemoryMiB: 1024}},
 		"^NoRouteToInternet: spec.publicNetworkAccess .*NAT gateway":  {PublicNetwork: new(false)},
 	} {
-		_, problem := env.resolve(t, spec, readiness.Resolved{})
+		_, problem := env.resolve(t, spec, nodeclass.Resolved{})
 		assert.Regexp(t, want, problem)
 	}
 
 	env.Template = unknown
-	_, problem := env.resolve(t, nodeclass.Spec{}, readiness.Resolved{})
+	_, problem := env.resolve(t, nodeclass.Spec{}, nodeclass.Resolved{})
 	assert.Contains(t, problem, "UPCLOUD_TEMPLATE_UUID: there is no template")
 }
 
@@ -80,16 +82,16 @@ func TestAnUnusualButUsableSettingGivesAWarning(t *testing.T) {
 		"pinned at Kubernetes 1.33":  {Template: older},
 		"only a NodePool that names": {Filter: plan.Filter{Families: []plan.Family{plan.Starter}}, Storage: nodeclass.Storage{SizeGB: 100}},
 	} {
-		report, problem := env.resolve(t, spec, readiness.Resolved{})
+		report, problem := env.resolve(t, spec, nodeclass.Resolved{})
 		assert.Empty(t, problem)
 		require.Len(t, report.Warnings, 1, want)
-		assert.Contains(t, report.Warnings[0], want)
+		assert.Contains(t, report.Warnings[0].Error(), want)
 	}
 }
 
 func TestAnEmptyNodeClassFollowsAnUpgradeOnceItIsDone(t *testing.T) {
 	env := newEnvironment(t)
-	var last readiness.Resolved
+	var last nodeclass.Resolved
 	for _, step := range []struct {
 		version, state string
 		want           cluster.TemplateID
@@ -114,7 +116,7 @@ func TestANodeGroupsHiddenTemplateIsFound(t *testing.T) {
 		c.NodeGroupTemplate = hidden
 	})
 
-	report, _ := env.resolve(t, nodeclass.Spec{}, readiness.Resolved{})
+	report, _ := env.resolve(t, nodeclass.Spec{}, nodeclass.Resolved{})
 
 	assert.Equal(t, cluster.TemplateID(hidden), report.Resolved.Template.ID)
 	assert.Empty(t, report.Warnings)
@@ -124,12 +126,12 @@ func TestANodeClassStaysReadyInAnOutageButNotWithARefusedToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		env := newEnvironment(t)
 		spec := nodeclass.Spec{Template: upcloudtest.TemplateID, ServerGroupID: env.cloud.AddServerGroup()}
-		good, _ := env.resolve(t, spec, readiness.Resolved{})
+		good, _ := env.resolve(t, spec, nodeclass.Resolved{})
 		env.cloud.Inject(upcloudtest.Fault{Status: 503, Code: "SERVICE_ERROR"})
 
 		_, problem := env.resolve(t, spec, good.Resolved)
 		assert.Empty(t, problem)
-		_, problem = env.resolve(t, spec, readiness.Resolved{})
+		_, problem = env.resolve(t, spec, nodeclass.Resolved{})
 		assert.Regexp(t, "^NotDiscovered: ", problem)
 
 		env.cloud.ClearFaults()
@@ -144,7 +146,7 @@ func TestANewTemplateOfTheSameVersionIsFollowedButNotThatOfARemovedGPUNodeGroup(
 	env := newEnvironment(t)
 	withDriver := env.cloud.AddTemplate(upcloudtest.Template{UUID: "01000000-0000-4000-8000-000160349900", Title: "UpCloud K8s 1.34", SizeGB: 40})
 	env.cloud.EditCluster(func(c *upcloudtest.Cluster) { c.GPUGroupTemplate = withDriver })
-	report, _ := env.resolve(t, nodeclass.Spec{}, readiness.Resolved{})
+	report, _ := env.resolve(t, nodeclass.Spec{}, nodeclass.Resolved{})
 
 	env.cloud.EditCluster(func(c *upcloudtest.Cluster) { c.GPUGroupTemplate = "" })
 	for range 2 {

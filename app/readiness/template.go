@@ -17,8 +17,8 @@ func (r *Resolver) resolveTemplate(ctx context.Context, report *Report, known *c
 	switch lastGood := report.Resolved.Template; {
 	case spec.Template != "":
 		choice, failure = r.pinnedTemplate(ctx, report.Cluster, "spec.templateUUID", spec.Template, lastGood)
-	case r.config.Template != "":
-		choice, failure = r.pinnedTemplate(ctx, report.Cluster, "UPCLOUD_TEMPLATE_UUID", r.config.Template, lastGood)
+	case r.template != "":
+		choice, failure = r.pinnedTemplate(ctx, report.Cluster, "UPCLOUD_TEMPLATE_UUID", r.template, lastGood)
 	default:
 		choice, failure = clusterTemplate(known, report.Resolved)
 		forGPUs = gpuTemplate(known, report.Resolved.GPUTemplate)
@@ -26,8 +26,8 @@ func (r *Resolver) resolveTemplate(ctx context.Context, report *Report, known *c
 	if failure != nil {
 		return failure
 	}
-	if choice.Warning != "" {
-		report.warn(TemplateCheck, choice.Advice)
+	if choice.Warning.Cause != "" {
+		report.warn(TemplateCheck, choice.Warning)
 	}
 	if fixed := choice.Template.Tier; fixed != "" && spec.Storage.Tier != "" && spec.Storage.Tier != fixed {
 		report.warn(TemplateCheck, advice.Problem{
@@ -52,7 +52,7 @@ func gpuTemplate(known *catalog.Snapshot, lastGood cluster.Template) cluster.Tem
 }
 
 // clusterTemplate chooses the UKS template of the cluster's version.
-func clusterTemplate(known *catalog.Snapshot, last Resolved) (cluster.Choice, *Problem) {
+func clusterTemplate(known *catalog.Snapshot, last nodeclass.Resolved) (cluster.Choice, *Problem) {
 	if err := known.Templates.Missing("the templates"); err != nil && last.Template.ID == "" {
 		return cluster.Choice{}, notDiscovered(err)
 	}
@@ -70,7 +70,7 @@ func (r *Resolver) pinnedTemplate(ctx context.Context, uks cluster.Cluster, sett
 		details.Field = setting
 		return cluster.Choice{}, newProblem(reason, details)
 	}
-	template, err := r.config.Templates.GetTemplate(ctx, id)
+	template, err := r.clusters.GetTemplate(ctx, id)
 	switch {
 	case err == nil:
 	case isAboutTheResource(err):

@@ -3,51 +3,33 @@
 package spending
 
 import (
-	"cmp"
-	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
-// LedgerConfig is what a Ledger needs. A Ledger that is only read needs none of it.
-type LedgerConfig struct {
-	// Period defaults to an hour.
-	Period billing.Period
-	// Limit is the cluster's.
-	Limit spend.Limit
-	// Catalog prices the servers that this controller did not launch.
-	Catalog *catalog.Catalog
-	// Save stores the Ledger where a restart finds it.
-	Save func(context.Context) error
-}
-
 // Ledger is spend.Ledger, safe for concurrent use.
 type Ledger struct {
-	config LedgerConfig
+	limit spend.Limit
 
 	mu     sync.Mutex
 	ledger spend.Ledger
 }
 
-// NewLedger returns a Ledger with no servers.
-func NewLedger(config LedgerConfig) *Ledger {
+// NewLedger returns a Ledger with no servers. The limit is the cluster's.
+func NewLedger(hold billing.Hold, limit spend.Limit) *Ledger {
 	// UpCloud gives a server's creation time in whole seconds.
 	since := time.Now().Truncate(time.Second)
-	return &Ledger{config: config, ledger: spend.Ledger{Period: cmp.Or(config.Period, billing.Hour), Since: since}}
+	return &Ledger{limit: limit, ledger: spend.Ledger{Period: hold.Period(), Since: since}}
 }
 
 // ClusterLimit is the limit that applies to every NodePool.
-func (l *Ledger) ClusterLimit() spend.Limit { return l.config.Limit }
+func (l *Ledger) ClusterLimit() spend.Limit { return l.limit }
 
 // Levels returns the use of the limits, with no I/O.
 func (l *Ledger) Levels(limits spend.Limits) spend.Levels {
@@ -71,19 +53,9 @@ func (l *Ledger) CheckAll(launches []spend.Launch) (_ spend.Shortfall, refused b
 }
 
 // Reserve decides on a launch and, unless it must wait, counts it. Call Cancel if it then makes no server.
-// Under a limit, the reservation is stored first: after a crash, the server may not be listed yet.
-func (l *Ledger) Reserve(ctx context.Context, launch spend.Launch) (spend.Admission, error) {
-	l.mu.Lock()
-	admission := l.ledger.Reserve(launch, time.Now())
-	l.mu.Unlock()
-	if admission.Decision == spend.MustWait || !launch.Limits.Any() || l.config.Save == nil {
-		return admission, nil
-	}
-	if err := l.config.Save(ctx); err != nil {
-		l.Cancel(launch.ClaimUID)
-		return admission, fmt.Errorf("a spend limit is set, and the purchase cannot be recorded: %w", err)
-	}
-	return admission, nil
+func (l *Ledger) Reserve(launch spend.Launch) (admission spend.Admission) {
+	l.change(func(ledger *spend.Ledger) { admission = ledger.Reserve(launch, time.Now()) })
+	return admission
 }
 
 // Cancel removes the reservation of a launch that made no server.
@@ -111,18 +83,4 @@ func (l *Ledger) change(change func(*spend.Ledger)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change(&l.ledger)
-}
-
-// estimate prices a plan with the default root disk. It is 0 if the plan is not known.
-func (l *Ledger) estimate(name string) pricing.Rate {
-	if l.config.Catalog == nil {
-		return 0
-	}
-	known := l.config.Catalog.Snapshot()
-	market := known.PriceList.Value
-	i := slices.IndexFunc(market.Plans, func(p plan.Plan) bool { return p.Name == name })
-	if i < 0 {
-		return 0
-	}
-	return offer.Inputs{Cluster: known.Cluster.Value, Prices: market.Prices}.Offer(market.Plans[i]).Quote.Total()
 }

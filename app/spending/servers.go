@@ -6,29 +6,33 @@ import (
 	"maps"
 	"time"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
 // Watch returns servers that tell the Ledger of each answer. Accounting therefore needs no call of its own.
-func (l *Ledger) Watch(servers ports.Servers, owner server.Owner) ports.Servers {
-	return watchedServers{Servers: servers, ledger: l, owner: owner}
+func (l *Ledger) Watch(servers ports.Servers, owner server.Owner, known *catalog.Catalog) ports.Servers {
+	return watchedServers{Servers: servers, ledger: l, owner: owner, catalog: known}
 }
 
 // watchedServers takes an answer as evidence only for the time at which its call began.
 type watchedServers struct {
 	ports.Servers
-	ledger *Ledger
-	owner  server.Owner
+	ledger  *Ledger
+	owner   server.Owner
+	catalog *catalog.Catalog
 }
 
 func (w watchedServers) found(began time.Time, servers ...server.Server) {
 	w.ledger.change(func(ledger *spend.Ledger) {
 		for _, s := range servers {
 			if w.owner.Owns(s) {
-				ledger.Found(s, began, w.ledger.estimate)
+				ledger.Found(s, began, w.estimate)
 			}
 		}
 	})
@@ -59,7 +63,7 @@ func (w watchedServers) ListServers(ctx context.Context, labels server.Labels) (
 	switch {
 	case err != nil:
 	case maps.Equal(labels, w.owner.Fleet()):
-		w.ledger.change(func(ledger *spend.Ledger) { ledger.Listed(servers, began, w.ledger.estimate) })
+		w.ledger.change(func(ledger *spend.Ledger) { ledger.Listed(servers, began, w.estimate) })
 	default:
 		w.found(began, servers...)
 	}
@@ -73,4 +77,14 @@ func (w watchedServers) DeleteServer(ctx context.Context, id server.ID) error {
 		w.ledger.change(func(ledger *spend.Ledger) { ledger.Existed(id, began) })
 	}
 	return err
+}
+
+// estimate prices a server that this controller did not launch, with the default root disk. It is 0 if the plan is not known.
+func (w watchedServers) estimate(name string) pricing.Rate {
+	known := w.catalog.Snapshot()
+	p, found := known.PriceList.Value.Plan(name)
+	if !found {
+		return 0
+	}
+	return offer.Inputs{Cluster: known.Cluster.Value, Prices: known.PriceList.Value.Prices}.Offer(p).Quote.Total()
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
@@ -24,9 +22,9 @@ import (
 func TestTheReportedCostIsTheSimulatorsBill(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud, api := testenv.Cloud(t, upcloudtest.Config{})
-		ledger := spending.NewLedger(spending.LedgerConfig{Catalog: testenv.Catalog(t, api)})
-		servers := ledger.Watch(api, testenv.Owner())
-		teardown := fleet.New(fleet.Config{Owner: testenv.Owner(), Period: billing.Hour, Servers: servers, Disks: api, Tracer: testenv.Tracer{}, Meter: &testenv.Meter{}})
+		ledger := spending.NewLedger(0, spend.Limit{})
+		servers := ledger.Watch(api, testenv.Owner(), testenv.Catalog(t, api))
+		teardown := fleet.New(testenv.Owner(), 0, servers, api, testenv.Tracer{}, &testenv.Meter{}, fleet.NewInventory(servers, testenv.Owner()))
 		cloud.AddServer("node-group", testenv.Owner().ClusterLabels())
 
 		for i, life := range []time.Duration{time.Minute, time.Hour - 20*time.Second, time.Hour, 150 * time.Minute} {
@@ -51,23 +49,17 @@ func TestTheReportedCostIsTheSimulatorsBill(t *testing.T) {
 	})
 }
 
-func TestUnderALimitAPurchaseIsStoredFirstOrNotMade(t *testing.T) {
+func TestTheCommandsReadTheStoredLimitAndItsUse(t *testing.T) {
 	store := &testenv.State{}
 	persister := state.NewPersister(store)
 	limits := spend.Limits{Cluster: spend.LimitOf(5 * pricing.Cent)}
-	ledger := spending.NewLedger(spending.LedgerConfig{Limit: limits.Cluster, Save: persister.Save})
+	ledger := spending.NewLedger(0, limits.Cluster)
 	persister.Add(state.LedgerKey, ledger)
+	ledger.Reserve(spend.Launch{ClaimUID: "a", Rate: 2 * pricing.Cent, Limits: limits})
+	require.NoError(t, persister.Save(t.Context()))
 
-	_, err := ledger.Reserve(t.Context(), spend.Launch{ClaimUID: "a", Rate: 2 * pricing.Cent, Limits: limits})
-	require.NoError(t, err)
 	stored, err := spending.ReadStored(t.Context(), store)
+
 	require.NoError(t, err)
 	assert.Equal(t, spend.Levels{{Limit: 5 * pricing.Cent, Used: 2 * pricing.Cent}}, stored.Ledger.Levels(spend.Limits{Cluster: stored.Ledger.ClusterLimit()}))
-
-	store.Fail(fault.Denied)
-	_, err = ledger.Reserve(t.Context(), spend.Launch{ClaimUID: "b", Rate: 2 * pricing.Cent, Limits: limits})
-	require.ErrorContains(t, err, "cannot be recorded")
-	assert.Equal(t, 2*pricing.Cent, ledger.Levels(limits)[0].Used)
-	_, err = ledger.Reserve(t.Context(), spend.Launch{ClaimUID: "c", Rate: 2 * pricing.Cent})
-	require.NoError(t, err, "with no limit, nothing depends on the store")
 }

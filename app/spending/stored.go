@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
@@ -22,7 +23,7 @@ func (l *Ledger) MarshalJSON() ([]byte, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	stored := storedLedger{Ledger: l.ledger}
-	if rate, isSet := l.config.Limit.Rate(); isSet {
+	if rate, isSet := l.limit.Rate(); isSet {
 		stored.Limit = &rate
 	}
 	return json.Marshal(stored)
@@ -47,6 +48,11 @@ type Stored struct {
 	Breaker *CircuitBreaker
 }
 
+// NothingStored has no server, no limit and no pause.
+func NothingStored() Stored {
+	return Stored{Ledger: NewLedger(0, spend.Limit{}), Breaker: NewCircuitBreaker()}
+}
+
 // ReadStored is for the commands. If nothing is stored, there is no server, no limit and no pause.
 func ReadStored(ctx context.Context, store ports.State) (Stored, error) {
 	var ledger storedLedger
@@ -57,10 +63,10 @@ func ReadStored(ctx context.Context, store ports.State) (Stored, error) {
 			err = errors.Join(err, json.Unmarshal([]byte(text), target))
 		}
 	}
-	stored := Stored{Ledger: NewLedger(LedgerConfig{Period: ledger.Period}), Breaker: breaker}
+	stored := Stored{Ledger: NewLedger(billing.Hold(ledger.Period), spend.Limit{}), Breaker: breaker}
 	stored.Ledger.ledger.Servers = ledger.Servers
 	if ledger.Limit != nil {
-		stored.Ledger.config.Limit = spend.LimitOf(*ledger.Limit)
+		stored.Ledger.limit = spend.LimitOf(*ledger.Limit)
 	}
 	return stored, err
 }

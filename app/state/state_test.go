@@ -9,11 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleetcheck"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/garbagecollection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -43,14 +45,14 @@ type controller struct {
 
 func newController(store ports.State) controller {
 	c := controller{
-		Persister: state.NewPersister(store), ledger: spending.NewLedger(spending.LedgerConfig{Limit: spend.LimitOf(5 * pricing.Cent)}), breaker: spending.NewCircuitBreaker(),
-		pauses: launch.NewPauses(), health: kube.NewHealth(testenv.Kubernetes().Build(), time.Hour),
+		Persister: state.NewPersister(store), ledger: spending.NewLedger(0, spend.LimitOf(5*pricing.Cent)), breaker: spending.NewCircuitBreaker(),
+		pauses: launch.NewPauses(), health: kube.NewHealth(testenv.Kubernetes().Build(), repair.Toleration(time.Hour)),
 	}
 	c.Add(state.LedgerKey, c.ledger)
 	c.Add(state.WastedPurchasesKey, c.breaker)
 	c.Add(state.NodeClassPausesKey, c.pauses)
 	c.Add(state.OutageKey, c.health)
-	c.Add(state.OrphansKey, fleetcheck.New(fleetcheck.Config{}).OrphanTimers())
+	c.Add(state.OrphansKey, &garbagecollection.Timers{})
 	return c
 }
 
@@ -71,7 +73,7 @@ func TestTheStoredStateIsReadWholeAndNeverChangesItsFormat(t *testing.T) {
 		inCoolDown, _ := c.health.InOutage(t.Context())
 		assert.True(t, inCoolDown)
 
-		class := launch.ClassVersion{UID: "c", Generation: 1}
+		class := nodeclass.Version{UID: "c", Generation: 1}
 		time.Sleep(10 * time.Minute)
 		c.pauses.RecordLaunchFailure(class, "next", "")
 		pause, _ := c.pauses.Active(class)

@@ -5,78 +5,50 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/awslabs/operatorpkg/controller"
 	"go.uber.org/fx"
-	managerconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	corecloudprovider "sigs.k8s.io/karpenter/pkg/cloudprovider"
+	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	corestate "sigs.k8s.io/karpenter/pkg/controllers/state"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/controllers"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/cloudprovider"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/drain"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/rebalancing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
 func karpenterModule() fx.Option {
 	return fx.Module("karpenter",
 		fx.Provide(
-			func(v version) (karpenter.Core, error) { return karpenter.NewCore(string(v)) },
-			newCloudProvider,
-			karpenter.NewDisruptionCircuitBreaker,
-			karpenter.NewSnapshots,
-			func(s config.Settings) karpenter.DisruptionOptions {
-				return karpenter.DisruptionOptions{Period: s.BillingPeriod, TTL: s.ClaimTTL}
+			func(v version) (core.Operator, error) { return core.NewOperator(string(v)) },
+			func(op core.Operator) instancetype.Overlay { return op.Overlay },
+			instancetype.NewProvider, cloudprovider.NewReadOnly, cloudprovider.New,
+			func(op core.Operator, provider *cloudprovider.CloudProvider) (*core.Stack, corecloudprovider.CloudProvider, error) {
+				return op.NewStack(provider)
 			},
-			asController(karpenter.NewGaugesController),
-			asController(karpenter.NewTakeoverController),
-			fx.Annotate(karpenter.Core.Controllers, fx.ResultTags(controllerList)),
+			func(stack *core.Stack) *corestate.Cluster { return stack.Cluster },
+
+			provisioning.NewProvisioner, provisioning.NewPlanner, as[provisioning.PatchChecker](reservation.NewPatcher),
+			purchase.NewTracker, explain.NewExplainer,
+			disruption.NewRules, disruption.NewCircuitBreaker, disruption.NewQuotaRelease, disruption.NewExpiration,
+			as[rebalancing.Schedule](disruption.NewBillingHold), rebalancing.NewMethod, rebalancing.NewFinder, rebalancing.NewMoves,
+			drain.NewSuccessors,
+
+			// What core's controllers are given in place of the hooks that they lack.
+			func(p *provisioning.Provisioner) core.Provision { return p.Provision },
+			func(e *disruption.Expiration) core.Expire { return e.Expire },
+			func(op core.Operator, stack *core.Stack) []coredisruption.Method { return stack.Methods(op.Context) },
+			(*disruption.Rules).Methods, provisioning.CanLaunchStatic, cloudprovider.Placeholders, as[core.Gate](drain.NewGate),
 		),
-		fx.Invoke(
-			fx.Annotate(registerControllers, fx.ParamTags("", "", controllerGroup)),
-			loadCatalog,
-			runManager,
-		),
+		fx.Invoke(loadCatalog, runManager),
 	)
-}
-
-func newCloudProvider(
-	core karpenter.Core, settings config.Settings, period billing.Period, c *catalog.Catalog,
-	launcher *launch.Launcher, pauses *launch.Pauses, servers *fleet.Fleet, lifecycle ports.LifecycleTracer, tracer ports.Tracer,
-	ledger *spending.Ledger, breaker *spending.CircuitBreaker, meter ports.Meter,
-) *karpenter.CloudProvider {
-	return karpenter.NewCloudProvider(karpenter.Config{
-		Client: core.GetClient(), Recorder: core.EventRecorder, Overlay: core.Overlay(), RepairToleration: settings.RepairToleration,
-		Period: period, Catalog: c, Launcher: launcher, Pauses: pauses, Fleet: servers, Stories: lifecycle, Tracer: tracer, Ledger: ledger, Breaker: breaker, Meter: meter,
-	})
-}
-
-// clientGoQueues gives controllers client-go's work queue. controller-runtime's own
-// can pass an item to a worker that has just exited, and then blocks shutdown forever.
-type clientGoQueues struct{ manager.Manager }
-
-func (m clientGoQueues) GetControllerOptions() managerconfig.Controller {
-	options := m.Manager.GetControllerOptions()
-	options.UsePriorityQueue = new(false)
-	return options
-}
-
-func registerControllers(core karpenter.Core, persister *state.Persister, all []controller.Controller) error {
-	m, err := controllers.WithState(clientGoQueues{core.Manager}, persister)
-	if err != nil {
-		return err
-	}
-	for _, c := range all {
-		if err := c.Register(core.Context, m); err != nil {
-			return fmt.Errorf("registering %T: %w", c, err)
-		}
-	}
-	return nil
 }
 
 // loadCatalog runs before any controller, so that a restart does not make NodeClasses not Ready.
@@ -91,14 +63,14 @@ func loadCatalog(lifecycle fx.Lifecycle, c *catalog.Catalog) {
 }
 
 // runManager uses the manager's Start, because the operator's Start panics on any error.
-func runManager(lifecycle fx.Lifecycle, core karpenter.Core, crashed crashes) {
+func runManager(lifecycle fx.Lifecycle, op core.Operator, crashed crashes) {
 	// A hook's own context ends when the hook returns.
-	running, stop := context.WithCancel(core.Context)
+	running, stop := context.WithCancel(op.Context)
 	stopped := make(chan error, 1)
 	lifecycle.Append(fx.StartStopHook(
 		func() {
 			go func() {
-				err := core.Manager.Start(running)
+				err := op.Manager.Start(running)
 				if running.Err() == nil {
 					crashed <- errors.Join(errors.New("the controller stopped unexpectedly"), err)
 					err = nil

@@ -17,21 +17,19 @@ const flushTimeout = 3 * time.Second
 func telemetryModule() fx.Option { return fx.Module("telemetry", fx.Provide(newTracer, newMeter)) }
 
 // newMeter uses the registry that core serves on /metrics.
-func newMeter() (ports.Meter, ports.Gauges, error) {
-	meter, err := telemetry.NewMeter(metrics.Registry)
-	return meter, meter, err
+func newMeter() (ports.Meter, error) {
+	return telemetry.NewMeter(metrics.Registry)
 }
 
-func newTracer(ctx context.Context, lifecycle fx.Lifecycle, v version) (ports.Tracer, ports.LifecycleTracer, error) {
+func newTracer(ctx context.Context, lifecycle fx.Lifecycle, v version) (ports.Tracer, error) {
 	provider, err := telemetry.NewProvider(ctx, string(v))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	lifecycle.Append(fx.StopHook(func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 		defer cancel()
 		_ = provider.Shutdown(ctx) // Lost spans do not make the shutdown a failure.
 	}))
-	tracer := telemetry.NewTracer(provider)
-	return tracer, tracer, nil
+	return telemetry.NewTracer(provider), nil
 }

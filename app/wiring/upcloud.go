@@ -8,6 +8,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -19,12 +20,9 @@ const startupTimeout = 10 * time.Second
 
 func upcloudModule() fx.Option {
 	return fx.Module("upcloud",
-		fx.Provide(newServers, fx.Annotate(newUpCloudClient,
-			fx.As(fx.Self()), fx.As(new(ports.Disks)), fx.As(new(ports.Prices)),
-			fx.As(new(ports.Clusters)), fx.As(new(ports.Templates)), fx.As(new(ports.ServerGroups)), fx.As(new(ports.Access)),
-			fx.As(new(ports.Accounts)), fx.As(new(ports.GPUStock)), fx.As(new(ports.ClusterPlans)), fx.As(new(ports.Omissions)),
-			fx.As(new(ports.Power)), fx.As(new(ports.Firewalls)),
-		)),
+		fx.Provide(newUpCloudClient, newServers, func(api *upcloud.Client) (ports.Disks, ports.Prices, ports.Clusters, ports.Accounts) {
+			return api, api, api, api
+		}),
 		fx.Invoke(checkTokenAndCluster),
 	)
 }
@@ -33,8 +31,8 @@ func newUpCloudClient(settings config.Settings, v version, tracer ports.Tracer, 
 	return upcloud.NewClient(upcloud.Config{URL: settings.APIURL, Token: settings.Token, UserAgent: "karpenter-upcloud/" + string(v), Tracer: tracer, Meter: meter})
 }
 
-func newServers(api *upcloud.Client, ledger *spending.Ledger, owner server.Owner) ports.Servers {
-	return ledger.Watch(api, owner)
+func newServers(api *upcloud.Client, ledger *spending.Ledger, owner server.Owner, known *catalog.Catalog) ports.Servers {
+	return ledger.Watch(api, owner, known)
 }
 
 func checkTokenAndCluster(ctx context.Context, settings config.Settings, clusters ports.Clusters) error {

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/telemetry"
 )
 
@@ -28,7 +28,7 @@ type crashes chan error
 // Check reports every problem with the controller's flags and variables, with no I/O except reading the token file.
 func Check(args []string) error {
 	_, err := config.Load(os.Getenv)
-	return errors.Join(err, karpenter.CheckOptions(args), telemetry.Check())
+	return errors.Join(err, core.CheckOptions(args), telemetry.Check())
 }
 
 // Run runs the controller until ctx ends, or until it fails.
@@ -37,7 +37,7 @@ func Run(ctx context.Context, buildVersion string) error {
 	if err != nil {
 		return err
 	}
-	karpenter.SetGlobals()
+	core.SetGlobals()
 	crashed := make(crashes, 1)
 	app := fx.New(graph(ctx, settings, version(buildVersion), crashed))
 	if err := app.Err(); err != nil {
@@ -70,11 +70,12 @@ func graph(startup context.Context, settings config.Settings, v version, crashed
 		fx.NopLogger,
 		fx.Supply(settings, v, crashed),
 		fx.Provide(func() context.Context { return startup }),
+		settingsModule(settings),
 		telemetryModule(),
 		upcloudModule(),
 		useCaseModule(),
-		stateModule(),
 		kubernetesModule(),
 		karpenterModule(),
+		controllersModule(),
 	)
 }

@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/wiring"
 )
 
@@ -17,7 +17,7 @@ var version string
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	program := cli.Program{Version: version, Check: wiring.Check, Run: wiring.Run, PrintFlags: karpenter.PrintFlags}
+	program := cli.Program{Version: version, Check: wiring.Check, Run: wiring.Run, PrintFlags: core.PrintFlags}
 	code := cli.Execute(ctx, program, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
 	os.Exit(code)

@@ -2,6 +2,11 @@
 // that a command can show each in its own place.
 package advice
 
+import (
+	"fmt"
+	"strings"
+)
+
 // Problem is something that an operator should correct. It is also an error.
 type Problem struct {
 	// Field is the setting at fault, such as spec.zone. It is empty if no single setting is.
@@ -46,4 +51,12 @@ func Lines(problems []Problem) []string {
 		lines = append(lines, problem.Error())
 	}
 	return lines
+}
+
+// Truncate lists the first few names, and counts the others.
+func Truncate(names []string, shown int) string {
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

@@ -58,11 +58,11 @@ func (c Cause) limits() (first, longest time.Duration) {
 // Of is the cause of a failed call.
 func Of(err error) Cause { return Cause(fault.KindOf(err)) }
 
-// Wait is the latest back-off in a series of failures. The zero value means no back-off.
+// Wait is the latest back-off in a series of failures. The zero value means no back-off. Its JSON is a stored format.
 type Wait struct {
-	Cause  Cause
-	Length time.Duration
-	Until  time.Time
+	Cause  Cause         `json:"cause,omitempty"`
+	Length time.Duration `json:"pauseNanoseconds,omitempty"`
+	Until  time.Time     `json:"pausedUntil,omitzero"`
 }
 
 // Active reports whether the back-off is still running.

@@ -14,6 +14,15 @@ type Period time.Duration
 // Hour is UpCloud's period. Other values are for tests and simulations.
 const Hour = Period(time.Hour)
 
+// Hold is the Period for which a node that is not needed is kept, or 0 if none is.
+type Hold Period
+
+// Period is UpCloud's, whether or not nodes are kept for it.
+func (h Hold) Period() Period { return cmp.Or(Period(h), Hour) }
+
+// TTL is the lifetime timer of an empty node, or 0 if that is off.
+type TTL time.Duration
+
 // Karpenter's own delays, which do not shrink with the period.
 const (
 	// validation is the delay between choosing a node and tainting it.
@@ -69,24 +78,14 @@ type Node struct {
 // Pool holds what limits how fast a NodePool's nodes can be removed.
 type Pool struct {
 	Size int
-	// Budget is how many nodes may be disrupted at once, in a NodePool of that size.
-	Budget func(size int) int
-	// BudgetAt takes the place of Budget if it is set. It follows the budgets' schedules.
-	BudgetAt func(size int, at time.Time) int
+	// Budget is how many nodes may be disrupted at once, at that time and in a NodePool of that size.
+	Budget func(size int, at time.Time) int
 	// Observed sizes the margins.
 	Observed Observed
 }
 
-func (p Pool) budget(size int, at time.Time) int {
-	if p.BudgetAt != nil {
-		return p.BudgetAt(size, at)
-	}
-	return p.Budget(size)
-}
-
-// schedule is always open unless BudgetAt is set.
 func (p Pool) schedule() Schedule {
-	return func(at time.Time) bool { return p.BudgetAt == nil || p.BudgetAt(max(1, p.Size), at) > 0 }
+	return func(at time.Time) bool { return p.Budget(max(1, p.Size), at) > 0 }
 }
 
 // Window is when a node may be removed.
@@ -105,6 +104,11 @@ type Window struct {
 // Open reports whether the node should be released for removal now.
 func (w Window) Open(now time.Time) bool { return !now.Before(w.Opens) }
 
+// CompareUrgency puts the node first that must be chosen first. The zero value comes before all others.
+func (w Window) CompareUrgency(other Window) int {
+	return cmp.Or(w.latest.Compare(other.latest), cmp.Compare(w.Name, other.Name))
+}
+
 // Windows returns one for each of a NodePool's nodes, the most urgent first.
 func (p Period) Windows(nodes []Node, pool Pool, now time.Time) []Window {
 	needed := p.margins(pool.Observed)
@@ -112,7 +116,7 @@ func (p Period) Windows(nodes []Node, pool Pool, now time.Time) []Window {
 	for i, node := range nodes {
 		windows[i] = p.window(node, needed, pool.schedule(), now)
 	}
-	slices.SortFunc(windows, func(a, b Window) int { return cmp.Or(a.latest.Compare(b.latest), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(windows, Window.CompareUrgency)
 
 	// Each node needs the queue to start early enough for the rounds ahead of it.
 	var ahead, round time.Duration
@@ -123,7 +127,7 @@ func (p Period) Windows(nodes []Node, pool Pool, now time.Time) []Window {
 			if budgetLeft == 0 {
 				ahead += round
 				round = 0
-				budgetLeft = max(1, pool.budget(size, w.latest))
+				budgetLeft = max(1, pool.Budget(size, w.latest))
 			}
 			size--
 			budgetLeft--

@@ -16,7 +16,7 @@ import (
 
 var launch = time.Date(2026, 11, 2, 9, 17, 0, 0, time.UTC)
 
-func tenPercent(size int) int { return (size + 9) / 10 }
+func tenPercent(size int, _ time.Time) int { return (size + 9) / 10 }
 
 func TestTheWindowOfASingleNode(t *testing.T) {
 	const m, s = time.Minute, time.Second
@@ -57,7 +57,7 @@ func TestEveryEmptyNodeIsRemovedWithinItsFirstHourButNotImmediately(t *testing.T
 		}
 		for now := launch.Add(15 * time.Minute); len(nodes) > 0; now = now.Add(10 * time.Second) {
 			windows := billing.Hour.Windows(nodes, billing.Pool{Size: len(nodes), Budget: tenPercent}, now)
-			leaving := slices.DeleteFunc(windows[:tenPercent(len(nodes))], func(w billing.Window) bool { return !w.Open(now) })
+			leaving := slices.DeleteFunc(windows[:tenPercent(len(nodes), now)], func(w billing.Window) bool { return !w.Open(now) })
 			if len(leaving) > 0 {
 				now = now.Add(15*time.Second + grace)
 			}
@@ -76,7 +76,7 @@ func TestAReplacementNeedsTimeToBoot(t *testing.T) {
 }
 
 func TestTheTimeOfSuccessorsCountsInTheMargin(t *testing.T) {
-	pool := billing.Pool{Size: 1, BudgetAt: func(int, time.Time) int { return 1 }}
+	pool := billing.Pool{Size: 1, Budget: func(int, time.Time) int { return 1 }}
 	node := billing.Node{PaidFrom: launch, HasPods: true}
 	without := billing.Hour.Windows([]billing.Node{node}, pool, launch)[0].Opens
 	node.Successors = 3 * time.Minute
@@ -87,7 +87,7 @@ func TestTheTimeOfSuccessorsCountsInTheMargin(t *testing.T) {
 }
 
 func TestAnEmptyNodeIsNearlyDueBeforeItsNeighboursMoveTheirPods(t *testing.T) {
-	pool := billing.Pool{Size: 1, BudgetAt: func(int, time.Time) int { return 1 }}
+	pool := billing.Pool{Size: 1, Budget: func(int, time.Time) int { return 1 }}
 	neighbour := billing.Node{PaidFrom: launch, HasPods: true, Grace: 30 * time.Second, Successors: time.Minute}
 
 	assert.True(t, billing.Hour.NearlyDue(launch, billing.Hour.Windows([]billing.Node{neighbour}, pool, launch)[0].Opens))

@@ -16,7 +16,7 @@ func TestMarginsFollowWhatWasObservedWithinTheirBounds(t *testing.T) {
 	}
 	now := time.Now()
 	margin := func(observed billing.Observed) time.Duration {
-		pool := billing.Pool{Size: 1, Budget: func(int) int { return 1 }, Observed: observed}
+		pool := billing.Pool{Size: 1, Budget: func(int, time.Time) int { return 1 }, Observed: observed}
 		window := billing.Hour.Windows([]billing.Node{{PaidFrom: now, HasPods: true}}, pool, now)[0]
 		return window.PaidUntil.Sub(window.Opens)
 	}

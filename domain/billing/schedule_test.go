@@ -12,7 +12,7 @@ import (
 
 // closedFrom allows no disruption from that minute of each hour until the hour ends.
 func closedFrom(minute int) billing.Pool {
-	return billing.Pool{Size: 1, BudgetAt: func(_ int, at time.Time) int {
+	return billing.Pool{Size: 1, Budget: func(_ int, at time.Time) int {
 		if at.Minute() >= minute {
 			return 0
 		}

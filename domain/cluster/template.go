@@ -48,14 +48,12 @@ func (t Template) Version() Version {
 // Choice is a template to boot, and anything that an operator should know about it.
 type Choice struct {
 	Template Template
-	// Warning is Advice in one line. Both are empty if there is nothing to say.
-	Warning string
-	Advice  advice.Problem
+	// Warning is the zero value if there is nothing to say.
+	Warning advice.Problem
 }
 
 func withWarning(t Template, cause, fix string) Choice {
-	warning := advice.Problem{Cause: cause, Fix: fix}
-	return Choice{Template: t, Warning: warning.Error(), Advice: warning}
+	return Choice{Template: t, Warning: advice.Problem{Cause: cause, Fix: fix}}
 }
 
 // Pin checks a template that the user chose.

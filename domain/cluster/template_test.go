@@ -43,7 +43,7 @@ func TestFollow(t *testing.T) {
 		choice, err := c.cluster.Follow(c.templates, c.lastGood)
 		require.NoError(t, err, name)
 		assert.Equal(t, c.want, choice.Template.ID, name)
-		assert.Equal(t, c.warns, choice.Warning != "", name)
+		assert.Equal(t, c.warns, choice.Warning.Cause != "", name)
 	}
 
 	_, err := at("1.12", true).Follow([]cluster.Template{current}, cluster.Template{})
@@ -63,7 +63,7 @@ func TestPin(t *testing.T) {
 
 	lagging, err := c.Pin(uks("a", "1.33"))
 	require.NoError(t, err)
-	assert.Contains(t, lagging.Warning, "pinned at Kubernetes 1.33")
+	assert.Contains(t, lagging.Warning.Error(), "pinned at Kubernetes 1.33")
 
 	own, err := c.Pin(cluster.Template{ID: "a", Title: "golden", Zone: "fi-hel2", RunsCloudInit: true})
 	require.NoError(t, err)

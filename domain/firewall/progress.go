@@ -7,16 +7,17 @@ import "time"
 const PropagationDelay = 2 * time.Minute
 
 // Progress is how far a server's firewall is. It is stored after each step, so any controller can take the next.
-// The zero value means that the provider has not changed the firewall.
+// The zero value means that the provider has not changed the firewall. Its JSON is a stored format.
 type Progress struct {
 	// Began is set before the first change. WasOn says whether the user had turned the firewall on, and still has rules in it.
-	Began, WasOn bool
+	Began bool `json:"began"`
+	WasOn bool `json:"wasOn,omitempty"`
 	// Digest is that of the policy whose rules were written last. It is empty before that, and once the firewall has been turned off again.
-	Digest string
+	Digest string `json:"digest,omitempty"`
 	// ChangedAt is when the rules were written, or the firewall was turned off.
-	ChangedAt time.Time
+	ChangedAt time.Time `json:"changedAt,omitzero"`
 	// Covered is set once those rules apply.
-	Covered bool
+	Covered bool `json:"covered,omitempty"`
 }
 
 // Step is the next thing to do to a server's firewall.

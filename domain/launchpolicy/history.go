@@ -12,15 +12,14 @@ import (
 // historyMaxAge is how long the failures of a NodeClass are remembered after the last one.
 const historyMaxAge = 24 * time.Hour
 
-// History is the launch failures of one NodeClass since its last working node. The zero value has none.
+// History is the launch failures of one NodeClass since its last working node. The zero value has none. Its JSON is a stored format.
 type History struct {
 	// Wait is the latest pause, which may have ended. Message says why it began.
-	Wait    backoff.Wait
-	Message string
-
+	backoff.Wait
+	Message string `json:"message,omitempty"`
 	// FailedClaims holds the UIDs of the NodeClaims whose nodes failed to start.
-	FailedClaims []string
-	LastFailure  time.Time
+	FailedClaims []string  `json:"failedClaims,omitempty"`
+	LastFailure  time.Time `json:"lastFailure"`
 }
 
 // Paused returns the history after a failure that pauses the NodeClass at once.

@@ -63,3 +63,7 @@ func (g Group) GuessPlan(h Hardware, plans []plan.Plan, prices pricing.List, pub
 	}
 	return best, found
 }
+
+// CPULimit is that of the NodePool which replaces some node groups. It allows twice the cores of today or of the plan,
+// whichever are more, so that nodes can be replaced. A small NodePool gets room to grow.
+func CPULimit(today, planned int) int { return max(16, 2*today, 2*planned) }

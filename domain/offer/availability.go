@@ -67,3 +67,19 @@ func OverQuota(o *Offer, shortfall quota.Shortfall) Obstacle {
 func OverSpendLimit(o *Offer, shortfall spend.Shortfall, currency string) Obstacle {
 	return Obstacle{backoff.SpendLimitReached, o.Plan.Name + " " + shortfall.Explain(currency)}
 }
+
+// Fix says what an operator can do about the obstacle.
+func (o Obstacle) Fix() string {
+	switch o.Reason {
+	case backoff.WastedPurchases:
+		return "remove that cause, then wait for the pause to end or edit the NodePool"
+	case backoff.SpendLimitReached:
+		return "wait, or raise the spend limit"
+	case backoff.InvalidSpendLimit:
+		return "correct the annotation"
+	case backoff.Of(fault.OverQuota), backoff.Of(fault.SoldOut):
+		return "raise the quota, wait for capacity, or allow other plans"
+	default:
+		return "wait, or allow other plans"
+	}
+}

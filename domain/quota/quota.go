@@ -67,6 +67,15 @@ func (a Amounts) Plus(other Amounts) Amounts {
 	return sum
 }
 
+// Minus returns the difference, and changes neither.
+func (a Amounts) Minus(other Amounts) Amounts {
+	rest := a.Plus(nil)
+	for limit, amount := range other {
+		rest[limit] -= amount
+	}
+	return rest
+}
+
 // Need is the quota that one server uses.
 func Need(p plan.Plan, disk plan.Disk, publicIPv4 bool) Amounts {
 	need := Amounts{Cores: p.Cores, Memory: p.MemoryMiB, GPUs: p.GPUs, OfTier(disk.Tier): disk.SizeGB, TotalStorage: disk.SizeGB, OfPlan(p.Name): 1}
@@ -132,16 +141,11 @@ func (a Account) Levels(pending, reserve Amounts) Levels {
 	return levels
 }
 
-// Freeing returns the free quota after these amounts are released.
-func (r Levels) Freeing(freed Amounts) Levels { return r.using(freed, -1) }
-
-// Taking returns the free quota after these amounts are used.
-func (r Levels) Taking(taken Amounts) Levels { return r.using(taken, 1) }
-
-func (r Levels) using(amounts Amounts, times int) Levels {
+// Freeing returns the levels after these amounts are released. A negative amount is taken.
+func (r Levels) Freeing(freed Amounts) Levels {
 	after := slices.Clone(r)
 	for i := range after {
-		after[i].Used += times * amounts[after[i].Limit]
+		after[i].Used -= freed[after[i].Limit]
 	}
 	return after
 }

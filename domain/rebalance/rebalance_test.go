@@ -39,7 +39,7 @@ func TestWhichMovesAreWorthwhile(t *testing.T) {
 
 func TestANodeIsDueFromItsWindowUntilAReplacementWouldBeLate(t *testing.T) {
 	from := time.Date(2026, 12, 1, 9, 0, 0, 0, time.UTC)
-	window := billing.Hour.Windows([]billing.Node{{PaidFrom: from, HasPods: true}}, billing.Pool{Size: 1, Budget: func(int) int { return 1 }}, from)[0]
+	window := billing.Hour.Windows([]billing.Node{{PaidFrom: from, HasPods: true}}, billing.Pool{Size: 1, Budget: func(int, time.Time) int { return 1 }}, from)[0]
 	for age, want := range map[time.Duration]struct {
 		due     bool
 		overlap float64
@@ -83,7 +83,9 @@ type fixedPricer struct {
 	surcharge pricing.Rate
 }
 
-func (p fixedPricer) Shares([]rebalance.Node) map[string]pricing.Rate { return p.shares }
+func (p fixedPricer) search(nodes []rebalance.Node, budget int) (rebalance.Move, bool) {
+	return rebalance.Search(nodes, p.shares, budget, p.Price)
+}
 
 func (p fixedPricer) Price(nodes []rebalance.Node) (pricing.Rate, bool) {
 	price := p.surcharge
@@ -97,7 +99,7 @@ func TestTheSearchFindsNodesThatSaveOnlyTogether(t *testing.T) {
 	nodes := []rebalance.Node{{Name: "a", Price: 10 * cent, Due: true}, {Name: "b", Price: 10 * cent}, {Name: "good", Price: 10 * cent, Due: true, Pods: 1}}
 	pricer := fixedPricer{shares: map[string]pricing.Rate{"a": 7 * cent, "b": 7 * cent, "good": 10 * cent}, surcharge: 3 * cent}
 
-	move, found := rebalance.Search(nodes, 3, pricer)
+	move, found := pricer.search(nodes, 3)
 
 	require.True(t, found)
 	assert.Equal(t, nodes[:2], move.Nodes)
@@ -117,14 +119,14 @@ func TestTheSearchFindsTheNumberOfNodesThatFillsANewOne(t *testing.T) {
 		nodes = append(nodes, rebalance.Node{Name: fmt.Sprint(i), Price: 10 * cent, Due: true, Overlap: 1})
 		pricer.shares[fmt.Sprint(i)] = 8 * cent
 	}
-	move, _ := rebalance.Search(nodes, 4, pricer)
+	move, _ := rebalance.Search(nodes, pricer.shares, 4, pricer.Price)
 	assert.Len(t, move.Nodes, 3)
 }
 
 func TestTheSearchPrefersTheNodeWithoutSensitivePods(t *testing.T) {
 	nodes := []rebalance.Node{{Name: "a", Price: 10 * cent, Due: true, Pods: 2, SensitivePods: 2}, {Name: "b", Price: 10 * cent, Due: true, Pods: 2}}
 
-	move, _ := rebalance.Search(nodes, 1, fixedPricer{shares: map[string]pricing.Rate{"a": 5 * cent, "b": 5 * cent}})
+	move, _ := fixedPricer{shares: map[string]pricing.Rate{"a": 5 * cent, "b": 5 * cent}}.search(nodes, 1)
 
 	assert.Equal(t, nodes[1:], move.Nodes)
 }
@@ -141,7 +143,7 @@ func TestEveryMoveFoundSavesAndIsWithinTheBudget(t *testing.T) {
 		}
 		budget := rapid.IntRange(0, 6).Draw(t, "budget")
 
-		move, found := rebalance.Search(nodes, budget, pricer)
+		move, found := pricer.search(nodes, budget)
 
 		assert.LessOrEqual(t, len(move.Nodes), budget)
 		assert.Equal(t, found, move.Saving() > 0)

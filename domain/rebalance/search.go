@@ -3,6 +3,7 @@ package rebalance
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
@@ -13,25 +14,20 @@ const maxSingleNodes = 20
 // everySizeUpTo is the largest set for which every smaller size is priced too. A few nodes often save only in one exact number.
 const everySizeUpTo = 8
 
-// Pricer packs the pods of some nodes on new nodes. Each call is slow.
-type Pricer interface {
-	// Shares divides the price of one packing of all the pods among the nodes that they come from.
-	// It leaves out each node that has a pod with no place.
-	Shares(nodes []Node) map[string]pricing.Rate
-	// Price reports false if the nodes cannot be replaced now.
-	Price(nodes []Node) (_ pricing.Rate, possible bool)
-}
+// Pricer packs the pods of some nodes on new nodes, which is slow. It reports false if the nodes cannot be replaced now.
+type Pricer func(nodes []Node) (_ pricing.Rate, possible bool)
 
 // Search returns the worthwhile move with the highest gain that it finds. A move replaces at most budget nodes.
 //
 // There are too many sets of nodes to price them all. So the nodes are ranked by how far their price exceeds
 // their share of the cheapest packing, and only some sets from the top of that list are priced.
-func Search(nodes []Node, budget int, pricer Pricer) (best Move, found bool) {
-	if budget < 1 || !slices.ContainsFunc(nodes, isDue) {
+// shares leaves out each node that has a pod with no place.
+func Search(nodes []Node, shares map[string]pricing.Rate, budget int, pricer Pricer) (best Move, found bool) {
+	if budget < 1 {
 		return Move{}, false
 	}
-	for _, set := range setsToPrice(rank(nodes, pricer.Shares(nodes)), budget) {
-		price, possible := pricer.Price(set)
+	for _, set := range setsToPrice(rank(nodes, shares), budget) {
+		price, possible := pricer(set)
 		move := Move{Nodes: set, NewPrice: price}
 		if possible && move.IsWorthwhile() && move.gain() > best.gain() {
 			best = move
@@ -79,4 +75,44 @@ func setsToPrice(ranked []Move, budget int) (sets [][]Node) {
 		}
 	}
 	return sets
+}
+
+// searchInterval is the least time between searches of a NodePool whose due nodes are the same.
+const searchInterval = 30 * time.Second
+
+// restFactor keeps searches that find nothing to a fifth of the time.
+const restFactor = 4
+
+// Attempt is one search of a NodePool, and what it is given.
+type Attempt struct {
+	Began, Ended time.Time
+	// ClusterChanged is when the cluster last changed.
+	ClusterChanged time.Time
+	// Due names the nodes that are due.
+	Due    []string
+	Budget int
+}
+
+// IsWorthItsTime takes the last attempt that found no move.
+func (a Attempt) IsWorthItsTime(last Attempt) bool {
+	rested := a.Began.Sub(last.Ended)
+	if a.Budget == 0 || len(a.Due) == 0 || rested < restFactor*last.Ended.Sub(last.Began) {
+		return false
+	}
+	hasNewNode := slices.ContainsFunc(a.Due, func(name string) bool { return !slices.Contains(last.Due, name) })
+	return hasNewNode || a.Budget > last.Budget || rested >= searchInterval && !a.ClusterChanged.Equal(last.ClusterChanged)
+}
+
+// PodShares divides a node's price among its pods. Each pod is given as the parts of the node's resources that it requests,
+// and weighs as much as the largest.
+func PodShares(price pricing.Rate, pods [][]float64) []pricing.Rate {
+	var total float64
+	for _, parts := range pods {
+		total += slices.Max(parts)
+	}
+	shares := make([]pricing.Rate, len(pods))
+	for i, parts := range pods {
+		shares[i] = pricing.Rate(slices.Max(parts) / total * float64(price))
+	}
+	return shares
 }

@@ -10,6 +10,9 @@ import (
 // DefaultToleration is longer than a control-plane upgrade.
 const DefaultToleration = 30 * time.Minute
 
+// Toleration is how long a node may stay unhealthy.
+type Toleration time.Duration
+
 // Symptom is an unhealthy Node condition, written as type=status.
 type Symptom string
 

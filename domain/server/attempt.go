@@ -16,20 +16,20 @@ const (
 
 // Attempt is a launch attempt, stored on a NodeClaim before the create request. UpCloud
 // has no idempotency key, so this keeps a retry from creating a second server.
-// The zero value means that no create request can be pending.
+// The zero value means that no create request can be pending. Its JSON is a stored format.
 type Attempt struct {
-	Began time.Time
+	Began time.Time `json:"began"`
 	// TokenID names the bootstrap token in the server's user data, if there is one.
-	TokenID string
+	TokenID string `json:"tokenID,omitempty"`
 	// Template and Hash describe what was requested. The NodeClass may have changed by
 	// the time that a retry finds the server.
-	Template cluster.TemplateID
-	Hash     string
+	Template cluster.TemplateID `json:"template,omitempty"`
+	Hash     string             `json:"hash,omitempty"`
 	// Plan is empty in an attempt of an earlier version. Unanswered counts the requests for it, just before this one, that made no server.
-	Plan       string
-	Unanswered int
+	Plan       string `json:"plan,omitempty"`
+	Unanswered int    `json:"unanswered,omitempty"`
 	// InPlaceOf is the NodeClass's ordinary template, if Template is that of a GPU node group.
-	InPlaceOf cluster.TemplateID
+	InPlaceOf cluster.TemplateID `json:"inPlaceOf,omitempty"`
 }
 
 // ListingDelayLeft is how much longer the attempt's server may still appear.

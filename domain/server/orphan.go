@@ -24,37 +24,25 @@ type Member struct {
 	RootDisk DiskID
 }
 
-// Standing is a server's ownership status: claimed, duplicate or orphan.
-type Standing int
-
-// The ownership statuses.
-const (
-	// Claimed servers are used by a NodeClaim, or may soon be.
-	Claimed Standing = iota
-	// Double servers are duplicates: they were made for a NodeClaim that uses another server.
-	Double
-	// Orphan servers have no NodeClaim.
-	Orphan
-)
-
 // ClaimList is every NodeClaim in the cluster, read after the servers and disks.
 // A NodeClaim always exists before its server does, so one missing from it is gone.
 type ClaimList []Member
 
-// Standing returns the ownership status of one of the owner's servers.
-func (claims ClaimList) Standing(s Server) Standing {
+// IsClaimed reports whether a NodeClaim uses the server, or may soon.
+func (claims ClaimList) IsClaimed(s Server) bool {
+	member, found := claims.madeFor(s.Labels)
 	// A server taken over from another provider has no label for its NodeClaim.
-	if claims.Holds(s.ID) {
-		return Claimed
-	}
-	switch member, found := claims.madeFor(s.Labels); {
-	case !found:
-		return Orphan
-	case member.Server == "":
-		return Claimed
-	}
-	return Double
+	return claims.Holds(s.ID) || found && member.Server == ""
 }
+
+// IsOrphan reports whether the server has no NodeClaim. A duplicate, whose NodeClaim uses another server, is neither claimed nor an orphan.
+func (claims ClaimList) IsOrphan(s Server) bool {
+	_, found := claims.madeFor(s.Labels)
+	return !found && !claims.Holds(s.ID)
+}
+
+// GracePeriod is how long an orphan is kept.
+type GracePeriod time.Duration
 
 // Holds reports whether any NodeClaim uses the server.
 func (claims ClaimList) Holds(id ID) bool {
@@ -79,9 +67,9 @@ func (claims ClaimList) madeFor(labels Labels) (Member, bool) {
 	return Member{}, false
 }
 
-// IsOlderThan reports whether something is known to be at least this old.
-func IsOlderThan(created time.Time, grace time.Duration, now time.Time) bool {
-	return !created.IsZero() && now.Sub(created) >= grace
+// HasEnded reports whether something is known to be at least this old.
+func (g GracePeriod) HasEnded(since, now time.Time) bool {
+	return !since.IsZero() && now.Sub(since) >= time.Duration(g)
 }
 
 // Node is a Kubernetes Node that Karpenter made.

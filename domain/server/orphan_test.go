@@ -20,18 +20,19 @@ func TestAServerIsAnOrphanOnlyIfNoNodeClaimCanUseIt(t *testing.T) {
 	for name, c := range map[string]struct {
 		labels server.Labels
 		claims server.ClaimList
-		want   server.Standing
+		want   status
 	}{
-		"no NodeClaim":                     {labels, nil, server.Orphan},
-		"only another NodeClaim":           {labels, server.ClaimList{{Claim: other}}, server.Orphan},
-		"its NodeClaim uses it":            {labels, server.ClaimList{{Claim: webClaim, Server: "s"}}, server.Claimed},
-		"its NodeClaim is still launching": {labels, server.ClaimList{{Claim: webClaim}}, server.Claimed},
-		"its NodeClaim uses another":       {labels, server.ClaimList{{Claim: webClaim, Server: "t"}}, server.Double},
-		"a restored NodeClaim uses it":     {labels, server.ClaimList{{Claim: other, Server: "s"}}, server.Claimed},
-		"taken over, and in use":           {orphanOwner.Fleet(), server.ClaimList{{Claim: other, Server: "s"}}, server.Claimed},
-		"taken over, and not in use":       {orphanOwner.Fleet(), server.ClaimList{{Claim: other}}, server.Orphan},
+		"no NodeClaim":                     {labels, nil, status{isOrphan: true}},
+		"only another NodeClaim":           {labels, server.ClaimList{{Claim: other}}, status{isOrphan: true}},
+		"its NodeClaim uses it":            {labels, server.ClaimList{{Claim: webClaim, Server: "s"}}, status{isClaimed: true}},
+		"its NodeClaim is still launching": {labels, server.ClaimList{{Claim: webClaim}}, status{isClaimed: true}},
+		"its NodeClaim uses another":       {labels, server.ClaimList{{Claim: webClaim, Server: "t"}}, status{}},
+		"a restored NodeClaim uses it":     {labels, server.ClaimList{{Claim: other, Server: "s"}}, status{isClaimed: true}},
+		"taken over, and in use":           {orphanOwner.Fleet(), server.ClaimList{{Claim: other, Server: "s"}}, status{isClaimed: true}},
+		"taken over, and not in use":       {orphanOwner.Fleet(), server.ClaimList{{Claim: other}}, status{isOrphan: true}},
 	} {
-		assert.Equal(t, c.want, c.claims.Standing(server.Server{ID: "s", Labels: c.labels}), name)
+		s := server.Server{ID: "s", Labels: c.labels}
+		assert.Equal(t, c.want, status{c.claims.IsClaimed(s), c.claims.IsOrphan(s)}, name)
 	}
 }
 
@@ -60,9 +61,9 @@ func TestADiskIsAnOrphanOnlyIfItIsOurRootDiskAndNoNodeClaimCanUseIt(t *testing.T
 
 func TestSomethingOfUnknownAgeHasNeverOutlivedTheGracePeriod(t *testing.T) {
 	now := time.Unix(1e9, 0)
-	assert.True(t, server.IsOlderThan(now.Add(-time.Minute), time.Minute, now))
-	assert.False(t, server.IsOlderThan(now.Add(-time.Minute+1), time.Minute, now))
-	assert.False(t, server.IsOlderThan(time.Time{}, time.Minute, now))
+	assert.True(t, server.GracePeriod(time.Minute).HasEnded(now.Add(-time.Minute), now))
+	assert.False(t, server.GracePeriod(time.Minute).HasEnded(now.Add(-time.Minute+1), now))
+	assert.False(t, server.GracePeriod(time.Minute).HasEnded(time.Time{}, now))
 }
 
 func TestTheSafetyStopNeedsThreeServersAndOverAThirdOfTheFleet(t *testing.T) {
@@ -70,3 +71,5 @@ func TestTheSafetyStopNeedsThreeServersAndOverAThirdOfTheFleet(t *testing.T) {
 		assert.Equal(t, want, server.TooMany(counts[0], counts[1]), counts)
 	}
 }
+
+type status struct{ isClaimed, isOrphan bool }

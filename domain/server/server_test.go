@@ -99,14 +99,6 @@ func TestHostnameIsOneDNSLabelThatEndsInTheUID(t *testing.T) {
 	})
 }
 
-func TestTeardownWaitsInAnyStateThatItDoesNotKnow(t *testing.T) {
-	for state, want := range map[server.State]server.Step{
-		server.Started: server.Stop, server.Stopped: server.Delete, server.Maintenance: server.Wait, "error": server.Wait, "pending_delete": server.Wait,
-	} {
-		assert.Equal(t, want, server.Server{State: state}.NextStep(), state)
-	}
-}
-
 func TestAnAttemptIsUnsettledUntilTheSettlingTimeEnds(t *testing.T) {
 	began := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	attempt := server.Attempt{Began: began}

@@ -5,29 +5,6 @@ import "time"
 // StopTimeout is how long a server gets to shut down before its power is cut.
 const StopTimeout = 60 * time.Second
 
-// Step is the next thing to do to a server that is being removed.
-type Step int
-
-// The steps of a teardown. The root disk is deleted last, in a separate call: UpCloud's
-// option to delete disks with a server also deletes attached data volumes.
-const (
-	Wait Step = iota
-	Stop
-	Delete
-)
-
-// NextStep depends on the state alone, so a teardown can resume at any point.
-func (s Server) NextStep() Step {
-	switch s.State {
-	case Started:
-		return Stop
-	case Stopped:
-		return Delete
-	default:
-		return Wait
-	}
-}
-
 // Drain is how far a node's pods are gone when its server is removed.
 type Drain int
 
@@ -39,8 +16,22 @@ const (
 	Drained
 )
 
-// MayPowerOff reports whether the server may be stopped without a shutdown, which is much faster. That loses nothing once
-// its pods are gone and it has no disk but the one that is deleted with it. s must not be from a listing.
-func (s Server) MayPowerOff(drain Drain, root DiskID) bool {
-	return drain == Drained && len(s.Disks) == 1 && s.Disks[0].ID == root
+// StopMode is how a server is stopped.
+type StopMode int
+
+// The modes.
+const (
+	// SoftStop is a shutdown. The power is cut after StopTimeout.
+	SoftStop StopMode = iota
+	// HardStop cuts the power at once, which is much faster.
+	HardStop
+)
+
+// StopMode is HardStop if that loses nothing: the server's pods are gone, and it has no disk but the one that is deleted with it.
+// s must not be from a listing.
+func (s Server) StopMode(drain Drain, root DiskID) StopMode {
+	if drain == Drained && len(s.Disks) == 1 && s.Disks[0].ID == root {
+		return HardStop
+	}
+	return SoftStop
 }

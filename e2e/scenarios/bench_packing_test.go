@@ -20,7 +20,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -231,11 +231,11 @@ func (c *cluster) awaitAllRunning(workload []shape) {
 }
 
 // packingPlans is every plan on sale, with the room that the DaemonSets leave.
-func packingPlans(t *testing.T, catalog *upcloudtest.Catalog) (plans []packing.Plan) {
+func packingPlans(t *testing.T, catalog *upcloudtest.Catalog) (plans []offer.SizedPlan) {
 	t.Helper()
 	for _, o := range offersOf(t, catalog) {
 		room := o.Node.Allocatable()
-		plans = append(plans, packing.Plan{Price: o.Price, Allocatable: packing.Size{
+		plans = append(plans, offer.SizedPlan{Price: o.Price, Allocatable: offer.Size{
 			MilliCPU: room[capacity.CPU] - 360, MemoryBytes: room[capacity.Memory] - 524*capacity.MiB, Pods: room[capacity.Pods] - 4,
 		}})
 	}
@@ -244,7 +244,7 @@ func packingPlans(t *testing.T, catalog *upcloudtest.Catalog) (plans []packing.P
 
 // cheapestPacking is exact. It finds the price of every smaller set of the pods
 // in turn, as one node or as one node and a set already priced.
-func cheapestPacking(workload []shape, plans []packing.Plan) (cents float64) {
+func cheapestPacking(workload []shape, plans []offer.SizedPlan) (cents float64) {
 	sets := [][]int64{{}}
 	for _, s := range workload {
 		var longer [][]int64
@@ -282,8 +282,8 @@ func isSubset(part, whole []int64) bool {
 	return true
 }
 
-func oneNode(workload []shape, counts []int64, plans []packing.Plan) (cents float64) {
-	var load packing.Size
+func oneNode(workload []shape, counts []int64, plans []offer.SizedPlan) (cents float64) {
+	var load offer.Size
 	for i, s := range workload {
 		load.MilliCPU += s.milliCPU * counts[i]
 		load.MemoryBytes += s.mib * capacity.MiB * counts[i]
@@ -299,7 +299,7 @@ func oneNode(workload []shape, counts []int64, plans []packing.Plan) (cents floa
 }
 
 func TestTheCheapestPackingMixesPlans(t *testing.T) {
-	plans := []packing.Plan{{Allocatable: packing.Size{MilliCPU: 1000, Pods: 9}, Price: 2e6}, {Allocatable: packing.Size{MilliCPU: 4000, Pods: 9}, Price: 5e6}}
+	plans := []offer.SizedPlan{{Allocatable: offer.Size{MilliCPU: 1000, Pods: 9}, Price: 2e6}, {Allocatable: offer.Size{MilliCPU: 4000, Pods: 9}, Price: 5e6}}
 
 	assert.InDelta(t, 5+5+2, cheapestPacking([]shape{{3000, 0, 2}, {1000, 0, 3}}, plans), 1e-9)
 }

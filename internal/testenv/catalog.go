@@ -7,11 +7,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cloudinit"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
@@ -21,16 +24,24 @@ func (clusterDNS) Address(context.Context) (netip.Addr, error) { return netip.Pa
 
 // Fleet returns the simulated cluster's fleet.
 func Fleet(client *upcloud.Client, meter ports.Meter) *fleet.Fleet {
-	return fleet.New(fleet.Config{Owner: Owner(), Period: billing.Hour, Servers: client, Disks: client, Power: client, Firewalls: client, Tracer: Tracer{}, Meter: meter})
+	return fleet.New(Owner(), 0, client, client, Tracer{}, meter, fleet.NewInventory(client, Owner()))
 }
 
 // Catalog returns a catalogue that has been read from the client.
 func Catalog(tb testing.TB, client *upcloud.Client) *catalog.Catalog {
 	tb.Helper()
-	c := catalog.New(catalog.Config{
-		ClusterID: upcloudtest.ClusterID, Clusters: client, Templates: client, PriceBook: client, GPUStock: client, DNS: clusterDNS{}, Tracer: Tracer{},
-		ClusterPlans: client, Omissions: client, Quota: catalog.NewQuota(client, nil), Unavailable: &catalog.UnavailableOfferings{},
-	})
+	c := catalog.New(
+		upcloudtest.ClusterID, "", client, client, client, clusterDNS{}, Tracer{}, catalog.NewQuota(client, nil),
+		&catalog.UnavailableOfferings{},
+	)
 	require.NoError(tb, c.Refresh(tb.Context()))
 	return c
+}
+
+// Launcher returns one whose attempts, tokens and state are in memory.
+func Launcher(servers ports.Servers, known *catalog.Catalog, pauses *launch.Pauses, ledger *spending.Ledger) *launch.Launcher {
+	return launch.New(
+		Owner(), servers, fleet.NewInventory(servers, Owner()), &Attempts{}, &Tokens{}, cloudinit.Renderer{},
+		known.UnavailableOfferings(), known.Quota(), pauses, ledger, state.NewPersister(&State{}), Tracer{},
+	)
 }

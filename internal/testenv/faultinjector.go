@@ -80,9 +80,9 @@ func fetch[T any](injector *FaultInjector, call func() (T, error)) (result T, er
 // a new method cannot bypass the injector.
 type FaultyPorts struct {
 	FaultInjector *FaultInjector
-	Client        *upcloud.Client
-	Attempts      ports.Attempts
-	Credentials   ports.Credentials
+	*upcloud.Client
+	Attempts    ports.Attempts
+	Credentials ports.Credentials
 }
 
 // CreateServer implements ports.Servers.
@@ -101,8 +101,8 @@ func (s FaultyPorts) ListServers(ctx context.Context, labels server.Labels) ([]s
 }
 
 // StopServer implements ports.Servers.
-func (s FaultyPorts) StopServer(ctx context.Context, id server.ID, timeout time.Duration) error {
-	return s.FaultInjector.do(func() error { return s.Client.StopServer(ctx, id, timeout) })
+func (s FaultyPorts) StopServer(ctx context.Context, id server.ID, mode server.StopMode) error {
+	return s.FaultInjector.do(func() error { return s.Client.StopServer(ctx, id, mode) })
 }
 
 // RestartServer implements ports.Servers.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
@@ -42,3 +43,9 @@ func (m *Meter) Add(ctx context.Context, counter ports.Counter, amount float64, 
 
 // TimePhase implements ports.Meter.
 func (*Meter) TimePhase(context.Context, string, string, time.Duration) {}
+
+// RemoveDiskSeries implements ports.Meter.
+func (*Meter) RemoveDiskSeries(server.DiskID) {}
+
+// Watch implements ports.Meter.
+func (*Meter) Watch(func(context.Context) []ports.Reading) error { return nil }

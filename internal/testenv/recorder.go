@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"context"
 	"sync"
 
 	"sigs.k8s.io/karpenter/pkg/events"
@@ -31,3 +32,12 @@ func (r *Recorder) Messages(reason string) []string {
 	}
 	return messages
 }
+
+// Events is ports.Events in memory. It holds the reasons.
+type Events []string
+
+// Normal implements ports.Events.
+func (e *Events) Normal(_ context.Context, reason, _ string, _ ...any) { *e = append(*e, reason) }
+
+// Warning implements ports.Events.
+func (e *Events) Warning(_ context.Context, reason, _ string, _ ...any) { *e = append(*e, reason) }

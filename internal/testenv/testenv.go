@@ -29,10 +29,10 @@ func (Tracer) Trace(ctx context.Context, _ string, _ map[string]string, work fun
 	return work(ctx)
 }
 
-// WithRootSpan implements ports.LifecycleTracer.
+// WithRootSpan implements ports.Tracer.
 func (Tracer) WithRootSpan(ctx context.Context, _ ports.RootSpan) context.Context { return ctx }
 
-// EndRootSpan implements ports.LifecycleTracer.
+// EndRootSpan implements ports.Tracer.
 func (Tracer) EndRootSpan(context.Context, ports.RootSpan, ports.Outcome) {}
 
 // Cloud returns a simulated cloud and a client for it. They use no network, and so work under synctest.

@@ -79,6 +79,98 @@ func (_c *Accounts_GetAccount_Call) RunAndReturn(run func(context.Context) (quot
 	return _c
 }
 
+// TokenRefused provides a mock function with no fields
+func (_m *Accounts) TokenRefused() bool {
+	ret := _m.Called()
+
+	if len(ret) == 0 {
+		panic("no return value specified for TokenRefused")
+	}
+
+	var r0 bool
+	if rf, ok := ret.Get(0).(func() bool); ok {
+		r0 = rf()
+	} else {
+		r0 = ret.Get(0).(bool)
+	}
+
+	return r0
+}
+
+// Accounts_TokenRefused_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'TokenRefused'
+type Accounts_TokenRefused_Call struct {
+	*mock.Call
+}
+
+// TokenRefused is a helper method to define mock.On call
+func (_e *Accounts_Expecter) TokenRefused() *Accounts_TokenRefused_Call {
+	return &Accounts_TokenRefused_Call{Call: _e.mock.On("TokenRefused")}
+}
+
+func (_c *Accounts_TokenRefused_Call) Run(run func()) *Accounts_TokenRefused_Call {
+	_c.Call.Run(func(args mock.Arguments) {
+		run()
+	})
+	return _c
+}
+
+func (_c *Accounts_TokenRefused_Call) Return(_a0 bool) *Accounts_TokenRefused_Call {
+	_c.Call.Return(_a0)
+	return _c
+}
+
+func (_c *Accounts_TokenRefused_Call) RunAndReturn(run func() bool) *Accounts_TokenRefused_Call {
+	_c.Call.Return(run)
+	return _c
+}
+
+// Unreadable provides a mock function with no fields
+func (_m *Accounts) Unreadable() []string {
+	ret := _m.Called()
+
+	if len(ret) == 0 {
+		panic("no return value specified for Unreadable")
+	}
+
+	var r0 []string
+	if rf, ok := ret.Get(0).(func() []string); ok {
+		r0 = rf()
+	} else {
+		if ret.Get(0) != nil {
+			r0 = ret.Get(0).([]string)
+		}
+	}
+
+	return r0
+}
+
+// Accounts_Unreadable_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'Unreadable'
+type Accounts_Unreadable_Call struct {
+	*mock.Call
+}
+
+// Unreadable is a helper method to define mock.On call
+func (_e *Accounts_Expecter) Unreadable() *Accounts_Unreadable_Call {
+	return &Accounts_Unreadable_Call{Call: _e.mock.On("Unreadable")}
+}
+
+func (_c *Accounts_Unreadable_Call) Run(run func()) *Accounts_Unreadable_Call {
+	_c.Call.Run(func(args mock.Arguments) {
+		run()
+	})
+	return _c
+}
+
+func (_c *Accounts_Unreadable_Call) Return(_a0 []string) *Accounts_Unreadable_Call {
+	_c.Call.Return(_a0)
+	return _c
+}
+
+func (_c *Accounts_Unreadable_Call) RunAndReturn(run func() []string) *Accounts_Unreadable_Call {
+	_c.Call.Return(run)
+	return _c
+}
+
 // NewAccounts creates a new instance of Accounts. It also registers a testing interface on the mock and a cleanup function to assert the mocks expectations.
 // The first argument is typically a *testing.T value.
 func NewAccounts(t interface {

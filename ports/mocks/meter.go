@@ -8,6 +8,8 @@ import (
 	ports "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 	mock "github.com/stretchr/testify/mock"
 
+	server "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+
 	time "time"
 )
 
@@ -95,6 +97,39 @@ func (_c *Meter_Count_Call) RunAndReturn(run func(context.Context, ports.Counter
 	return _c
 }
 
+// RemoveDiskSeries provides a mock function with given fields: disk
+func (_m *Meter) RemoveDiskSeries(disk server.DiskID) {
+	_m.Called(disk)
+}
+
+// Meter_RemoveDiskSeries_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'RemoveDiskSeries'
+type Meter_RemoveDiskSeries_Call struct {
+	*mock.Call
+}
+
+// RemoveDiskSeries is a helper method to define mock.On call
+//   - disk server.DiskID
+func (_e *Meter_Expecter) RemoveDiskSeries(disk interface{}) *Meter_RemoveDiskSeries_Call {
+	return &Meter_RemoveDiskSeries_Call{Call: _e.mock.On("RemoveDiskSeries", disk)}
+}
+
+func (_c *Meter_RemoveDiskSeries_Call) Run(run func(disk server.DiskID)) *Meter_RemoveDiskSeries_Call {
+	_c.Call.Run(func(args mock.Arguments) {
+		run(args[0].(server.DiskID))
+	})
+	return _c
+}
+
+func (_c *Meter_RemoveDiskSeries_Call) Return() *Meter_RemoveDiskSeries_Call {
+	_c.Call.Return()
+	return _c
+}
+
+func (_c *Meter_RemoveDiskSeries_Call) RunAndReturn(run func(server.DiskID)) *Meter_RemoveDiskSeries_Call {
+	_c.Run(run)
+	return _c
+}
+
 // TimePhase provides a mock function with given fields: ctx, phase, pool, took
 func (_m *Meter) TimePhase(ctx context.Context, phase string, pool string, took time.Duration) {
 	_m.Called(ctx, phase, pool, took)
@@ -128,6 +163,52 @@ func (_c *Meter_TimePhase_Call) Return() *Meter_TimePhase_Call {
 
 func (_c *Meter_TimePhase_Call) RunAndReturn(run func(context.Context, string, string, time.Duration)) *Meter_TimePhase_Call {
 	_c.Run(run)
+	return _c
+}
+
+// Watch provides a mock function with given fields: read
+func (_m *Meter) Watch(read func(context.Context) []ports.Reading) error {
+	ret := _m.Called(read)
+
+	if len(ret) == 0 {
+		panic("no return value specified for Watch")
+	}
+
+	var r0 error
+	if rf, ok := ret.Get(0).(func(func(context.Context) []ports.Reading) error); ok {
+		r0 = rf(read)
+	} else {
+		r0 = ret.Error(0)
+	}
+
+	return r0
+}
+
+// Meter_Watch_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'Watch'
+type Meter_Watch_Call struct {
+	*mock.Call
+}
+
+// Watch is a helper method to define mock.On call
+//   - read func(context.Context) []ports.Reading
+func (_e *Meter_Expecter) Watch(read interface{}) *Meter_Watch_Call {
+	return &Meter_Watch_Call{Call: _e.mock.On("Watch", read)}
+}
+
+func (_c *Meter_Watch_Call) Run(run func(read func(context.Context) []ports.Reading)) *Meter_Watch_Call {
+	_c.Call.Run(func(args mock.Arguments) {
+		run(args[0].(func(context.Context) []ports.Reading))
+	})
+	return _c
+}
+
+func (_c *Meter_Watch_Call) Return(_a0 error) *Meter_Watch_Call {
+	_c.Call.Return(_a0)
+	return _c
+}
+
+func (_c *Meter_Watch_Call) RunAndReturn(run func(func(context.Context) []ports.Reading) error) *Meter_Watch_Call {
+	_c.Call.Return(run)
 	return _c
 }
 

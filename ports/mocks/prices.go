@@ -139,6 +139,65 @@ func (_c *Prices_ListPlans_Call) RunAndReturn(run func(context.Context) ([]plan.
 	return _c
 }
 
+// ListSoldOut provides a mock function with given fields: ctx, zone
+func (_m *Prices) ListSoldOut(ctx context.Context, zone string) ([]string, error) {
+	ret := _m.Called(ctx, zone)
+
+	if len(ret) == 0 {
+		panic("no return value specified for ListSoldOut")
+	}
+
+	var r0 []string
+	var r1 error
+	if rf, ok := ret.Get(0).(func(context.Context, string) ([]string, error)); ok {
+		return rf(ctx, zone)
+	}
+	if rf, ok := ret.Get(0).(func(context.Context, string) []string); ok {
+		r0 = rf(ctx, zone)
+	} else {
+		if ret.Get(0) != nil {
+			r0 = ret.Get(0).([]string)
+		}
+	}
+
+	if rf, ok := ret.Get(1).(func(context.Context, string) error); ok {
+		r1 = rf(ctx, zone)
+	} else {
+		r1 = ret.Error(1)
+	}
+
+	return r0, r1
+}
+
+// Prices_ListSoldOut_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'ListSoldOut'
+type Prices_ListSoldOut_Call struct {
+	*mock.Call
+}
+
+// ListSoldOut is a helper method to define mock.On call
+//   - ctx context.Context
+//   - zone string
+func (_e *Prices_Expecter) ListSoldOut(ctx interface{}, zone interface{}) *Prices_ListSoldOut_Call {
+	return &Prices_ListSoldOut_Call{Call: _e.mock.On("ListSoldOut", ctx, zone)}
+}
+
+func (_c *Prices_ListSoldOut_Call) Run(run func(ctx context.Context, zone string)) *Prices_ListSoldOut_Call {
+	_c.Call.Run(func(args mock.Arguments) {
+		run(args[0].(context.Context), args[1].(string))
+	})
+	return _c
+}
+
+func (_c *Prices_ListSoldOut_Call) Return(_a0 []string, _a1 error) *Prices_ListSoldOut_Call {
+	_c.Call.Return(_a0, _a1)
+	return _c
+}
+
+func (_c *Prices_ListSoldOut_Call) RunAndReturn(run func(context.Context, string) ([]string, error)) *Prices_ListSoldOut_Call {
+	_c.Call.Return(run)
+	return _c
+}
+
 // NewPrices creates a new instance of Prices. It also registers a testing interface on the mock and a cleanup function to assert the mocks expectations.
 // The first argument is typically a *testing.T value.
 func NewPrices(t interface {

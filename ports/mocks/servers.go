@@ -5,6 +5,7 @@ package mocks
 import (
 	context "context"
 
+	firewall "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/firewall"
 	mock "github.com/stretchr/testify/mock"
 
 	server "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -186,6 +187,65 @@ func (_c *Servers_GetServer_Call) RunAndReturn(run func(context.Context, server.
 	return _c
 }
 
+// ListFirewallRules provides a mock function with given fields: ctx, id
+func (_m *Servers) ListFirewallRules(ctx context.Context, id server.ID) ([]firewall.Rule, error) {
+	ret := _m.Called(ctx, id)
+
+	if len(ret) == 0 {
+		panic("no return value specified for ListFirewallRules")
+	}
+
+	var r0 []firewall.Rule
+	var r1 error
+	if rf, ok := ret.Get(0).(func(context.Context, server.ID) ([]firewall.Rule, error)); ok {
+		return rf(ctx, id)
+	}
+	if rf, ok := ret.Get(0).(func(context.Context, server.ID) []firewall.Rule); ok {
+		r0 = rf(ctx, id)
+	} else {
+		if ret.Get(0) != nil {
+			r0 = ret.Get(0).([]firewall.Rule)
+		}
+	}
+
+	if rf, ok := ret.Get(1).(func(context.Context, server.ID) error); ok {
+		r1 = rf(ctx, id)
+	} else {
+		r1 = ret.Error(1)
+	}
+
+	return r0, r1
+}
+
+// Servers_ListFirewallRules_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'ListFirewallRules'
+type Servers_ListFirewallRules_Call struct {
+	*mock.Call
+}
+
+// ListFirewallRules is a helper method to define mock.On call
+//   - ctx context.Context
+//   - id server.ID
+func (_e *Servers_Expecter) ListFirewallRules(ctx interface{}, id interface{}) *Servers_ListFirewallRules_Call {
+	return &Servers_ListFirewallRules_Call{Call: _e.mock.On("ListFirewallRules", ctx, id)}
+}
+
+func (_c *Servers_ListFirewallRules_Call) Run(run func(ctx context.Context, id server.ID)) *Servers_ListFirewallRules_Call {
+	_c.Call.Run(func(args mock.Arguments) {
+		run(args[0].(context.Context), args[1].(server.ID))
+	})
+	return _c
+}
+
+func (_c *Servers_ListFirewallRules_Call) Return(_a0 []firewall.Rule, _a1 error) *Servers_ListFirewallRules_Call {
+	_c.Call.Return(_a0, _a1)
+	return _c
+}
+
+func (_c *Servers_ListFirewallRules_Call) RunAndReturn(run func(context.Context, server.ID) ([]firewall.Rule, error)) *Servers_ListFirewallRules_Call {
+	_c.Call.Return(run)
+	return _c
+}
+
 // ListServers provides a mock function with given fields: ctx, labels
 func (_m *Servers) ListServers(ctx context.Context, labels server.Labels) ([]server.Server, error) {
 	ret := _m.Called(ctx, labels)
@@ -245,6 +305,54 @@ func (_c *Servers_ListServers_Call) RunAndReturn(run func(context.Context, serve
 	return _c
 }
 
+// ReplaceFirewallRules provides a mock function with given fields: ctx, id, rules
+func (_m *Servers) ReplaceFirewallRules(ctx context.Context, id server.ID, rules []firewall.Rule) error {
+	ret := _m.Called(ctx, id, rules)
+
+	if len(ret) == 0 {
+		panic("no return value specified for ReplaceFirewallRules")
+	}
+
+	var r0 error
+	if rf, ok := ret.Get(0).(func(context.Context, server.ID, []firewall.Rule) error); ok {
+		r0 = rf(ctx, id, rules)
+	} else {
+		r0 = ret.Error(0)
+	}
+
+	return r0
+}
+
+// Servers_ReplaceFirewallRules_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'ReplaceFirewallRules'
+type Servers_ReplaceFirewallRules_Call struct {
+	*mock.Call
+}
+
+// ReplaceFirewallRules is a helper method to define mock.On call
+//   - ctx context.Context
+//   - id server.ID
+//   - rules []firewall.Rule
+func (_e *Servers_Expecter) ReplaceFirewallRules(ctx interface{}, id interface{}, rules interface{}) *Servers_ReplaceFirewallRules_Call {
+	return &Servers_ReplaceFirewallRules_Call{Call: _e.mock.On("ReplaceFirewallRules", ctx, id, rules)}
+}
+
+func (_c *Servers_ReplaceFirewallRules_Call) Run(run func(ctx context.Context, id server.ID, rules []firewall.Rule)) *Servers_ReplaceFirewallRules_Call {
+	_c.Call.Run(func(args mock.Arguments) {
+		run(args[0].(context.Context), args[1].(server.ID), args[2].([]firewall.Rule))
+	})
+	return _c
+}
+
+func (_c *Servers_ReplaceFirewallRules_Call) Return(_a0 error) *Servers_ReplaceFirewallRules_Call {
+	_c.Call.Return(_a0)
+	return _c
+}
+
+func (_c *Servers_ReplaceFirewallRules_Call) RunAndReturn(run func(context.Context, server.ID, []firewall.Rule) error) *Servers_ReplaceFirewallRules_Call {
+	_c.Call.Return(run)
+	return _c
+}
+
 // RestartServer provides a mock function with given fields: ctx, id, timeout
 func (_m *Servers) RestartServer(ctx context.Context, id server.ID, timeout time.Duration) error {
 	ret := _m.Called(ctx, id, timeout)
@@ -289,6 +397,54 @@ func (_c *Servers_RestartServer_Call) Return(_a0 error) *Servers_RestartServer_C
 }
 
 func (_c *Servers_RestartServer_Call) RunAndReturn(run func(context.Context, server.ID, time.Duration) error) *Servers_RestartServer_Call {
+	_c.Call.Return(run)
+	return _c
+}
+
+// SetFirewall provides a mock function with given fields: ctx, id, on
+func (_m *Servers) SetFirewall(ctx context.Context, id server.ID, on bool) error {
+	ret := _m.Called(ctx, id, on)
+
+	if len(ret) == 0 {
+		panic("no return value specified for SetFirewall")
+	}
+
+	var r0 error
+	if rf, ok := ret.Get(0).(func(context.Context, server.ID, bool) error); ok {
+		r0 = rf(ctx, id, on)
+	} else {
+		r0 = ret.Error(0)
+	}
+
+	return r0
+}
+
+// Servers_SetFirewall_Call is a *mock.Call that shadows Run/Return methods with type explicit version for method 'SetFirewall'
+type Servers_SetFirewall_Call struct {
+	*mock.Call
+}
+
+// SetFirewall is a helper method to define mock.On call
+//   - ctx context.Context
+//   - id server.ID
+//   - on bool
+func (_e *Servers_Expecter) SetFirewall(ctx interface{}, id interface{}, on interface{}) *Servers_SetFirewall_Call {
+	return &Servers_SetFirewall_Call{Call: _e.mock.On("SetFirewall", ctx, id, on)}
+}
+
+func (_c *Servers_SetFirewall_Call) Run(run func(ctx context.Context, id server.ID, on bool)) *Servers_SetFirewall_Call {
+	_c.Call.Run(func(args mock.Arguments) {
+		run(args[0].(context.Context), args[1].(server.ID), args[2].(bool))
+	})
+	return _c
+}
+
+func (_c *Servers_SetFirewall_Call) Return(_a0 error) *Servers_SetFirewall_Call {
+	_c.Call.Return(_a0)
+	return _c
+}
+
+func (_c *Servers_SetFirewall_Call) RunAndReturn(run func(context.Context, server.ID, bool) error) *Servers_SetFirewall_Call {
 	_c.Call.Return(run)
 	return _c
 }
@@ -341,17 +497,17 @@ func (_c *Servers_SetServerLabels_Call) RunAndReturn(run func(context.Context, s
 	return _c
 }
 
-// StopServer provides a mock function with given fields: ctx, id, timeout
-func (_m *Servers) StopServer(ctx context.Context, id server.ID, timeout time.Duration) error {
-	ret := _m.Called(ctx, id, timeout)
+// StopServer provides a mock function with given fields: ctx, id, mode
+func (_m *Servers) StopServer(ctx context.Context, id server.ID, mode server.StopMode) error {
+	ret := _m.Called(ctx, id, mode)
 
 	if len(ret) == 0 {
 		panic("no return value specified for StopServer")
 	}
 
 	var r0 error
-	if rf, ok := ret.Get(0).(func(context.Context, server.ID, time.Duration) error); ok {
-		r0 = rf(ctx, id, timeout)
+	if rf, ok := ret.Get(0).(func(context.Context, server.ID, server.StopMode) error); ok {
+		r0 = rf(ctx, id, mode)
 	} else {
 		r0 = ret.Error(0)
 	}
@@ -367,14 +523,14 @@ type Servers_StopServer_Call struct {
 // StopServer is a helper method to define mock.On call
 //   - ctx context.Context
 //   - id server.ID
-//   - timeout time.Duration
-func (_e *Servers_Expecter) StopServer(ctx interface{}, id interface{}, timeout interface{}) *Servers_StopServer_Call {
-	return &Servers_StopServer_Call{Call: _e.mock.On("StopServer", ctx, id, timeout)}
+//   - mode server.StopMode
+func (_e *Servers_Expecter) StopServer(ctx interface{}, id interface{}, mode interface{}) *Servers_StopServer_Call {
+	return &Servers_StopServer_Call{Call: _e.mock.On("StopServer", ctx, id, mode)}
 }
 
-func (_c *Servers_StopServer_Call) Run(run func(ctx context.Context, id server.ID, timeout time.Duration)) *Servers_StopServer_Call {
+func (_c *Servers_StopServer_Call) Run(run func(ctx context.Context, id server.ID, mode server.StopMode)) *Servers_StopServer_Call {
 	_c.Call.Run(func(args mock.Arguments) {
-		run(args[0].(context.Context), args[1].(server.ID), args[2].(time.Duration))
+		run(args[0].(context.Context), args[1].(server.ID), args[2].(server.StopMode))
 	})
 	return _c
 }
@@ -384,7 +540,7 @@ func (_c *Servers_StopServer_Call) Return(_a0 error) *Servers_StopServer_Call {
 	return _c
 }
 
-func (_c *Servers_StopServer_Call) RunAndReturn(run func(context.Context, server.ID, time.Duration) error) *Servers_StopServer_Call {
+func (_c *Servers_StopServer_Call) RunAndReturn(run func(context.Context, server.ID, server.StopMode) error) *Servers_StopServer_Call {
 	_c.Call.Return(run)
 	return _c
 }

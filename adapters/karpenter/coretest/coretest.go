@@ -12,20 +12,22 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/lifecycle"
 	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	"sigs.k8s.io/karpenter/pkg/state/virtualpods"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cloudinit"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/cloudprovider"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/movingpods"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
@@ -37,6 +39,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	upcloudstate "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -55,26 +59,27 @@ type Environment struct {
 	Catalog *catalog.Catalog
 	Fleet   *fleet.Fleet
 	Pauses  *launch.Pauses
+	// BeforeList, if it is set, sees each list that the Stack reads, and may fail it.
+	BeforeList func(client.ObjectList) error
 	// RefusesToken trips the CircuitBreaker.
 	RefusesToken bool
 	// Ledger has no limit for the cluster.
 	Ledger    *spending.Ledger
-	Purchases purchase.Tracker
+	Breaker   *spending.CircuitBreaker
+	Purchases *purchase.Tracker
 
-	// Client shows pods as they are stored, and PodClient as they would be created again.
 	Client    client.WithWatch
-	PodClient client.Client
 	History   *upcloudstate.History
 	Snapshots snapshot.Source
 	Recorder  *testenv.Recorder
 	Class     *v1alpha2.UpCloudNodeClass
 	Pool      *karpv1.NodePool
 
-	Provider      *karpenter.CloudProvider
+	Provider      *cloudprovider.CloudProvider
 	InstanceTypes *instancetype.Provider
 	Cluster       *state.Cluster
-	Provisioner   *coreprovisioning.Provisioner
-	Queue         *coredisruption.Queue
+	Stack         *core.Stack
+	Explainer     *explain.Explainer
 
 	t testing.TB
 }
@@ -86,34 +91,42 @@ func New(tb testing.TB, requirements ...karpv1.NodeSelectorRequirementWithMinVal
 		t: tb, Clock: clocktesting.NewFakeClock(time.Now().Truncate(time.Second)), Pauses: launch.NewPauses(),
 		Recorder: &testenv.Recorder{}, Class: testenv.NodeClass(), Pool: testenv.NodePool(requirements...),
 	}
-	ctx, err := karpenter.WithDefaultOptions(tb.Context())
+	ctx, err := core.WithDefaultOptions(tb.Context())
 	require.NoError(tb, err)
 	e.Context, e.Logs = testenv.Logs(ctx)
 	e.Cloud, e.API = testenv.Cloud(tb, upcloudtest.Config{})
 	e.Catalog = testenv.Catalog(tb, e.API)
 	e.Fleet = testenv.Fleet(e.API, &testenv.Meter{})
 	e.Client = testenv.Kubernetes(e.Class, e.Pool).Build()
-	e.PodClient = movingpods.Client{Client: e.Client, Clock: e.Clock, MayReadWorkloads: true}
 	e.History = upcloudstate.NewHistory(e.Clock.Now().Add(-24 * time.Hour))
 	e.Snapshots = snapshot.NewSource(e.Clock, e.Client, true, e.History)
-	e.InstanceTypes = instancetype.NewProvider(e.Client, e.Catalog)
-	e.Ledger = e.InstanceTypes.Ledger
-	e.Purchases = purchase.Tracker{Clock: e.Clock, Client: e.Client, Recorder: e.Recorder, Breaker: e.InstanceTypes.Breaker}
-	e.Provider = karpenter.NewCloudProvider(karpenter.Config{
-		Ledger: e.Ledger, Breaker: e.Purchases.Breaker,
-		Client: e.Client, Recorder: e.Recorder, Catalog: e.Catalog, Pauses: e.Pauses, Fleet: e.Fleet, Stories: testenv.Tracer{}, RepairToleration: time.Hour,
-		Launcher: launch.New(launch.Config{
-			Owner: testenv.Owner(), Servers: e.Ledger.Watch(e.API, testenv.Owner()), Ledger: e.Ledger,
-			Attempts: &testenv.Attempts{}, Credentials: &testenv.Tokens{}, UserData: cloudinit.Renderer{},
-			Unavailable: e.Catalog.UnavailableOfferings(), Quota: e.Catalog.Quota(), Tracer: testenv.Tracer{},
-		}),
-	})
-	matcher, err := health.NewRepairPolicyMatcher(e.Context, e.Provider)
+	e.Ledger = spending.NewLedger(0, spend.Limit{})
+	e.Breaker = spending.NewCircuitBreaker()
+	e.Purchases = purchase.NewTracker(e.Clock, e.Client, e.Recorder, e.Breaker)
+	e.InstanceTypes = instancetype.NewProvider(e.Client, e.Catalog, e.Ledger, e.Breaker, instancetype.NoOverlay)
+	launcher := testenv.Launcher(e.Ledger.Watch(e.API, testenv.Owner(), e.Catalog), e.Catalog, e.Pauses, e.Ledger)
+	readOnly := cloudprovider.NewReadOnly(e.Catalog, e.InstanceTypes, repair.Toleration(time.Hour))
+	e.Provider = cloudprovider.New(readOnly, e.Client, e.Recorder, launcher, e.Fleet, testenv.Tracer{}, 0)
+	observed := interceptor.NewClient(e.Client, interceptor.Funcs{List: e.list})
+	e.Stack, err = core.NewStack(e.Context, instantClock{e.Clock}, observed, observed, e.Recorder, e.Provider, true)
 	require.NoError(tb, err)
-	e.Cluster = state.NewCluster(e.Clock, e.Client, e.Provider, state.WithRepairPolicyMatcher(matcher))
-	e.Provisioner = coreprovisioning.NewProvisioner(provisioning.SchedulerClient(e.PodClient), e.Recorder, e.Provider, e.Cluster, e.Clock, nil, nil)
-	e.Queue = coredisruption.NewQueue(e.Client, e.Recorder, e.Cluster, e.Clock, e.Provisioner)
+	e.Cluster = e.Stack.Cluster
+	e.Explainer = explain.NewExplainer(e.Client, e.Stack, e.InstanceTypes, e.Purchases, e.Pauses, e.Catalog)
 	return e
+}
+
+// instantClock skips the wait before core validates a command.
+type instantClock struct{ clock.Clock }
+
+func (instantClock) After(time.Duration) <-chan time.Time { return time.After(0) }
+
+func (e *Environment) list(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+	if e.BeforeList != nil {
+		if err := e.BeforeList(list); err != nil {
+			return err
+		}
+	}
+	return c.List(ctx, list, options...)
 }
 
 // Create stores objects, and tells core's state about them.
@@ -183,24 +196,14 @@ func (e *Environment) SetLimit(name string, amount int) {
 	require.NoError(e.t, e.Catalog.Refresh(e.Context))
 }
 
-// Schedule runs one round of core's scheduler, and creates no NodeClaim.
-func (e *Environment) Schedule() corescheduling.Results {
-	e.t.Helper()
-	results, err := e.Provisioner.Schedule(e.Context)
-	require.NoError(e.t, err)
-	return results
-}
-
 // Disrupt does what core's disruption controller does with one method, and returns the commands without running them.
 func (e *Environment) Disrupt(method coredisruption.Method) []coredisruption.Command {
 	e.t.Helper()
-	candidates, err := coredisruption.GetCandidates(e.Context, e.Cluster, e.PodClient, e.Recorder, e.Clock, e.Provider, method.ShouldDisrupt, method.Class(), e.Queue)
+	candidates, budgets, err := e.Stack.Candidates(e.Context, method)
 	require.NoError(e.t, err)
 	if len(candidates) == 0 {
 		return nil
 	}
-	budgets, err := coredisruption.BuildDisruptionBudgetMapping(e.Context, e.Cluster, e.Clock, e.Client, e.Provider, e.Recorder, method.Reason())
-	require.NoError(e.t, err)
 	commands, err := method.ComputeCommands(e.Context, budgets, candidates...)
 	require.NoError(e.t, err)
 	return commands
@@ -208,5 +211,18 @@ func (e *Environment) Disrupt(method coredisruption.Method) []coredisruption.Com
 
 // Planner returns a planner over the Environment's state.
 func (e *Environment) Planner(patcher provisioning.PatchChecker) provisioning.Planner {
-	return provisioning.Planner{Client: provisioning.SchedulerClient(e.PodClient), Cluster: e.Cluster, Provisioner: e.Provisioner, CloudProvider: e.Provider, InstanceTypes: e.InstanceTypes, Patcher: patcher}
+	return provisioning.NewPlanner(e.Stack, e.InstanceTypes, patcher)
+}
+
+// CoreProvisioner returns core's own provisioner, which packs nothing.
+func (e *Environment) CoreProvisioner() *coreprovisioning.Provisioner {
+	return coreprovisioning.NewProvisioner(e.Stack.Client, e.Recorder, e.Provider, e.Cluster, e.Clock, nil, virtualpods.NewVirtualPodCache(e.Client))
+}
+
+// Schedule runs one round of core's own scheduler, and creates no NodeClaim.
+func (e *Environment) Schedule() corescheduling.Results {
+	e.t.Helper()
+	results, err := e.CoreProvisioner().Schedule(e.Context)
+	require.NoError(e.t, err)
+	return results
 }

@@ -37,7 +37,7 @@ func (e *Environment) BoughtFor(claim *karpv1.NodeClaim, pod *corev1.Pod) waste.
 func (e *Environment) Waste(batches int) {
 	e.t.Helper()
 	for range batches {
-		e.Purchases.Breaker.Wasted(e.PurchaseFor(testenv.NodeClaim("wasted"), testenv.PendingPod("web")), "a test")
+		e.Breaker.Wasted(e.PurchaseFor(testenv.NodeClaim("wasted"), testenv.PendingPod("web")), "a test")
 		e.Clock.Step(time.Second)
 	}
 }

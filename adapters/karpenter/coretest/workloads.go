@@ -12,7 +12,9 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
 // LargePlan has 16 cores and 64 GB.
@@ -48,12 +50,19 @@ func (e *Environment) BlockEvictions(name string) {
 	})
 }
 
-// TokenRefused implements ports.Access.
-func (e *Environment) TokenRefused() bool { return e.RefusesToken }
+type accounts struct {
+	ports.Accounts
+	env *Environment
+}
+
+func (a accounts) TokenRefused() bool { return a.env.RefusesToken }
+
+// Accounts is the simulated account, whose token is refused while RefusesToken is set.
+func (e *Environment) Accounts() ports.Accounts { return accounts{e.API, e} }
 
 // CircuitBreaker returns one that RefusesToken trips.
 func (e *Environment) CircuitBreaker() *disruption.CircuitBreaker {
-	return disruption.NewCircuitBreaker(e, kube.NewHealth(e.Client, time.Hour), e.Recorder)
+	return disruption.NewCircuitBreaker(e.Accounts(), kube.NewHealth(e.Client, repair.Toleration(time.Hour)), e.Recorder)
 }
 
 // Drift gives the NodeClaim the condition Drifted.

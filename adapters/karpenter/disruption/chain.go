@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/drain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
@@ -31,10 +31,8 @@ type round struct {
 
 func (r round) reason() protection.Reason { return drain.ProtectionReason(r.method.Reason()) }
 
-// compute runs the method. It is given copies, because some methods sort the candidates and count the budgets down.
 func (r round) compute(ctx context.Context) ([]coredisruption.Command, error) {
-	commands, err := r.method.ComputeCommands(ctx, maps.Clone(r.budgets), slices.Clone(r.candidates)...)
-	return slices.DeleteFunc(commands, func(c coredisruption.Command) bool { return len(c.Candidates) == 0 }), err
+	return core.ComputeCommands(ctx, r.method, r.budgets, r.candidates)
 }
 
 // filter returns the candidates that the method may consider.
@@ -78,7 +76,7 @@ type chain struct {
 	checks  []check
 
 	clock     clock.PassiveClock
-	cluster   *state.Cluster
+	stack     *core.Stack
 	snapshots snapshot.Source
 
 	// refusedAt is keyed by the node's name.
@@ -150,15 +148,12 @@ func (c *chain) noteRefusals(proposed, accepted []coredisruption.Command) {
 		running.Insert(command.SourceNodeNames()...)
 	}
 	for _, command := range proposed {
-		for _, candidate := range command.Candidates {
-			if running.Has(candidate.Name()) {
-				continue
-			}
-			c.refusedAt[candidate.Name()] = c.clock.Now()
-			// Core has reserved a replica for the replacement, and releases it only when the command runs.
-			if candidate.OwnedByStaticNodePool() {
-				c.cluster.NodePoolState.ReleaseNodeCount(candidate.NodePool.Name, int64(len(command.Replacements)))
-			}
+		refused := sets.New(command.SourceNodeNames()...).Difference(running)
+		for name := range refused {
+			c.refusedAt[name] = c.clock.Now()
+		}
+		if len(refused) > 0 {
+			c.stack.ReleaseReplicas(command)
 		}
 	}
 }
@@ -174,7 +169,7 @@ func (c *chain) resetConsolidationCache(r round) {
 		names.Insert(candidate.Name())
 	}
 	if r.reason() == protection.Price && !c.lastConsidered.IsSuperset(names) {
-		c.cluster.MarkUnconsolidated()
+		c.stack.Cluster.MarkUnconsolidated()
 	}
 	c.lastConsidered = names
 }

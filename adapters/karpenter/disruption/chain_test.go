@@ -12,7 +12,6 @@ import (
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -20,9 +19,8 @@ import (
 
 // coreMethod returns one of the methods behind its rules. Core validates its commands at once.
 func (env *environment) coreMethod(consolidationType string) coredisruption.Method {
-	instant := &hookedClock{Clock: env.Clock, duringWait: func() {}}
-	core := coredisruption.NewMethods(env.Context, instant, env.Cluster, env.PodClient, env.Provisioner, env.Provider, env.Recorder, env.Queue)
-	methods := disruption.Methods(core, env.config)
+	ofCore := env.Stack.Methods(env.Context)
+	methods := env.methods(ofCore...)
 	return methods[slices.IndexFunc(methods, func(m coredisruption.Method) bool { return m.ConsolidationType() == consolidationType })]
 }
 
@@ -72,7 +70,7 @@ func TestARefusedCommandGivesItsReplicaBackToAStaticNodePool(t *testing.T) {
 	env.Update(env.driftedNode("STARTER-4xCPU-8GB"))
 	env.Waste(waste.BatchesToPause)
 
-	require.Empty(t, env.disrupted(env.wrap(coredisruption.NewStaticDrift(env.Cluster, env.Provisioner, env.Provider, env.Recorder))))
+	require.Empty(t, env.disrupted(env.wrap(coredisruption.NewStaticDrift(env.Cluster, env.CoreProvisioner(), env.Provider, env.Recorder))))
 
 	assert.EqualValues(t, 1, env.Cluster.NodePoolState.ReserveNodeCount(env.Pool.Name, 2, 1))
 }

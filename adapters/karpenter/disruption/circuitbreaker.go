@@ -14,13 +14,13 @@ import (
 // CircuitBreaker stops all voluntary disruption while it could only do harm:
 // during an outage, and while UpCloud refuses the token.
 type CircuitBreaker struct {
-	access   ports.Access
+	access   ports.Accounts
 	health   *kube.Health
 	recorder events.Recorder
 }
 
 // NewCircuitBreaker returns a CircuitBreaker.
-func NewCircuitBreaker(access ports.Access, health *kube.Health, recorder events.Recorder) *CircuitBreaker {
+func NewCircuitBreaker(access ports.Accounts, health *kube.Health, recorder events.Recorder) *CircuitBreaker {
 	return &CircuitBreaker{access, health, recorder}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -24,7 +25,7 @@ func TestNothingIsDisruptedWhileTheTokenIsRefusedOrMostNodesAreDown(t *testing.T
 		},
 		"listing Nodes": func(env *environment) {
 			failing := interceptor.NewClient(env.Client, testenv.FailingLists[*corev1.NodeList]())
-			env.config.CircuitBreaker = disruption.NewCircuitBreaker(env, kube.NewHealth(failing, time.Hour), env.Recorder)
+			env.config.CircuitBreaker = disruption.NewCircuitBreaker(env.Accounts(), kube.NewHealth(failing, repair.Toleration(time.Hour)), env.Recorder)
 		},
 	} {
 		env := newEnvironment(t)
@@ -43,5 +44,5 @@ func TestANodeThatIsStillStartingIsNotRepaired(t *testing.T) {
 	starting.StatusConditions().SetUnknown(karpv1.ConditionTypeInitialized)
 	env.Update(starting)
 
-	assert.Equal(t, []string{"broken"}, env.disrupted(env.wrap(repair())))
+	assert.Equal(t, []string{"broken"}, env.disrupted(env.wrap(repairMethod())))
 }

@@ -60,5 +60,5 @@ func (h headroom) obstacle(ctx context.Context, c *coredisruption.Candidate, mat
 
 func (h headroom) publish(ctx context.Context, c *coredisruption.Candidate, obstacle offer.Obstacle) {
 	h.recorder.Publish(noHeadroom(c.NodeClaim, obstacle))
-	h.instanceTypes.RecheckQuota(ctx, obstacle)
+	h.instanceTypes.RecheckQuota(ctx, obstacle.Reason)
 }

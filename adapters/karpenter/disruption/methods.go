@@ -3,94 +3,122 @@ package disruption
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/drain"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/rebalancing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 )
 
-// Config is what the rules need together. Each is given only its own part.
-type Config struct {
-	Clock clock.Clock
-	// Client shows every pod as it is, unlike the Planner's.
-	Client         client.Client
-	Planner        provisioning.Planner
-	Judge          purchase.Tracker
-	Recorder       events.Recorder
-	Snapshots      snapshot.Source
-	CircuitBreaker *CircuitBreaker
-	Teardowns      *fleet.TeardownTimes
-	Moves          *Moves
-	// BillingPeriod is 0 if no node is held, and TTL is 0 if that timer is off.
-	BillingPeriod billing.Period
-	TTL           time.Duration
+// Rules is what the controller and a preview both put around core's methods.
+type Rules struct {
+	clock clock.Clock
+	// client shows every pod as it is, unlike the Stack's.
+	client        client.Client
+	recorder      events.Recorder
+	stack         *core.Stack
+	planner       provisioning.Planner
+	instanceTypes *instancetype.Provider
+	snapshots     snapshot.Source
+}
+
+// NewRules returns a Rules.
+func NewRules(
+	clk clock.Clock, kubeClient client.Client, recorder events.Recorder, stack *core.Stack, planner provisioning.Planner,
+	instanceTypes *instancetype.Provider, snapshots snapshot.Source,
+) *Rules {
+	return &Rules{
+		clock: clk, client: kubeClient, recorder: recorder, stack: stack, planner: planner, instanceTypes: instanceTypes,
+		snapshots: snapshots,
+	}
 }
 
 // Methods returns core's methods and ours in the order in which core tries them, each behind its rules.
-func Methods(core []coredisruption.Method, c Config) (methods []coredisruption.Method) {
-	planner := c.Planner
+func (r *Rules) Methods(
+	ofCore []coredisruption.Method, rebalance *rebalancing.Method, moves *rebalancing.Moves,
+	circuitBreaker *CircuitBreaker, hold *BillingHold, tracker *purchase.Tracker, ttl billing.TTL,
+) (methods core.Methods) {
 	var (
-		breaker   = eachCandidate(c.CircuitBreaker.allowsCandidate)
-		protect   = protector{clock: c.Clock, client: c.Client, recorder: c.Recorder, successors: drain.Successors{Clock: c.Clock, Client: c.Client}}
+		protect  = protector{clock: r.clock, client: r.client, recorder: r.recorder, successors: drain.NewSuccessors(r.clock, r.client)}
+		headroom = headroom{instanceTypes: r.instanceTypes, recorder: r.recorder}
+
+		breaker   = eachCandidate(circuitBreaker.allowsCandidate)
 		protected = eachCandidate(protect.allowsCandidate)
 		reserved  = eachCandidate(isNotReserved)
-		hold      = c.newBillingHold()
-		headroom  = headroom{instanceTypes: planner.InstanceTypes, recorder: c.Recorder}
 
-		spotOnly       = spotOnlyCheck(planner.InstanceTypes)
+		spotOnly       = spotOnlyCheck(r.instanceTypes)
 		stillProtected = eachCommand(protect.allowsCommand)
 		successors     = eachCommand(protect.canStartSuccessors)
-		packed         = eachCommand(replacements{planner}.pack)
-		purchases      = eachCommand(purchaseCheck{recorder: c.Recorder, purchases: c.Judge, instanceTypes: planner.InstanceTypes}.allows)
+		packed         = eachCommand(replacements{r.stack, r.planner}.pack)
+		purchases      = eachCommand(purchaseCheck{recorder: r.recorder, purchases: tracker, instanceTypes: r.instanceTypes}.allows)
 	)
-	add := func(method coredisruption.Method, filters []filter, checks []check) {
-		methods = append(methods, newChain(method, filters, checks, c.Clock, planner.Cluster, c.Snapshots))
+	beginMove := func(ctx context.Context, _ round, command *coredisruption.Command) (bool, error) {
+		return true, moves.Begin(ctx, command)
 	}
-	// Rebalancing comes before consolidation. That would replace nodes with one large node, which rebalancing would then replace again.
-	of := byReason(core)
-	for _, repair := range of[karpv1.DisruptionReasonUnhealthy] {
-		add(repair,
-			[]filter{eachCandidate(isInitialized), breaker, protected, eachCandidate(headroom.allowsStatic)},
-			[]check{headroom.report, spotOnly, packed, purchases})
+
+	of := byReason(ofCore)
+	methods = append(methods, r.wrap(
+		[]filter{eachCandidate(isInitialized), breaker, protected, eachCandidate(headroom.allowsStatic)},
+		[]check{headroom.report, spotOnly, packed, purchases},
+		of[karpv1.DisruptionReasonUnhealthy]...)...)
+	if ttl > 0 {
+		lifetime := ttlMethod{clock: r.clock, cluster: r.stack.Cluster, recorder: r.recorder, ttl: time.Duration(ttl)}
+		methods = append(methods, r.wrap([]filter{breaker, protected}, nil, lifetime)...)
 	}
-	if c.TTL > 0 {
-		add(ttlMethod{clock: c.Clock, cluster: planner.Cluster, recorder: c.Recorder, ttl: c.TTL}, []filter{breaker, protected}, nil)
-	}
-	for _, emptiness := range of[karpv1.DisruptionReasonEmpty] {
-		add(emptiness, []filter{reserved, breaker, protected, hold.due}, nil)
-	}
-	for _, drift := range withExpiry(of[karpv1.DisruptionReasonDrifted], c.Clock, c.Client) {
-		add(drift,
+	return slices.Concat(
+		methods,
+		r.wrap([]filter{reserved, breaker, protected, hold.due}, nil, of[karpv1.DisruptionReasonEmpty]...),
+		r.wrap(
 			[]filter{breaker, protected, eachCandidate(protect.isNotForcedEarly), eachCandidate(headroom.allowsStatic)},
-			[]check{headroom.report, spotOnly, stillProtected, successors, packed, eachCommand(passOnDaemonSets), purchases})
-	}
-	add(c.newRebalancing(hold),
-		[]filter{reserved, breaker, protected},
-		[]check{stillProtected, successors, purchases, eachCommand(c.Moves.begin)})
-	for _, consolidation := range of[karpv1.DisruptionReasonUnderutilized] {
-		add(consolidation,
+			[]check{headroom.report, spotOnly, stillProtected, successors, packed, eachCommand(passOnDaemonSets), purchases},
+			withExpiry(of[karpv1.DisruptionReasonDrifted], r.clock, r.client)...),
+		// Rebalancing comes before consolidation. That would replace nodes with one large node, which rebalancing would then replace again.
+		r.wrap([]filter{reserved, breaker, protected}, []check{stillProtected, successors, purchases, eachCommand(beginMove)}, rebalance),
+		r.wrap(
 			[]filter{reserved, breaker, protected, hold.due},
-			[]check{spotOnly, eachCommand(hold.isInTime), stillProtected, successors, purchases})
-	}
-	return methods
+			[]check{spotOnly, eachCommand(hold.isInTime), stillProtected, successors, purchases},
+			of[karpv1.DisruptionReasonUnderutilized]...),
+	)
 }
 
-func newChain(method coredisruption.Method, filters []filter, checks []check, clk clock.PassiveClock, cluster *state.Cluster, snapshots snapshot.Source) *chain {
-	return &chain{Method: method, filters: filters, checks: checks, clock: clk, cluster: cluster, snapshots: snapshots, refusedAt: map[string]time.Time{}}
+// PreviewMethods is Methods without repair, and without the rules that only delay a command.
+func (r *Rules) PreviewMethods(ofCore []coredisruption.Method, rebalance coredisruption.Method) core.Methods {
+	protect := protector{clock: r.clock, client: r.client, recorder: r.recorder, ignoresDelays: true}
+	protected := eachCandidate(protect.allowsCandidate)
+	spotOnly := spotOnlyCheck(r.instanceTypes)
+	of := byReason(ofCore)
+	return slices.Concat(
+		r.wrap([]filter{protected}, nil, of[karpv1.DisruptionReasonEmpty]...),
+		r.wrap(
+			[]filter{protected, eachCandidate(protect.isNotForcedEarly)},
+			[]check{spotOnly, eachCommand(replacements{r.stack, r.planner}.pack)},
+			withExpiry(of[karpv1.DisruptionReasonDrifted], r.clock, r.client)...),
+		r.wrap([]filter{protected}, nil, rebalance),
+		r.wrap([]filter{protected}, []check{spotOnly, eachCommand(protect.allowsCommand)}, of[karpv1.DisruptionReasonUnderutilized]...),
+	)
+}
+
+func (r *Rules) wrap(filters []filter, checks []check, methods ...coredisruption.Method) (wrapped core.Methods) {
+	for _, method := range methods {
+		wrapped = append(wrapped, &chain{
+			Method: method, filters: filters, checks: checks, clock: r.clock, stack: r.stack, snapshots: r.snapshots, refusedAt: map[string]time.Time{},
+		})
+	}
+	return wrapped
 }
 
 func byReason(methods []coredisruption.Method) map[karpv1.DisruptionReason][]coredisruption.Method {
@@ -101,24 +129,9 @@ func byReason(methods []coredisruption.Method) map[karpv1.DisruptionReason][]cor
 	return groups
 }
 
-func (c Config) newBillingHold() billingHold {
-	p := c.Planner
-	return billingHold{
-		clock: c.Clock, client: c.Client, cluster: p.Cluster, recorder: c.Recorder, period: c.BillingPeriod, teardowns: c.Teardowns,
-		release: quotaRelease{clock: c.Clock, client: p.Client, cluster: p.Cluster, provisioner: p.Provisioner, recorder: c.Recorder, instanceTypes: p.InstanceTypes},
-	}
-}
-
-func (c Config) newRebalancing(hold billingHold) coredisruption.Method {
-	return &rebalanceMethod{
-		finder: rebalancing.Finder{Clock: c.Clock, Recorder: c.Recorder, Planner: c.Moves.Planner, Snapshots: c.Snapshots},
-		queue:  c.Moves.Queue, moves: c.Moves, hold: hold, emptySearches: map[string]emptySearch{},
-	}
-}
-
 // isNotReserved is a filter. A reserved node looks empty until its pods arrive.
 func isNotReserved(_ context.Context, _ round, c *coredisruption.Candidate) (bool, error) {
-	return reservation.OfNode(c.StateNode) == "", nil
+	return c.Labels()[v1alpha2.ReservationKey] == "", nil
 }
 
 // isInitialized is a filter for repair. A node that is still starting is not unhealthy, and the liveness controller has its deadlines.

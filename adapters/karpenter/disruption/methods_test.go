@@ -9,12 +9,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/rebalancing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
@@ -52,23 +56,45 @@ func (m *fakeMethod) ComputeCommands(_ context.Context, _ map[string]int, candid
 type environment struct {
 	*coretest.Environment
 
-	config disruption.Config
+	// config is what methods builds the rules from.
+	config struct {
+		Clock          clock.Clock
+		Client         client.Client
+		CircuitBreaker *disruption.CircuitBreaker
+		Planner        provisioning.Planner
+		Moves          *rebalancing.Moves
+		BillingPeriod  billing.Period
+		TTL            time.Duration
+	}
+	meter testenv.Meter
 }
 
 func newEnvironment(t *testing.T) *environment {
 	t.Helper()
 	env := &environment{Environment: coretest.New(t)}
-	env.config = disruption.Config{
-		Clock: env.Clock, Client: env.Client, Recorder: env.Recorder, Snapshots: env.Snapshots, Teardowns: env.Fleet.TeardownTimes(), Moves: &disruption.Moves{},
-		Judge: env.Purchases, Planner: env.Planner(reservation.NewPatcher(env.Client, env.Recorder)),
-		CircuitBreaker: env.CircuitBreaker(), BillingPeriod: billing.Hour,
-	}
+	env.config.Clock = env.Clock
+	env.config.Client = env.Client
+	env.config.CircuitBreaker = env.CircuitBreaker()
+	env.config.Planner = env.Planner(reservation.NewPatcher(env.Client, env.Recorder))
+	env.config.Moves = rebalancing.NewMoves(env.Clock, env.Client, env.Recorder, &env.meter, env.Stack, env.Catalog, 0)
+	env.config.BillingPeriod = billing.Hour
 	return env
+}
+
+// methods is as a controller that has just started would have them.
+func (env *environment) methods(ofCore ...coredisruption.Method) core.Methods {
+	c := env.config
+	period := billing.Hold(c.BillingPeriod)
+	release := disruption.NewQuotaRelease(env.Stack, env.InstanceTypes, env.Purchases)
+	hold := disruption.NewBillingHold(c.Clock, c.Client, env.Cluster, env.Recorder, env.Snapshots, period, release, env.Fleet.TeardownTimes())
+	rebalance := rebalancing.NewMethod(c.Clock, env.Stack, rebalancing.NewFinder(env.Stack, c.Planner, env.Snapshots), c.Moves, hold, period)
+	rules := disruption.NewRules(c.Clock, c.Client, env.Recorder, env.Stack, c.Planner, env.InstanceTypes, env.Snapshots)
+	return rules.Methods(ofCore, rebalance, c.Moves, c.CircuitBreaker, hold, env.Purchases, billing.TTL(c.TTL))
 }
 
 // wrap returns the method behind its rules, or the TTL method if that is on.
 func (env *environment) wrap(method coredisruption.Method) coredisruption.Method {
-	methods := disruption.Methods([]coredisruption.Method{method}, env.config)
+	methods := env.methods(method)
 	return methods[slices.IndexFunc(methods, func(m coredisruption.Method) bool { return m.ConsolidationType() != rebalancing.ConsolidationType })]
 }
 
@@ -82,24 +108,24 @@ func (env *environment) disrupted(method coredisruption.Method) (names []string)
 
 func emptiness() *fakeMethod     { return &fakeMethod{reason: karpv1.DisruptionReasonEmpty} }
 func consolidation() *fakeMethod { return &fakeMethod{reason: karpv1.DisruptionReasonUnderutilized} }
-func repair() *fakeMethod        { return &fakeMethod{reason: karpv1.DisruptionReasonUnhealthy} }
+func repairMethod() *fakeMethod  { return &fakeMethod{reason: karpv1.DisruptionReasonUnhealthy} }
 func drift() *fakeMethod         { return &fakeMethod{reason: karpv1.DisruptionReasonDrifted} }
 
 // Methods tells core's methods apart by their reason. A new method or reason needs a decision there.
 func TestCoreHasTheDisruptionMethodsThatWeWrap(t *testing.T) {
 	env := newEnvironment(t)
 	env.config.TTL = time.Hour
-	core := coredisruption.NewMethods(env.Context, env.Clock, env.Cluster, env.Client, env.Provisioner, env.Provider, env.Recorder, env.Queue)
+	ofCore := env.Stack.Methods(env.Context)
 
 	var methods []string
-	for _, method := range disruption.Methods(core, env.config) {
+	for _, method := range env.methods(ofCore...) {
 		methods = append(methods, strings.TrimSpace(string(method.Reason())+" "+method.ConsolidationType()))
 	}
 
 	assert.Equal(t, []string{
 		"Unhealthy", "Empty ttl", "Empty empty", "Drifted", "Drifted", "Drifted expiry", "Underutilized rebalance", "Underutilized multi", "Underutilized single",
 	}, methods)
-	assert.Len(t, core, 6, "a method with another reason would be left out")
+	assert.Len(t, ofCore, 6, "a method with another reason would be left out")
 }
 
 func TestNodePoolTotalsReachAWrappedMethod(t *testing.T) {

@@ -16,8 +16,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
@@ -30,7 +28,7 @@ func TestEveryMethodSharesTheRulesOfProtection(t *testing.T) {
 	}{
 		"emptiness":          {emptiness(), 0, testenv.LocalVolume("a")},
 		"the lifetime timer": {emptiness(), time.Minute, testenv.LocalVolume("a")},
-		"repair":             {repair(), 0, testenv.LocalVolume("a")},
+		"repair":             {repairMethod(), 0, testenv.LocalVolume("a")},
 		"consolidation":      {consolidation(), 0, testenv.JobPod("build", "a")},
 		"drift":              {drift(), 0, testenv.RunningPod("bare", "a")},
 	} {
@@ -164,16 +162,4 @@ func TestAReplacementIsNotReservedWhileADriftedNodeHasRoomForItsPods(t *testing.
 	require.Len(t, commands, 1)
 	require.Len(t, commands[0].Replacements, 1)
 	assert.NotContains(t, commands[0].Replacements[0].Labels, v1alpha2.ReservationKey)
-}
-
-func TestCoresMethodsCountNoStoppedNodeAsUnhealthy(t *testing.T) {
-	stopped := testenv.Node("stopped", corev1.ConditionUnknown)
-	stopped.Spec.Taints = []corev1.Taint{kube.OutOfServiceTaint}
-	kubeClient := testenv.Kubernetes(stopped, testenv.Node("broken", corev1.ConditionUnknown)).Build()
-
-	var nodes corev1.NodeList
-	require.NoError(t, disruption.WithoutStoppedNodes(kubeClient).List(t.Context(), &nodes))
-
-	require.Len(t, nodes.Items, 1)
-	assert.Equal(t, "broken", nodes.Items[0].Name)
 }

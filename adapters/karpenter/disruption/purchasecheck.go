@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
@@ -18,7 +17,7 @@ import (
 // purchaseCheck refuses each command that a pause or a spend limit forbids.
 type purchaseCheck struct {
 	recorder      events.Recorder
-	purchases     purchase.Tracker
+	purchases     *purchase.Tracker
 	instanceTypes *instancetype.Provider
 }
 
@@ -29,7 +28,6 @@ func (p purchaseCheck) allows(ctx context.Context, r round, command *coredisrupt
 	}
 	var claims []*corescheduling.NodeClaim
 	for _, replacement := range command.Replacements {
-		provisioning.RestorePoolHash(replacement.NodeClaim)
 		purchase.SetReplaces(replacement.NodeClaim, serversOf(command.Candidates))
 		claims = append(claims, replacement.NodeClaim)
 	}
@@ -55,7 +53,7 @@ func (p purchaseCheck) check(ctx context.Context, candidates []*coredisruption.C
 	}
 	for _, claim := range claims {
 		for _, pod := range claim.Pods {
-			obstacle = cmp.Or(obstacle, purchase.PauseOf(p.purchases.Breaker, pod))
+			obstacle = cmp.Or(obstacle, p.purchases.PauseOf(pod))
 		}
 	}
 	if obstacle.Reason == "" {

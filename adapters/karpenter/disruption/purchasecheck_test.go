@@ -5,13 +5,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -28,7 +25,7 @@ func (env *environment) driftedNode(plan string) *karpv1.NodeClaim {
 }
 
 func (env *environment) coreDrift() coredisruption.Method {
-	return env.wrap(coredisruption.NewDrift(env.Client, env.Cluster, env.Provisioner, env.Recorder, env.Clock))
+	return env.wrap(coredisruption.NewDrift(env.Client, env.Cluster, env.CoreProvisioner(), env.Recorder, env.Clock))
 }
 
 func TestAtTheSpendLimitOnlyAReplacementThatCostsNoMoreIsLaunched(t *testing.T) {
@@ -85,23 +82,10 @@ func TestDriftGivesAPodThatAsksForNoGPUNoSpotServer(t *testing.T) {
 func TestAWastedNodeIsNotReleasedToBuyAnotherLikeIt(t *testing.T) {
 	env := withFullQuota(t, "memory=12Gi")
 	for _, node := range env.Cluster.DeepCopyNodes() {
-		env.Purchases.Breaker.Wasted(env.BoughtFor(node.NodeClaim, testenv.PendingPod("web")), "")
+		env.Breaker.Wasted(env.BoughtFor(node.NodeClaim, testenv.PendingPod("web")), "")
 	}
 
 	assert.Empty(t, env.disrupted(env.wrap(emptiness())))
-}
-
-func TestAPodThatWaitsOnALimitIsHiddenFromConsolidation(t *testing.T) {
-	env := newEnvironment(t)
-	waiting := testenv.PendingPod("waiting")
-	env.Create(waiting, testenv.PendingPod("new"))
-	env.Cluster.MarkPodSchedulingDecisions(env.Context, map[*corev1.Pod]error{waiting: assert.AnError}, nil, nil)
-
-	pods, err := nodeutils.GetProvisionablePods(env.Context, disruption.WithoutUnschedulablePods(env.Client, env.Cluster))
-
-	require.NoError(t, err)
-	require.Len(t, pods, 1)
-	assert.Equal(t, "new", pods[0].Name)
 }
 
 func TestAHeldNodeIsPromisedNoTimeWhileABudgetBlocksIt(t *testing.T) {

@@ -2,6 +2,7 @@ package disruption_test
 
 import (
 	"fmt"
+	"io"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
@@ -55,7 +56,17 @@ func TestAHeldNodeIsReleasedForItsShareOfTheNodePoolsLimits(t *testing.T) {
 
 func TestAFailedSearchIsLoggedAndReleasesNothing(t *testing.T) {
 	env := withFullQuota(t, "memory=12Gi")
-	env.config.Planner.Client = interceptor.NewClient(env.Client, testenv.FailingLists[*policyv1.PodDisruptionBudgetList]())
+	// The first list is that of the candidates.
+	lists := 0
+	env.BeforeList = func(list client.ObjectList) error {
+		if _, isPDBs := list.(*policyv1.PodDisruptionBudgetList); isPDBs {
+			lists++
+		}
+		if lists > 1 {
+			return io.ErrUnexpectedEOF
+		}
+		return nil
+	}
 
 	assert.Empty(t, env.disrupted(env.wrap(emptiness())))
 	assert.Contains(t, env.Logs.String(), "unexpected EOF")
@@ -66,7 +77,7 @@ func TestAHeldNodeIsReleasedForItsPlaceUnderTheNodeCap(t *testing.T) {
 	env.Cloud.EditCluster(func(uks *upcloudtest.Cluster) { uks.ControlPlanePlan = "dev-md" })
 	require.NoError(t, env.Catalog.Refresh(env.Context))
 	env.AddNode("a", coretest.SmallPlan, 0)
-	for i := 1; i < env.InstanceTypes.MaxNodes(); i++ {
+	for i := 1; i < env.Catalog.Snapshot().Cluster.Value.MaxNodes; i++ {
 		env.Create(testenv.Node(fmt.Sprint("node-group-", i), corev1.ConditionTrue))
 	}
 	pod := testenv.PendingPod("web", "cpu=3")

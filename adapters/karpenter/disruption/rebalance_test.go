@@ -15,10 +15,8 @@ import (
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -42,25 +40,22 @@ type rebalancingEnvironment struct {
 
 	claim *karpv1.NodeClaim
 	clock *hookedClock
-	meter *testenv.Meter
 }
 
 // newRebalancingEnvironment has one oversized node, whose paid hour ends in six minutes.
 func newRebalancingEnvironment(t *testing.T) *rebalancingEnvironment {
 	t.Helper()
-	env := &rebalancingEnvironment{environment: newEnvironment(t), meter: &testenv.Meter{}}
+	env := &rebalancingEnvironment{environment: newEnvironment(t)}
 	env.clock = &hookedClock{Clock: env.Clock, duringWait: func() {}}
 	env.config.Clock = env.clock
-	env.config.Moves = &disruption.Moves{
-		Clock: env.Clock, Client: env.Client, Recorder: env.Recorder, Meter: env.meter, Queue: env.Queue, Planner: env.Planner(provisioning.AnyPatch{}), Period: billing.Hour,
-	}
+	env.config.Planner = env.Planner(provisioning.AnyPatch{})
 	env.claim = env.AddOversizedNode("large", 54*time.Minute)
 	return env
 }
 
 // method is as a controller that has just started would have it.
 func (env *rebalancingEnvironment) method() coredisruption.Method {
-	return disruption.Methods(nil, env.config)[0]
+	return env.methods()[0]
 }
 
 func (env *rebalancingEnvironment) annotatePool(key, value string) {
@@ -175,9 +170,8 @@ func TestAFailedMoveIsReportedAndBacksOffFromWhatIsStored(t *testing.T) {
 		env.claim.Annotations["karpenter.k8s.upcloud/rebalance-back-off"])
 
 	env.Clock.Step(29 * time.Minute)
-	_, err := env.config.Moves.Reconcile(env.Context)
+	env.config.Moves.ReportOutcomes(env.Context)
 
-	require.NoError(t, err)
 	assert.Len(t, env.Recorder.Messages("RebalancingFailed"), 1)
 	assert.Equal(t, []string{"0"}, env.meter.Counted(ports.RebalancingSavings, "amount"))
 	assert.Empty(t, env.disrupted(env.method()))
@@ -185,42 +179,25 @@ func TestAFailedMoveIsReportedAndBacksOffFromWhatIsStored(t *testing.T) {
 	assert.NotEmpty(t, env.disrupted(env.method()))
 }
 
-func TestASlowMoveHasNotFailedWhileTheCacheIsBehind(t *testing.T) {
-	env := newRebalancingEnvironment(t)
-	command := env.Disrupt(env.method())[0]
-	env.Queue.ProviderIDToCommand[env.claim.Status.ProviderID] = &command
-	env.Clock.Step(3 * time.Minute)
-	_, err := env.config.Moves.Reconcile(env.Context)
-	require.NoError(t, err)
+func TestAMoveIsReportedOnceAsCoresQueueHasEndedIt(t *testing.T) {
+	for succeeded, reason := range map[bool]string{true: "Rebalanced", false: "RebalancingFailed"} {
+		env := newRebalancingEnvironment(t)
+		command := env.Disrupt(env.method())[0]
+		env.Stack.Queue.ProviderIDToCommand[env.claim.Status.ProviderID] = &command
+		env.Clock.Step(3 * time.Minute)
+		env.config.Moves.ReportOutcomes(env.Context)
+		require.Empty(t, env.Recorder.Messages(reason), "a slow move has not ended")
 
-	clear(env.Queue.ProviderIDToCommand)
-	env.Clock.Step(2 * time.Second)
-	_, err = env.config.Moves.Reconcile(env.Context)
+		command.Succeeded = succeeded
+		clear(env.Stack.Queue.ProviderIDToCommand)
+		env.config.Moves.ReportOutcomes(env.Context)
+		env.config.Moves.ReportOutcomes(env.Context)
 
-	require.NoError(t, err)
-	assert.Empty(t, env.Recorder.Messages("RebalancingFailed"))
-}
-
-func TestAFinishedMoveIsCountedOnce(t *testing.T) {
-	env := newRebalancingEnvironment(t)
-	command := env.Disrupt(env.method())[0]
-	saving := command.EstimatedSavings()
-	require.NoError(t, env.Client.Delete(env.Context, env.claim))
-
-	_, err := env.config.Moves.Reconcile(env.Context)
-	require.NoError(t, err)
-	require.Empty(t, env.Recorder.Messages("Rebalanced"), "the old node is gone, but not because of the move")
-	for i, replacement := range command.Replacements {
-		claim := testenv.NodeClaim(fmt.Sprint("new", i), karpv1.ConditionTypeInitialized)
-		claim.Annotations = replacement.Annotations
-		env.Create(claim)
+		assert.Len(t, env.Recorder.Messages(reason), 1)
+		counted := []string{"0"}
+		if succeeded {
+			counted = append(counted, fmt.Sprint(pricing.FromPerHour(command.EstimatedSavings()).PerHour()))
+		}
+		assert.Equal(t, counted, env.meter.Counted(ports.RebalancingSavings, "amount"))
 	}
-
-	for range 2 {
-		_, err := env.config.Moves.Reconcile(env.Context)
-		require.NoError(t, err)
-	}
-
-	assert.Len(t, env.Recorder.Messages("Rebalanced"), 1)
-	assert.Equal(t, []string{"0", fmt.Sprint(pricing.FromPerHour(saving).PerHour())}, env.meter.Counted(ports.RebalancingSavings, "amount"))
 }

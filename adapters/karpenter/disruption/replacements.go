@@ -8,15 +8,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
@@ -25,7 +24,10 @@ import (
 )
 
 // replacements plans the new nodes of drift and repair as provisioning plans new nodes.
-type replacements struct{ planner provisioning.Planner }
+type replacements struct {
+	stack   *core.Stack
+	planner provisioning.Planner
+}
 
 // pack is a check. It prefers a plan that puts no pod on another drifted node, from which it would be evicted again.
 // It keeps core's replacements if the bounds leave a pod without a node. The launch then reports which bound it is.
@@ -92,7 +94,7 @@ func (p replacements) avoidDriftedNodes(ctx context.Context, command *coredisrup
 
 func (p replacements) staying(command *coredisruption.Command) state.StateNodes {
 	leaving := command.SourceNodeNames()
-	return slices.DeleteFunc(p.planner.Cluster.DeepCopyNodes().Active(), func(node *state.StateNode) bool { return slices.Contains(leaving, node.Name()) })
+	return slices.DeleteFunc(p.stack.Cluster.DeepCopyNodes().Active(), func(node *state.StateNode) bool { return slices.Contains(leaving, node.Name()) })
 }
 
 // competingPods returns the pods of deleting nodes, and of the other candidates that the budgets allow to be disrupted while the command runs.
@@ -103,7 +105,7 @@ func (p replacements) competingPods(ctx context.Context, command *coredisruption
 		left[c.NodePool.Name]--
 	}
 	var others []string
-	for node := range p.planner.Cluster.Nodes() {
+	for node := range p.stack.Cluster.Nodes() {
 		if node.MarkedForDeletion() {
 			others = append(others, node.Name())
 			// The node gives its part of the budget back, perhaps before the command ends.
@@ -115,7 +117,7 @@ func (p replacements) competingPods(ctx context.Context, command *coredisruption
 			others = append(others, c.Name())
 		}
 	}
-	return nodeutils.ReschedulablePods(ctx, p.planner.Client, others...)
+	return nodeutils.ReschedulablePods(ctx, p.stack.Client, others...)
 }
 
 // repack gives the command the cheapest replacements for a plan. It reports false, and changes nothing, if a pod is left without a node.
@@ -128,11 +130,11 @@ func (p replacements) repack(ctx context.Context, r round, command *coredisrupti
 	holdsBuffer := false
 	for _, c := range command.Candidates {
 		leaving.Insert(c.Name())
-		holdsBuffer = holdsBuffer || p.planner.Cluster.HasBufferPods(c.ProviderID())
+		holdsBuffer = holdsBuffer || p.stack.Cluster.HasBufferPods(c.ProviderID())
 	}
 	// Core's simulation includes every pending pod and the pods of other deleting nodes. It cannot see that reserved nodes await them.
 	isForeign := func(pod *corev1.Pod) bool {
-		return !leaving.Has(pod.Spec.NodeName) && (!holdsBuffer || !coreprovisioning.IsVirtualPod(pod))
+		return !leaving.Has(pod.Spec.NodeName) && (!holdsBuffer || !core.IsVirtualPod(pod))
 	}
 	own := corescheduling.Results{ExistingNodes: plan.ExistingNodes}
 	for _, planned := range plan.NewNodeClaims {
@@ -161,14 +163,9 @@ func passOnDaemonSets(_ context.Context, _ round, command *coredisruption.Comman
 	if names := command.Candidates[0].NodeClaim.Annotations[v1alpha2.AnnotationNoRoomFor]; names != "" {
 		earlier := command.Candidates[0].NodeClaim.Annotations[v1alpha2.AnnotationRoomFor]
 		all := sets.New(strings.Split(names+","+earlier, ",")...).Delete("")
-		annotateReplacements(command, v1alpha2.AnnotationRoomFor, strings.Join(sets.List(all), ","))
+		for _, replacement := range command.Replacements {
+			core.Annotate(replacement.NodeClaim, v1alpha2.AnnotationRoomFor, strings.Join(sets.List(all), ","))
+		}
 	}
 	return true, nil
-}
-
-// annotateReplacements copies each map, which all the NodeClaims of a NodePool share.
-func annotateReplacements(command *coredisruption.Command, key, value string) {
-	for _, replacement := range command.Replacements {
-		replacement.Annotations = labels.Merge(replacement.Annotations, labels.Set{key: value})
-	}
 }

@@ -6,6 +6,7 @@ import (
 
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 )
 
@@ -25,6 +26,8 @@ func spotOnlyCheck(instanceTypes *instancetype.Provider) check {
 		if !slices.ContainsFunc(commands, func(c coredisruption.Command) bool { return slices.ContainsFunc(c.Replacements, isNeedlessGPU) }) {
 			return commands, nil
 		}
-		return r.compute(instancetype.WithoutSpotOnlyPools(ctx))
+		view := core.ViewOf(ctx)
+		view.NoSpotOnlyPools = true
+		return r.compute(core.WithView(ctx, view))
 	}
 }

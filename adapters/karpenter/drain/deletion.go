@@ -26,14 +26,11 @@ const (
 // errNotYet makes core's queue ask again in a second.
 var errNotYet = errors.New("waiting before the drain")
 
-// deleteCandidate is called once the command's replacements are initialized, and then every second until it succeeds.
+// DeleteCandidate is called once the command's replacements are initialized, and then every second until it succeeds.
 // An unrecoverable error makes core give the command up, and remove its taints.
-func (g *Gate) deleteCandidate(ctx context.Context, claim *karpv1.NodeClaim, remove func() error) error {
-	g.queue.RLock()
-	command := g.queue.ProviderIDToCommand[claim.Status.ProviderID]
-	g.queue.RUnlock()
+func (g *Gate) DeleteCandidate(ctx context.Context, command *coredisruption.Command, claim *karpv1.NodeClaim, remove func() error) error {
 	var current karpv1.NodeClaim
-	if err := g.config.Client.Get(ctx, client.ObjectKeyFromObject(claim), &current); err != nil {
+	if err := g.client.Get(ctx, client.ObjectKeyFromObject(claim), &current); err != nil {
 		return err
 	}
 	if command == nil || current.DeletionTimestamp != nil {
@@ -42,11 +39,11 @@ func (g *Gate) deleteCandidate(ctx context.Context, claim *karpv1.NodeClaim, rem
 	if err := g.check(ctx, command, &current); err != nil {
 		return err
 	}
-	removal := nodeclaim.Removal{At: g.config.Clock.Now(), Reason: reasonOf(command, &current)}
+	removal := nodeclaim.Removal{At: g.clock.Now(), Reason: reasonOf(command, &current)}
 	if ProtectionReason(command.Reason()) == protection.Price {
 		removal.SavingPerHour = g.savingOf(ctx, command).PerHour()
 	}
-	if err := nodeclaim.StoreRemoval(ctx, g.config.Client, &current, removal); err != nil {
+	if err := nodeclaim.StoreRemoval(ctx, g.client, &current, removal); err != nil {
 		return err
 	}
 	return remove()
@@ -62,7 +59,7 @@ func (g *Gate) check(ctx context.Context, command *coredisruption.Command, claim
 }
 
 func (g *Gate) currentSnapshot(ctx context.Context, command *coredisruption.Command) (*snapshot.Snapshot, error) {
-	if g.config.Clock.Since(command.CreationTimestamp) < cacheDelay {
+	if g.clock.Since(command.CreationTimestamp) < cacheDelay {
 		return nil, errNotYet
 	}
 	return g.snapshot(ctx)
@@ -91,7 +88,7 @@ func (g *Gate) checkMove(ctx context.Context, command *coredisruption.Command) e
 	if verdict.Blocker.Blocks() {
 		return giveUp(verdict.Blocker.Message)
 	}
-	if earliest := g.config.Clock.Now().Add(-maxCommandAge); command.CreationTimestamp.Before(earliest) && len(verdict.ToRelease)+len(verdict.Released) > 0 {
+	if earliest := g.clock.Now().Add(-maxCommandAge); command.CreationTimestamp.Before(earliest) && len(verdict.ToRelease)+len(verdict.Released) > 0 {
 		command.CreationTimestamp = earliest
 	}
 	failure, err := g.awaitSuccessors(ctx, command, snapshot, verdict)
@@ -134,7 +131,7 @@ func (g *Gate) backOffForPrice(ctx context.Context, command *coredisruption.Comm
 		return nil
 	}
 	for _, c := range command.Candidates {
-		err = errors.Join(err, nodeclaim.BackOffForPrice(ctx, g.config.Client, c.NodeClaim, g.config.Period, g.config.Clock.Now()))
+		err = errors.Join(err, nodeclaim.BackOffForPrice(ctx, g.client, c.NodeClaim, g.hold.Period(), g.clock.Now()))
 	}
 	return err
 }
@@ -143,10 +140,10 @@ func (g *Gate) backOffForPrice(ctx context.Context, command *coredisruption.Comm
 func (g *Gate) fail(ctx context.Context, command *coredisruption.Command, failure string) error {
 	err := g.backOffForPrice(ctx, command)
 	for _, c := range command.Candidates {
-		g.config.Recorder.Publish(successorFailed(c.NodeClaim, failure))
+		g.recorder.Publish(successorFailed(c.NodeClaim, failure))
 		if ProtectionReason(command.Reason()) == protection.Replacement {
-			next := nodeclaim.BackOff(c.NodeClaim, v1alpha2.AnnotationDriftBackOff).AfterFailedDrift(g.config.Clock.Now())
-			err = errors.Join(err, nodeclaim.StoreBackOff(ctx, g.config.Client, c.NodeClaim, v1alpha2.AnnotationDriftBackOff, next))
+			next := nodeclaim.BackOff(c.NodeClaim, v1alpha2.AnnotationDriftBackOff).AfterFailedDrift(g.clock.Now())
+			err = errors.Join(err, nodeclaim.StoreBackOff(ctx, g.client, c.NodeClaim, v1alpha2.AnnotationDriftBackOff, next))
 		}
 	}
 	return errors.Join(err, giveUp(failure))

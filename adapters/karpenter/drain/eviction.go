@@ -38,10 +38,10 @@ func (g *Gate) describe(ctx context.Context, source *corev1.Pod) (_ drained, isM
 		return drained{}, false, nil
 	}
 	var node corev1.Node
-	if err := g.config.Client.Get(ctx, client.ObjectKey{Name: source.Spec.NodeName}, &node, client.UnsafeDisableDeepCopy); err != nil {
+	if err := g.client.Get(ctx, client.ObjectKey{Name: source.Spec.NodeName}, &node, client.UnsafeDisableDeepCopy); err != nil {
 		return drained{}, false, client.IgnoreNotFound(err)
 	}
-	claims, err := nodeutils.GetNodeClaims(ctx, g.config.Client, &node)
+	claims, err := nodeutils.GetNodeClaims(ctx, g.client, &node)
 	if err != nil || len(claims) == 0 {
 		return drained{}, false, err
 	}
@@ -61,8 +61,8 @@ func askAgain(pod *corev1.Pod) error {
 	return apierrors.NewConflict(corev1.Resource("pods"), pod.Name, errNotYet)
 }
 
-// evict holds an eviction back only in a drain that we have chosen. A terminationGracePeriod ends any wait, because core then deletes the pod.
-func (g *Gate) evict(ctx context.Context, source *corev1.Pod, evict func() error) error {
+// Evict holds an eviction back only in a drain that we have chosen. A terminationGracePeriod ends any wait, because core then deletes the pod.
+func (g *Gate) Evict(ctx context.Context, source *corev1.Pod, evict func() error) error {
 	pod, isMoved, err := g.describe(ctx, source)
 	if err != nil {
 		return err
@@ -92,8 +92,8 @@ func (g *Gate) evict(ctx context.Context, source *corev1.Pod, evict func() error
 	return askAgain(source)
 }
 
-// forceOut is the deletion of a pod at the end of a terminationGracePeriod.
-func (g *Gate) forceOut(ctx context.Context, source *corev1.Pod, remove func() error) error {
+// ForceOut is the deletion of a pod at the end of a terminationGracePeriod.
+func (g *Gate) ForceOut(ctx context.Context, source *corev1.Pod, remove func() error) error {
 	// A failure to describe the pod only costs its event.
 	if pod, isMoved, _ := g.describe(ctx, source); isMoved {
 		return g.report(ctx, pod, remove())
@@ -109,9 +109,9 @@ func (g *Gate) report(ctx context.Context, pod drained, err error) error {
 	if !pod.IsReleased() {
 		g.recordMove(pod.Pod, podspec.GracePeriodOf(pod.snapshot.Source(pod.Pod)))
 	}
-	currency := g.config.Catalog.Snapshot().PriceList.Value.Prices.Currency
-	g.config.Recorder.Publish(podEvicted(pod.snapshot.Owner(pod.Pod), pod.Pod, pod.removal, currency))
-	g.config.Meter.Count(ctx, ports.Evictions, map[string]string{"nodepool": pod.claim.Labels[karpv1.NodePoolLabelKey], "reason": string(pod.removal.Reason)})
+	currency := g.catalog.Currency()
+	g.recorder.Publish(podEvicted(pod.snapshot.Owner(pod.Pod), pod.Pod, pod.removal, currency))
+	g.meter.Count(ctx, ports.Evictions, map[string]string{"nodepool": pod.claim.Labels[karpv1.NodePoolLabelKey], "reason": string(pod.removal.Reason)})
 	return nil
 }
 

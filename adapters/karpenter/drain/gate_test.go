@@ -2,7 +2,6 @@ package drain_test
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -13,7 +12,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/node/termination/terminator"
@@ -36,7 +34,7 @@ type environment struct {
 	*coretest.Environment
 
 	t       *testing.T
-	gate    *drain.Gate
+	gated   client.Client
 	meter   testenv.Meter
 	claim   *karpv1.NodeClaim
 	command *coredisruption.Command
@@ -54,12 +52,8 @@ func (method) ConsolidationType() string         { return "" }
 func newEnvironment(t *testing.T) *environment {
 	t.Helper()
 	env := &environment{Environment: coretest.New(t), t: t}
-	env.gate = drain.NewGate(drain.Config{
-		Clock: env.Clock, Client: env.Client, Recorder: env.Recorder, Meter: &env.meter, Catalog: env.Catalog,
-		Snapshots: env.Snapshots, History: env.History, Period: billing.Hour, Stay: time.Hour,
-	})
-	env.Queue = coredisruption.NewQueue(env.gate.Client(), env.Recorder, env.Cluster, env.Clock, env.Provisioner)
-	env.gate.Follow(env.Queue)
+	gate := drain.NewGate(env.Clock, env.Client, env.Recorder, &env.meter, env.Catalog, env.Snapshots, env.History, billing.Hold(billing.Hour))
+	env.gated = env.Stack.Guard(gate)
 	env.claim = env.AddNode("old", coretest.SmallPlan, time.Hour)
 	env.claim.Finalizers = []string{karpv1.TerminationFinalizer}
 	env.Update(env.claim)
@@ -71,11 +65,11 @@ func newEnvironment(t *testing.T) *environment {
 func (env *environment) start(reason karpv1.DisruptionReason) {
 	isOld := func(_ context.Context, c *coredisruption.Candidate) bool { return c.Name() == "old" }
 	candidates, err := coredisruption.GetCandidates(
-		env.Context, env.Cluster, env.Client, env.Recorder, env.Clock, env.Provider, isOld, coredisruption.GracefulDisruptionClass, env.Queue)
+		env.Context, env.Cluster, env.Client, env.Recorder, env.Clock, env.Provider, isOld, coredisruption.GracefulDisruptionClass, env.Stack.Queue)
 	require.NoError(env.t, err)
 	require.NoError(env.t, state.RequireNoScheduleTaint(env.Context, env.Client, true, candidates[0].StateNode))
 	env.command = &coredisruption.Command{Method: method{reason: reason}, Candidates: candidates, CreationTimestamp: env.Clock.Now()}
-	env.Queue.ProviderIDToCommand[env.claim.Status.ProviderID] = env.command
+	env.Stack.Queue.ProviderIDToCommand[env.claim.Status.ProviderID] = env.command
 }
 
 type outcome string
@@ -89,13 +83,13 @@ const (
 // after moves the clock, and lets core's queue try once.
 func (env *environment) after(wait time.Duration) outcome {
 	env.Clock.Step(wait)
-	_, err := env.Queue.Reconcile(env.Context, env.claim)
+	_, err := env.Stack.Queue.Reconcile(env.Context, env.claim)
 	require.NoError(env.t, err)
 	env.reread(env.claim)
 	switch {
 	case env.claim.DeletionTimestamp != nil:
 		return deleted
-	case env.Queue.IsEmpty():
+	case env.Stack.Queue.IsEmpty():
 		return givenUp
 	}
 	return waits
@@ -105,11 +99,11 @@ func (env *environment) reread(object client.Object) {
 	require.NoError(env.t, env.Client.Get(env.Context, client.ObjectKeyFromObject(object), object))
 }
 
-// evict reports whether the pod is gone.
+// Evict reports whether the pod is gone.
 func (env *environment) evict(pod *corev1.Pod) bool {
 	env.Clock.Step(time.Second)
 	env.reread(pod)
-	err := env.gate.Client().SubResource("eviction").Create(env.Context, pod, &policyv1.Eviction{})
+	err := env.gated.SubResource("eviction").Create(env.Context, pod, &policyv1.Eviction{})
 	require.True(env.t, err == nil || apierrors.IsConflict(err), err)
 	return err == nil
 }
@@ -230,7 +224,7 @@ func TestAFailedRebootDeletesNoServerWithALocalVolume(t *testing.T) {
 		}
 		name := reboot.NewController(nil, nil, nil, nil, nil).Name()
 
-		_ = env.gate.Client().Delete(injection.WithControllerName(env.Context, name), env.claim) // The NodeClaim shows the outcome.
+		_ = env.gated.Delete(injection.WithControllerName(env.Context, name), env.claim) // The NodeClaim shows the outcome.
 
 		env.reread(env.claim)
 		assert.Equal(t, hasVolume, env.claim.DeletionTimestamp == nil)
@@ -243,23 +237,9 @@ func TestAPodThatCoreDeletesAtTheEndOfAGracePeriodIsReported(t *testing.T) {
 	env.Create(build)
 	name := terminator.NewQueue(nil, nil, nil).Name()
 
-	require.NoError(t, env.gate.Client().Delete(injection.WithControllerName(env.Context, name), build))
+	require.NoError(t, env.gated.Delete(injection.WithControllerName(env.Context, name), build))
 
 	assert.Equal(t, []string{"deletion"}, env.meter.Counted(ports.Evictions, "reason"))
-}
-
-func TestACommandEndsEvenIfItsFirstNodeClaimIsGone(t *testing.T) {
-	env := newEnvironment(t)
-	env.start(karpv1.DisruptionReasonUnderutilized)
-	env.reread(env.claim)
-	env.claim.Finalizers = nil
-	require.NoError(t, errors.Join(env.Client.Update(env.Context, env.claim), env.Client.Delete(env.Context, env.claim)))
-
-	reconciler := reconcile.AsReconciler(drain.Queue{Core: env.Queue}.Client(env.Client), env.Queue)
-	_, err := reconciler.Reconcile(env.Context, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(env.claim)})
-
-	require.NoError(t, err)
-	assert.True(t, env.Queue.IsEmpty())
 }
 
 func TestAStaticNodePoolLosesItsProtectedNodesLastAndNoLocalVolume(t *testing.T) {
@@ -270,7 +250,7 @@ func TestAStaticNodePoolLosesItsProtectedNodesLastAndNoLocalVolume(t *testing.T)
 		env.Create(testenv.LocalVolume("old"), testenv.JobPod("build", "new"))
 		env.Pool.Spec.Replicas = &replicas
 
-		_, err := deprovisioning.NewController(env.gate.Client(), env.Cluster, env.Provider, env.Clock, env.Recorder).Reconcile(env.Context, env.Pool)
+		_, err := deprovisioning.NewController(env.gated, env.Cluster, env.Provider, env.Clock, env.Recorder).Reconcile(env.Context, env.Pool)
 
 		require.NoError(t, err)
 		var claims karpv1.NodeClaimList

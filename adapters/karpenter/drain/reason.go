@@ -51,7 +51,7 @@ func (g *Gate) savingOf(ctx context.Context, command *coredisruption.Command) (s
 	}
 	for _, replacement := range command.Replacements {
 		var claim karpv1.NodeClaim
-		_ = g.config.Client.Get(ctx, client.ObjectKey{Name: replacement.Name}, &claim) // One that is gone costs nothing.
+		_ = g.client.Get(ctx, client.ObjectKey{Name: replacement.Name}, &claim) // One that is gone costs nothing.
 		saving -= nodeclaim.Rate(&claim)
 	}
 	return saving

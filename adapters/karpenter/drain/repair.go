@@ -13,8 +13,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
-// deleteUnhealthy keeps a server with a local volume whose reboot has failed. Core takes NotFound to mean that it has nothing more to do.
-func (g *Gate) deleteUnhealthy(ctx context.Context, claim *karpv1.NodeClaim, remove func() error) error {
+// DeleteUnhealthy keeps a server with a local volume whose reboot has failed. Core takes NotFound to mean that it has nothing more to do.
+func (g *Gate) DeleteUnhealthy(ctx context.Context, claim *karpv1.NodeClaim, remove func() error) error {
 	snapshot, err := g.snapshot(ctx)
 	if err != nil {
 		return err
@@ -23,17 +23,17 @@ func (g *Gate) deleteUnhealthy(ctx context.Context, claim *karpv1.NodeClaim, rem
 	if !blocker.Blocks() {
 		return remove()
 	}
-	g.config.Recorder.Publish(Blocked(claim, protection.Repair, blocker))
+	g.recorder.Publish(Blocked(claim, protection.Repair, blocker))
 	// Core has set a deadline for the drain, which would also cut short a later one.
 	current := claim.DeepCopy()
-	if err := kube.RemoveAnnotation(ctx, g.config.Client, current, karpv1.NodeClaimTerminationTimestampAnnotationKey); err != nil {
+	if err := kube.RemoveAnnotation(ctx, g.client, current, karpv1.NodeClaimTerminationTimestampAnnotationKey); err != nil {
 		return err
 	}
 	// The reboot counts against the NodePool's budgets until it ends.
 	if nodeclaim.Condition(current, karpv1.ConditionTypeRebooting).IsTrue() {
 		stored := current.DeepCopy()
 		current.StatusConditions().SetFalse(karpv1.ConditionTypeRebooting, karpv1.RebootReasonFailed, "The node stays, because "+blocker.Message)
-		if err := g.config.Client.Status().Patch(ctx, current, kube.LockedPatch(stored)); err != nil {
+		if err := g.client.Status().Patch(ctx, current, kube.LockedPatch(stored)); err != nil {
 			return err
 		}
 	}

@@ -14,9 +14,9 @@ import (
 // placeholderPods cost core more to evict than all the pods that a node can have.
 var placeholderPods = slices.Repeat([]corev1.Pod{{Spec: corev1.PodSpec{Priority: new(int32(math.MaxInt32))}}}, 100)
 
-// rankForScaleDown changes the list of a node's pods, by which core chooses the surplus nodes of a static NodePool.
+// RankForScaleDown changes the list of a node's pods, by which core chooses the surplus nodes of a static NodePool.
 // Core takes the nodes whose pods cost least to evict, and skips one whose pods cannot be listed.
-func (g *Gate) rankForScaleDown(ctx context.Context, name string, pods *corev1.PodList) error {
+func (g *Gate) RankForScaleDown(ctx context.Context, name string, pods *corev1.PodList) error {
 	snapshot, err := g.snapshot(ctx)
 	if err != nil {
 		return err

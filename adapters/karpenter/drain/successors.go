@@ -17,24 +17,29 @@ import (
 
 // Successors makes a ReplicaSet start a pod's successor, by taking the pod out of it. The pod keeps serving meanwhile.
 type Successors struct {
-	Clock  clock.PassiveClock
-	Client client.Writer
+	clock  clock.PassiveClock
+	client client.Writer
+}
+
+// NewSuccessors returns a Successors.
+func NewSuccessors(clk clock.PassiveClock, kubeClient client.Writer) Successors {
+	return Successors{clock: clk, client: kubeClient}
 }
 
 // Release renames the label by which the ReplicaSet selects the pod. It fails with a conflict if the pod has changed.
 func (s Successors) Release(ctx context.Context, pod *corev1.Pod) error {
-	return s.Client.Patch(ctx, s.released(pod), kube.LockedPatch(pod))
+	return s.client.Patch(ctx, s.released(pod), kube.LockedPatch(pod))
 }
 
 // TryRelease asks in a dry run whether RBAC and the admission policies allow Release.
 func (s Successors) TryRelease(ctx context.Context, pod *corev1.Pod) error {
-	return client.IgnoreNotFound(s.Client.Patch(ctx, s.released(pod), client.MergeFrom(pod), client.DryRunAll))
+	return client.IgnoreNotFound(s.client.Patch(ctx, s.released(pod), client.MergeFrom(pod), client.DryRunAll))
 }
 
 func (s Successors) released(pod *corev1.Pod) *corev1.Pod {
 	changed := pod.DeepCopy()
 	renameLabel(changed, appsv1.DefaultDeploymentUniqueLabelKey, v1alpha2.LabelReleasedHash)
-	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, v1alpha2.AnnotationReleasedAt, s.Clock.Now().UTC().Format(time.RFC3339))
+	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, v1alpha2.AnnotationReleasedAt, s.clock.Now().UTC().Format(time.RFC3339))
 	return changed
 }
 
@@ -43,7 +48,7 @@ func (s Successors) Return(ctx context.Context, pod *corev1.Pod) error {
 	changed := pod.DeepCopy()
 	renameLabel(changed, v1alpha2.LabelReleasedHash, appsv1.DefaultDeploymentUniqueLabelKey)
 	delete(changed.Annotations, v1alpha2.AnnotationReleasedAt)
-	return s.Client.Patch(ctx, changed, kube.LockedPatch(pod))
+	return s.client.Patch(ctx, changed, kube.LockedPatch(pod))
 }
 
 func renameLabel(pod *corev1.Pod, from, to string) {

@@ -2,70 +2,93 @@ package instancetype
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
 
-type freedQuotaKey struct{}
-
-// WithFreedQuota makes a simulation see this much more free quota. The value travels in
-// the context because core's scheduler calls GetInstanceTypes and passes nothing else on.
-func WithFreedQuota(ctx context.Context, freed quota.Amounts) context.Context {
-	return context.WithValue(ctx, freedQuotaKey{}, freed)
+// Quota is the account's free quota, as the context's View has it.
+func (p *Provider) Quota(ctx context.Context) quota.Levels {
+	view := core.ViewOf(ctx)
+	return slices.DeleteFunc(p.catalog.Quota().Levels().Freeing(view.FreedQuota), func(level quota.Level) bool {
+		return view.AccountBounds == core.NoBounds || view.AccountBounds == core.AddressesAndNodeCap && level.Limit != quota.PublicIPv4
+	})
 }
 
-// Availability is what quota and capacity allow now, plus any quota from WithFreedQuota.
-func (p *Provider) Availability(ctx context.Context) offer.Availability {
-	availability := p.catalog.Availability()
-	if freed, ok := ctx.Value(freedQuotaKey{}).(quota.Amounts); ok {
-		availability.Quota = availability.Quota.Freeing(freed)
-	}
-	return availability
-}
-
-type (
-	spendingRulesKey   struct{}
-	withoutSpotOnlyKey struct{}
-)
-
-// WithSpendingRules makes the plans that a pause or a spend limit forbids unavailable. It is for new capacity.
-// A replacement may exceed a limit, and so is checked later, by ObstacleToReplacement.
-func WithSpendingRules(ctx context.Context) context.Context {
-	return context.WithValue(ctx, spendingRulesKey{}, true)
-}
-
-// WithoutSpotOnlyPools makes a simulation see no available plan in the NodePools that SpotOnlyPools names.
-func WithoutSpotOnlyPools(ctx context.Context) context.Context {
-	return context.WithValue(ctx, withoutSpotOnlyKey{}, true)
-}
-
-// AvailabilityIn is Availability, with what applies only to one NodePool and its NodeClass.
+// AvailabilityIn is what quota, capacity and the context's View allow a NodePool now.
 func (p *Provider) AvailabilityIn(ctx context.Context, pool *karpv1.NodePool, set *Set) offer.Availability {
-	availability := p.Availability(ctx)
-	availability.BackOffs = p.catalog.UnavailableOfferings().WaitsIn(set.Scope)
-	if ctx.Value(spendingRulesKey{}) != nil {
+	view := core.ViewOf(ctx)
+	availability := offer.Availability{Quota: p.Quota(ctx), BackOffs: p.catalog.UnavailableOfferings().BackOffs(set.Class)}
+	if view.SpendLimits {
 		limits, pause := p.limitsAndPause(pool)
 		availability.Pause = pause
-		availability.SpendLimits = p.Ledger.Levels(limits)
+		availability.SpendLimits = p.ledger.Levels(limits)
 		availability.Currency = set.Inputs.Prices.Currency
 	}
-	if set.IsSpotOnly && ctx.Value(withoutSpotOnlyKey{}) != nil {
-		availability.Pause = SpotIsGPUOnly(pool.Name)
+	if set.IsSpotOnly && view.NoSpotOnlyPools {
+		availability.Pause = offer.Obstacle{Reason: SpotIsGPUOnly}
 	}
 	return availability
 }
 
-// MaxNodes is how many nodes the control plane's plan supports, or 0 if that is not known.
-func (p *Provider) MaxNodes() int { return p.catalog.Snapshot().Cluster.Value.MaxNodes }
-
 // RecheckQuota reads the quota again soon if it is the obstacle, so that a raised limit is noticed.
-func (p *Provider) RecheckQuota(ctx context.Context, obstacle offer.Obstacle) {
-	if obstacle.Reason == backoff.Of(fault.OverQuota) {
+func (p *Provider) RecheckQuota(ctx context.Context, reason backoff.Cause) {
+	if reason == backoff.Of(fault.OverQuota) {
 		p.catalog.Quota().Recheck(ctx)
 	}
+}
+
+// AccountHeadroom is what is left of the quota, and of the node cap of a cluster that has so many nodes.
+func (p *Provider) AccountHeadroom(ctx context.Context, nodes int) packing.Headroom {
+	view := core.ViewOf(ctx)
+	if view.AccountBounds == core.NoBounds {
+		return nil
+	}
+	return packing.AccountHeadroom(p.Quota(ctx), nodes-view.FreedNodes, p.catalog.Snapshot().Cluster.Value.MaxNodes)
+}
+
+// PoolHeadroom is what is left of a NodePool's limits.
+func PoolHeadroom(pool *karpv1.NodePool, used corev1.ResourceList) (headroom packing.Headroom) {
+	free := resources.Subtract(corev1.ResourceList(pool.Spec.Limits), used)
+	for _, name := range slices.Sorted(maps.Keys(free)) {
+		headroom = append(headroom, packing.Limit{
+			Bound: packing.Bound{Free: Amount(name, free[name])}, Kind: packing.PoolLimit, Pool: pool.Name, Resource: string(name),
+			Name: fmt.Sprintf("the limit on %s of NodePool %s", name, pool.Name),
+		})
+	}
+	return headroom
+}
+
+// Usage is what a node of the plan takes in the NodePool. A NodeOverlay may have changed its capacity.
+func (e *Entry) Usage(pool *karpv1.NodePool, capacity corev1.ResourceList) packing.Usage {
+	limited := map[string]int64{}
+	for name := range pool.Spec.Limits {
+		limited[string(name)] = Amount(name, capacity[name])
+	}
+	limited[string(resources.Node)] = 1
+	return packing.Usage{Pool: pool.Name, Price: e.Quote.Total(), Quota: e.Need, Capacity: limited}
+}
+
+// Amount is in millicores for CPU, and in whole units for every other resource. A quantity too large for that counts as unlimited.
+func Amount(name corev1.ResourceName, quantity resource.Quantity) int64 {
+	switch {
+	case quantity.CmpInt64(math.MaxInt64/1000) > 0:
+		return math.MaxInt64
+	case name == corev1.ResourceCPU:
+		return quantity.MilliValue()
+	}
+	return quantity.Value()
 }

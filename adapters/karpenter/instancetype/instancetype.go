@@ -11,7 +11,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
@@ -79,6 +78,12 @@ func Allows(requirements scheduling.Requirements, it *cloudprovider.InstanceType
 }
 
 // Size is the CPU, memory and pods of a resource list.
-func Size(list corev1.ResourceList) packing.Size {
-	return packing.Size{MilliCPU: list.Cpu().MilliValue(), MemoryBytes: list.Memory().Value(), Pods: list.Pods().Value()}
+func Size(list corev1.ResourceList) offer.Size {
+	return offer.Size{MilliCPU: list.Cpu().MilliValue(), MemoryBytes: list.Memory().Value(), Pods: list.Pods().Value()}
+}
+
+// Amounts is the CPU, memory and GPUs of a resource list.
+func Amounts(list corev1.ResourceList) capacity.Amounts {
+	gpus := list[GPU]
+	return capacity.Amounts{capacity.CPU: list.Cpu().MilliValue(), capacity.Memory: list.Memory().Value(), capacity.GPU: gpus.Value()}
 }

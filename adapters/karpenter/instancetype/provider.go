@@ -12,19 +12,28 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
+
+// Overlay applies a NodePool's NodeOverlays to an instance type.
+type Overlay func(pool string, instanceType *cloudprovider.InstanceType) (*cloudprovider.InstanceType, error)
+
+// NoOverlay applies while the NodeOverlay gate is off.
+func NoOverlay(_ string, it *cloudprovider.InstanceType) (*cloudprovider.InstanceType, error) {
+	return it, nil
+}
 
 // Provider builds and caches the instance types of each NodePool. It is safe for concurrent use.
 type Provider struct {
-	// Ledger and Breaker are empty at first. Replace them only before the first use.
-	Ledger  *spending.Ledger
-	Breaker *spending.CircuitBreaker
-
 	client  client.Reader
 	catalog *catalog.Catalog
+	ledger  *spending.Ledger
+	breaker *spending.CircuitBreaker
+	overlay Overlay
 
 	mu       sync.Mutex
 	snapshot *catalog.Snapshot
@@ -43,9 +52,11 @@ type cachedSet struct {
 	set *Set
 }
 
-// NewProvider takes a reader of the manager's cache.
-func NewProvider(cached client.Reader, known *catalog.Catalog) *Provider {
-	return &Provider{Ledger: spending.NewLedger(spending.LedgerConfig{}), Breaker: spending.NewCircuitBreaker(), client: cached, catalog: known}
+// NewProvider returns a Provider.
+func NewProvider(
+	cached client.Reader, known *catalog.Catalog, ledger *spending.Ledger, breaker *spending.CircuitBreaker, overlay Overlay,
+) *Provider {
+	return &Provider{client: cached, catalog: known, ledger: ledger, breaker: breaker, overlay: overlay}
 }
 
 // List returns a NodePool's instance types. A plan that is sold out or over quota is unavailable.
@@ -84,8 +95,17 @@ func (p *Provider) ForNodePool(ctx context.Context, pool *karpv1.NodePool) (*Set
 type Resolved struct {
 	Class *v1alpha2.UpCloudNodeClass
 	// Pool is nil for a NodeClaim that has no NodePool.
-	Pool *karpv1.NodePool
-	Set  *Set
+	Pool    *karpv1.NodePool
+	Set     *Set
+	overlay Overlay
+}
+
+// WithOverlays applies the NodePool's NodeOverlays.
+func (r Resolved) WithOverlays(it *cloudprovider.InstanceType) (*cloudprovider.InstanceType, error) {
+	if r.Pool == nil {
+		return it, nil
+	}
+	return r.overlay(r.Pool.Name, it)
 }
 
 // ForNodeClaim returns what a NodeClaim refers to.
@@ -99,7 +119,7 @@ func (p *Provider) ForNodeClaim(ctx context.Context, claim *karpv1.NodeClaim) (R
 		switch err := p.client.Get(ctx, client.ObjectKey{Name: name}, pool); {
 		case err == nil:
 			set, err := p.cachedSet(class, pool)
-			return Resolved{Class: class, Pool: pool, Set: set}, err
+			return Resolved{Class: class, Pool: pool, Set: set, overlay: p.overlay}, err
 		case !apierrors.IsNotFound(err):
 			return Resolved{}, fmt.Errorf("reading NodePool %s: %w", name, err)
 		}
@@ -127,4 +147,13 @@ func (p *Provider) cachedSet(class *v1alpha2.UpCloudNodeClass, pool *karpv1.Node
 		p.byPool[pool.UID] = cachedSet{key, set}
 	}
 	return set, err
+}
+
+// QuotaOf is what a NodeClaim's server uses.
+func (p *Provider) QuotaOf(ctx context.Context, claim *karpv1.NodeClaim) (quota.Amounts, error) {
+	resolved, err := p.ForNodeClaim(ctx, claim)
+	if err != nil {
+		return nil, err
+	}
+	return resolved.Set.Offer(kube.PlanOf(claim.Labels)).Need, nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
@@ -44,7 +45,7 @@ func TestFreedQuotaCountsOnlyWithinItsContext(t *testing.T) {
 		return instanceTypes[0].Offerings[0].Available
 	}
 
-	assert.True(t, cheapestIsAvailable(instancetype.WithFreedQuota(env.Context, quota.Amounts{quota.Cores: 1})))
+	assert.True(t, cheapestIsAvailable(core.WithView(env.Context, core.View{FreedQuota: quota.Amounts{quota.Cores: 1}})))
 	assert.False(t, cheapestIsAvailable(env.Context))
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
+	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
@@ -30,8 +30,7 @@ type Set struct {
 	Inputs   offer.Inputs
 	// Entries is sorted by price.
 	Entries []*Entry
-	// Scope is the NodeClass's, for back-offs of plans.
-	Scope catalog.Scope
+	Class   domain.Version
 	// IsSpotOnly is set if GPU plans are offered for no other reason than that spot is required.
 	IsSpotOnly bool
 
@@ -84,12 +83,12 @@ func newSet(known *catalog.Snapshot, class *v1alpha2.UpCloudNodeClass, requireme
 		Class:            spec,
 		Requirements:     explicit,
 		Cluster:          known.Cluster.Value,
-		Template:         nodeclass.Template(class.Status),
+		Template:         nodeclass.Resolved(class.Status).Template,
 		GPUTemplate:      nodeclass.Resolved(class.Status).GPUTemplate,
 		Prices:           known.PriceList.Value.Prices,
 		ObservedCapacity: nodeclass.ObservedCapacity(class.Status),
 	}}
-	s.Scope = nodeclass.Version(class).Scope()
+	s.Class = nodeclass.Version(class)
 	s.IsSpotOnly = requiresSpot(requirements) && !namesGPUs(requirements) && !slices.Contains(spec.Filter.Families, plan.GPU)
 	var offers []offer.Offer
 	for _, p := range known.PriceList.Value.Plans {
@@ -114,13 +113,13 @@ func newSet(known *catalog.Snapshot, class *v1alpha2.UpCloudNodeClass, requireme
 
 // addValueLabels compares only the plans that the NodePool allows otherwise, so that one which excludes a family still has best plans.
 func (s *Set) addValueLabels(requirements scheduling.Requirements) {
-	var plans []packing.Plan
+	var plans []offer.SizedPlan
 	for _, entry := range s.Entries {
 		if Allows(requirements, entry.InstanceType) {
-			plans = append(plans, packing.Plan{Name: entry.Plan.Name, Allocatable: Size(entry.InstanceType.Allocatable()), Price: entry.Price})
+			plans = append(plans, offer.SizedPlan{Name: entry.Plan.Name, Allocatable: Size(entry.InstanceType.Allocatable()), Price: entry.Price})
 		}
 	}
-	best := packing.BestValue(plans)
+	best := offer.BestValue(plans)
 	for _, entry := range s.Entries {
 		value := v1alpha2.ValueOther
 		if slices.Contains(best, entry.Plan.Name) {
@@ -187,9 +186,8 @@ func (s *Set) Labels(p plan.Plan) map[string]string {
 
 // Offer describes any plan, also one that the set excludes. It uses the plan as given only if UpCloud no longer lists it.
 func (s *Set) Offer(p plan.Plan) offer.Offer {
-	plans := s.Snapshot.PriceList.Value.Plans
-	if i := slices.IndexFunc(plans, func(listed plan.Plan) bool { return listed.Name == p.Name }); i >= 0 {
-		return s.Inputs.Offer(plans[i])
+	if listed, found := s.Snapshot.PriceList.Value.Plan(p.Name); found {
+		return s.Inputs.Offer(listed)
 	}
 	return s.Inputs.Offer(p)
 }

@@ -20,7 +20,7 @@ import (
 
 // SpendLimits returns the limits for a NodePool's launches. pool may be nil.
 func (p *Provider) SpendLimits(pool *karpv1.NodePool) (spend.Limits, error) {
-	return nodepool.SpendLimits(pool, p.Ledger.ClusterLimit())
+	return nodepool.SpendLimits(pool, p.ledger.ClusterLimit())
 }
 
 // limitsAndPause returns the zero Obstacle unless the NodePool may launch nothing at all.
@@ -29,7 +29,7 @@ func (p *Provider) limitsAndPause(pool *karpv1.NodePool) (spend.Limits, offer.Ob
 	if err != nil {
 		return limits, offer.Obstacle{Reason: backoff.InvalidSpendLimit, Message: err.Error()}
 	}
-	return limits, p.Breaker.Pause(waste.OfPool(pool.Name))
+	return limits, p.breaker.Pause(waste.OfPool(pool.Name))
 }
 
 // ObstacleToReplacement says which pause or spend limit keeps these NodeClaims from being launched in place of those servers.
@@ -53,8 +53,8 @@ func (p *Provider) ObstacleToReplacement(ctx context.Context, claims []*coresche
 			launches = append(launches, spend.Launch{Plan: entry.Plan.Name, Rate: entry.Quote.Total(), Limits: limits, Replaces: replaces})
 		}
 	}
-	if shortfall, refused := p.Ledger.CheckAll(launches); refused {
-		return offer.Obstacle{Reason: backoff.SpendLimitReached, Message: "it " + shortfall.Explain(p.catalog.Snapshot().PriceList.Value.Prices.Currency)}, nil
+	if shortfall, refused := p.ledger.CheckAll(launches); refused {
+		return offer.Obstacle{Reason: backoff.SpendLimitReached, Message: "it " + shortfall.Explain(p.catalog.Currency())}, nil
 	}
 	return offer.Obstacle{}, nil
 }

@@ -2,7 +2,6 @@ package instancetype
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,15 +13,12 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 )
 
 // SpotIsGPUOnly is why a NodePool that requires spot has no plan for a pod that asks for no GPU.
-func SpotIsGPUOnly(pool string) offer.Obstacle {
-	return offer.Obstacle{Reason: "SpotIsGPUOnly", Message: fmt.Sprintf(
-		"NodePool %s requires spot, which UpCloud sells only for GPU plans, and the pod requests no GPU; allow on-demand in that NodePool", pool)}
-}
+const SpotIsGPUOnly backoff.Cause = "SpotIsGPUOnly"
 
 // AsksForGPU reports whether the pod requests a device, or selects GPU nodes by a label.
 func AsksForGPU(pod *corev1.Pod) bool {
@@ -48,13 +44,13 @@ func requiresSpot(requirements scheduling.Requirements) bool {
 
 // SpotOnlyPools names the NodePools whose GPU plans are only for pods that ask for a GPU.
 func (p *Provider) SpotOnlyPools(ctx context.Context) (names []string, _ error) {
-	pools, err := nodepool.ListDynamic(ctx, p.client)
+	pools, err := nodepool.List(ctx, p.client)
 	if err != nil {
 		return nil, err
 	}
 	for _, pool := range pools {
 		// Core skips a NodePool whose instance types cannot be built, and reports why.
-		if set, err := p.ForNodePool(ctx, pool); err == nil && set.IsSpotOnly {
+		if set, err := p.ForNodePool(ctx, pool); err == nil && set.IsSpotOnly && pool.Spec.Replicas == nil {
 			names = append(names, pool.Name)
 		}
 	}

@@ -15,6 +15,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 )
 
@@ -68,8 +70,8 @@ func newBatch(kubeClient client.Client, c constraints) *batch {
 	return &batch{client: kubeClient, constraints: c, groupsByKey: map[string]*group{}, shapesByKey: map[shapeKey]*shape{}}
 }
 
-// add takes a NodeClaim, and the cheapest of its instance types.
-func (b *batch) add(ctx context.Context, claim *corescheduling.NodeClaim, p *pool, cheapest *instanceType) error {
+func (b *batch) add(ctx context.Context, claim *corescheduling.NodeClaim, p *pool) error {
+	cheapest := p.optionsOf(claim)[0]
 	g := b.groupOf(claim, p, cheapest)
 	units, err := unitsOf(ctx, b.client, claim.Pods)
 	if err != nil {
@@ -79,7 +81,7 @@ func (b *batch) add(ctx context.Context, claim *corescheduling.NodeClaim, p *poo
 	for i, u := range units {
 		own[i] = scheduling.NewRequirements()
 		for _, pod := range u {
-			own[i].Add(requirementsOf(ctx, pod).Values()...)
+			own[i].Add(core.RequirementsOf(ctx, pod).Values()...)
 		}
 	}
 	shared := b.sharedRequirements(claim, g, own)
@@ -176,7 +178,7 @@ func describeRequirements(requirements scheduling.Requirements) string {
 func describeResources(list corev1.ResourceList) string {
 	parts := make([]string, 0, len(list))
 	for name, quantity := range list {
-		parts = append(parts, string(name)+"="+strconv.FormatInt(amount(name, quantity), 10))
+		parts = append(parts, string(name)+"="+strconv.FormatInt(instancetype.Amount(name, quantity), 10))
 	}
 	slices.Sort(parts)
 	return strings.Join(parts, ",")

@@ -7,15 +7,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
+	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/reservation"
 )
 
 // placement is the new NodeClaims of a batch, with what decides whether they must be reserved.
@@ -32,15 +31,15 @@ type placement struct {
 func placementOf(claims []*corescheduling.NodeClaim, existing []*corescheduling.ExistingNode, competing []*corev1.Pod, pools map[string]*pool) placement {
 	p := placement{pools: pools, nodes: len(claims)}
 	for _, claim := range claims {
-		if nodepool.SettingsOf(pools[claim.NodePoolName].NodePool).PackForPrice {
+		if pools[claim.NodePoolName].packsForPrice {
 			p.claims = append(p.claims, claim)
 		}
 	}
-	p.realPods = slices.DeleteFunc(podsOf(p.claims), coreprovisioning.IsVirtualPod)
+	p.realPods = slices.DeleteFunc(podsOf(p.claims), core.IsVirtualPod)
 
 	waiting := podsOf(claims)
 	for _, node := range existing {
-		if len(node.Pods) > 0 && (!node.Initialized() || reservation.OfNode(node.StateNode) != "") {
+		if len(node.Pods) > 0 && (!node.Initialized() || node.Labels()[v1alpha2.ReservationKey] != "") {
 			p.nodes++
 			waiting = append(waiting, node.Pods...)
 		}
@@ -58,7 +57,7 @@ func placementOf(claims []*corescheduling.NodeClaim, existing []*corescheduling.
 			description += pod.Spec.Affinity.String()
 		}
 		shapes.Insert(description)
-		if !coreprovisioning.IsVirtualPod(pod) {
+		if !core.IsVirtualPod(pod) {
 			realShapes.Insert(description)
 		}
 	}
@@ -68,7 +67,7 @@ func placementOf(claims []*corescheduling.NodeClaim, existing []*corescheduling.
 }
 
 func (p placement) needsTolerations() bool {
-	return len(p.realPods) > 0 && packing.PlacementMatters(p.nodes, p.realShapes)
+	return len(p.realPods) > 0 && domain.PlacementMatters(p.nodes, p.realShapes)
 }
 
 func (p placement) firstPool() *karpv1.NodePool { return p.pools[p.claims[0].NodePoolName].NodePool }
@@ -77,8 +76,8 @@ func (p placement) firstPool() *karpv1.NodePool { return p.pools[p.claims[0].Nod
 func (p placement) record() {
 	for _, claim := range p.claims {
 		// Later rounds need the plan for virtual pods too, which kube-scheduler never sees.
-		if packing.PlacementMatters(p.nodes, p.shapes) {
-			annotate(claim, v1alpha2.AnnotationPlannedPods, reservation.Plan(claim.Pods).Encode())
+		if domain.PlacementMatters(p.nodes, p.shapes) {
+			core.Annotate(claim, v1alpha2.AnnotationPlannedPods, reservation.Plan(claim.Pods).Encode())
 		}
 		id := reservation.NewID()
 		if p.needsTolerations() || p.needsRoomForDaemonSets(claim, id) {
@@ -90,28 +89,28 @@ func (p placement) record() {
 // needsRoomForDaemonSets is true if a DaemonSet starts its pod only once the node is usable. The pods of the other nodes may have taken its room by then.
 func (p placement) needsRoomForDaemonSets(claim *corescheduling.NodeClaim, id string) bool {
 	late := p.pools[claim.NodePoolName].daemons.BlockedBy(reservation.Taint(id))
-	return len(p.realPods) > 0 && len(late) > 0 && packing.PlacementMatters(p.nodes, p.realShapes+len(late))
+	return len(p.realPods) > 0 && len(late) > 0 && domain.PlacementMatters(p.nodes, p.realShapes+len(late))
 }
 
-// Assignments returns the pending pods that are planned for reserved nodes. names holds the name of each new NodeClaim, or "" if it was not created.
-func Assignments(results corescheduling.Results, names []string) (assignments []reservation.Assignment) {
+// assignments returns the pending pods that are planned for reserved nodes. names holds the name of each new NodeClaim, or "" if it was not created.
+func assignments(results corescheduling.Results, names []string) (all []reservation.Assignment) {
 	add := func(id string, annotations map[string]string, pods []*corev1.Pod) {
 		if id == "" || annotations[v1alpha2.AnnotationPlannedPods] == "" {
 			return
 		}
 		for _, pod := range pods {
-			if pod.Spec.NodeName == "" && !coreprovisioning.IsVirtualPod(pod) {
-				assignments = append(assignments, reservation.Assignment{Pod: pod, ID: id})
+			if pod.Spec.NodeName == "" && !core.IsVirtualPod(pod) {
+				all = append(all, reservation.Assignment{Pod: pod, ID: id})
 			}
 		}
 	}
 	for _, node := range results.ExistingNodes {
-		add(reservation.OfNode(node.StateNode), node.Annotations(), node.Pods)
+		add(node.Labels()[v1alpha2.ReservationKey], node.Annotations(), node.Pods)
 	}
 	for i, name := range names {
 		if claim := results.NewNodeClaims[i]; name != "" {
 			add(claim.Labels[v1alpha2.ReservationKey], claim.Annotations, claim.Pods)
 		}
 	}
-	return assignments
+	return all
 }

@@ -10,11 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
-	"sigs.k8s.io/karpenter/pkg/operator/injection"
-	"sigs.k8s.io/karpenter/pkg/scheduling"
-	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
-	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
@@ -24,7 +21,7 @@ import (
 func liftReservations(nodes state.StateNodes) map[string]string {
 	reserved := map[string]string{}
 	for _, node := range nodes {
-		id := reservation.OfNode(node)
+		id := node.Labels()[v1alpha2.ReservationKey]
 		if id == "" {
 			continue
 		}
@@ -46,19 +43,18 @@ type plannedNode struct {
 // placeAsPlanned puts pods on the nodes that an earlier round launched for them, and returns the other pods.
 // Core's scheduler would put each on the first node that has room, and launch more nodes for those that are left.
 func (p Planner) placeAsPlanned(ctx context.Context, scheduler *corescheduling.Scheduler, pods []*corev1.Pod, reserved map[string]string) ([]*corev1.Pod, error) {
-	// Core gives out its existing nodes only as part of a result.
-	empty, err := scheduler.Solve(injection.WithControllerName(ctx, "provisioner.planned"), nil)
+	existing, err := core.ExistingNodes(ctx, scheduler)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(empty.ExistingNodes, func(node *corescheduling.ExistingNode) bool { return hasPlan(node.StateNode) }) {
+	if !slices.ContainsFunc(existing, func(node *corescheduling.ExistingNode) bool { return hasPlan(node.StateNode) }) {
 		return pods, nil
 	}
 	shapes := make(map[*corev1.Pod]reservation.Shape, len(pods))
 	for _, pod := range pods {
 		shapes[pod] = reservation.ShapeOf(pod)
 	}
-	nodes, err := p.plannedNodes(ctx, empty.ExistingNodes, sets.New(slices.Collect(maps.Values(shapes))...), reserved)
+	nodes, err := p.plannedNodes(ctx, existing, sets.New(slices.Collect(maps.Values(shapes))...), reserved)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +67,7 @@ func (p Planner) placeAsPlanned(ctx context.Context, scheduler *corescheduling.S
 		}
 	}
 	place := func(pod *corev1.Pod, node plannedNode) bool {
-		added := p.add(ctx, node.ExistingNode, pod)
+		added := p.stack.AddToNode(ctx, node.ExistingNode, pod)
 		if added {
 			node.missing[shapes[pod]]--
 		}
@@ -103,38 +99,15 @@ func (p Planner) plannedNodes(
 			continue
 		}
 		planned := reservation.Planned(node.NodeClaim.Annotations)
-		_, isReserved := reserved[reservation.OfNode(node.StateNode)]
+		_, isReserved := reserved[node.Labels()[v1alpha2.ReservationKey]]
 		if len(planned) == 0 || !isReserved && !shapes.HasAny(slices.Collect(maps.Keys(planned))...) {
 			continue
 		}
-		bound, err := node.StateNode.Pods(ctx, p.Client)
+		bound, err := node.StateNode.Pods(ctx, p.stack.Client)
 		if err != nil {
 			return nil, fmt.Errorf("listing the pods of node %s: %w", node.Name(), err)
 		}
 		nodes = append(nodes, plannedNode{ExistingNode: node, missing: planned.Without(bound)})
 	}
 	return nodes, nil
-}
-
-// add reports false if core's rules do not allow the pod there. Core's scheduler then handles the pod, and reports any error.
-func (p Planner) add(ctx context.Context, node *corescheduling.ExistingNode, pod *corev1.Pod) bool {
-	if podutils.HasDRARequirements(pod) {
-		return false
-	}
-	volumes, err := scheduling.GetVolumes(ctx, p.Client, pod)
-	if err != nil {
-		return false
-	}
-	volumeRequirements, err := corescheduling.NewVolumeTopology(p.Client).GetRequirements(ctx, pod)
-	if err != nil {
-		return false
-	}
-	required := scheduling.NewStrictPodRequirements(pod)
-	data := &corescheduling.PodData{Requests: resources.RequestsForPods(pod), Requirements: required, StrictRequirements: required, VolumeRequirements: volumeRequirements}
-	narrowed, _, err := node.CanAdd(ctx, pod, data, volumes, nil)
-	if err != nil {
-		return false
-	}
-	node.Add(ctx, pod, data, narrowed, volumes, nil)
-	return true
 }

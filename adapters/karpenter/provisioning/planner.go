@@ -7,23 +7,19 @@ package provisioning
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/cloudprovider"
-	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
-	"sigs.k8s.io/karpenter/pkg/operator/options"
-	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 )
 
 // solveTimeout is the same as core's. The pods that have been scheduled by then get their nodes.
@@ -34,96 +30,93 @@ type PatchChecker interface {
 	CanPatch(ctx context.Context, pool *karpv1.NodePool, pods []*corev1.Pod) bool
 }
 
-// Planner is used by the provisioner, by drift and repair, and by the estimate command.
+// Planner is used by the provisioner, by disruption, and by the commands.
 type Planner struct {
-	Client      client.Client
-	Cluster     *state.Cluster
-	Provisioner *coreprovisioning.Provisioner
-	// CloudProvider is the one that core's scheduler has, with NodeOverlays applied.
-	CloudProvider cloudprovider.CloudProvider
-	InstanceTypes *instancetype.Provider
-	Patcher       PatchChecker
-	// IgnoreAccountBounds plans as if quota and the cluster's node cap did not exist.
-	IgnoreAccountBounds bool
+	stack         *core.Stack
+	instanceTypes *instancetype.Provider
+	patcher       PatchChecker
 }
 
-// Plan schedules the pods on the nodes and on new NodeClaims. moving holds the pods that are on nodes being deleted.
-// It changes the pods and the nodes, so they must be copies.
-func (p Planner) Plan(ctx context.Context, pods []*corev1.Pod, nodes state.StateNodes, moving sets.Set[types.UID]) (corescheduling.Results, error) {
+// NewPlanner returns a Planner.
+func NewPlanner(stack *core.Stack, instanceTypes *instancetype.Provider, patcher PatchChecker) Planner {
+	return Planner{stack: stack, instanceTypes: instanceTypes, patcher: patcher}
+}
+
+// Plan schedules a batch, packs its new nodes for price, and reserves them if placement matters.
+//
+// Core's scheduler runs once. It runs a second time only if a NodePool's limits may have cost some pods their node,
+// because core counts each new node at its largest instance type.
+func (p Planner) Plan(ctx context.Context, batch core.Batch) (corescheduling.Results, error) {
+	if len(batch.Pods) == 0 {
+		return corescheduling.Results{PodErrors: map[*corev1.Pod]error{}}, nil
+	}
 	limited, err := p.limitedPools(ctx)
 	if err != nil {
 		return corescheduling.Results{}, err
 	}
-	if len(limited) == 0 {
-		return p.plan(ctx, pods, nodes, moving)
+	again := batch
+	if len(limited) > 0 {
+		again.Nodes = make(state.StateNodes, len(batch.Nodes))
+		for i, node := range batch.Nodes {
+			again.Nodes[i] = node.DeepCopy()
+		}
 	}
-	copies := make(state.StateNodes, len(nodes))
-	for i, node := range nodes {
-		copies[i] = node.DeepCopy()
+
+	best, err := p.scheduleAndPack(ctx, batch)
+	if err != nil {
+		return corescheduling.Results{}, err
 	}
-	results, err := p.plan(ctx, pods, nodes, moving)
 	isLimited := func(claim *corescheduling.NodeClaim) bool { return limited.Has(claim.NodePoolName) }
-	if err != nil || len(results.PodErrors) == 0 || !slices.ContainsFunc(results.NewNodeClaims, isLimited) {
-		return results, err
+	if len(best.packed.PodErrors) > 0 && slices.ContainsFunc(best.packed.NewNodeClaims, isLimited) {
+		view := core.ViewOf(ctx)
+		view.IgnorePoolLimits = true
+		tighter, err := p.scheduleAndPack(core.WithView(ctx, view), again)
+		if err != nil {
+			return corescheduling.Results{}, err
+		}
+		if len(tighter.packed.PodErrors) <= len(best.packed.PodErrors) {
+			best = tighter
+		}
 	}
-	// Core may have rejected pods for a limit that a tighter packing would keep.
-	tighter, err := p.plan(withoutLimits(ctx), pods, copies, moving)
-	if err != nil || len(tighter.PodErrors) <= len(results.PodErrors) {
-		return tighter, err
-	}
+
+	results := p.reserve(ctx, best, nil)
+	results.PodErrors = byOriginalPod(results.PodErrors, batch.Pods)
 	return results, nil
 }
 
-func (p Planner) plan(ctx context.Context, pods []*corev1.Pod, nodes state.StateNodes, moving sets.Set[types.UID]) (corescheduling.Results, error) {
-	reserved := liftReservations(nodes)
-	restricted, err := p.keepOffSpotOnlyPools(ctx, pods)
-	if err != nil {
-		return corescheduling.Results{}, err
+// limitedPools names the NodePools that have limits and pack for price.
+func (p Planner) limitedPools(ctx context.Context) (sets.Set[string], error) {
+	pools, err := nodepool.List(ctx, p.stack.Client)
+	names := sets.New[string]()
+	for _, pool := range pools {
+		if len(pool.Spec.Limits) > 0 && nodepool.SettingsOf(pool).PackForPrice {
+			names.Insert(pool.Name)
+		}
 	}
-	scheduler, err := p.Provisioner.NewScheduler(ctx, restricted, nodes, moving, schedulerOptions(ctx)...)
+	return names, err
+}
+
+func (p Planner) scheduleAndPack(ctx context.Context, batch core.Batch) (_ draft, err error) {
+	reserved := liftReservations(batch.Nodes)
+	batch.Pods, err = p.keepOffSpotOnlyPools(ctx, batch.Pods)
 	if err != nil {
-		return corescheduling.Results{}, err
+		return draft{}, err
 	}
-	others, err := p.placeAsPlanned(ctx, scheduler, restricted, reserved)
+	scheduler, err := p.stack.NewScheduler(ctx, batch)
 	if err != nil {
-		return corescheduling.Results{}, err
+		return draft{}, err
+	}
+	others, err := p.placeAsPlanned(ctx, scheduler, batch.Pods, reserved)
+	if err != nil {
+		return draft{}, err
 	}
 	solveCtx, cancel := context.WithTimeout(ctx, solveTimeout)
 	defer cancel()
-	results, err := scheduler.Solve(solveCtx, others)
+	scheduled, err := core.Solve(solveCtx, scheduler, others)
 	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
-		return corescheduling.Results{}, err
+		return draft{}, err
 	}
-	results, err = p.Repack(ctx, results.TruncateInstanceTypes(ctx, corescheduling.MaxInstanceTypes), nodes)
-	if err != nil {
-		return corescheduling.Results{}, err
-	}
-	for _, claim := range results.NewNodeClaims {
-		RestorePoolHash(claim)
-	}
-	results.PodErrors = byOriginalPod(results.PodErrors, pods)
-	return results, nil
-}
-
-func schedulerOptions(ctx context.Context) []corescheduling.Options {
-	settings := options.FromContext(ctx)
-	chosen := []corescheduling.Options{
-		corescheduling.DisableReservedCapacityFallback,
-		corescheduling.NumConcurrentReconciles(int(math.Ceil(float64(settings.CPURequests) / 1000))),
-		corescheduling.MinValuesPolicy(settings.MinValuesPolicy),
-	}
-	if settings.PreferencePolicy == options.PreferencePolicyIgnore {
-		chosen = append(chosen, corescheduling.IgnorePreferences)
-	}
-	return chosen
-}
-
-// requirementsOf is what core's scheduler requires for a pod. Core has already removed the preferences that it could not meet.
-func requirementsOf(ctx context.Context, pod *corev1.Pod) scheduling.Requirements {
-	if options.FromContext(ctx).PreferencePolicy == options.PreferencePolicyIgnore {
-		return scheduling.NewStrictPodRequirements(pod)
-	}
-	return scheduling.NewPodRequirements(pod)
+	return p.pack(ctx, scheduled, batch.Nodes)
 }
 
 // byOriginalPod replaces the copies that core's NodeClaims hold.

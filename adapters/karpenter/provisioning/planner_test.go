@@ -17,6 +17,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -30,7 +31,7 @@ func planFor(t *testing.T, env *coretest.Environment, pods ...*corev1.Pod) cores
 	for _, pod := range pods {
 		env.Create(pod)
 	}
-	results, err := env.Planner(reservation.NewPatcher(env.Client, env.Recorder)).Plan(env.Context, pods, env.Cluster.DeepCopyNodes(), nil)
+	results, err := env.Planner(reservation.NewPatcher(env.Client, env.Recorder)).Plan(env.Context, core.Batch{Pods: pods, Nodes: env.Cluster.DeepCopyNodes()})
 	require.NoError(t, err)
 	return results
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,10 +13,15 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/daemonsets"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
@@ -27,32 +33,35 @@ type pool struct {
 	// instanceTypes is what the NodePool allows and is available.
 	instanceTypes []*instanceType
 	byName        map[string]*instanceType
-	daemons       daemonsets.Pods
+	daemons       core.DaemonSetPods
 	currency      string
-	// spendRoom is empty for replacements, which are checked later.
-	spendRoom spend.Levels
+	packsForPrice bool
+	// spendLimits is empty for replacements, which are checked later.
+	spendLimits spend.Levels
 }
 
 // instanceType is an instance type in one NodePool.
 type instanceType struct {
 	*cloudprovider.InstanceType
 
-	pool string
-	// price ranks the instance type, and a NodeOverlay can change it. billed is UpCloud's price.
-	price, billed pricing.Rate
-	quota         quota.Amounts
-	daemons       daemonsets.Pods
+	// price ranks the instance type, and a NodeOverlay can change it.
+	price   pricing.Rate
+	usage   packing.Usage
+	daemons core.DaemonSetPods
 	// overhead is what the DaemonSets request.
 	overhead corev1.ResourceList
 }
 
 // poolsOf returns the NodePools of the NodeClaims, by name.
 func (p Planner) poolsOf(ctx context.Context, claims []*corescheduling.NodeClaim) (map[string]*pool, error) {
-	daemons, err := daemonsets.List(ctx, p.Client, p.Cluster)
+	pools := map[string]*pool{}
+	if len(claims) == 0 {
+		return pools, nil
+	}
+	daemons, err := p.stack.DaemonSetPods(ctx)
 	if err != nil {
 		return nil, err
 	}
-	pools := map[string]*pool{}
 	for _, claim := range claims {
 		if pools[claim.NodePoolName] != nil {
 			continue
@@ -65,22 +74,23 @@ func (p Planner) poolsOf(ctx context.Context, claims []*corescheduling.NodeClaim
 	return pools, nil
 }
 
-func (p Planner) newPool(ctx context.Context, name string, daemons daemonsets.Pods) (*pool, error) {
+func (p Planner) newPool(ctx context.Context, name string, daemons core.DaemonSetPods) (*pool, error) {
 	nodePool := &karpv1.NodePool{}
-	if err := p.Client.Get(ctx, client.ObjectKey{Name: name}, nodePool); err != nil {
+	if err := p.stack.Client.Get(ctx, client.ObjectKey{Name: name}, nodePool); err != nil {
 		return nil, err
 	}
-	set, err := p.InstanceTypes.ForNodePool(ctx, nodePool)
+	set, err := p.instanceTypes.ForNodePool(ctx, nodePool)
 	if err != nil {
 		return nil, err
 	}
-	listed, err := p.CloudProvider.GetInstanceTypes(ctx, nodePool)
+	listed, err := p.stack.CloudProvider.GetInstanceTypes(ctx, nodePool)
 	if err != nil {
 		return nil, err
 	}
 	template := corescheduling.NewNodeClaimTemplate(nodePool)
 	result := &pool{NodePool: nodePool, template: template, byName: map[string]*instanceType{}, daemons: daemons.OfTemplate(template), currency: set.Inputs.Prices.Currency}
-	result.spendRoom = p.InstanceTypes.AvailabilityIn(ctx, nodePool, set).SpendLimits
+	result.packsForPrice = nodepool.SettingsOf(nodePool).PackForPrice
+	result.spendLimits = p.instanceTypes.AvailabilityIn(ctx, nodePool, set).SpendLimits
 	for _, it := range listed {
 		entry := set.Entry(it.Name)
 		if entry == nil || !it.Offerings[0].Available || it.Requirements.Intersects(template.Requirements) != nil {
@@ -88,13 +98,42 @@ func (p Planner) newPool(ctx context.Context, name string, daemons daemonsets.Po
 		}
 		own := result.daemons.OfInstanceType(it)
 		result.byName[it.Name] = &instanceType{
-			InstanceType: it, pool: name, price: pricing.FromPerHour(it.Offerings[0].Price), billed: entry.Quote.Total(),
-			quota: entry.Need, daemons: own, overhead: own.Requests(),
+			InstanceType: it, price: pricing.FromPerHour(it.Offerings[0].Price),
+			usage: entry.Usage(nodePool, it.Capacity), daemons: own, overhead: own.Requests(),
 		}
 		result.instanceTypes = append(result.instanceTypes, result.byName[it.Name])
 	}
 	slices.SortStableFunc(result.instanceTypes, func(a, b *instanceType) int { return cmp.Compare(a.price, b.price) })
 	return result, nil
+}
+
+// headroomOf takes the nodes that count against the NodePools' limits.
+func (p Planner) headroomOf(ctx context.Context, pools map[string]*pool, nodes state.StateNodes) (headroom packing.Headroom) {
+	var spendLimits spend.Levels
+	for _, name := range slices.Sorted(maps.Keys(pools)) {
+		used := corev1.ResourceList{}
+		for _, node := range nodes {
+			if len(pools[name].Spec.Limits) > 0 && node.Labels()[karpv1.NodePoolLabelKey] == name {
+				used = resources.MergeInto(used, node.Capacity())
+			}
+		}
+		headroom = append(headroom, instancetype.PoolHeadroom(pools[name].NodePool, used)...)
+		spendLimits = append(spendLimits, pools[name].spendLimits...)
+	}
+	return slices.Concat(headroom, packing.SpendHeadroom(spendLimits), p.instanceTypes.AccountHeadroom(ctx, p.stack.NodeCount()))
+}
+
+// mayRepack is false if core has allocated devices for the NodeClaim, or has relaxed its minValues.
+func (p *pool) mayRepack(claim *corescheduling.NodeClaim) bool {
+	isRelaxed := claim.Annotations[karpv1.NodeClaimMinValuesRelaxedAnnotationKey] == "true"
+	return p.packsForPrice && !isRelaxed && !slices.ContainsFunc(claim.Pods, podutils.HasDRARequirements) && len(p.optionsOf(claim)) > 0
+}
+
+func usages(instanceTypes []*instanceType) (all []packing.Usage) {
+	for _, it := range instanceTypes {
+		all = append(all, it.usage)
+	}
+	return all
 }
 
 // optionsOf returns the instance types that core allows for its NodeClaim, cheapest first.
@@ -107,9 +146,9 @@ func (p *pool) optionsOf(claim *corescheduling.NodeClaim) []*instanceType {
 }
 
 func coreInstanceTypes(instanceTypes []*instanceType) cloudprovider.InstanceTypes {
-	core := make(cloudprovider.InstanceTypes, len(instanceTypes))
+	converted := make(cloudprovider.InstanceTypes, len(instanceTypes))
 	for i, it := range instanceTypes {
-		core[i] = it.InstanceType
+		converted[i] = it.InstanceType
 	}
-	return core
+	return converted
 }

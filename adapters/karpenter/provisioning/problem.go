@@ -11,6 +11,7 @@ import (
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 )
 
@@ -34,9 +35,9 @@ type column struct {
 	instanceType *instanceType
 }
 
-func newProblem(b *batch, within bounds) problem {
+func newProblem(b *batch, headroom packing.Headroom) problem {
 	p := problem{batch: b}
-	for _, each := range within {
+	for _, each := range headroom {
 		p.Bounds = append(p.Bounds, each.Bound)
 	}
 	requested := sets.New[corev1.ResourceName]()
@@ -55,7 +56,7 @@ func newProblem(b *batch, within bounds) problem {
 			index[column{g, it}] = len(p.columns)
 			p.columns = append(p.columns, column{g, it})
 			p.InstanceTypes = append(p.InstanceTypes, packing.InstanceType{
-				Price: it.price, Allocatable: allocatable(it, names), Overhead: vector(it.overhead, names), Uses: within.usedBy(it),
+				Price: it.price, Allocatable: allocatable(it, names), Overhead: vector(it.overhead, names), Uses: headroom.Uses(it.usage),
 			})
 		}
 	}
@@ -78,7 +79,7 @@ func newProblem(b *batch, within bounds) problem {
 func vector(list corev1.ResourceList, names []corev1.ResourceName) packing.Resources {
 	amounts := make(packing.Resources, len(names))
 	for i, name := range names {
-		amounts[i] = amount(name, list[name])
+		amounts[i] = instancetype.Amount(name, list[name])
 	}
 	return amounts
 }
@@ -109,8 +110,8 @@ func (p problem) optionsFor(pods ...packing.Pods) (options []*instanceType) {
 }
 
 // nodeClaims returns a NodeClaim for each node of the solution, and an error for each pod that has none.
-// The bounds must already count those nodes.
-func (p problem) nodeClaims(solution packing.Solution, within bounds) (claims []*corescheduling.NodeClaim, podErrors map[*corev1.Pod]error) {
+// The headroom must already count those nodes.
+func (p problem) nodeClaims(solution packing.Solution, headroom packing.Headroom) (claims []*corescheduling.NodeClaim, podErrors map[*corev1.Pod]error) {
 	taken := make([]int, len(p.batch.shapes))
 	take := func(pods packing.Pods) []*corev1.Pod {
 		from := taken[pods.Shape]
@@ -127,7 +128,7 @@ func (p problem) nodeClaims(solution packing.Solution, within bounds) (claims []
 		}
 		// The launch takes the cheapest type that is available. A cheaper one than the solver's would exceed a bound.
 		options := slices.DeleteFunc(p.optionsFor(node.Pods...), func(it *instanceType) bool {
-			return it != chosen.instanceType && (it.price <= chosen.instanceType.price || !within.allowFallback(chosen.instanceType, it, len(solution.Nodes)))
+			return it != chosen.instanceType && (it.price <= chosen.instanceType.price || !headroom.AllowsFallback(chosen.instanceType.usage, it.usage, len(solution.Nodes)))
 		})
 		claim.InstanceTypeOptions = coreInstanceTypes(options)
 		claim.Spec.Resources.Requests = resources.Merge(resources.RequestsForPods(claim.Pods...), leastOverhead(options))
@@ -135,7 +136,7 @@ func (p problem) nodeClaims(solution packing.Solution, within bounds) (claims []
 	}
 	podErrors = map[*corev1.Pod]error{}
 	for _, pods := range solution.Unplaced {
-		err := within.explain(p.optionsFor(packing.Pods{Shape: pods.Shape, Count: 1}))
+		err := noHeadroom(headroom, p.optionsFor(packing.Pods{Shape: pods.Shape, Count: 1}))
 		for _, pod := range take(pods) {
 			podErrors[pod] = err
 		}

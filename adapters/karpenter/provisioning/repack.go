@@ -2,138 +2,169 @@ package provisioning
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
 
 // Repack replaces core's new NodeClaims with the cheapest that hold the same pods, and reserves them if placement matters.
-// The pods that the bounds leave no node for get an error. nodes is those that count against the NodePools' limits.
+// The pods that the headroom leaves no node for get an error. nodes is those that count against the NodePools' limits.
 // competing is running pods that may be evicted while the new nodes start.
-func (p Planner) Repack(ctx context.Context, results corescheduling.Results, nodes state.StateNodes, competing ...*corev1.Pod) (corescheduling.Results, error) {
-	if len(results.NewNodeClaims) == 0 {
-		return results, nil
-	}
-	pools, err := p.poolsOf(ctx, results.NewNodeClaims)
+func (p Planner) Repack(
+	ctx context.Context, scheduled corescheduling.Results, nodes state.StateNodes, competing ...*corev1.Pod,
+) (corescheduling.Results, error) {
+	d, err := p.pack(ctx, scheduled, nodes)
 	if err != nil {
-		return results, err
+		return corescheduling.Results{}, err
 	}
-	r := repacking{client: p.Client, pools: pools, core: results.NewNodeClaims, bounds: p.boundsOf(ctx, pools, nodes)}
-	packed, err := r.pack(ctx, func(*pool) bool { return true })
-	if err == nil && !packed.satisfiesMinValues() {
-		packed, err = r.pack(ctx, func(p *pool) bool { return !p.template.Requirements.HasMinValues() })
-	}
+	return p.reserve(ctx, d, competing), nil
+}
+
+// draft is a batch that has been packed, and has no reservations yet.
+type draft struct {
+	// scheduled is core's result, which packing does not change.
+	scheduled, packed corescheduling.Results
+	pools             map[string]*pool
+	// headroom counts none of the batch's nodes.
+	headroom packing.Headroom
+}
+
+// pack gives each pod to the solver once at most.
+func (p Planner) pack(ctx context.Context, scheduled corescheduling.Results, nodes state.StateNodes) (draft, error) {
+	pools, err := p.poolsOf(ctx, scheduled.NewNodeClaims)
 	if err != nil {
-		return results, err
+		return draft{}, err
 	}
-
-	placement := placementOf(packed.claims, results.ExistingNodes, competing, pools)
-	if placement.needsTolerations() && !p.Patcher.CanPatch(ctx, placement.firstPool(), placement.realPods) {
-		// Without reservations, small nodes can cost more than core's: a pod takes the room of another, which then needs a new node.
-		packed, err = r.pack(ctx, func(*pool) bool { return false })
-		if err != nil {
-			return results, err
-		}
-	} else {
-		placement.record()
-	}
-	results.NewNodeClaims = packed.claims
-	maps.Copy(packed.podErrors, results.PodErrors)
-	results.PodErrors = packed.podErrors
-	return results, nil
-}
-
-type repacking struct {
-	client client.Client
-	pools  map[string]*pool
-	core   []*corescheduling.NodeClaim
-	bounds bounds
-}
-
-// outcome is the NodeClaims to create, and the pods that are left without one.
-type outcome struct {
-	claims    []*corescheduling.NodeClaim
-	podErrors map[*corev1.Pod]error
-}
-
-// pack takes apart the NodeClaims of the NodePools that mayChange selects, and keeps the others. It changes none of core's.
-func (r repacking) pack(ctx context.Context, mayChange func(*pool) bool) (outcome, error) {
-	within := slices.Clone(r.bounds)
-	result := outcome{podErrors: map[*corev1.Pod]error{}}
-	b := newBatch(r.client, constraintsOf(podsOf(r.core)))
-	for _, claim := range r.core {
-		p := r.pools[claim.NodePoolName]
-		options := p.optionsOf(claim)
-		relaxed := claim.Annotations[karpv1.NodeClaimMinValuesRelaxedAnnotationKey] == "true"
-		switch {
-		case !nodepool.SettingsOf(p.NodePool).PackForPrice:
-			result.claims = append(result.claims, claim)
-			if len(options) > 0 {
-				within.take(options...)
-			}
-		case usesDevices(claim) || relaxed || len(options) == 0 || !mayChange(p):
-			result.keep(claim, options, within)
+	d := draft{scheduled: scheduled, pools: pools, headroom: p.headroomOf(ctx, pools, nodes)}
+	out := d.newOutcome()
+	var withMinValues, others []*corescheduling.NodeClaim
+	for _, claim := range scheduled.NewNodeClaims {
+		switch pool := pools[claim.NodePoolName]; {
+		case !pool.mayRepack(claim):
+			out.keep(claim)
+		case pool.template.Requirements.HasMinValues():
+			withMinValues = append(withMinValues, claim)
 		default:
-			if err := b.add(ctx, claim, p, options[0]); err != nil {
-				return outcome{}, err
-			}
+			others = append(others, claim)
 		}
 	}
-	if len(b.claims) > 0 {
-		result.solve(b, within)
+	// The solver knows nothing of minValues. Such NodePools are solved apart, so that only they fall back on core's NodeClaims.
+	constraints := constraintsOf(podsOf(scheduled.NewNodeClaims))
+	for _, claims := range [][]*corescheduling.NodeClaim{withMinValues, others} {
+		b := newBatch(p.stack.Client, constraints)
+		for _, claim := range claims {
+			if err := b.add(ctx, claim, pools[claim.NodePoolName]); err != nil {
+				return draft{}, err
+			}
+		}
+		if len(claims) > 0 && !out.solve(b) {
+			out.keep(claims...)
+		}
 	}
-	return result, nil
+	d.packed = out.Results
+	return d, nil
 }
 
-// solve adds the cheapest NodeClaims for the batch.
-func (o *outcome) solve(b *batch, within bounds) {
-	problem := newProblem(b, within)
+// reserve returns core's own NodeClaims if their pods cannot be given tolerations. Without reservations,
+// small nodes can cost more than core's: a pod takes the room of another, which then needs a new node.
+func (p Planner) reserve(ctx context.Context, d draft, competing []*corev1.Pod) corescheduling.Results {
+	if len(d.packed.NewNodeClaims) == 0 {
+		return d.packed
+	}
+	placement := placementOf(d.packed.NewNodeClaims, d.packed.ExistingNodes, competing, d.pools)
+	if placement.needsTolerations() && !p.patcher.CanPatch(ctx, placement.firstPool(), placement.realPods) {
+		out := d.newOutcome()
+		out.keep(d.scheduled.NewNodeClaims...)
+		return out.Results
+	}
+	placement.record()
+	return d.packed
+}
+
+// outcome collects the NodeClaims to create, and the pods that are left without one.
+type outcome struct {
+	corescheduling.Results
+	pools    map[string]*pool
+	headroom packing.Headroom
+}
+
+func (d draft) newOutcome() *outcome {
+	out := &outcome{Results: d.scheduled, pools: d.pools, headroom: slices.Clone(d.headroom)}
+	out.NewNodeClaims = nil
+	out.PodErrors = map[*corev1.Pod]error{}
+	maps.Copy(out.PodErrors, d.scheduled.PodErrors)
+	return out
+}
+
+// solve adds the cheapest NodeClaims for the batch. It reports false, and adds none, if they do not meet minValues.
+func (o *outcome) solve(b *batch) bool {
+	headroom := slices.Clone(o.headroom)
+	problem := newProblem(b, headroom)
 	solution := packing.Solve(problem.Problem)
 	for _, node := range solution.Nodes {
-		within.take(problem.columns[node.InstanceType].instanceType)
+		headroom.Take(problem.columns[node.InstanceType].instanceType.usage)
 	}
-	claims, podErrors := problem.nodeClaims(solution, within)
-	if explanation := explain(b, solution); explanation != "" {
-		for _, claim := range claims {
-			annotate(claim, v1alpha2.AnnotationPacking, explanation)
+	claims, podErrors := problem.nodeClaims(solution, headroom)
+	explanation := explain(b, solution)
+	for _, claim := range claims {
+		if _, _, err := claim.InstanceTypeOptions.SatisfiesMinValues(claim.Requirements); err != nil {
+			return false
+		}
+		if explanation != "" {
+			core.Annotate(claim, v1alpha2.AnnotationPacking, explanation)
 		}
 	}
-	o.claims = append(o.claims, claims...)
-	maps.Copy(o.podErrors, podErrors)
+	o.headroom = headroom
+	o.NewNodeClaims = append(o.NewNodeClaims, claims...)
+	maps.Copy(o.PodErrors, podErrors)
+	return true
 }
 
-// keep adds one of core's NodeClaims with all its pods, if one of its instance types is within the bounds.
-func (o *outcome) keep(claim *corescheduling.NodeClaim, options []*instanceType, within bounds) {
-	allowed := slices.DeleteFunc(slices.Clone(options), func(it *instanceType) bool { return !within.allow(it) })
-	if len(allowed) == 0 {
-		for _, pod := range claim.Pods {
-			o.podErrors[pod] = within.explain(options)
+// keep adds core's NodeClaims with all their pods. One of a NodePool that packs for price keeps only the instance types within the headroom.
+func (o *outcome) keep(claims ...*corescheduling.NodeClaim) {
+	for _, claim := range claims {
+		pool := o.pools[claim.NodePoolName]
+		options := pool.optionsOf(claim)
+		kept := new(*claim)
+		allowed := options
+		if pool.packsForPrice {
+			allowed = slices.DeleteFunc(slices.Clone(options), func(it *instanceType) bool {
+				_, lacking := o.headroom.Lacks(it.usage)
+				return lacking
+			})
+			kept.InstanceTypeOptions = coreInstanceTypes(allowed)
 		}
-		return
+		if len(kept.InstanceTypeOptions) == 0 {
+			for _, pod := range claim.Pods {
+				o.PodErrors[pod] = noHeadroom(o.headroom, options)
+			}
+			continue
+		}
+		if len(allowed) > 0 {
+			o.headroom.Take(usages(allowed)...)
+		}
+		o.NewNodeClaims = append(o.NewNodeClaims, kept)
 	}
-	within.take(allowed...)
-	kept := &corescheduling.NodeClaim{NodeClaimTemplate: claim.NodeClaimTemplate, Pods: claim.Pods}
-	kept.InstanceTypeOptions = coreInstanceTypes(allowed)
-	o.claims = append(o.claims, kept)
 }
 
-func (o *outcome) satisfiesMinValues() bool {
-	return !slices.ContainsFunc(o.claims, func(claim *corescheduling.NodeClaim) bool {
-		_, _, err := claim.InstanceTypeOptions.SatisfiesMinValues(claim.Requirements)
-		return err != nil
-	})
+// noHeadroom says why a pod that fits on these types, cheapest first, gets no node.
+func noHeadroom(headroom packing.Headroom, options []*instanceType) error {
+	for _, it := range options {
+		if exceeded, lacking := headroom.Lacks(it.usage); lacking {
+			return fmt.Errorf("a node for the pod would exceed %s", exceeded.Name)
+		}
+	}
+	return errors.New("the instance types for the pod became unavailable while it was scheduled")
 }
 
 // explain returns "" if the solution is no different from core's.
@@ -166,9 +197,4 @@ func podsOf(claims []*corescheduling.NodeClaim) (pods []*corev1.Pod) {
 		pods = append(pods, claim.Pods...)
 	}
 	return pods
-}
-
-// annotate copies the map, which all the NodeClaims of a NodePool share.
-func annotate(claim *corescheduling.NodeClaim, key, value string) {
-	claim.Annotations = labels.Merge(claim.Annotations, labels.Set{key: value})
 }

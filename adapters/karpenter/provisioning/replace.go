@@ -2,6 +2,7 @@ package provisioning
 
 import (
 	"context"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -11,13 +12,18 @@ import (
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	operatorlogging "sigs.k8s.io/karpenter/pkg/operator/logging"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 )
 
 // PlanApart plans new nodes in one NodePool for running pods, and uses no room on other nodes. kube-scheduler could give such
 // room to any of the evicted pods, and leave the pod that was planned for it without a node.
 // staying is the nodes that count against the NodePool's limits.
 func (p Planner) PlanApart(ctx context.Context, pool string, running []*corev1.Pod, staying state.StateNodes) (corescheduling.Results, error) {
-	ctx = onlyPool(withoutLimits(ctx), pool)
+	view := core.ViewOf(ctx)
+	view.OnlyPool = pool
+	view.IgnorePoolLimits = true
+	ctx = core.WithView(ctx, view)
 	results, err := p.Reschedule(ctx, running, nil)
 	if err != nil {
 		return corescheduling.Results{}, err
@@ -38,15 +44,11 @@ func (p Planner) Reschedule(ctx context.Context, running []*corev1.Pod, nodes st
 	if err != nil {
 		return corescheduling.Results{}, err
 	}
-	scheduler, err := p.Provisioner.NewScheduler(ctx, pods, nodes, moving, schedulerOptions(ctx)...)
+	scheduler, err := p.stack.NewScheduler(ctx, core.Batch{Pods: pods, Nodes: nodes, Moving: moving})
 	if err != nil {
 		return corescheduling.Results{}, err
 	}
-	results, err := scheduler.Solve(ctx, pods)
-	if err != nil {
-		return corescheduling.Results{}, err
-	}
-	return results.TruncateInstanceTypes(ctx, corescheduling.MaxInstanceTypes), nil
+	return core.Solve(ctx, scheduler, pods)
 }
 
 // AnyPatch stands for a controller that has the right to patch pods.
@@ -54,3 +56,19 @@ type AnyPatch struct{}
 
 // CanPatch implements PatchChecker.
 func (AnyPatch) CanPatch(context.Context, *karpv1.NodePool, []*corev1.Pod) bool { return true }
+
+// CheckingPatchesOnce returns a Planner for a search, which would otherwise send a dry run for each packing that it tries.
+func (p Planner) CheckingPatchesOnce() Planner {
+	return NewPlanner(p.stack, p.instanceTypes, &checkedOnce{patcher: p.patcher})
+}
+
+type checkedOnce struct {
+	patcher  PatchChecker
+	once     sync.Once
+	canPatch bool
+}
+
+func (c *checkedOnce) CanPatch(ctx context.Context, pool *karpv1.NodePool, pods []*corev1.Pod) bool {
+	c.once.Do(func() { c.canPatch = c.patcher.CanPatch(ctx, pool, pods) })
+	return c.canPatch
+}

@@ -14,7 +14,7 @@ import (
 // keepOffSpotOnlyPools returns the pods, with a copy in place of each that asks for no GPU. The copy
 // avoids the NodePools that have GPU plans only because they require spot, so core tries the next NodePool.
 func (p Planner) keepOffSpotOnlyPools(ctx context.Context, pods []*corev1.Pod) ([]*corev1.Pod, error) {
-	names, err := p.InstanceTypes.SpotOnlyPools(ctx)
+	names, err := p.instanceTypes.SpotOnlyPools(ctx)
 	if err != nil || len(names) == 0 {
 		return pods, err
 	}

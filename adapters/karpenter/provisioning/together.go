@@ -10,17 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
-	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 )
 
 // unit is pods that must get the same node. Most are one pod.
 type unit []*corev1.Pod
-
-// usesDevices reports whether core has allocated devices for the NodeClaim, which then cannot be changed.
-func usesDevices(claim *corescheduling.NodeClaim) bool {
-	return slices.ContainsFunc(claim.Pods, podutils.HasDRARequirements)
-}
 
 // unitsOf divides the pods of one NodeClaim. Those that may depend on being on one node form one unit.
 func unitsOf(ctx context.Context, reader client.Reader, pods []*corev1.Pod) (units []unit, _ error) {

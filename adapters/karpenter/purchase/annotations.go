@@ -9,12 +9,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -38,7 +37,7 @@ func WorkloadOf(pod *corev1.Pod) string {
 func workloadsOf(pods []*corev1.Pod) []string {
 	keys := sets.New[string]()
 	for _, pod := range pods {
-		if !coreprovisioning.IsVirtualPod(pod) {
+		if !core.IsVirtualPod(pod) {
 			keys.Insert(WorkloadOf(pod))
 		}
 	}
@@ -71,10 +70,5 @@ func SetReplaces(claim *corescheduling.NodeClaim, ids []server.ID) {
 	for i, id := range ids {
 		texts[i] = string(id)
 	}
-	annotate(claim, v1alpha2.AnnotationReplaces, strings.Join(texts, ","))
-}
-
-// annotate copies the map, which all the NodeClaims of a NodePool share.
-func annotate(claim *corescheduling.NodeClaim, key, value string) {
-	claim.Annotations = labels.Merge(claim.Annotations, labels.Set{key: value})
+	core.Annotate(claim, v1alpha2.AnnotationReplaces, strings.Join(texts, ","))
 }

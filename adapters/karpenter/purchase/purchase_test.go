@@ -116,7 +116,7 @@ func TestWhichRemovalsAreCounted(t *testing.T) {
 		require.NoError(t, env.Purchases.Review(env.Context, env.claim))
 
 		assert.Contains(t, env.wasted(), c.cause, name)
-		assert.Equal(t, c.cause == "", env.Purchases.Breaker.IsEmpty(), name)
+		assert.Equal(t, c.cause == "", env.Breaker.IsEmpty(), name)
 	}
 }
 

@@ -2,12 +2,14 @@ package purchase
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
@@ -19,14 +21,25 @@ import (
 )
 
 // Review judges a NodeClaim by its age and by the cause of its removal, if it is being removed.
-func (j Tracker) Review(ctx context.Context, claim *karpv1.NodeClaim) error {
-	return j.review(ctx, claim, removalOf(claim))
+func (t *Tracker) Review(ctx context.Context, claim *karpv1.NodeClaim) error {
+	return t.review(ctx, claim, removalOf(claim))
+}
+
+// ReviewRemovals is Review for the nodes that are being deleted.
+func (t *Tracker) ReviewRemovals(ctx context.Context, deleting state.StateNodes) error {
+	errs := []error{t.ForgetEdited(ctx)}
+	for _, node := range deleting {
+		if node.Managed() {
+			errs = append(errs, t.Review(ctx, node.NodeClaim))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // ReviewDisruption is Review for a NodeClaim that is about to be replaced for this reason.
-func (j Tracker) ReviewDisruption(ctx context.Context, claim *karpv1.NodeClaim, reason karpv1.DisruptionReason) error {
+func (t *Tracker) ReviewDisruption(ctx context.Context, claim *karpv1.NodeClaim, reason karpv1.DisruptionReason) error {
 	if r := disruptionOf(claim, reason); r.kind != waste.Voluntary {
-		return j.review(ctx, claim, r)
+		return t.review(ctx, claim, r)
 	}
 	return nil
 }
@@ -82,39 +95,39 @@ func expiryOf(claim *karpv1.NodeClaim) removal {
 	return removal{waste.Expiry, fmt.Sprintf("expired after %s; raise the NodePool's expireAfter", *after)}
 }
 
-func (j Tracker) review(ctx context.Context, claim *karpv1.NodeClaim, r removal) error {
+func (t *Tracker) review(ctx context.Context, claim *karpv1.NodeClaim, r removal) error {
 	purchase, found := Of(claim)
 	mayHaveServer := claim.Status.ProviderID != "" || claim.Annotations[v1alpha2.AnnotationLaunchAttempt] != ""
 	if !found || !mayHaveServer {
 		return nil
 	}
-	s, err := j.describe(ctx, claim, r.kind)
+	s, err := t.describe(ctx, claim, r.kind)
 	if err != nil {
 		return err
 	}
 	// The pods are listed only if the verdict depends on them.
 	s.Needed = true
 	if s.Outcome() == waste.Wasted {
-		s.Needed, err = j.isNeeded(ctx, claim, purchase)
+		s.Needed, err = t.isNeeded(ctx, claim, purchase)
 	}
 	switch verdict := s.Outcome(); {
 	case err != nil:
 	case verdict == waste.Wasted:
-		_, err = j.count(ctx, claim, purchase, "NodeClaim "+claim.Name+" "+r.cause)
+		_, err = t.count(ctx, claim, purchase, "NodeClaim "+claim.Name+" "+r.cause)
 	case verdict == waste.Useful:
-		j.Breaker.Useful(purchase)
+		t.breaker.Useful(purchase)
 	}
 	return err
 }
 
-func (j Tracker) describe(ctx context.Context, claim *karpv1.NodeClaim, kind waste.Removal) (waste.Server, error) {
-	until := j.Clock.Now()
+func (t *Tracker) describe(ctx context.Context, claim *karpv1.NodeClaim, kind waste.Removal) (waste.Server, error) {
+	until := t.clock.Now()
 	if claim.DeletionTimestamp != nil {
 		until = claim.DeletionTimestamp.Time
 	}
 	var node corev1.Node
 	if name := claim.Status.NodeName; name != "" {
-		if err := j.Client.Get(ctx, client.ObjectKey{Name: name}, &node, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+		if err := t.client.Get(ctx, client.ObjectKey{Name: name}, &node, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 			return waste.Server{}, fmt.Errorf("reading Node %s: %w", name, err)
 		}
 	}
@@ -129,11 +142,11 @@ func (j Tracker) describe(ctx context.Context, claim *karpv1.NodeClaim, kind was
 }
 
 // isNeeded reports whether a pod that the NodeClaim was bought for is on its node, on a node that it was to replace, or on none.
-func (j Tracker) isNeeded(ctx context.Context, claim *karpv1.NodeClaim, purchase waste.Purchase) (bool, error) {
+func (t *Tracker) isNeeded(ctx context.Context, claim *karpv1.NodeClaim, purchase waste.Purchase) (bool, error) {
 	nodeNames := sets.New("", claim.Status.NodeName)
 	for _, id := range Replaces(claim) {
 		var nodes corev1.NodeList
-		if err := j.Client.List(ctx, &nodes, client.MatchingFields{"spec.providerID": id.ProviderID()}, client.UnsafeDisableDeepCopy); err != nil {
+		if err := t.client.List(ctx, &nodes, client.MatchingFields{"spec.providerID": id.ProviderID()}, client.UnsafeDisableDeepCopy); err != nil {
 			return false, fmt.Errorf("listing Nodes: %w", err)
 		}
 		for i := range nodes.Items {
@@ -142,7 +155,7 @@ func (j Tracker) isNeeded(ctx context.Context, claim *karpv1.NodeClaim, purchase
 	}
 	for nodeName := range nodeNames {
 		var pods corev1.PodList
-		if err := j.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": nodeName}, client.UnsafeDisableDeepCopy); err != nil {
+		if err := t.client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": nodeName}, client.UnsafeDisableDeepCopy); err != nil {
 			return false, fmt.Errorf("listing pods: %w", err)
 		}
 		for i := range pods.Items {

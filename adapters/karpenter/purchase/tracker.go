@@ -15,6 +15,7 @@ import (
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
@@ -24,19 +25,26 @@ import (
 
 // Tracker connects the circuit breaker for wasted purchases to NodeClaims and pods.
 type Tracker struct {
-	Clock clock.PassiveClock
-	// Client reads from the manager's cache.
-	Client   client.Client
-	Recorder events.Recorder
-	Breaker  *spending.CircuitBreaker
+	clock clock.PassiveClock
+	// client reads from the manager's cache.
+	client   client.Client
+	recorder events.Recorder
+	breaker  *spending.CircuitBreaker
+}
+
+// NewTracker returns a Tracker.
+func NewTracker(
+	clk clock.PassiveClock, kubeClient client.Client, recorder events.Recorder, breaker *spending.CircuitBreaker,
+) *Tracker {
+	return &Tracker{clock: clk, client: kubeClient, recorder: recorder, breaker: breaker}
 }
 
 // versions returns a text for each NodePool that changes when it or its NodeClass is edited.
-func (j Tracker) versions(ctx context.Context) (map[string]string, error) {
+func (t *Tracker) versions(ctx context.Context) (map[string]string, error) {
 	var pools karpv1.NodePoolList
 	var classes v1alpha2.UpCloudNodeClassList
 	for _, list := range []client.ObjectList{&pools, &classes} {
-		if err := j.Client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := t.client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("listing NodePools and UpCloudNodeClasses: %w", err)
 		}
 	}
@@ -57,27 +65,27 @@ func versionOf(object client.Object) string {
 }
 
 // ForgetEdited ends the counts and pauses of each NodePool that has been edited, or whose NodeClass has.
-func (j Tracker) ForgetEdited(ctx context.Context) error {
-	if j.Breaker.IsEmpty() {
+func (t *Tracker) ForgetEdited(ctx context.Context) error {
+	if t.breaker.IsEmpty() {
 		return nil
 	}
-	versions, err := j.versions(ctx)
+	versions, err := t.versions(ctx)
 	if err == nil {
-		j.Breaker.Forget(versions)
+		t.breaker.Forget(versions)
 	}
 	return err
 }
 
 // Record writes on each of a batch's NodeClaims which pods it is bought for.
-func (j Tracker) Record(ctx context.Context, claims []*corescheduling.NodeClaim) error {
+func (t *Tracker) Record(ctx context.Context, claims []*corescheduling.NodeClaim) error {
 	if len(claims) == 0 {
 		return nil
 	}
-	versions, err := j.versions(ctx)
+	versions, err := t.versions(ctx)
 	if err != nil {
 		return err
 	}
-	batch := j.Clock.Now().UTC()
+	batch := t.clock.Now().UTC()
 	for _, claim := range claims {
 		purchase := waste.Purchase{Batch: batch, Pool: claim.NodePoolName, Version: versions[claim.NodePoolName], Workloads: workloadsOf(claim.Pods)}
 		if len(purchase.Workloads) == 0 {
@@ -87,31 +95,37 @@ func (j Tracker) Record(ctx context.Context, claims []*corescheduling.NodeClaim)
 		if err != nil {
 			return err
 		}
-		annotate(claim, v1alpha2.AnnotationPurchase, string(text))
+		core.Annotate(claim, v1alpha2.AnnotationPurchase, string(text))
 	}
 	return nil
 }
 
 // PauseOf says why the pod gets no server in any NodePool. It is the zero value if it may.
-func PauseOf(breaker *spending.CircuitBreaker, pod *corev1.Pod) offer.Obstacle {
-	if breaker.IsEmpty() {
+func (t *Tracker) PauseOf(pod *corev1.Pod) offer.Obstacle {
+	if t.breaker.IsEmpty() {
 		return offer.Obstacle{}
 	}
-	return breaker.Pause(waste.OfWorkload(WorkloadOf(pod)))
+	return t.breaker.Pause(waste.OfWorkload(WorkloadOf(pod)))
+}
+
+// WasWasted reports whether the NodeClaim's batch is on record as wasted.
+func (t *Tracker) WasWasted(claim *karpv1.NodeClaim) bool {
+	purchase, found := Of(claim)
+	return found && t.breaker.HasCounted(purchase)
 }
 
 // count reports false if the batch was already counted, or if the NodePool or its NodeClass has been edited since the purchase.
-func (j Tracker) count(ctx context.Context, claim *karpv1.NodeClaim, purchase waste.Purchase, cause string) (counted bool, _ error) {
-	versions, err := j.versions(ctx)
+func (t *Tracker) count(ctx context.Context, claim *karpv1.NodeClaim, purchase waste.Purchase, cause string) (counted bool, _ error) {
+	versions, err := t.versions(ctx)
 	if err != nil || versions[purchase.Pool] != purchase.Version {
 		return false, err
 	}
-	j.Breaker.Forget(versions)
-	if !j.Breaker.Wasted(purchase, cause) {
+	t.breaker.Forget(versions)
+	if !t.breaker.Wasted(purchase, cause) {
 		return false, nil
 	}
 	log.FromContext(ctx).Info("counted a wasted purchase", "NodeClaim", claim.Name, "cause", cause)
-	j.Recorder.Publish(kube.Warning(claim, "PurchaseWasted", fmt.Sprintf("The server was of no use: %s; after %d in a row, launches are paused", cause, waste.BatchesToPause)))
+	t.recorder.Publish(kube.Warning(claim, "PurchaseWasted", fmt.Sprintf("The server was of no use: %s; after %d in a row, launches are paused", cause, waste.BatchesToPause)))
 	return true, nil
 }
 

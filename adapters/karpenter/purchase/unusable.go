@@ -9,21 +9,22 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 )
 
 // ReviewRound judges each node whose pods, in this round of scheduling, need yet another node.
 // It reports whether it counted a wasted purchase, which may have paused some of the round's launches.
-func (j Tracker) ReviewRound(ctx context.Context, results corescheduling.Results) (anyCounted bool, _ error) {
+func (t *Tracker) ReviewRound(ctx context.Context, results corescheduling.Results) (anyCounted bool, _ error) {
 	waiting := waitingPods(results)
 	if len(waiting) == 0 {
 		return false, nil
@@ -32,7 +33,7 @@ func (j Tracker) ReviewRound(ctx context.Context, results corescheduling.Results
 		if !node.Managed() || !node.Registered() || kube.IsDisrupted(node.Node) || node.Labels()[v1alpha2.LabelCordonedForJobs] != "" {
 			continue
 		}
-		counted, err := j.reviewNode(ctx, node, waiting)
+		counted, err := t.reviewNode(ctx, node, waiting)
 		if err != nil {
 			return false, err
 		}
@@ -49,7 +50,7 @@ func waitingPods(results corescheduling.Results) map[string]*corev1.Pod {
 	}
 	oldest := map[string]*corev1.Pod{}
 	for _, pod := range pods {
-		if pod.Spec.NodeName != "" || coreprovisioning.IsVirtualPod(pod) {
+		if pod.Spec.NodeName != "" || core.IsVirtualPod(pod) {
 			continue
 		}
 		if key := WorkloadOf(pod); oldest[key] == nil || pod.CreationTimestamp.Before(&oldest[key].CreationTimestamp) {
@@ -59,7 +60,7 @@ func waitingPods(results corescheduling.Results) map[string]*corev1.Pod {
 	return oldest
 }
 
-func (j Tracker) reviewNode(ctx context.Context, node *corescheduling.ExistingNode, waiting map[string]*corev1.Pod) (counted bool, _ error) {
+func (t *Tracker) reviewNode(ctx context.Context, node *corescheduling.ExistingNode, waiting map[string]*corev1.Pod) (counted bool, _ error) {
 	purchase, _ := Of(node.NodeClaim)
 	for _, key := range purchase.Workloads {
 		pod := waiting[key]
@@ -70,7 +71,7 @@ func (j Tracker) reviewNode(ctx context.Context, node *corescheduling.ExistingNo
 		all := node.PodRequests()
 		daemons := node.DaemonSetRequests()
 		evidence := waste.Node{
-			SinceRegistration: j.Clock.Since(node.Node.CreationTimestamp.Time),
+			SinceRegistration: t.clock.Since(node.Node.CreationTimestamp.Time),
 			HasOtherPods:      len(node.Pods) > 0 || all.Pods().Value() > daemons.Pods().Value(),
 			RejectsPod:        rejection != "",
 		}
@@ -78,14 +79,14 @@ func (j Tracker) reviewNode(ctx context.Context, node *corescheduling.ExistingNo
 		if !evidence.IsWasted() {
 			continue
 		}
-		bound, err := node.StateNode.Pods(ctx, j.Client)
+		bound, err := node.StateNode.Pods(ctx, t.client)
 		if err != nil {
 			return false, fmt.Errorf("listing the pods of node %s: %w", node.Name(), err)
 		}
 		evidence.HasOwnPods = slices.Contains(workloadsOf(slices.DeleteFunc(slices.Concat(bound, node.Pods), isEnding)), key)
 		if evidence.IsWasted() {
 			cause := fmt.Sprintf("pod %s is still Pending, and %s", client.ObjectKeyFromObject(pod), cmp.Or(rejection, "cannot use the empty node "+node.Name()+"; read the pod's events"))
-			return j.count(ctx, node.NodeClaim, purchase, cause)
+			return t.count(ctx, node.NodeClaim, purchase, cause)
 		}
 	}
 	return false, nil
@@ -98,10 +99,8 @@ func rejectionOf(node *state.StateNode, pod *corev1.Pod) string {
 	if node.Initialized() && !kube.IsReady(node.Node) {
 		return fmt.Sprintf("node %s is no longer Ready; check its kubelet, and what may stop its server", node.Name())
 	}
-	for _, taint := range node.Taints() {
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && (scheduling.Taints{taint}).ToleratesPod(pod) != nil {
-			return fmt.Sprintf("does not tolerate the taint %s of node %s; add it to the NodePool's taints or startupTaints, or stop what sets it", taint.ToString(), node.Name())
-		}
+	if taint, found := podspec.UntoleratedTaint(pod, node.Taints()); found {
+		return fmt.Sprintf("does not tolerate the taint %s of node %s; add it to the NodePool's taints or startupTaints, or stop what sets it", taint.ToString(), node.Name())
 	}
 	if scheduling.NewLabelRequirements(node.Labels()).Compatible(scheduling.NewStrictPodRequirements(pod)) != nil {
 		return fmt.Sprintf("the labels of node %s do not match its selector or affinity; check what changes them", node.Name())

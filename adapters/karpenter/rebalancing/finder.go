@@ -8,27 +8,22 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/clock"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
-	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
 )
 
 // ConsolidationType names rebalancing in core's metrics and logs.
 const ConsolidationType = "rebalance"
-
-// searchTimeout is the same as that of core's multi-node consolidation. A search then takes the best move so far.
-const searchTimeout = time.Minute
 
 // Candidate is a node that core allows to be disrupted, with its timing.
 type Candidate struct {
@@ -38,83 +33,80 @@ type Candidate struct {
 	Overlap float64
 }
 
-// IsEligible leaves out consolidateAfter and the back-off, which only delay a move. Spot nodes are left to core, which has its own rules for them.
-func IsEligible(c *coredisruption.Candidate) bool {
+// isEligible leaves out consolidateAfter and the back-off, which only delay a move. Spot nodes are left to core, which has its own rules for them.
+func isEligible(c *coredisruption.Candidate) bool {
 	return nodepool.SettingsOf(c.NodePool).Rebalances(c.NodeClaim) && !c.IsEmpty() && c.Price > 0 && c.Labels()[karpv1.CapacityTypeLabelKey] != karpv1.CapacityTypeSpot
 }
 
-// Finder searches one NodePool at a time.
+// Finder searches one NodePool at a time. It is not safe for concurrent use.
 type Finder struct {
-	Clock     clock.Clock
-	Recorder  events.Recorder
-	Planner   provisioning.Planner
-	Snapshots snapshot.Source
-	// Totals is what core scores a move with under the Balanced policy.
-	Totals map[string]coredisruption.NodePoolTotals
+	stack     *core.Stack
+	planner   provisioning.Planner
+	snapshots snapshot.Source
+	// totals is what core scores a move with under the Balanced policy.
+	totals map[string]coredisruption.NodePoolTotals
 }
 
-// Find returns a command with no candidates if there is no worthwhile move. The candidates must be of one NodePool.
-func (f Finder) Find(ctx context.Context, candidates []Candidate, budget int) (coredisruption.Command, error) {
-	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
-	defer cancel()
-	f.Planner.Patcher = &checkedOnce{patcher: f.Planner.Patcher}
+// NewFinder returns a Finder.
+func NewFinder(stack *core.Stack, planner provisioning.Planner, snapshots snapshot.Source) *Finder {
+	return &Finder{stack: stack, planner: planner, snapshots: snapshots}
+}
+
+// find returns a command with no candidates if there is no worthwhile move. The candidates must be of one NodePool.
+// After the timeout, it takes the best move so far.
+func (f *Finder) find(ctx context.Context, candidates []Candidate, budget int, timeout time.Duration) (coredisruption.Command, error) {
 	p, nodes, err := f.newPricer(ctx, candidates)
-	if err != nil {
+	if err != nil || budget < 1 || !slices.ContainsFunc(nodes, func(node rebalance.Node) bool { return node.Due }) {
 		return coredisruption.Command{}, err
 	}
-	move, found := rebalance.Search(nodes, budget, p)
+	searchCtx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	shares, err := p.shares(searchCtx, nodes)
+	move, found := rebalance.Search(nodes, shares, budget, func(set []rebalance.Node) (pricing.Rate, bool) {
+		command, price, priceErr := p.price(searchCtx, set)
+		err = cmp.Or(err, priceErr)
+		return price, len(command.Candidates) > 0
+	})
 	if !found {
-		return coredisruption.Command{}, cmp.Or(p.err, ctx.Err())
-	}
-	if better, err := f.isDeletionBetter(context.WithoutCancel(ctx), p, move); err != nil || better {
 		return coredisruption.Command{}, err
 	}
-	return p.commands[keyOf(move.Nodes)], nil
+	if better, err := f.isDeletionBetter(ctx, p, move); err != nil || better {
+		return coredisruption.Command{}, err
+	}
+	command, _, err := p.price(ctx, move.Nodes)
+	return command, err
 }
 
-// Confirm plans the move of exactly these candidates again. It returns a command with no candidates if that is no longer worthwhile.
-func (f Finder) Confirm(ctx context.Context, candidates []Candidate) (coredisruption.Command, error) {
+// confirm plans the move of exactly these candidates again. It returns a command with no candidates if that is no longer worthwhile.
+func (f *Finder) confirm(ctx context.Context, candidates []Candidate) (coredisruption.Command, error) {
 	p, nodes, err := f.newPricer(ctx, candidates)
 	if err != nil || len(nodes) < len(candidates) {
 		return coredisruption.Command{}, err
 	}
-	price, possible := p.Price(nodes)
-	if !possible || !(rebalance.Move{Nodes: nodes, NewPrice: price}).IsWorthwhile() {
-		return coredisruption.Command{}, p.err
+	command, price, err := p.price(ctx, nodes)
+	if err != nil || !(rebalance.Move{Nodes: nodes, NewPrice: price}).IsWorthwhile() {
+		return coredisruption.Command{}, err
 	}
-	return p.commands[keyOf(nodes)], nil
+	return command, nil
 }
 
 // isDeletionBetter reports whether core saves as much by deleting one of the move's nodes, which buys no server.
-func (f Finder) isDeletionBetter(ctx context.Context, p *pricer, move rebalance.Move) (bool, error) {
+func (f *Finder) isDeletionBetter(ctx context.Context, p *pricer, move rebalance.Move) (bool, error) {
 	for _, node := range move.Nodes {
 		if !node.Due || node.Price < move.Saving() {
 			continue
 		}
 		c := p.candidates[node.Name]
-		results, err := coredisruption.SimulateScheduling(ctx, f.Planner.Client, f.Planner.Cluster, f.Planner.Provisioner, f.Clock, f.Recorder,
-			[]corescheduling.Options{corescheduling.IsConsolidationSimulation}, coredisruption.SimulationOptions{}, c)
+		results, err := f.stack.SimulateConsolidation(ctx, c)
 		if err != nil {
 			return false, fmt.Errorf("simulating the deletion of node %s: %w", node.Name, err)
 		}
-		approved, _ := coredisruption.EvaluateBalancedMove(ctx, coredisruption.Command{Candidates: []*coredisruption.Candidate{c}}, f.Totals)
+		approved, _ := coredisruption.EvaluateBalancedMove(ctx, coredisruption.Command{Candidates: []*coredisruption.Candidate{c}}, f.totals)
 		if approved && len(results.NewNodeClaims) == 0 && results.AllNonPendingPodsScheduled() {
 			return true, nil
 		}
 	}
 	return false, nil
-}
-
-// checkedOnce keeps a search from sending a dry run for each packing that it tries.
-type checkedOnce struct {
-	patcher  provisioning.PatchChecker
-	once     sync.Once
-	canPatch bool
-}
-
-func (c *checkedOnce) CanPatch(ctx context.Context, pool *karpv1.NodePool, pods []*corev1.Pod) bool {
-	c.once.Do(func() { c.canPatch = c.patcher.CanPatch(ctx, pool, pods) })
-	return c.canPatch
 }
 
 // Describe lists the plans of a move's old and new nodes, such as "2 × STARTER-4xCPU-8GB".

@@ -1,24 +1,22 @@
 package rebalancing
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
@@ -26,44 +24,40 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
 )
 
-// pricer implements rebalance.Pricer for one search.
+// pricer plans the moves of one search.
 type pricer struct {
-	Finder
-
-	ctx      context.Context //nolint:containedctx // The domain calls back with no context.
+	stack    *core.Stack
+	planner  provisioning.Planner
+	totals   map[string]coredisruption.NodePoolTotals
 	pool     *karpv1.NodePool
 	active   state.StateNodes
 	snapshot *snapshot.Snapshot
 	// candidates and pods are keyed by the node's name.
 	candidates map[string]*coredisruption.Candidate
 	pods       map[string][]*corev1.Pod
-
-	// commands holds each possible move that has been priced.
-	commands map[string]coredisruption.Command
-	// err is the first failure. That set of nodes counts as impossible.
-	err error
 }
 
 // newPricer leaves out each node that has room for a CapacityBuffer, or would lose data. The latter holds even without protection.
-func (f Finder) newPricer(ctx context.Context, candidates []Candidate) (_ *pricer, nodes []rebalance.Node, _ error) {
+func (f *Finder) newPricer(ctx context.Context, candidates []Candidate) (_ *pricer, nodes []rebalance.Node, _ error) {
 	p := &pricer{
-		Finder: f, ctx: ctx, pool: candidates[0].NodePool, active: f.Planner.Cluster.DeepCopyNodes().Active(),
-		candidates: map[string]*coredisruption.Candidate{}, pods: map[string][]*corev1.Pod{}, commands: map[string]coredisruption.Command{},
+		stack: f.stack, planner: f.planner.CheckingPatchesOnce(), totals: f.totals,
+		pool: candidates[0].NodePool, active: f.stack.Cluster.DeepCopyNodes().Active(),
+		candidates: map[string]*coredisruption.Candidate{}, pods: map[string][]*corev1.Pod{},
 	}
-	replicas, err := snapshot.CountReplicas(ctx, f.Planner.Client)
+	replicas, err := snapshot.CountReplicas(ctx, f.stack.Client)
 	if err != nil {
 		return nil, nil, err
 	}
-	p.snapshot, err = f.Snapshots(ctx)
+	p.snapshot, err = f.snapshots(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, c := range candidates {
-		pods, err := nodeutils.ReschedulablePods(ctx, f.Planner.Client, c.Name())
+		pods, err := nodeutils.ReschedulablePods(ctx, f.stack.Client, c.Name())
 		if err != nil {
 			return nil, nil, fmt.Errorf("listing the pods of node %s: %w", c.Name(), err)
 		}
-		if len(pods) == 0 || p.snapshot.Node(c.Name()).LosesDataInAMove() || f.Planner.Cluster.HasBufferPods(c.ProviderID()) {
+		if len(pods) == 0 || p.snapshot.Node(c.Name()).LosesDataInAMove() || f.stack.Cluster.HasBufferPods(c.ProviderID()) {
 			continue
 		}
 		node := rebalance.Node{Name: c.Name(), Price: pricing.FromPerHour(c.Price), Due: c.Due, Overlap: c.Overlap, Pods: len(pods)}
@@ -79,8 +73,8 @@ func (f Finder) newPricer(ctx context.Context, candidates []Candidate) (_ *price
 	return p, nodes, nil
 }
 
-// plan returns no NodeClaim if it fails.
-func (p *pricer) plan(planner provisioning.Planner, nodes []rebalance.Node) corescheduling.Results {
+// plan returns no NodeClaim if the NodePool is not Ready, or the search is out of time.
+func (p *pricer) plan(ctx context.Context, nodes []rebalance.Node) (corescheduling.Results, error) {
 	var pods []*corev1.Pod
 	leaving := sets.New[string]()
 	for _, node := range nodes {
@@ -88,58 +82,52 @@ func (p *pricer) plan(planner provisioning.Planner, nodes []rebalance.Node) core
 		leaving.Insert(node.Name)
 	}
 	staying := slices.DeleteFunc(slices.Clone(p.active), func(node *state.StateNode) bool { return leaving.Has(node.Name()) })
-	results, err := planner.PlanApart(p.ctx, p.pool.Name, pods, staying)
-	if err == nil {
-		return results
+	results, err := p.planner.PlanApart(ctx, p.pool.Name, pods, staying)
+	if errors.Is(err, core.ErrNoNodePools) || ctx.Err() != nil {
+		return corescheduling.Results{}, nil
 	}
-	// The NodePool is not Ready, or the search is out of time.
-	if !errors.Is(err, coreprovisioning.ErrNodePoolsNotFound) && p.ctx.Err() == nil {
-		p.err = cmp.Or(p.err, err)
-	}
-	return corescheduling.Results{}
+	return results, err
 }
 
-// Shares ignores quota, because no move has to replace all the nodes at once.
-func (p *pricer) Shares(nodes []rebalance.Node) map[string]pricing.Rate {
-	unbounded := p.Planner
-	unbounded.IgnoreAccountBounds = true
+// shares divides the price of one packing of all the pods among the nodes that they come from. It leaves out each node
+// that has a pod with no place. It ignores quota, because no move has to replace all the nodes at once.
+func (p *pricer) shares(ctx context.Context, nodes []rebalance.Node) (map[string]pricing.Rate, error) {
+	results, err := p.plan(core.WithView(ctx, core.View{AccountBounds: core.NoBounds}), nodes)
 	shares := map[string]pricing.Rate{}
 	placed := map[string]int{}
-	for _, claim := range p.plan(unbounded, nodes).NewNodeClaims {
-		for i, share := range podShares(claim) {
-			shares[claim.Pods[i].Spec.NodeName] += pricing.Rate(share * float64(priceOf(claim)))
+	for _, claim := range results.NewNodeClaims {
+		for i, share := range rebalance.PodShares(priceOf(claim), requestedParts(claim)) {
+			shares[claim.Pods[i].Spec.NodeName] += share
 			placed[claim.Pods[i].Spec.NodeName]++
 		}
 	}
 	maps.DeleteFunc(shares, func(name string, _ pricing.Rate) bool { return placed[name] < len(p.pods[name]) })
-	return shares
+	return shares, err
 }
 
-// podShares add up to one. A pod weighs as much as its largest share of any resource of the node.
-func podShares(claim *corescheduling.NodeClaim) []float64 {
-	allocatable := claim.InstanceTypeOptions[0].Allocatable()
-	shares := make([]float64, len(claim.Pods))
-	var total float64
+func requestedParts(claim *corescheduling.NodeClaim) [][]float64 {
+	parts := make([][]float64, len(claim.Pods))
 	for i, pod := range claim.Pods {
-		for name, requested := range resources.RequestsForPods(pod) {
-			if room := allocatable[name]; !room.IsZero() {
-				shares[i] = max(shares[i], requested.AsApproximateFloat64()/room.AsApproximateFloat64())
+		requests := resources.RequestsForPods(pod)
+		for name, allocatable := range claim.InstanceTypeOptions[0].Allocatable() {
+			if requested := requests[name]; !allocatable.IsZero() {
+				parts[i] = append(parts[i], requested.AsApproximateFloat64()/allocatable.AsApproximateFloat64())
 			}
 		}
-		total += shares[i]
 	}
-	for i := range shares {
-		shares[i] /= total
-	}
-	return shares
+	return parts
 }
 
-func (p *pricer) Price(nodes []rebalance.Node) (_ pricing.Rate, possible bool) {
+// price returns a command with no candidates if the nodes cannot be replaced now.
+func (p *pricer) price(ctx context.Context, nodes []rebalance.Node) (coredisruption.Command, pricing.Rate, error) {
 	// Nodes that may each leave can together hold a workload's last pods.
 	if p.snapshot.Check(protection.Price, namesOf(nodes)...).Blocker.Blocks() {
-		return 0, false
+		return coredisruption.Command{}, 0, nil
 	}
-	results := p.plan(p.Planner, nodes)
+	results, err := p.plan(ctx, nodes)
+	if err != nil {
+		return coredisruption.Command{}, 0, err
+	}
 	move := rebalance.Move{Nodes: nodes}
 	command := coredisruption.Command{Results: results}
 	unplaced := 0
@@ -153,18 +141,17 @@ func (p *pricer) Price(nodes []rebalance.Node) (_ pricing.Rate, possible bool) {
 		unplaced -= len(claim.Pods)
 	}
 	if unplaced > 0 || move.Saving() <= 0 || !p.mayCreate(len(results.NewNodeClaims)) || !boundFallbacks(results.NewNodeClaims, move) {
-		return 0, false
+		return coredisruption.Command{}, 0, nil
 	}
-	if approved, _ := coredisruption.EvaluateBalancedMove(p.ctx, command, p.Totals); !approved {
-		return 0, false
+	if approved, _ := coredisruption.EvaluateBalancedMove(ctx, command, p.totals); !approved {
+		return coredisruption.Command{}, 0, nil
 	}
-	p.commands[keyOf(nodes)] = command
-	return move.NewPrice, true
+	return command, move.NewPrice, nil
 }
 
 // mayCreate counts the old nodes against the NodePool's limits, as core does for each NodeClaim that it creates. A move would otherwise fail halfway.
 func (p *pricer) mayCreate(added int) bool {
-	used := p.Planner.Cluster.NodePoolResourcesFor(p.pool.Name)
+	used := p.stack.Cluster.NodePoolResourcesFor(p.pool.Name)
 	limit, isLimited := p.pool.Spec.Limits[resources.Node]
 	nodes := used[resources.Node]
 	return p.pool.Spec.Limits.ExceededBy(used) == nil && (!isLimited || nodes.Value()+int64(added) <= limit.Value())
@@ -185,8 +172,6 @@ func boundFallbacks(claims []*corescheduling.NodeClaim, move rebalance.Move) boo
 func priceOf(claim *corescheduling.NodeClaim) pricing.Rate {
 	return pricing.FromPerHour(claim.InstanceTypeOptions[0].Offerings[0].Price)
 }
-
-func keyOf(nodes []rebalance.Node) string { return strings.Join(namesOf(nodes), ",") }
 
 func namesOf(nodes []rebalance.Node) []string {
 	names := make([]string, len(nodes))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"time"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -13,28 +12,17 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
-// storedAttempt is the format of v1alpha2.AnnotationLaunchAttempt.
-type storedAttempt struct {
-	Began      time.Time          `json:"began"`
-	TokenID    string             `json:"tokenID,omitempty"`
-	Template   cluster.TemplateID `json:"template,omitempty"`
-	Hash       string             `json:"hash,omitempty"`
-	Plan       string             `json:"plan,omitempty"`
-	Unanswered int                `json:"unanswered,omitempty"`
-	InPlaceOf  cluster.TemplateID `json:"inPlaceOf,omitempty"`
-}
-
 // Attempt returns the launch attempt that is recorded on a NodeClaim, or the zero value.
 func Attempt(claim *karpv1.NodeClaim) (server.Attempt, error) {
 	text, ok := claim.Annotations[v1alpha2.AnnotationLaunchAttempt]
 	if !ok {
 		return server.Attempt{}, nil
 	}
-	var stored storedAttempt
+	var stored server.Attempt
 	if err := json.Unmarshal([]byte(text), &stored); err != nil {
 		return server.Attempt{}, fmt.Errorf("annotation %s is malformed; delete the NodeClaim (%w)", v1alpha2.AnnotationLaunchAttempt, err)
 	}
-	return server.Attempt(stored), nil
+	return stored, nil
 }
 
 // EncodeAttempt is the value of v1alpha2.AnnotationLaunchAttempt. It is empty for the zero value.
@@ -43,7 +31,7 @@ func EncodeAttempt(attempt server.Attempt) string {
 		return ""
 	}
 	attempt.Began = attempt.Began.UTC()
-	encoded, _ := json.Marshal(storedAttempt(attempt)) //nolint:errchkjson // Only a year past 9999 could fail.
+	encoded, _ := json.Marshal(attempt) //nolint:errchkjson // Only a year past 9999 could fail.
 	return string(encoded)
 }
 

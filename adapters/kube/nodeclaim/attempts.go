@@ -28,7 +28,7 @@ type Attempts struct {
 }
 
 // NewAttempts takes an uncached reader.
-func NewAttempts(live client.Reader, writer client.Writer) Attempts {
+func NewAttempts(live kube.LiveReader, writer client.Writer) Attempts {
 	return Attempts{live: live, writer: writer, lastRead: lru.New(maxKeptReads)}
 }
 

@@ -2,7 +2,6 @@ package nodeclaim
 
 import (
 	"encoding/json"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -11,21 +10,13 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/firewall"
 )
 
-type storedFirewall struct {
-	Began     bool      `json:"began"`
-	WasOn     bool      `json:"wasOn,omitempty"`
-	Digest    string    `json:"digest,omitempty"`
-	ChangedAt time.Time `json:"changedAt,omitzero"`
-	Covered   bool      `json:"covered,omitempty"`
-}
-
 // Firewall returns the stored progress. A malformed annotation counts as none: the steps are then repeated, and nothing is turned off.
 func Firewall(claim *karpv1.NodeClaim) firewall.Progress {
-	var stored storedFirewall
+	var stored firewall.Progress
 	if json.Unmarshal([]byte(claim.Annotations[v1alpha2.AnnotationFirewall]), &stored) != nil {
 		return firewall.Progress{}
 	}
-	return firewall.Progress(stored)
+	return stored
 }
 
 // SetFirewall is the inverse of Firewall.
@@ -35,6 +26,6 @@ func SetFirewall(claim *karpv1.NodeClaim, progress firewall.Progress) {
 		return
 	}
 	progress.ChangedAt = progress.ChangedAt.UTC()
-	encoded, _ := json.Marshal(storedFirewall(progress)) //nolint:errchkjson // Only a year past 9999 could fail.
+	encoded, _ := json.Marshal(progress) //nolint:errchkjson // Only a year past 9999 could fail.
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha2.AnnotationFirewall, string(encoded))
 }

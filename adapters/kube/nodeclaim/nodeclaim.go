@@ -4,12 +4,14 @@ package nodeclaim
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
@@ -78,4 +80,15 @@ func StartSpan(claim *karpv1.NodeClaim) ports.RootSpan {
 // RemovalSpan is the root span of the trace of a NodeClaim's teardown.
 func RemovalSpan(claim *karpv1.NodeClaim) ports.RootSpan {
 	return ports.RootSpan{Name: "remove node", Claim: Identity(claim)}
+}
+
+// IsFromAnotherProvider recognizes the hash versions that the upcloud-tools provider has written.
+func IsFromAnotherProvider(claim *karpv1.NodeClaim) bool {
+	return slices.Contains([]string{"", "v2"}, claim.Annotations[v1alpha2.AnnotationHashVersion])
+}
+
+// WasDriftedBeforeTakeover reports whether the provider that launched the NodeClaim had marked it as drifted. It then stays drifted.
+func WasDriftedBeforeTakeover(claim *karpv1.NodeClaim) bool {
+	drifted := Condition(claim, karpv1.ConditionTypeDrifted)
+	return IsFromAnotherProvider(claim) && drifted.IsTrue() && drifted.Reason == string(drift.ClassChanged)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -63,7 +64,7 @@ func (t *Terminator) RecordLaunchSuccess(ctx context.Context, claim *karpv1.Node
 	}
 }
 
-func (t *Terminator) nodeClassOf(ctx context.Context, claim *karpv1.NodeClaim) (version launch.ClassVersion, found bool) {
+func (t *Terminator) nodeClassOf(ctx context.Context, claim *karpv1.NodeClaim) (version domain.Version, found bool) {
 	var class v1alpha2.UpCloudNodeClass
 	err := t.client.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, &class)
 	return nodeclass.Version(&class), err == nil

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
@@ -21,7 +21,7 @@ import (
 
 func parse(t *testing.T, text string) (domain.Spec, error) {
 	t.Helper()
-	karpenter.SetGlobals()
+	core.SetGlobals()
 	var spec v1alpha2.UpCloudNodeClassSpec
 	require.NoError(t, yaml.UnmarshalStrict([]byte("{"+text+"}"), &spec))
 	return nodeclass.Parse(spec)

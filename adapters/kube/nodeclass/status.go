@@ -5,27 +5,21 @@ import (
 	"slices"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 )
 
-// Template returns the template in a NodeClass's status, or the zero value.
-func Template(status v1alpha2.UpCloudNodeClassStatus) cluster.Template {
-	return decodeTemplate(status.Template)
-}
-
 // Resolved returns the resolved values in a NodeClass's status.
-func Resolved(status v1alpha2.UpCloudNodeClassStatus) readiness.Resolved {
-	return readiness.Resolved{Template: Template(status), GPUTemplate: decodeTemplate(status.GPUTemplate), ServerGroupID: status.ServerGroupUUID}
+func Resolved(status v1alpha2.UpCloudNodeClassStatus) nodeclass.Resolved {
+	return nodeclass.Resolved{Template: decodeTemplate(status.Template), GPUTemplate: decodeTemplate(status.GPUTemplate), ServerGroupID: status.ServerGroupUUID}
 }
 
 // SetResolved is the inverse of Resolved.
-func SetResolved(status *v1alpha2.UpCloudNodeClassStatus, resolved readiness.Resolved) {
-	status.Template = EncodeTemplate(resolved.Template)
-	status.GPUTemplate = EncodeTemplate(resolved.GPUTemplate)
+func SetResolved(status *v1alpha2.UpCloudNodeClassStatus, resolved nodeclass.Resolved) {
+	status.Template = encodeTemplate(resolved.Template)
+	status.GPUTemplate = encodeTemplate(resolved.GPUTemplate)
 	status.ServerGroupUUID = resolved.ServerGroupID
 }
 
@@ -39,8 +33,7 @@ func decodeTemplate(t *v1alpha2.Template) cluster.Template {
 	}
 }
 
-// EncodeTemplate is the inverse of Template.
-func EncodeTemplate(t cluster.Template) *v1alpha2.Template {
+func encodeTemplate(t cluster.Template) *v1alpha2.Template {
 	if t.ID == "" {
 		return nil
 	}
@@ -69,6 +62,6 @@ func EncodeObservedCapacity(bySize capacity.Observed) []v1alpha2.ObservedCapacit
 }
 
 // Version identifies the current generation of a NodeClass.
-func Version(class *v1alpha2.UpCloudNodeClass) launch.ClassVersion {
-	return launch.ClassVersion{UID: string(class.UID), Generation: class.Generation}
+func Version(class *v1alpha2.UpCloudNodeClass) nodeclass.Version {
+	return nodeclass.Version{UID: string(class.UID), Generation: class.Generation}
 }

@@ -10,7 +10,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	kubeyaml "sigs.k8s.io/yaml"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
@@ -32,7 +32,7 @@ func market() nodepool.Catalog {
 
 func warningsOf(t *testing.T, text string) string {
 	t.Helper()
-	karpenter.SetGlobals()
+	core.SetGlobals()
 	var pool karpv1.NodePool
 	require.NoError(t, kubeyaml.UnmarshalStrict([]byte(strings.ReplaceAll(text, "OURS", v1alpha2.Group)), &pool))
 	return strings.Join(advice.Lines(nodepool.Warnings(&pool, market())), "\n")

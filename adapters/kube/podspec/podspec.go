@@ -5,10 +5,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -45,4 +48,25 @@ const maxGraceSeconds = 1 << 24
 // GracePeriodOf is how long the pod may take to stop.
 func GracePeriodOf(pod *corev1.Pod) time.Duration {
 	return time.Duration(min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0), maxGraceSeconds)) * time.Second
+}
+
+// UntoleratedTaint returns the first taint that keeps the pod off a node. PreferNoSchedule never does.
+func UntoleratedTaint(pod *corev1.Pod, taints []corev1.Taint) (_ corev1.Taint, found bool) {
+	isHard := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	return corev1helpers.FindMatchingUntoleratedTaint(logr.Discard(), taints, pod.Spec.Tolerations, isHard, true)
+}
+
+// NodeTerms returns the terms of the pod's required node affinity, or one empty term. A node must meet one of them.
+func NodeTerms(spec corev1.PodSpec) []corev1.NodeSelectorTerm {
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	}
+	return []corev1.NodeSelectorTerm{{}}
+}
+
+// Requirements is the pod's node selector together with the expressions of one term.
+func Requirements(spec corev1.PodSpec, term corev1.NodeSelectorTerm) scheduling.Requirements {
+	requirements := scheduling.NewLabelRequirements(spec.NodeSelector)
+	requirements.Add(scheduling.NewNodeSelectorRequirements(term.MatchExpressions...).Values()...)
+	return requirements
 }

@@ -10,11 +10,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/reservation"
 )
 
 // NewID returns the value of a new reservation.
@@ -45,31 +44,28 @@ func OfPod(pod *corev1.Pod) (ids []string) {
 	return ids
 }
 
-// OfNode returns the node's reservation, or "" if it has none or that has ended.
-func OfNode(node *state.StateNode) string { return node.Labels()[v1alpha2.ReservationKey] }
-
 // Apply changes a reserved Node so that it admits these pods. It leaves a cordon that someone else has set.
-func Apply(node *corev1.Node, admission packing.Admission) {
+func Apply(node *corev1.Node, admission reservation.Admission) {
 	id := node.Labels[v1alpha2.ReservationKey]
 	_, wasCordoned := node.Labels[v1alpha2.LabelCordonedForDaemonSets]
 	taint := Taint(id)
 	isTainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 	// A reserved Node always has the taint or our cordon, which the command for a rollback relies on.
 	isCordonedByOthers := node.Spec.Unschedulable && !wasCordoned
-	if admission == packing.AdmitAll || admission == packing.AdmitDaemonSets && !isCordonedByOthers {
+	if admission == reservation.AdmitAll || admission == reservation.AdmitDaemonSets && !isCordonedByOthers {
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 	} else if !isTainted {
 		node.Spec.Taints = append(node.Spec.Taints, taint)
 	}
-	if admission == packing.AdmitDaemonSets && !node.Spec.Unschedulable {
+	if admission == reservation.AdmitDaemonSets && !node.Spec.Unschedulable {
 		node.Spec.Unschedulable = true
 		node.Labels[v1alpha2.LabelCordonedForDaemonSets] = "true"
 	}
-	if admission != packing.AdmitDaemonSets && wasCordoned {
+	if admission != reservation.AdmitDaemonSets && wasCordoned {
 		node.Spec.Unschedulable = false
 		delete(node.Labels, v1alpha2.LabelCordonedForDaemonSets)
 	}
-	if admission == packing.AdmitAll {
+	if admission == reservation.AdmitAll {
 		delete(node.Labels, v1alpha2.ReservationKey)
 	}
 }
@@ -77,7 +73,7 @@ func Apply(node *corev1.Node, admission packing.Admission) {
 // WithoutReservation returns a copy of the Node as it will be when its reservation has ended.
 func WithoutReservation(node *corev1.Node) *corev1.Node {
 	released := node.DeepCopy()
-	Apply(released, packing.AdmitAll)
+	Apply(released, reservation.AdmitAll)
 	// Kubernetes removes this taint a moment after the cordon.
 	if !released.Spec.Unschedulable {
 		released.Spec.Taints = slices.DeleteFunc(released.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })

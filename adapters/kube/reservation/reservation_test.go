@@ -8,7 +8,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
+	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -29,7 +29,7 @@ func TestAnOperatorsCordonOutlastsTheReservation(t *testing.T) {
 	node.Labels[v1alpha2.ReservationKey] = "a"
 	node.Spec.Unschedulable = true
 
-	for _, admission := range []packing.Admission{packing.AdmitDaemonSets, packing.AdmitPlannedPods, packing.AdmitAll} {
+	for _, admission := range []domain.Admission{domain.AdmitDaemonSets, domain.AdmitPlannedPods, domain.AdmitAll} {
 		reservation.Apply(node, admission)
 	}
 

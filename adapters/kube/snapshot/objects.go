@@ -57,8 +57,12 @@ func listAll(ctx context.Context, reader client.Reader, lists ...client.ObjectLi
 // Source returns the cluster as it is now.
 type Source func(context.Context) (*Snapshot, error)
 
-// NewSource is for the controller. A cache would wait for ever for a kind that it may not read, so that must be known before.
-func NewSource(clk clock.PassiveClock, cached client.Reader, mayReadWorkloads bool, past *state.History) Source {
+// MayReadWorkloads is false if RBAC lacks the right to list Deployments or the kinds that go with them.
+// A cache would wait for ever for a kind that it may not read, so that must be known before.
+type MayReadWorkloads bool
+
+// NewSource is for the controller.
+func NewSource(clk clock.PassiveClock, cached client.Reader, mayReadWorkloads MayReadWorkloads, past *state.History) Source {
 	return func(ctx context.Context) (*Snapshot, error) {
 		objects, err := List(ctx, cached)
 		if err == nil && mayReadWorkloads {

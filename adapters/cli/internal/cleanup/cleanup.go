@@ -15,6 +15,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/cleanup"
 	usecase "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/cleanup"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
@@ -55,7 +56,7 @@ type Inspection struct {
 
 // Inspect lists the leftovers and checks whether they may be deleted. It changes nothing.
 func Inspect(ctx context.Context, c Config) (Inspection, error) {
-	leftovers, err := c.Cleaner.Find(ctx)
+	leftovers, err := c.Cleaner.Find(ctx, cleanup.NoClaims)
 	if err != nil {
 		return Inspection{}, findings.Advise(err, "check the token")
 	}

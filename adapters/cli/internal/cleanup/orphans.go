@@ -25,7 +25,7 @@ func InspectOrphans(ctx context.Context, c Config) (Inspection, error) {
 	if !c.Cluster.Nodes.IsCluster(controlPlane) {
 		return Inspection{}, errors.New("the kubeconfig is for another cluster than the cluster ID; correct one of them")
 	}
-	orphans, err := c.Cleaner.FindOrphans(ctx, func(ctx context.Context) (server.ClaimList, error) { return claimsOf(ctx, c.Cluster) })
+	orphans, err := c.Cleaner.Find(ctx, func(ctx context.Context) (server.ClaimList, error) { return claimsOf(ctx, c.Cluster) })
 	if err != nil {
 		return Inspection{}, err
 	}

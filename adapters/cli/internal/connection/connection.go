@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -62,6 +63,21 @@ func Open(config *rest.Config) (*Cluster, error) {
 		return nil, fmt.Errorf("the kubeconfig cannot be used: %w", err)
 	}
 	return New(c, api, config), nil
+}
+
+// Read fills the lists, and also returns their items.
+func (c *Cluster) Read(ctx context.Context, lists ...client.ObjectList) (objects []client.Object, _ error) {
+	for _, list := range lists {
+		if err := c.List(ctx, list); err != nil {
+			return nil, fmt.Errorf("reading the cluster: %w", err)
+		}
+		_ = meta.EachListItem(list, func(item runtime.Object) error { // The function cannot fail.
+			object, _ := item.(client.Object)
+			objects = append(objects, object)
+			return nil
+		})
+	}
+	return objects, nil
 }
 
 // Claims returns this provider's NodeClaims. A cluster without the CRD has none.

@@ -43,16 +43,18 @@ func Kubernetes(kubeconfig, contextName string) (*connection.Cluster, error) {
 
 // UpCloud returns a client. It makes no API call.
 func UpCloud(settings config.Settings, version string) (*upcloud.Client, error) {
+	tracer, meter := telemetry.Discard()
 	return upcloud.NewClient(upcloud.Config{
-		URL: settings.APIURL, Token: settings.Token, UserAgent: "karpenter-upcloud/" + version, Tracer: telemetry.Off{}, Meter: telemetry.Off{},
+		URL: settings.APIURL, Token: settings.Token, UserAgent: "karpenter-upcloud/" + version, Tracer: tracer, Meter: meter,
 	})
 }
 
 // Cleaner returns the use case of the cleanup command.
 func Cleaner(api *upcloud.Client, clusterID cluster.ID) *cleanup.Cleaner {
 	owner := server.Owner{Cluster: clusterID}
-	servers := fleet.New(fleet.Config{Owner: owner, Period: billing.Hour, Servers: api, Disks: api, Tracer: telemetry.Off{}, Meter: telemetry.Off{}})
-	return cleanup.New(cleanup.Config{Owner: owner, Fleet: servers, Servers: api, Disks: api, PriceBook: api})
+	tracer, meter := telemetry.Discard()
+	servers := fleet.New(owner, billing.Hold(billing.Hour), api, api, tracer, meter, fleet.NewInventory(api, owner))
+	return cleanup.New(owner, servers, api, api, api)
 }
 
 // ControllerCatalog returns the catalog and the resolver that the controller would have. The catalog has not been read yet.
@@ -61,30 +63,17 @@ func ControllerCatalog(api *upcloud.Client, settings config.Settings, kubernetes
 	return newCatalog(settings, api, api, clusterDNS{kubernetes})
 }
 
-// clusterSource describes a cluster, and priceSource describes plans and the account.
-type (
-	clusterSource interface {
-		ports.Clusters
-		ports.Templates
-		ports.ServerGroups
-	}
-	priceSource interface {
-		ports.Prices
-		ports.GPUStock
-		ports.Accounts
-	}
-)
+// priceSource describes plans and the account.
+type priceSource interface {
+	ports.Prices
+	ports.Accounts
+}
 
-func newCatalog(settings config.Settings, clusters clusterSource, prices priceSource, dns ports.ClusterDNS) (*catalog.Catalog, *readiness.Resolver) {
-	// A file or the sample implements neither.
-	clusterPlans, _ := clusters.(ports.ClusterPlans)
-	omissions, _ := prices.(ports.Omissions)
-	known := catalog.New(catalog.Config{
-		ClusterPlans: clusterPlans, Omissions: omissions,
-		ClusterID: settings.ClusterID, Clusters: clusters, Templates: clusters, PriceBook: prices, GPUStock: prices, DNS: dns,
-		Quota: catalog.NewQuota(prices, settings.QuotaReserve), Unavailable: &catalog.UnavailableOfferings{}, Tracer: telemetry.Off{},
-	})
-	return known, readiness.NewResolver(readiness.Config{Template: settings.Template, Catalog: known, Templates: clusters, ServerGroups: clusters, Tracer: telemetry.Off{}})
+func newCatalog(settings config.Settings, clusters ports.Clusters, prices priceSource, dns ports.ClusterDNS) (*catalog.Catalog, *readiness.Resolver) {
+	tracer, _ := telemetry.Discard()
+	account := catalog.NewQuota(prices, settings.QuotaReserve)
+	known := catalog.New(settings.ClusterID, "", clusters, prices, prices, dns, tracer, account, &catalog.UnavailableOfferings{})
+	return known, readiness.NewResolver(settings.Template, known, clusters, tracer)
 }
 
 // clusterDNS gives a placeholder address if Kubernetes cannot be reached, so that checks which need only UpCloud can run.

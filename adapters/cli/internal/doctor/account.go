@@ -41,7 +41,7 @@ func (e *checker) checkCredit() {
 		e.Skip("credit", "the token may not read the balance", "")
 		return
 	}
-	switch balance := pricing.Total(*cents/100) + " " + e.Catalog.Snapshot().PriceList.Value.Prices.Currency; {
+	switch balance := pricing.Total(*cents/100) + " " + e.Catalog.Currency(); {
 	case *cents <= 0:
 		e.Fail("credit", "the balance is "+balance, "add credit, unless the account is invoiced")
 	case *cents < lowCreditCents:
@@ -102,17 +102,17 @@ func (e *checker) checkControlPlane() {
 
 // checkDefaultClass checks a NodeClass with an empty spec.
 func (e *checker) checkDefaultClass(ctx context.Context) {
-	report := e.Resolver.Resolve(ctx, domain.Spec{}, readiness.Resolved{})
+	report := e.Resolver.Resolve(ctx, domain.Spec{}, domain.Resolved{})
 	e.passUnless(report.Network, string(readiness.NetworkCheck), "nodes can reach the control plane and its DNS")
 	e.passUnless(report.Template, string(readiness.TemplateCheck), fmt.Sprintf("nodes boot %q", report.Resolved.Template.Title))
-	for _, warning := range report.WarningDetails {
+	for _, warning := range report.Warnings {
 		e.Add(findings.Warning, string(warning.Check), warning.Problem)
 	}
 }
 
 func (e *checker) passUnless(problem *readiness.Problem, check, detail string) {
 	if problem != nil {
-		e.Add(findings.Failed, check, problem.Advice)
+		e.Add(findings.Failed, check, problem.Problem)
 	} else {
 		e.Pass(check, "%s", detail)
 	}

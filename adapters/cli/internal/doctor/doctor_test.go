@@ -26,7 +26,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/doctor"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -50,7 +50,7 @@ func newEnvironment(t *testing.T) *environment {
 }
 
 func (env *environment) config() (context.Context, doctor.Config) {
-	ctx, err := karpenter.WithDefaultOptions(env.t.Context())
+	ctx, err := core.WithDefaultOptions(env.t.Context())
 	require.NoError(env.t, err)
 	c := doctor.Config{
 		Settings: config.Settings{ClusterID: upcloudtest.ClusterID}, UpCloud: env.UpCloud, Cluster: env.Cluster,

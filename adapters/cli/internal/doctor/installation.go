@@ -19,7 +19,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/bootstrap"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
@@ -33,7 +33,7 @@ func (e *checker) checkCRDs() (installed bool) {
 		e.Fail("CRDs", "the cluster's "+v1alpha2.Kind+" CRD belongs to another provider (version v1alpha1)", "remove that provider and its CRD first")
 		return false
 	}
-	err := karpenter.CheckCRDs(mapper)
+	err := core.CheckCRDs(mapper)
 	if missing, ok := errors.AsType[advice.Problem](err); ok {
 		e.Add(findings.Failed, "CRDs", missing)
 	} else if err != nil {

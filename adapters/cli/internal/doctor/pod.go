@@ -8,15 +8,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/events"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/podfit"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
@@ -54,8 +52,8 @@ func (e *checker) checkPod(ctx context.Context, pod *corev1.Pod) {
 		e.Fail(podCheck, "it belongs to a DaemonSet, and its node does not take it", snapshot.DaemonSetFix)
 	case !podutils.FailedToSchedule(pod):
 		e.Fail(podCheck, "the scheduler "+pod.Spec.SchedulerName+" has not tried to schedule it, and Karpenter waits for that", "check that this scheduler runs")
-	case e.needsAnotherZone(ctx, pod):
-		e.Add(findings.Failed, podCheck, podfit.OneZone)
+	case explain.NeedsAnotherZone(ctx, e.Cluster, pod):
+		e.Add(findings.Failed, podCheck, explain.OneZone)
 	case e.checkToken(ctx):
 		e.explainPending(ctx, pod)
 	}
@@ -78,21 +76,6 @@ func (e *checker) checkBoundPod(ctx context.Context, pod *corev1.Pod) {
 	}
 }
 
-// needsAnotherZone looks for a scheduled pod in the pod's own namespace that its anti-affinity keeps it away from.
-func (e *checker) needsAnotherZone(ctx context.Context, pod *corev1.Pod) bool {
-	return slices.ContainsFunc(podfit.ZoneAntiAffinity(pod), func(term corev1.PodAffinityTerm) bool {
-		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
-		if err != nil || len(term.Namespaces) > 0 || term.NamespaceSelector != nil {
-			return false
-		}
-		var others corev1.PodList
-		_ = e.Cluster.List(ctx, &others, client.InNamespace(pod.Namespace)) // Without them, the later checks still run.
-		return slices.ContainsFunc(others.Items, func(other corev1.Pod) bool {
-			return podutils.IsScheduled(&other) && podutils.IsActive(&other) && selector.Matches(labels.Set(other.Labels))
-		})
-	})
-}
-
 func (e *checker) explainPending(ctx context.Context, pod *corev1.Pod) {
 	in, err := e.readObjects(ctx)
 	if err != nil {
@@ -109,7 +92,11 @@ func (e *checker) explainPending(ctx context.Context, pod *corev1.Pod) {
 		return
 	}
 	e.requireZoneOfVolumes(ctx, pod)
-	e.addVerdicts(e.verdicts(ctx, pod, in))
+	verdicts, err := e.verdicts(ctx, pod, in)
+	if err != nil {
+		e.Fail(podCheck, err.Error(), "run doctor without --pod")
+	}
+	e.addVerdicts(verdicts)
 }
 
 // nominatedClaim names the NodeClaim that core has launched for the pod, if that is still starting.

@@ -9,17 +9,18 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
+	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 )
 
 // objects holds the Kubernetes objects that affect a launch.
@@ -42,20 +43,22 @@ func (e *checker) readObjects(ctx context.Context) (*objects, error) {
 	return in, errors.Join(poolsErr, classesErr, daemonsErr)
 }
 
-func (e *checker) simulator(in *objects, pools ...*karpv1.NodePool) *karpenter.Simulator {
-	var all []client.Object
+// simulate returns a cluster with the usable NodeClasses, and with what decides the DaemonSets of a new node.
+func (e *checker) simulate(ctx context.Context, in *objects) (*simulation.Cluster, error) {
+	all, err := e.Cluster.Read(ctx, &corev1.LimitRangeList{})
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
 	for _, class := range in.usable {
 		all = append(all, class)
 	}
 	for i := range in.daemons.Items {
 		all = append(all, &in.daemons.Items[i])
 	}
-	for _, pool := range pools {
-		all = append(all, pool)
+	for i := range in.pools {
+		all = append(all, &in.pools[i])
 	}
-	simulator := karpenter.NewSimulator(e.Catalog, all...)
-	simulator.UseSpending(in.spending)
-	return simulator
+	return simulation.NewOffline(ctx, e.Catalog, in.spending, all)
 }
 
 func (e *checker) checkPools(ctx context.Context) {
@@ -68,11 +71,15 @@ func (e *checker) checkPools(ctx context.Context) {
 	if len(in.pools) == 0 {
 		e.Warn("pools", "there is no NodePool, so no node is launched", "apply deploy/examples/general.yaml, or set nodePool.enabled in the chart")
 	}
-	simulator := e.simulator(in)
+	simulator, err := e.simulate(ctx, in)
+	if err != nil {
+		e.Skip("pools", err.Error(), "")
+		return
+	}
 	wantsGPUs := false
 	for i := range in.pools {
 		listings := e.checkPool(ctx, in, simulator, &in.pools[i])
-		wantsGPUs = wantsGPUs || slices.ContainsFunc(listings, func(l karpenter.Listing) bool { return l.Plan.HasGPU() })
+		wantsGPUs = wantsGPUs || slices.ContainsFunc(listings, func(l simulation.Listing) bool { return l.Plan.HasGPU() })
 	}
 	warnings, err := nodeclass.LimitWarnings(ctx, e.Cluster, e.Catalog.Quota().Levels())
 	if err != nil {
@@ -108,7 +115,7 @@ func (e *checker) checkClasses(ctx context.Context, in *objects) {
 		class := &in.classes.Items[i]
 		check := "class " + class.Name
 		spec, invalid := nodeclass.ParseAll(class.Spec)
-		report := e.Resolver.Resolve(ctx, spec, readiness.Resolved{Template: nodeclass.Template(class.Status)})
+		report := e.Resolver.Resolve(ctx, spec, domain.Resolved{Template: nodeclass.Resolved(class.Status).Template})
 		failure := cmp.Or(report.Network, report.Template, report.ServerGroup, report.Plans)
 		switch allowed := class.StatusConditions().Get(v1alpha2.ConditionLaunchesAllowed); {
 		case len(invalid) > 0:
@@ -116,7 +123,7 @@ func (e *checker) checkClasses(ctx context.Context, in *objects) {
 				e.Add(findings.Failed, check, problem)
 			}
 		case failure != nil:
-			e.Add(findings.Failed, check, failure.Advice)
+			e.Add(findings.Failed, check, failure.Problem)
 		case allowed.IsFalse():
 			e.Fail(check, allowed.Message, "remove that cause, then wait for the pause to end or edit UpCloudNodeClass "+class.Name)
 		default:
@@ -125,7 +132,7 @@ func (e *checker) checkClasses(ctx context.Context, in *objects) {
 			in.usable[class.Name] = class
 			in.markets[class.Name] = nodepool.Catalog{Offers: report.Offers, Zone: report.Cluster.Zone}
 		}
-		for _, warning := range report.WarningDetails {
+		for _, warning := range report.Warnings {
 			if warning.Check != readiness.APICheck { // checkDefaultClass has reported those.
 				e.Add(findings.Warning, check, warning.Problem)
 			}
@@ -136,7 +143,7 @@ func (e *checker) checkClasses(ctx context.Context, in *objects) {
 }
 
 // checkPool returns nothing for a NodePool that cannot be used at all.
-func (e *checker) checkPool(ctx context.Context, in *objects, simulator *karpenter.Simulator, pool *karpv1.NodePool) []karpenter.Listing {
+func (e *checker) checkPool(ctx context.Context, in *objects, simulator *simulation.Cluster, pool *karpv1.NodePool) []simulation.Listing {
 	check := "pool " + pool.Name
 	className := pool.Spec.Template.Spec.NodeClassRef.Name
 	if err := pool.RuntimeValidate(ctx); err != nil {
@@ -148,7 +155,7 @@ func (e *checker) checkPool(ctx context.Context, in *objects, simulator *karpent
 		return nil
 	}
 	listings, _ := simulator.Listings(ctx, pool) // The NodeClass has passed, so plans and prices are known.
-	switch i := slices.IndexFunc(listings, func(l karpenter.Listing) bool { return l.Obstacle.Reason == "" }); {
+	switch i := slices.IndexFunc(listings, func(l simulation.Listing) bool { return l.Obstacle.Reason == "" }); {
 	case len(listings) == 0:
 		e.Fail(check, "no plan meets its requirements", "run `karpenter-upcloud validate` on it")
 	case i < 0:

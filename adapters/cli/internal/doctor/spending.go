@@ -10,8 +10,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
@@ -29,7 +27,7 @@ func (e *checker) readSpending(ctx context.Context) spending.Stored {
 func (e *checker) checkPoolSpending(in *objects, pool *karpv1.NodePool, cheapest offer.Offer) {
 	check := "pool " + pool.Name
 	if pause := in.spending.Breaker.PauseIn(pool.Name); pause.Reason != "" {
-		e.Fail(check, pause.Message, fixFor(pause.Reason))
+		e.Fail(check, pause.Message, pause.Fix())
 	}
 	limits, err := nodepool.SpendLimits(pool, in.spending.Ledger.ClusterLimit())
 	if err != nil {
@@ -40,7 +38,7 @@ func (e *checker) checkPoolSpending(in *objects, pool *karpv1.NodePool, cheapest
 	if !lacking {
 		return
 	}
-	detail := "its cheapest plan, " + offer.OverSpendLimit(&cheapest, shortfall, e.currency()).Message
+	detail := "its cheapest plan, " + offer.OverSpendLimit(&cheapest, shortfall, e.Catalog.Currency()).Message
 	if shortfall.Needed > shortfall.Limit {
 		e.Fail(check, detail, "raise "+shortfall.Name())
 	} else {
@@ -50,7 +48,7 @@ func (e *checker) checkPoolSpending(in *objects, pool *karpv1.NodePool, cheapest
 
 func (e *checker) reportSpendLimits(in *objects) {
 	for _, level := range nodepool.SpendLevels(in.spending.Ledger, in.pools) {
-		e.Pass("spend limit", "%s is %s, and %s is in use", level.Name(), level.Limit.Format(e.currency()), pricing.Hourly(level.Used.PerHour()))
+		e.Pass("spend limit", "%s is %s, and %s is in use", level.Name(), level.Limit.Format(e.Catalog.Currency()), pricing.Hourly(level.Used.PerHour()))
 	}
 }
 
@@ -61,21 +59,5 @@ func (e *checker) checkOptIn(ctx context.Context) {
 		e.Skip("rebalancing", err.Error(), "")
 	} else if optIn != nil {
 		e.Warn("rebalancing", optIn.Saving(), "run `"+optIn.Command()+"`; the value false ends this warning and all rebalancing")
-	}
-}
-
-func (e *checker) currency() string { return e.Catalog.Snapshot().PriceList.Value.Prices.Currency }
-
-// fixFor says what to do about an obstacle to a launch.
-func fixFor(cause backoff.Cause) string {
-	switch cause {
-	case backoff.WastedPurchases:
-		return "remove that cause, then wait for the pause to end or edit the NodePool"
-	case backoff.SpendLimitReached:
-		return "wait, or raise the spend limit"
-	case backoff.Of(fault.OverQuota), backoff.Of(fault.SoldOut):
-		return "raise the quota, wait for capacity, or allow other plans"
-	default:
-		return ""
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/workloads"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
@@ -56,7 +56,7 @@ type Cost struct {
 }
 
 // CostOf sums the prices of nodes.
-func CostOf(nodes []*karpenter.PlannedNode) (cost Cost) {
+func CostOf(nodes []*simulation.PlannedNode) (cost Cost) {
 	var rate pricing.Rate
 	for _, node := range nodes {
 		rate += node.Quote.Total()
@@ -139,8 +139,11 @@ func defaults(ctx context.Context, classes []validate.Class) *validate.Objects {
 }
 
 func simulate(ctx context.Context, w *workloads.Workloads, m *prices.Source, objects *validate.Objects) (*Estimate, error) {
-	simulator := karpenter.NewSimulator(m.Catalog, slices.Concat(objects.ForSimulator(m), w.Objects)...)
-	result, err := simulator.Simulate(ctx, w.Pods)
+	simulator, err := objects.Simulate(ctx, m, w.Objects...)
+	if err != nil {
+		return nil, err
+	}
+	result, err := simulator.Provision(ctx, w.Pods)
 	if err != nil {
 		return nil, err
 	}
@@ -161,17 +164,13 @@ func simulate(ctx context.Context, w *workloads.Workloads, m *prices.Source, obj
 			e.OverQuota = append(e.OverQuota, shortfall.String())
 		}
 	}
-	explainer := Explainer{Simulator: simulator}
-	for _, pool := range objects.Pools {
-		explainer.Pools = append(explainer.Pools, pool.InZoneOf(m))
-	}
-	e.addUnplaced(ctx, w, explainer, result.Unplaced, m.OfCluster)
+	e.addUnplaced(ctx, w, simulator, result.Unplaced, m.OfCluster)
 	return e, nil
 }
 
 // Group sums the nodes by NodePool and plan.
-func Group(nodes []*karpenter.PlannedNode) []Nodes {
-	byPoolAndPlan := map[string][]*karpenter.PlannedNode{}
+func Group(nodes []*simulation.PlannedNode) []Nodes {
+	byPoolAndPlan := map[string][]*simulation.PlannedNode{}
 	for _, node := range nodes {
 		key := node.Pool + " " + node.Plan.Name
 		byPoolAndPlan[key] = append(byPoolAndPlan[key], node)

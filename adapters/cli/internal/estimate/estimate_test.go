@@ -15,7 +15,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/estimate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/workloads"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 )
 
 func workload(kind, name, spec, podSpec string) string {
@@ -38,7 +38,7 @@ func pool(spec, requirements string) string {
 func estimateOf(tb testing.TB, text string) (*estimate.Estimate, error) {
 	tb.Helper()
 	log.SetLogger(logr.Discard())
-	ctx, err := karpenter.WithDefaultOptions(tb.Context())
+	ctx, err := core.WithDefaultOptions(tb.Context())
 	require.NoError(tb, err)
 	m, err := dependencies.ReadPrices(ctx, dependencies.PriceOptions{})
 	require.NoError(tb, err)
@@ -95,7 +95,9 @@ func TestUnschedulablePodsHaveAReason(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, e.Unplaced, 2)
 	assert.Contains(t, e.Unplaced[0].Reason, "GPU plans are offered only to a NodePool that asks")
-	assert.Equal(t, estimate.Unplaced{Workload: "Deployment default/huge", Pods: 3, Reason: `no instance type has enough resources for {"cpu":"350","pods":"1"}`}, e.Unplaced[1])
+	reason := `in NodePool default, no plan has enough resources for {"cpu":"350","pods":"1"} and the DaemonSets; ` +
+		"change the pod's requests or affinity, or allow more plans in the NodePool"
+	assert.Equal(t, estimate.Unplaced{Workload: "Deployment default/huge", Pods: 3, Reason: reason}, e.Unplaced[1])
 	assert.Equal(t, 1, e.Nodes[0].Pods)
 }
 

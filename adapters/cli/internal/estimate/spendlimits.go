@@ -6,14 +6,14 @@ import (
 	"slices"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
 // overSpendLimits describes each limit that the nodes together would exceed. The NodePools' annotations have been checked.
-func overSpendLimits(nodes []*karpenter.PlannedNode, pools []validate.Pool, cluster spend.Limit, currency string) (exceeded []string) {
+func overSpendLimits(nodes []*simulation.PlannedNode, pools []validate.Pool, cluster spend.Limit, currency string) (exceeded []string) {
 	var total pricing.Rate
 	ofPool := map[string]pricing.Rate{}
 	for _, node := range nodes {

@@ -13,7 +13,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
@@ -75,7 +74,7 @@ func List(ctx context.Context, m *prices.Source, q Query) (Table, error) {
 	}
 	offers, err := q.offers(ctx, m)
 	table := Table{Zone: m.Snapshot().Cluster.Value.Zone, Currency: m.Currency(), Plans: []Row{}}
-	availability := m.Availability()
+	availability := m.Availability(nodeclass.Version{})
 	for _, o := range offers {
 		allocatable := o.Node.Allocatable()
 		row := Row{
@@ -124,7 +123,10 @@ func (q Query) offers(ctx context.Context, m *prices.Source) (offers []offer.Off
 	if err != nil || len(objects.Pools) == 0 {
 		return nil, cmp.Or(err, errors.New("--pool contains no NodePool; check the path"))
 	}
-	simulator := karpenter.NewSimulator(m.Catalog, objects.ForSimulator(m)...)
+	simulator, err := objects.Simulate(ctx, m)
+	if err != nil {
+		return nil, err
+	}
 	for _, pool := range objects.Pools {
 		listings, listErr := simulator.Listings(ctx, pool.InZoneOf(m))
 		for _, listing := range listings {

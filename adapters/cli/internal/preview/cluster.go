@@ -3,7 +3,6 @@ package preview
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,7 +10,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
@@ -36,14 +34,15 @@ type snapshot struct {
 func readCluster(ctx context.Context, c *connection.Cluster) (_ *snapshot, err error) {
 	s := &snapshot{hasBuffers: c.AnyBufferHasReplicas(ctx)}
 	var pods corev1.PodList
-	for _, list := range []client.ObjectList{
+	s.objects, err = c.Read(ctx,
 		&s.classes, &pods, &corev1.NodeList{}, &appsv1.DaemonSetList{}, &corev1.NamespaceList{}, &corev1.LimitRangeList{}, &policyv1.PodDisruptionBudgetList{},
 		&corev1.PersistentVolumeClaimList{}, &corev1.PersistentVolumeList{}, &storagev1.StorageClassList{}, &storagev1.CSINodeList{},
 		&appsv1.DeploymentList{}, &appsv1.ReplicaSetList{}, &appsv1.StatefulSetList{}, &corev1.ServiceList{}, &corev1.ResourceQuotaList{},
-	} {
-		if err := s.add(ctx, c, list); err != nil {
-			return nil, err
-		}
+	)
+	if meta.IsNoMatchError(err) {
+		return nil, errors.New("the provider is not installed in this cluster; check --context, or use the estimate command")
+	} else if err != nil {
+		return nil, err
 	}
 	s.pools, err = c.Pools(ctx)
 	if err != nil {
@@ -61,21 +60,6 @@ func readCluster(ctx context.Context, c *connection.Cluster) (_ *snapshot, err e
 	}
 	s.warnOfOmissions(ctx, c, pods.Items)
 	return s, nil
-}
-
-func (s *snapshot) add(ctx context.Context, c *connection.Cluster, list client.ObjectList) error {
-	err := c.List(ctx, list)
-	if meta.IsNoMatchError(err) {
-		return errors.New("the provider is not installed in this cluster; check --context, or use the estimate command")
-	}
-	if err != nil {
-		return fmt.Errorf("reading the cluster: %w", err)
-	}
-	return meta.EachListItem(list, func(item runtime.Object) error {
-		object, _ := item.(client.Object)
-		s.objects = append(s.objects, object)
-		return nil
-	})
 }
 
 // warnOfOmissions names what the controller takes into account, and the simulation does not.

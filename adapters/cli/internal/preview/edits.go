@@ -17,7 +17,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
+	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 )
 
 // edits returns the NodePools and NodeClasses as the cluster would store them.
@@ -62,15 +62,15 @@ func (p *previewer) resolveClass(ctx context.Context, given, live *v1alpha2.UpCl
 	resolving := given.Spec
 	// The controller may have a default template, which only Helm values tell this command of.
 	if live != nil && live.Spec.TemplateUUID == "" && !hasValues {
-		resolving.TemplateUUID = cmp.Or(resolving.TemplateUUID, v1alpha2.UUID(nodeclass.Template(live.Status).ID))
+		resolving.TemplateUUID = cmp.Or(resolving.TemplateUUID, v1alpha2.UUID(nodeclass.Resolved(live.Status).Template.ID))
 	}
 	spec, err := nodeclass.Parse(resolving)
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w", v1alpha2.Kind, class.Name, err)
 	}
-	report := p.Resolver.Resolve(ctx, spec, readiness.Resolved{})
+	report := p.Resolver.Resolve(ctx, spec, domain.Resolved{})
 	if failure := cmp.Or(report.Credentials, report.Network, report.Template, report.ServerGroup, report.Plans); failure != nil {
-		return nil, fmt.Errorf("%s %s would not be Ready, and would launch no node: %s", v1alpha2.Kind, class.Name, failure.Message)
+		return nil, fmt.Errorf("%s %s would not be Ready, and would launch no node: %s", v1alpha2.Kind, class.Name, failure.Error())
 	}
 	nodeclass.SetResolved(&class.Status, report.Resolved)
 	if resolving.TemplateUUID != given.Spec.TemplateUUID {

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/forecast"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -76,8 +76,8 @@ func FindOptIn(ctx context.Context, c Config) (*OptIn, error) {
 }
 
 // optIn takes what happens without opting in, so that the savings of consolidation are not counted.
-func (p *previewer) optIn(ctx context.Context, without forecast.Result, timeout time.Duration) (*OptIn, error) {
-	o := &OptIn{Currency: p.currency()}
+func (p *previewer) optIn(ctx context.Context, without simulation.PreviewResult, timeout time.Duration) (*OptIn, error) {
+	o := &OptIn{Currency: p.Catalog.Currency()}
 	var edits []client.Object
 	for _, pool := range PoolsToOptIn(p.pools, p.claims) {
 		pool.Annotations = labels.Merge(pool.Annotations, labels.Set{v1alpha2.AnnotationRebalance: "true"})

@@ -15,11 +15,11 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/forecast"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 )
 
 // timeout bounds one simulation.
@@ -36,7 +36,7 @@ type Config struct {
 
 // Preview is the result of the command.
 type Preview struct {
-	forecast.Result
+	simulation.PreviewResult
 
 	Currency      string  `json:"currency"`
 	PerHourBefore float64 `json:"perHourBefore"`
@@ -88,7 +88,7 @@ func Make(ctx context.Context, c Config, given validate.Edits) (*Preview, error)
 	}
 	total := result.Total()
 	preview := &Preview{
-		Result: result, Currency: p.currency(), PerHourBefore: total.PerHourBefore, PerHourAfter: total.PerHourAfter, QuotaKnown: len(c.Catalog.Quota().Levels()) > 0,
+		PreviewResult: result, Currency: p.Catalog.Currency(), PerHourBefore: total.PerHourBefore, PerHourAfter: total.PerHourAfter, QuotaKnown: len(c.Catalog.Quota().Levels()) > 0,
 		Warnings: slices.Concat(p.warnings, p.overSpendLimits(ctx, result, edits)),
 	}
 	if !given.IsEmpty() || result.Incomplete {
@@ -101,16 +101,18 @@ func Make(ctx context.Context, c Config, given validate.Edits) (*Preview, error)
 	return preview, nil
 }
 
-func (p *previewer) currency() string { return p.Catalog.Snapshot().PriceList.Value.Prices.Currency }
-
-func (p *previewer) simulate(ctx context.Context, edits []client.Object, timeout time.Duration) (forecast.Result, error) {
+func (p *previewer) simulate(ctx context.Context, edits []client.Object, timeout time.Duration) (simulation.PreviewResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return karpenter.Preview(ctx, p.Catalog, forecast.Input{Objects: p.objects, Edits: edits, HoldsNodes: p.Settings.BillingPeriod > 0, KeepsEmptyNodes: p.hasBuffers})
+	cluster, err := simulation.New(ctx, p.Catalog, spending.NothingStored(), p.objects)
+	if err != nil {
+		return simulation.PreviewResult{}, fmt.Errorf("loading the cluster: %w", err)
+	}
+	return cluster.Preview(ctx, simulation.PreviewInput{Edits: edits, Hold: p.Settings.Hold, KeepsEmptyNodes: p.hasBuffers})
 }
 
 // overSpendLimits warns of each limit that the fleet would grow past. The controller would stop replacing nodes there.
-func (p *previewer) overSpendLimits(ctx context.Context, result forecast.Result, edits []client.Object) (warnings []string) {
+func (p *previewer) overSpendLimits(ctx context.Context, result simulation.PreviewResult, edits []client.Object) (warnings []string) {
 	stored, err := p.Cluster.Spending(ctx)
 	if err != nil {
 		warnings = append(warnings, "The cluster's spend limit was not checked: "+err.Error())
@@ -121,13 +123,13 @@ func (p *previewer) overSpendLimits(ctx context.Context, result forecast.Result,
 			pools = append(slices.DeleteFunc(pools, func(live karpv1.NodePool) bool { return live.Name == pool.Name }), *pool)
 		}
 	}
-	costs := map[string]forecast.Pool{"": result.Total()}
+	costs := map[string]simulation.Pool{"": result.Total()}
 	for _, pool := range result.Pools {
 		costs[pool.Name] = pool
 	}
 	for _, level := range nodepool.SpendLevels(stored.Ledger, pools) {
 		if cost := costs[level.Pool]; cost.PerHourAfter > max(cost.PerHourBefore, level.Limit.PerHour()) {
-			warnings = append(warnings, fmt.Sprintf("The cost would exceed %s, %s, so some replacements would wait until it is raised.", level.Name(), level.Limit.Format(p.currency())))
+			warnings = append(warnings, fmt.Sprintf("The cost would exceed %s, %s, so some replacements would wait until it is raised.", level.Name(), level.Limit.Format(p.Catalog.Currency())))
 		}
 	}
 	return warnings

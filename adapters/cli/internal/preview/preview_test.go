@@ -17,7 +17,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
@@ -33,7 +33,7 @@ func previewOf(t *testing.T, manifests string, objects ...client.Object) (*previ
 	t.Helper()
 	dns := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-dns"}, Spec: corev1.ServiceSpec{ClusterIP: "10.96.0.10"}}
 	env := connectiontest.New(t, append(objects, dns)...)
-	ctx, err := karpenter.WithDefaultOptions(t.Context())
+	ctx, err := core.WithDefaultOptions(t.Context())
 	require.NoError(t, err)
 	set, err := manifest.Read([]string{"-"}, strings.NewReader(manifests))
 	require.NoError(t, err)

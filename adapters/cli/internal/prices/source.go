@@ -23,6 +23,3 @@ type Source struct {
 	// SpendLimit is the value of UPCLOUD_SPEND_LIMIT.
 	SpendLimit spend.Limit
 }
-
-// Currency returns the currency of all prices.
-func (m *Source) Currency() string { return m.Snapshot().PriceList.Value.Prices.Currency }

@@ -36,10 +36,10 @@ func (s *Static) GetPrices(context.Context, string) (pricing.List, error) { retu
 // GetAccount implements ports.Accounts.
 func (*Static) GetAccount(context.Context) (quota.Account, error) { return quota.Account{}, nil }
 
-// ListSoldOut implements ports.GPUStock.
+// ListSoldOut implements ports.Prices.
 func (*Static) ListSoldOut(context.Context, string) ([]string, error) { return nil, nil }
 
-// CheckServerGroup implements ports.ServerGroups.
+// CheckServerGroup implements ports.Clusters.
 func (*Static) CheckServerGroup(context.Context, string) error { return nil }
 
 // Address implements ports.ClusterDNS.
@@ -55,12 +55,23 @@ func (*Static) GetNetwork(context.Context, string) (cluster.Network, error) {
 	return cluster.Network{HasDefaultRoute: true}, nil
 }
 
-// ListTemplates implements ports.Templates.
+// ListTemplates implements ports.Clusters.
 func (*Static) ListTemplates(context.Context) ([]cluster.Template, error) {
 	return []cluster.Template{Template}, nil
 }
 
-// GetTemplate implements ports.Templates.
+// GetTemplate implements ports.Clusters.
 func (*Static) GetTemplate(context.Context, cluster.TemplateID) (cluster.Template, error) {
 	return Template, nil
 }
+
+// GetNodeLimits implements ports.Clusters.
+func (s *Static) GetNodeLimits(context.Context) (map[string]int, error) {
+	return map[string]int{s.Cluster.Plan: s.Cluster.MaxNodes}, nil
+}
+
+// TokenRefused implements ports.Accounts.
+func (*Static) TokenRefused() bool { return false }
+
+// Unreadable implements ports.Accounts.
+func (*Static) Unreadable() []string { return nil }

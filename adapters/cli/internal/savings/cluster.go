@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -35,28 +33,20 @@ type Cluster struct {
 // ReadCluster needs nothing of the provider to be installed.
 func ReadCluster(ctx context.Context, from *connection.Cluster) (*Cluster, error) {
 	c := &Cluster{hasBuffers: from.AnyBufferHasReplicas(ctx)}
-	others := []client.ObjectList{
+	if _, err := from.Read(ctx, &c.nodes, &c.pods, &c.classes); err != nil && !meta.IsNoMatchError(err) {
+		return nil, err
+	}
+	var othersErr error
+	c.others, othersErr = from.Read(ctx,
 		&appsv1.DaemonSetList{}, &corev1.NamespaceList{}, &corev1.LimitRangeList{}, &corev1.PersistentVolumeClaimList{}, &c.volumes, &storagev1.StorageClassList{},
-	}
-	for _, list := range append([]client.ObjectList{&c.nodes, &c.pods, &c.classes}, others...) {
-		if err := from.List(ctx, list); err != nil && !meta.IsNoMatchError(err) {
-			return nil, fmt.Errorf("reading the cluster: %w", err)
-		}
-	}
-	for _, list := range others {
-		_ = meta.EachListItem(list, func(item runtime.Object) error { // The function cannot fail.
-			object, _ := item.(client.Object)
-			c.others = append(c.others, object)
-			return nil
-		})
-	}
+	)
 	var claimsErr, poolsErr error
 	c.claims, claimsErr = from.Claims(ctx)
 	c.pools, poolsErr = from.Pools(ctx)
 	if len(c.nodes.Items) == 0 {
 		return nil, errors.New("the cluster has no Node, so there is nothing to compare; check --context, or use the estimate command")
 	}
-	return c, errors.Join(claimsErr, poolsErr)
+	return c, errors.Join(othersErr, claimsErr, poolsErr)
 }
 
 // Zone is that of the Nodes. It is empty if none has the label.

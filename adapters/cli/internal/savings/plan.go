@@ -14,41 +14,45 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/estimate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodegroup"
 )
 
 // plan finds the nodes to keep and those to launch. A pod that no NodePool takes stays, and then so does its node.
-func (c *comparison) plan(ctx context.Context) ([]*karpenter.PlannedNode, error) {
+func (c *comparison) plan(ctx context.Context) ([]*simulation.PlannedNode, error) {
 	for {
 		objects, moving := c.keepNodes()
 		pools := c.pools()
 		for _, pool := range pools {
 			objects = append(objects, pool)
 		}
-		simulator := karpenter.NewSimulator(c.market.Catalog, slices.Concat(objects, c.classes(pools), c.cluster.others)...)
-		result, err := simulator.Simulate(ctx, moving)
+		objects = slices.Concat(objects, c.classes(pools), c.cluster.others)
+		simulator, err := simulation.NewOffline(ctx, c.market.Catalog, spending.NothingStored(), objects)
+		if err != nil {
+			return nil, err
+		}
+		result, err := simulator.Provision(ctx, moving)
 		if err != nil {
 			return nil, err
 		}
 		if len(result.Unplaced) == 0 {
 			return result.Nodes, nil
 		}
-		if err := c.keepUnplaced(ctx, estimate.Explainer{Simulator: simulator, Pools: pools}, result.Unplaced); err != nil {
+		if err := c.keepUnplaced(ctx, simulator, result.Unplaced); err != nil {
 			return nil, err
 		}
 	}
 }
 
 // keepUnplaced gives at least one more pod a reason to stay, or fails.
-func (c *comparison) keepUnplaced(ctx context.Context, explainer estimate.Explainer, unplaced map[*corev1.Pod]error) error {
+func (c *comparison) keepUnplaced(ctx context.Context, simulator *simulation.Cluster, unplaced map[*corev1.Pod]error) error {
 	whyByUID := map[types.UID]error{}
 	for pod, why := range unplaced {
 		whyByUID[pod.UID] = why
@@ -59,8 +63,8 @@ func (c *comparison) keepUnplaced(ctx context.Context, explainer estimate.Explai
 			continue
 		}
 		reason := "it must not run on Karpenter's nodes"
-		if !errors.Is(why, provisioning.KarpenterManagedLabelDoesNotExistError) {
-			reason = "no NodePool would take it (" + explainer.Reason(ctx, evicted(pod), why) + ")"
+		if !errors.Is(why, core.ErrAvoidsKarpenter) {
+			reason = "no NodePool would take it (" + simulator.WhyUnplaced(ctx, evicted(pod), why) + ")"
 		}
 		if c.groupNodes[pod.Spec.NodeName] == nil {
 			return fmt.Errorf("pod %s runs on Karpenter's node %s, but %s", client.ObjectKeyFromObject(pod), pod.Spec.NodeName, reason)

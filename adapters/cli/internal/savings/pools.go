@@ -15,8 +15,9 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/crd"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodegroup"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 )
 
@@ -24,8 +25,6 @@ const (
 	className = "node-groups"
 	// cpuPoolWeight makes core try the NodePools without GPUs first.
 	cpuPoolWeight = 10
-	// leastCPULimit leaves a small NodePool room to grow.
-	leastCPULimit = 16
 )
 
 // generatedPool is the NodePool for the node groups that have the same labels, taints and GPU model.
@@ -89,15 +88,14 @@ func poolFor(name string, g group) *karpv1.NodePool {
 	return pool
 }
 
-// setLimit allows twice the cores of today or of the plan, whichever are more, so that nodes can be replaced.
-func (r *generatedPool) setLimit(planned []*karpenter.PlannedNode) {
+func (r *generatedPool) setLimit(planned []*simulation.PlannedNode) {
 	cores := 0
 	for _, node := range planned {
 		if node.Pool == r.Name {
 			cores += node.Plan.Cores
 		}
 	}
-	r.Spec.Limits = karpv1.Limits{corev1.ResourceCPU: *resource.NewQuantity(int64(max(leastCPULimit, 2*r.cores, 2*cores)), resource.DecimalSI)}
+	r.Spec.Limits = karpv1.Limits{corev1.ResourceCPU: *resource.NewQuantity(int64(nodegroup.CPULimit(r.cores, cores)), resource.DecimalSI)}
 }
 
 const classManifest = `apiVersion: ` + v1alpha2.Group + `/v1alpha2

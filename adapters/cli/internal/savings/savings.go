@@ -14,7 +14,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/estimate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
@@ -144,7 +144,7 @@ func (c *comparison) priceToday() {
 	}
 }
 
-func (c *comparison) priceAfter(planned []*karpenter.PlannedNode) {
+func (c *comparison) priceAfter(planned []*simulation.PlannedNode) {
 	for _, g := range c.groups {
 		kept := 0
 		for _, name := range g.Nodes {

@@ -22,7 +22,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/savings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodegroup"
@@ -60,7 +60,7 @@ func fourNodes() []client.Object {
 func open(t *testing.T) (context.Context, *prices.Source) {
 	t.Helper()
 	log.SetLogger(logr.Discard())
-	ctx, err := karpenter.WithDefaultOptions(t.Context())
+	ctx, err := core.WithDefaultOptions(t.Context())
 	require.NoError(t, err)
 	m, err := dependencies.ReadPrices(ctx, dependencies.PriceOptions{})
 	require.NoError(t, err)

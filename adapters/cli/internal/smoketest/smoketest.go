@@ -22,10 +22,12 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
@@ -122,7 +124,7 @@ func Prepare(ctx context.Context, config Config) (*Test, error) {
 // choosePlan chooses the cheapest plan that fits the pod and the cluster's DaemonSets.
 func (t *Test) choosePlan(ctx context.Context) error {
 	var daemons appsv1.DaemonSetList
-	if err := errors.Join(karpenter.CheckCRDs(t.Cluster.RESTMapper()), t.Cluster.List(ctx, &daemons)); err != nil {
+	if err := errors.Join(core.CheckCRDs(t.Cluster.RESTMapper()), t.Cluster.List(ctx, &daemons)); err != nil {
 		return err
 	}
 	class := t.class.DeepCopy()
@@ -131,11 +133,15 @@ func (t *Test) choosePlan(ctx context.Context) error {
 	for i := range daemons.Items {
 		objects = append(objects, &daemons.Items[i])
 	}
-	simulator := karpenter.NewSimulator(t.Market.Catalog, objects...)
-	if obstacle, _ := simulator.Obstacle(ctx, t.pod); obstacle.Reason != "" {
-		return fmt.Errorf("no plan is available: %s", obstacle.Message)
+	simulator, err := simulation.NewOffline(ctx, t.Market.Catalog, spending.NothingStored(), objects)
+	if err != nil {
+		return err
 	}
-	result, err := simulator.Simulate(ctx, []*corev1.Pod{t.pod})
+	verdicts, _ := simulator.Explain(ctx, t.pod) // Provision fails for the same reasons.
+	if obstacle, found := verdicts.ForEvent(); found {
+		return fmt.Errorf("no plan is available: %w", obstacle.Problem)
+	}
+	result, err := simulator.Provision(ctx, []*corev1.Pod{t.pod})
 	err = errors.Join(err, result.Unplaced[t.pod])
 	if err == nil {
 		t.Offer = result.Nodes[0].Offer

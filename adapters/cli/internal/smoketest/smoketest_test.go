@@ -16,7 +16,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection/connectiontest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/smoketest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -24,7 +24,7 @@ import (
 
 func configOf(t *testing.T, env *connectiontest.Environment) (context.Context, smoketest.Config) {
 	t.Helper()
-	ctx, err := karpenter.WithDefaultOptions(t.Context())
+	ctx, err := core.WithDefaultOptions(t.Context())
 	require.NoError(t, err)
 	live, err := dependencies.ReadPrices(ctx, dependencies.PriceOptions{Client: env.UpCloud, Cluster: upcloudtest.ClusterID})
 	require.NoError(t, err)

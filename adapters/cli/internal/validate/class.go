@@ -19,9 +19,9 @@ func (c checker) checkClass(ctx context.Context, class Class) {
 	}
 	report := c.resolve(ctx, spec)
 	if report.Plans != nil {
-		c.report(manifest.Error, class.Source, "spec.planFilter", report.Plans.Advice)
+		c.report(manifest.Error, class.Source, "spec.planFilter", report.Plans.Problem)
 	}
-	for _, warning := range report.WarningDetails {
+	for _, warning := range report.Warnings {
 		c.report(manifest.Warning, class.Source, "spec", warning.Problem)
 	}
 	for _, warning := range slices.Concat(nodeclass.IgnoredFields(class.Spec), nodepool.ClassWarnings(class.UpCloudNodeClass)) {
@@ -34,5 +34,5 @@ func (c checker) resolve(ctx context.Context, spec domain.Spec) readiness.Report
 		spec.Zone = ""
 	}
 	spec.Template = prices.Template.ID
-	return c.market.Classes.Resolve(ctx, spec, readiness.Resolved{})
+	return c.market.Classes.Resolve(ctx, spec, domain.Resolved{})
 }

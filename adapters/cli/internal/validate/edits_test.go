@@ -10,12 +10,12 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 )
 
 func loadEdits(t *testing.T, text string) (validate.Edits, error) {
 	t.Helper()
-	karpenter.SetGlobals()
+	core.SetGlobals()
 	set, err := manifest.Read([]string{"-"}, strings.NewReader(text))
 	require.NoError(t, err)
 	return validate.LoadEdits(t.Context(), set)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spelling"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -127,7 +127,7 @@ func (c checker) checkSpelling(doc manifest.Document, path, key string) (ok bool
 }
 
 // listings returns the plans that the NodePool would be offered with these requirements in place of its own.
-func (c checker) listings(ctx context.Context, pool Pool, requirements ...requirement) []karpenter.Listing {
+func (c checker) listings(ctx context.Context, pool Pool, requirements ...requirement) []simulation.Listing {
 	trial := pool.DeepCopy()
 	trial.Spec.Template.Spec.Requirements = requirements
 	listings, _ := c.simulator.Listings(ctx, Pool{NodePool: trial}.InZoneOf(c.market)) // The market has been read.
@@ -136,7 +136,7 @@ func (c checker) listings(ctx context.Context, pool Pool, requirements ...requir
 
 func namesPlans(r requirement) bool { return r.Key == corev1.LabelInstanceTypeStable }
 
-func valuesOf(listings []karpenter.Listing, key string) []string {
+func valuesOf(listings []simulation.Listing, key string) []string {
 	values := map[string]bool{}
 	for _, listing := range listings {
 		values[listing.Labels[key]] = true
@@ -145,7 +145,7 @@ func valuesOf(listings []karpenter.Listing, key string) []string {
 	return slices.Sorted(maps.Keys(values))
 }
 
-func (c checker) checkMinValues(pool Pool, listings []karpenter.Listing) {
+func (c checker) checkMinValues(pool Pool, listings []simulation.Listing) {
 	for i, r := range pool.Spec.Template.Spec.Requirements {
 		count := len(valuesOf(listings, r.Key))
 		report := c.fail

@@ -2,6 +2,7 @@ package validate
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -10,13 +11,15 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 )
 
-// ForSimulator returns the NodePools and NodeClasses as they would be in a cluster. It adds
+// Simulate returns a cluster with the NodePools, the NodeClasses and these other objects. It adds
 // a default NodeClass for each one that a NodePool refers to and the documents lack.
 // If two objects have the same name, the last is kept, as with kubectl apply.
-func (o *Objects) ForSimulator(m *prices.Source) (objects []client.Object) {
+func (o *Objects) Simulate(ctx context.Context, m *prices.Source, others ...client.Object) (*simulation.Cluster, error) {
 	pools := map[string]client.Object{}
 	classes := map[string]*v1alpha2.UpCloudNodeClass{}
 	for _, pool := range o.Pools {
@@ -25,7 +28,7 @@ func (o *Objects) ForSimulator(m *prices.Source) (objects []client.Object) {
 		classes[name].Name = name
 		pools[pool.Name] = pool.InZoneOf(m)
 	}
-	objects = slices.Collect(maps.Values(pools))
+	objects := slices.Collect(maps.Values(pools))
 	for _, class := range o.Classes {
 		classes[class.Name] = class.DeepCopy()
 	}
@@ -33,7 +36,8 @@ func (o *Objects) ForSimulator(m *prices.Source) (objects []client.Object) {
 		class.Status.Template = &v1alpha2.Template{UUID: string(prices.Template.ID), Size: prices.Template.SizeGB}
 		objects = append(objects, class)
 	}
-	return slices.DeleteFunc(objects, func(object client.Object) bool { return object.GetName() == "" })
+	objects = slices.DeleteFunc(objects, func(object client.Object) bool { return object.GetName() == "" })
+	return simulation.NewOffline(ctx, m.Catalog, spending.NothingStored(), append(objects, others...))
 }
 
 // InZoneOf returns the NodePool without its zone and region requirements, unless the cluster's zone is known.

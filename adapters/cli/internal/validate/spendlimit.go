@@ -4,14 +4,14 @@ import (
 	"fmt"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
 // checkSpendLimit takes the NodePool's plans, cheapest first. They are empty if they are not known.
-func (c checker) checkSpendLimit(pool Pool, listings []karpenter.Listing) {
+func (c checker) checkSpendLimit(pool Pool, listings []simulation.Listing) {
 	limits, err := nodepool.SpendLimits(pool.NodePool, spend.Limit{})
 	if err != nil {
 		c.report(manifest.Error, pool.Source, nodepool.SpendLimitField, advice.Of(err))

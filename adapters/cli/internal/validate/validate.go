@@ -10,7 +10,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
 
@@ -26,7 +26,7 @@ type checker struct {
 	*Objects
 
 	market    *prices.Source
-	simulator *karpenter.Simulator
+	simulator *simulation.Cluster
 }
 
 // Check returns every problem, in the order of files and lines.
@@ -50,7 +50,7 @@ func Check(ctx context.Context, set *manifest.Set, m *prices.Source) Report {
 
 func checkObjects(ctx context.Context, documents []manifest.Document, m *prices.Source) checker {
 	c := checker{Objects: load(ctx, documents, true), market: m}
-	c.simulator = karpenter.NewSimulator(m.Catalog, c.ForSimulator(m)...)
+	c.simulator, _ = c.Simulate(ctx, m) // Only Nodes and DaemonSets can fail to load.
 	for _, class := range c.Classes {
 		c.checkName(class.Source)
 		c.checkClass(ctx, class)

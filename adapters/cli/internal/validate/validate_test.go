@@ -10,7 +10,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
@@ -40,7 +40,7 @@ spec: {}
 
 func check(t *testing.T, source dependencies.PriceOptions, text string) (lines []string) {
 	t.Helper()
-	ctx, err := karpenter.WithDefaultOptions(t.Context())
+	ctx, err := core.WithDefaultOptions(t.Context())
 	require.NoError(t, err)
 	m, err := dependencies.ReadPrices(ctx, source)
 	require.NoError(t, err)

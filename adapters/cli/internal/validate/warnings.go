@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -21,7 +21,7 @@ const (
 )
 
 // advise warns about settings that work, but cost more or behave unexpectedly. listings is empty if they are not known.
-func (c checker) advise(ctx context.Context, pool Pool, listings []karpenter.Listing) {
+func (c checker) advise(ctx context.Context, pool Pool, listings []simulation.Listing) {
 	c.checkSpendLimit(pool, listings)
 	c.checkRebalance(pool)
 	if pool.Spec.Replicas == nil {
@@ -40,13 +40,13 @@ func (c checker) advise(ctx context.Context, pool Pool, listings []karpenter.Lis
 	for _, warning := range nodeclass.MissingFromNodePool(spec, pool.NodePool) {
 		c.report(manifest.Warning, pool.Source, "spec.template", warning)
 	}
-	if (spec.Storage.SizeGB > 0 || spec.Storage.Tier != "") && slices.ContainsFunc(listings, func(l karpenter.Listing) bool { return l.Plan.IsBundle() }) {
+	if (spec.Storage.SizeGB > 0 || spec.Storage.Tier != "") && slices.ContainsFunc(listings, func(l simulation.Listing) bool { return l.Plan.IsBundle() }) {
 		c.warn(class.Source, "spec.storage", fmt.Sprintf("NodePool %s allows plans with a bundled disk, which ignore the size and tier set here", pool.Name),
 			"restrict the NodePool to CLOUDNATIVE and GPU plans if the disk must be exactly this")
 	}
 }
 
-func (c checker) adviseOnCost(pool Pool, listings []karpenter.Listing) {
+func (c checker) adviseOnCost(pool Pool, listings []simulation.Listing) {
 	if len(pool.Spec.Limits) == 0 && !c.hasSpendLimit(pool) {
 		c.warn(pool.Source, "spec.limits", "only the account's quota limits the NodePool's cost", "set limits.cpu and limits.memory, or a spend limit")
 	}
@@ -68,11 +68,11 @@ func (c checker) adviseOnCost(pool Pool, listings []karpenter.Listing) {
 	}
 }
 
-func isOnDemand(l karpenter.Listing) bool { return !l.Plan.IsSpot() }
+func isOnDemand(l simulation.Listing) bool { return !l.Plan.IsSpot() }
 
 func (c checker) hasOnDemandGPUs(ctx context.Context) bool {
 	return slices.ContainsFunc(c.Pools, func(pool Pool) bool {
 		return !c.hasErrorAt(pool.Source, templateSpec+".requirements") &&
-			slices.ContainsFunc(c.listings(ctx, pool, pool.Spec.Template.Spec.Requirements...), func(l karpenter.Listing) bool { return l.Plan.HasGPU() && isOnDemand(l) })
+			slices.ContainsFunc(c.listings(ctx, pool, pool.Spec.Template.Spec.Requirements...), func(l simulation.Listing) bool { return l.Plan.HasGPU() && isOnDemand(l) })
 	})
 }

@@ -5,47 +5,46 @@ import (
 	"context"
 	"time"
 
+	"github.com/awslabs/operatorpkg/reconciler"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 )
 
 // Controller refreshes the catalog.
 type Controller struct {
 	catalog   *catalog.Catalog
-	refreshed chan struct{}
+	refreshed chan event.GenericEvent
 }
 
 // NewController returns a Controller.
 func NewController(known *catalog.Catalog) *Controller {
-	return &Controller{catalog: known, refreshed: make(chan struct{}, 1)}
+	return &Controller{catalog: known, refreshed: make(chan event.GenericEvent, 1)}
 }
 
 // Refreshed signals after each refresh, whether it worked or not.
-func (c *Controller) Refreshed() <-chan struct{} { return c.refreshed }
+func (c *Controller) Refreshed() <-chan event.GenericEvent { return c.refreshed }
 
 // Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return m.Add(manager.RunnableFunc(c.run))
+	return kube.RegisterSingleton(m, "catalog.refresh", c)
 }
 
-func (c *Controller) run(ctx context.Context) error {
-	// The first refresh was at start-up, which is long ago for a replica that was on standby.
-	next := time.Until(c.catalog.Snapshot().Cluster.ReadAt.Add(c.catalog.RefreshIn()))
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(next):
-		}
-		if err := c.catalog.Refresh(ctx); err != nil && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "failed refreshing the catalog, keeping what was last read")
-		}
-		select {
-		case c.refreshed <- struct{}{}:
-		default:
-		}
-		next = c.catalog.RefreshIn()
+// Reconcile returns no error, because the catalog has its own interval for a retry.
+func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	// The first refresh was at start-up, which is long ago only for a replica that was on standby.
+	if left := time.Until(c.catalog.Snapshot().Cluster.ReadAt.Add(c.catalog.RefreshIn())); left > 0 {
+		return reconciler.Result{RequeueAfter: left}, nil
 	}
+	if err := c.catalog.Refresh(ctx); err != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "failed refreshing the catalog, keeping what was last read")
+	}
+	select {
+	case c.refreshed <- event.GenericEvent{}:
+	default:
+	}
+	return reconciler.Result{RequeueAfter: c.catalog.RefreshIn()}, nil
 }

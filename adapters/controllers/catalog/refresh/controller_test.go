@@ -17,7 +17,15 @@ func TestTheCatalogIsRefreshedEveryMinuteAndSoonerAfterAFailure(t *testing.T) {
 		cloud, api := testenv.Cloud(t, upcloudtest.Config{})
 		controller := NewController(testenv.Catalog(t, api))
 		cloud.Inject(upcloudtest.Fault{Operation: "getCluster", Status: http.StatusForbidden, Code: "FORBIDDEN", Times: 1})
-		go func() { assert.NoError(t, controller.run(t.Context())) }()
+		go func() {
+			for t.Context().Err() == nil {
+				result, _ := controller.Reconcile(t.Context())
+				select {
+				case <-t.Context().Done():
+				case <-time.After(result.RequeueAfter):
+				}
+			}
+		}()
 
 		for _, want := range []time.Duration{time.Minute, 5 * time.Second, time.Minute} {
 			began := time.Now()

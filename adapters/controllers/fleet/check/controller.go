@@ -1,65 +1,62 @@
-// Package check runs interruption handling and garbage collection while this replica is the leader.
+// Package check runs interruption handling and garbage collection. Both use one listing, so that calls to UpCloud do not grow with the fleet.
 package check
 
 import (
 	"context"
+	"errors"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"github.com/awslabs/operatorpkg/reconciler"
+	"github.com/awslabs/operatorpkg/singleton"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/karpenter/pkg/events"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleetcheck"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/garbagecollection"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/interruption"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
-// Controller repeats the fleet check, and publishes its events.
+// maxInterval leaves time to confirm an interruption and handle it within a minute.
+const maxInterval = 15 * time.Second
+
+// Controller repeats the check.
 type Controller struct {
-	checker  *fleetcheck.Checker
-	client   client.Reader
-	recorder events.Recorder
+	inventory     fleet.Inventory
+	interruptions *interruption.Handler
+	collector     *garbagecollection.Collector
+	tracer        ports.Tracer
+	grace         server.GracePeriod
 }
 
 // NewController returns a Controller.
-func NewController(checker *fleetcheck.Checker, cached client.Reader, recorder events.Recorder) *Controller {
-	return &Controller{checker, cached, recorder}
+func NewController(
+	inventory fleet.Inventory, interruptions *interruption.Handler, collector *garbagecollection.Collector,
+	tracer ports.Tracer, grace server.GracePeriod,
+) *Controller {
+	return &Controller{inventory: inventory, interruptions: interruptions, collector: collector, tracer: tracer, grace: grace}
 }
 
 // Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return m.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		wait.NonSlidingUntilWithContext(ctx, c.check, c.checker.Interval())
-		return nil
-	}))
+	return kube.RegisterSingleton(m, "fleet.check", c)
 }
 
-func (c *Controller) check(ctx context.Context) {
-	found, err := c.checker.Check(ctx)
+// Reconcile returns no error, because the back-off would delay the next interruption.
+func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	interval := min(maxInterval, time.Duration(c.grace))
+	next := time.Now().Add(interval)
+	err := c.tracer.Trace(ctx, "check fleet", nil, func(ctx context.Context) error {
+		listing := c.inventory.Recent(ctx)
+		if listing.Err != nil {
+			return listing.Err
+		}
+		return errors.Join(c.interruptions.Handle(ctx, listing.Servers), c.collector.CollectIfDue(ctx, listing.Servers, interval))
+	})
 	if err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "failed interruption check or garbage collection, will retry")
 	}
-	for _, each := range found {
-		c.publish(ctx, each)
-	}
-}
-
-// publish puts the event on every NodeClass, because an orphan has no object of its own.
-func (c *Controller) publish(ctx context.Context, found fleetcheck.Event) {
-	log.FromContext(ctx).Info(found.Message, "reason", found.Reason)
-	var classes v1alpha2.UpCloudNodeClassList
-	if err := c.client.List(ctx, &classes); err != nil {
-		log.FromContext(ctx).Error(err, "failed listing nodeclasses, the event is only logged")
-	}
-	eventType := corev1.EventTypeNormal
-	if found.Warning {
-		eventType = corev1.EventTypeWarning
-	}
-	for i := range classes.Items {
-		class := &classes.Items[i]
-		c.recorder.Publish(events.Event{
-			InvolvedObject: class, Type: eventType, Reason: found.Reason, Message: found.Message, DedupeValues: []string{string(class.UID), found.Message},
-		})
-	}
+	return reconciler.Result{RequeueAfter: max(singleton.RequeueImmediately, time.Until(next))}, nil
 }

@@ -8,13 +8,12 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
-	"github.com/awslabs/operatorpkg/singleton"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
@@ -30,19 +29,15 @@ const (
 	firstScrape = 35 * time.Second
 )
 
-// Config is what a Controller needs.
-type Config struct {
-	Clock   clock.PassiveClock
-	Client  client.Reader
-	Catalog *catalog.Catalog
-	Ledger  *spending.Ledger
-	Keeper  *state.Persister
-	Meter   ports.Meter
-}
-
 // Controller reports the Ledger's billed hours.
 type Controller struct {
-	config Config
+	clock     clock.PassiveClock
+	client    client.Reader
+	catalog   *catalog.Catalog
+	ledger    *spending.Ledger
+	persister *state.Persister
+	meter     ports.Meter
+
 	// published is when each series was first given a zero.
 	published map[spend.Series]time.Time
 	// unsaved is the charges that the stored Ledger does not show as reported yet.
@@ -50,13 +45,19 @@ type Controller struct {
 }
 
 // NewController returns a Controller.
-func NewController(config Config) *Controller {
-	return &Controller{config: config, published: map[spend.Series]time.Time{}}
+func NewController(
+	clk clock.PassiveClock, kubeClient client.Reader, known *catalog.Catalog, ledger *spending.Ledger,
+	persister *state.Persister, meter ports.Meter,
+) *Controller {
+	return &Controller{
+		clock: clk, client: kubeClient, catalog: known, ledger: ledger, persister: persister, meter: meter,
+		published: map[spend.Series]time.Time{},
+	}
 }
 
 // Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return builder.ControllerManagedBy(m).Named("metrics.billedcost").WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(c))
+	return kube.RegisterSingleton(m, "metrics.billedcost", c)
 }
 
 // Reconcile stores an hour as reported before it counts it, so that the next leader does not count it again.
@@ -65,15 +66,15 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 		return reconciler.Result{}, err
 	}
 	next := reconciler.Result{RequeueAfter: interval}
-	currency := c.config.Catalog.Snapshot().PriceList.Value.Prices.Currency
+	currency := c.catalog.Currency()
 	if currency == "" {
 		return next, nil
 	}
-	c.unsaved = append(c.unsaved, c.config.Ledger.Report(func(series spend.Series) bool { return c.isScraped(ctx, series, currency) })...)
+	c.unsaved = append(c.unsaved, c.ledger.Report(func(series spend.Series) bool { return c.isScraped(ctx, series, currency) })...)
 	if len(c.unsaved) == 0 {
 		return next, nil
 	}
-	if err := c.config.Keeper.Save(ctx); err != nil && !errors.Is(err, fault.Denied) {
+	if err := c.persister.Save(ctx); err != nil && !errors.Is(err, fault.Denied) {
 		return next, nil // The persistence controller logs it.
 	}
 	for _, charge := range c.unsaved {
@@ -86,12 +87,12 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 // copyPrices corrects the estimates for servers that another controller launched.
 func (c *Controller) copyPrices(ctx context.Context) error {
 	var claims karpv1.NodeClaimList
-	if err := c.config.Client.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.client.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("listing NodeClaims: %w", err)
 	}
 	for i := range claims.Items {
 		if member, err := nodeclaim.Member(&claims.Items[i]); err == nil {
-			c.config.Ledger.SetPrice(member.Server, member.Claim.Pool, nodeclaim.Rate(&claims.Items[i]))
+			c.ledger.SetPrice(member.Server, member.Claim.Pool, nodeclaim.Rate(&claims.Items[i]))
 		}
 	}
 	return nil
@@ -99,10 +100,10 @@ func (c *Controller) copyPrices(ctx context.Context) error {
 
 func (c *Controller) isScraped(ctx context.Context, series spend.Series, currency string) bool {
 	if _, found := c.published[series]; !found {
-		c.published[series] = c.config.Clock.Now()
+		c.published[series] = c.clock.Now()
 		c.add(ctx, spend.Charge{Series: series}, currency)
 	}
-	return c.config.Clock.Since(c.published[series]) >= firstScrape
+	return c.clock.Since(c.published[series]) >= firstScrape
 }
 
 func (c *Controller) add(ctx context.Context, charge spend.Charge, currency string) {
@@ -110,6 +111,6 @@ func (c *Controller) add(ctx context.Context, charge spend.Charge, currency stri
 	if charge.IsPurchase {
 		purchases = 1
 	}
-	c.config.Meter.Add(ctx, ports.BilledCost, charge.Cost, map[string]string{"nodepool": charge.Pool, "plan": charge.Plan, "currency": currency})
-	c.config.Meter.Add(ctx, ports.Purchases, purchases, map[string]string{"nodepool": charge.Pool, "plan": charge.Plan})
+	c.meter.Add(ctx, ports.BilledCost, charge.Cost, map[string]string{"nodepool": charge.Pool, "plan": charge.Plan, "currency": currency})
+	c.meter.Add(ctx, ports.Purchases, purchases, map[string]string{"nodepool": charge.Pool, "plan": charge.Plan})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/metrics/billedcost"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -15,6 +16,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -26,19 +28,24 @@ func TestAnHourIsCountedOnceAfterItsSeriesWasScrapedAndItIsStored(t *testing.T) 
 	meter := &testenv.Meter{}
 	claim := testenv.NodeClaim("a")
 	claim.Annotations[v1alpha2.AnnotationCentsPerHour] = "25"
-	config := billedcost.Config{Clock: clk, Catalog: testenv.Catalog(t, api), Meter: meter}
+	known := testenv.Catalog(t, api)
+	var config struct {
+		Client    client.Reader
+		Ledger    *spending.Ledger
+		Persister *state.Persister
+	}
 	newLeader := func() {
-		config.Keeper = state.NewPersister(store)
-		config.Ledger = spending.NewLedger(spending.LedgerConfig{})
-		config.Keeper.Add(state.LedgerKey, config.Ledger)
-		require.NoError(t, config.Keeper.Restore(t.Context()))
+		config.Persister = state.NewPersister(store)
+		config.Ledger = spending.NewLedger(0, spend.Limit{})
+		config.Persister.Add(state.LedgerKey, config.Ledger)
+		require.NoError(t, config.Persister.Restore(t.Context()))
 	}
 	newLeader()
-	created, err := config.Ledger.Watch(api, testenv.Owner()).CreateServer(t.Context(), testenv.Spec(server.Claim{Name: "a", UID: "a"}))
+	created, err := config.Ledger.Watch(api, testenv.Owner(), known).CreateServer(t.Context(), testenv.Spec(server.Claim{Name: "a", UID: "a"}))
 	require.NoError(t, err)
 	claim.Status.ProviderID = created.ID.ProviderID()
 	config.Client = testenv.Kubernetes(claim).Build()
-	controller := billedcost.NewController(config)
+	controller := billedcost.NewController(clk, config.Client, known, config.Ledger, config.Persister, meter)
 	countedAfter := func(wait time.Duration) []string {
 		clk.Step(wait)
 		_, err := controller.Reconcile(t.Context())
@@ -53,7 +60,7 @@ func TestAnHourIsCountedOnceAfterItsSeriesWasScrapedAndItIsStored(t *testing.T) 
 	assert.Equal(t, []string{"0", "0.25"}, countedAfter(0))
 
 	newLeader()
-	controller = billedcost.NewController(config)
+	controller = billedcost.NewController(clk, config.Client, known, config.Ledger, config.Persister, meter)
 	countedAfter(0)
 	assert.Equal(t, []string{"0", "0.25", "0"}, countedAfter(time.Minute))
 	assert.Equal(t, []string{"0", "1", "0"}, meter.Counted(ports.Purchases, "amount"))

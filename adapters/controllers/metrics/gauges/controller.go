@@ -21,32 +21,41 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
-// Config is what a Controller needs.
-type Config struct {
-	Clock         clock.Clock
-	Client        client.Reader
-	Catalog       *catalog.Catalog
-	InstanceTypes *instancetype.Provider
-	Pauses        *launch.Pauses
-	Access        ports.Access
-	Gauges        ports.Gauges
-	Snapshots     snapshot.Source
+// Controller reads the gauges at each collection.
+type Controller struct {
+	clock         clock.Clock
+	client        client.Reader
+	catalog       *catalog.Catalog
+	instanceTypes *instancetype.Provider
+	pauses        *launch.Pauses
+	ledger        *spending.Ledger
+	breaker       *spending.CircuitBreaker
+	accounts      ports.Accounts
+	meter         ports.Meter
+	snapshots     snapshot.Source
 }
 
-// Controller reads the gauges at each collection.
-type Controller struct{ config Config }
-
 // NewController returns a Controller.
-func NewController(config Config) *Controller { return &Controller{config} }
+func NewController(
+	clk clock.Clock, kubeClient client.Reader, known *catalog.Catalog, instanceTypes *instancetype.Provider,
+	pauses *launch.Pauses, ledger *spending.Ledger, breaker *spending.CircuitBreaker, accounts ports.Accounts,
+	meter ports.Meter, snapshots snapshot.Source,
+) *Controller {
+	return &Controller{
+		clock: clk, client: kubeClient, catalog: known, instanceTypes: instanceTypes, pauses: pauses, ledger: ledger,
+		breaker: breaker, accounts: accounts, meter: meter, snapshots: snapshots,
+	}
+}
 
 // Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return m.Add(manager.RunnableFunc(func(context.Context) error { return c.config.Gauges.Watch(c.Read) }))
+	return m.Add(manager.RunnableFunc(func(context.Context) error { return c.meter.Watch(c.Read) }))
 }
 
 type labels = map[string]string
@@ -66,10 +75,6 @@ func (c *Controller) Read(ctx context.Context) []ports.Reading {
 	return all
 }
 
-func (c *Controller) currency() string {
-	return c.config.Catalog.Snapshot().PriceList.Value.Prices.Currency
-}
-
 func oneIf(set bool) float64 {
 	if set {
 		return 1
@@ -78,10 +83,10 @@ func oneIf(set bool) float64 {
 }
 
 func (c *Controller) readAccount() []ports.Reading {
-	account := c.config.Catalog.Quota()
-	readings := []ports.Reading{{Gauge: ports.TokenRefused, Value: oneIf(c.config.Access.TokenRefused())}}
+	account := c.catalog.Quota()
+	readings := []ports.Reading{{Gauge: ports.TokenRefused, Value: oneIf(c.accounts.TokenRefused())}}
 	if cents := account.CreditCents(); cents != nil {
-		readings = append(readings, ports.Reading{Gauge: ports.Credit, Value: *cents / 100, Labels: labels{"currency": c.currency()}})
+		readings = append(readings, ports.Reading{Gauge: ports.Credit, Value: *cents / 100, Labels: labels{"currency": c.catalog.Currency()}})
 	}
 	for _, level := range account.Levels() {
 		if !level.Inferred {
@@ -96,11 +101,11 @@ func (c *Controller) readAccount() []ports.Reading {
 
 func (c *Controller) readNodeClasses(ctx context.Context) (readings []ports.Reading, _ error) {
 	var classes v1alpha2.UpCloudNodeClassList
-	if err := c.config.Client.List(ctx, &classes, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.client.List(ctx, &classes, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing UpCloudNodeClasses: %w", err)
 	}
 	for i := range classes.Items {
-		_, paused := c.config.Pauses.Active(nodeclass.Version(&classes.Items[i]))
+		_, paused := c.pauses.Active(nodeclass.Version(&classes.Items[i]))
 		readings = append(readings, ports.Reading{Gauge: ports.LaunchesPaused, Value: oneIf(paused), Labels: labels{"nodeclass": classes.Items[i].Name}})
 	}
 	return readings, nil
@@ -108,7 +113,7 @@ func (c *Controller) readNodeClasses(ctx context.Context) (readings []ports.Read
 
 func (c *Controller) readNodeClaims(ctx context.Context) (readings []ports.Reading, _ error) {
 	var claims karpv1.NodeClaimList
-	if err := c.config.Client.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.client.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing NodeClaims: %w", err)
 	}
 	type series struct{ pool, plan, capacityType string }
@@ -119,7 +124,7 @@ func (c *Controller) readNodeClaims(ctx context.Context) (readings []ports.Readi
 			costs[series{claim.Labels[karpv1.NodePoolLabelKey], claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[karpv1.CapacityTypeLabelKey]}] += rate
 		}
 		if claim.DeletionTimestamp != nil && kube.IsOurs(claim.Spec.NodeClassRef) {
-			seconds := c.config.Clock.Since(claim.DeletionTimestamp.Time).Seconds()
+			seconds := c.clock.Since(claim.DeletionTimestamp.Time).Seconds()
 			readings = append(readings, ports.Reading{Gauge: ports.TerminatingSeconds, Value: seconds, Labels: labels{"nodeclaim": claim.Name}})
 		}
 	}
@@ -127,7 +132,7 @@ func (c *Controller) readNodeClaims(ctx context.Context) (readings []ports.Readi
 	for s, rate := range costs {
 		readings = append(readings, ports.Reading{
 			Gauge: ports.CostPerHour, Value: rate.PerHour(),
-			Labels: labels{"nodepool": s.pool, "plan": s.plan, "capacity_type": s.capacityType, "currency": c.currency()},
+			Labels: labels{"nodepool": s.pool, "plan": s.plan, "capacity_type": s.capacityType, "currency": c.catalog.Currency()},
 		})
 	}
 	return readings, nil
@@ -137,7 +142,7 @@ func (c *Controller) readLaunching(claims []karpv1.NodeClaim) (readings []ports.
 	for i := range claims {
 		if claim := &claims[i]; claim.Status.ProviderID == "" && kube.IsOurs(claim.Spec.NodeClassRef) {
 			readings = append(readings, ports.Reading{
-				Gauge: ports.LaunchingSeconds, Value: c.config.Clock.Since(claim.CreationTimestamp.Time).Seconds(),
+				Gauge: ports.LaunchingSeconds, Value: c.clock.Since(claim.CreationTimestamp.Time).Seconds(),
 				Labels: labels{"nodeclaim": claim.Name, "nodepool": claim.Labels[karpv1.NodePoolLabelKey]},
 			})
 		}
@@ -148,7 +153,7 @@ func (c *Controller) readLaunching(claims []karpv1.NodeClaim) (readings []ports.
 // readUnavailablePlans returns, with an error, the series of the NodePools that it could read.
 func (c *Controller) readUnavailablePlans(ctx context.Context) (readings []ports.Reading, err error) {
 	var pools karpv1.NodePoolList
-	if err := c.config.Client.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.client.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing NodePools: %w", err)
 	}
 	reasons := map[string]backoff.Cause{}
@@ -157,12 +162,12 @@ func (c *Controller) readUnavailablePlans(ctx context.Context) (readings []ports
 		if !kube.IsOurs(pool.Spec.Template.Spec.NodeClassRef) {
 			continue
 		}
-		set, setErr := c.config.InstanceTypes.ForNodePool(ctx, pool)
+		set, setErr := c.instanceTypes.ForNodePool(ctx, pool)
 		if setErr != nil {
 			err = errors.Join(err, fmt.Errorf("NodePool %s: %w", pool.Name, setErr))
 			continue
 		}
-		availability := c.config.InstanceTypes.AvailabilityIn(ctx, pool, set)
+		availability := c.instanceTypes.AvailabilityIn(ctx, pool, set)
 		for _, entry := range set.Entries {
 			if entry.Allowed && !availability.Has(&entry.Offer) {
 				reasons[entry.Plan.Name] = availability.Obstacle(&entry.Offer).Reason

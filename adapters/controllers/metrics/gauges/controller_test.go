@@ -28,11 +28,12 @@ import (
 // read returns each series as "gauge label=value ...".
 func read(t *testing.T, env *coretest.Environment, kubeClient client.Reader) map[string]float64 {
 	t.Helper()
-	access := mocks.NewAccess(t)
+	access := mocks.NewAccounts(t)
 	access.EXPECT().TokenRefused().Return(true)
-	controller := gauges.NewController(gauges.Config{
-		Clock: env.Clock, Client: kubeClient, Catalog: env.Catalog, InstanceTypes: env.InstanceTypes, Pauses: env.Pauses, Access: access, Snapshots: env.Snapshots,
-	})
+	controller := gauges.NewController(
+		env.Clock, kubeClient, env.Catalog, env.InstanceTypes, env.Pauses, env.Ledger, env.Breaker, access, &testenv.Meter{},
+		env.Snapshots,
+	)
 	series := map[string]float64{}
 	for _, reading := range controller.Read(env.Context) {
 		name := string(reading.Gauge)

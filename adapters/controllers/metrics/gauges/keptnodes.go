@@ -19,10 +19,10 @@ import (
 // readKeptNodes returns the series of the nodes that should be replaced, and are not.
 func (c *Controller) readKeptNodes(ctx context.Context) (readings []ports.Reading, _ error) {
 	var claims karpv1.NodeClaimList
-	if err := c.config.Client.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.client.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing NodeClaims: %w", err)
 	}
-	readSnapshot := sync.OnceValues(func() (*snapshot.Snapshot, error) { return c.config.Snapshots(ctx) })
+	readSnapshot := sync.OnceValues(func() (*snapshot.Snapshot, error) { return c.snapshots(ctx) })
 	for i := range claims.Items {
 		claim := &claims.Items[i]
 		_, isStopped := nodeclaim.StopOf(claim)
@@ -44,7 +44,7 @@ func (c *Controller) readKeptNodes(ctx context.Context) (readings []ports.Readin
 		if !drifted.IsZero() {
 			blocker := snapshot.Check(protection.Replacement, claim.Status.NodeName).Blocker
 			readings = append(readings, ports.Reading{
-				Gauge: ports.DriftWaitSeconds, Value: c.config.Clock.Since(drifted).Seconds(), Labels: series("blocked_by", blocker.Message),
+				Gauge: ports.DriftWaitSeconds, Value: c.clock.Since(drifted).Seconds(), Labels: series("blocked_by", blocker.Message),
 			})
 		}
 	}
@@ -54,7 +54,7 @@ func (c *Controller) readKeptNodes(ctx context.Context) (readings []ports.Readin
 // isDown reports whether the node has joined and is not Ready, or has been rebooted and is not usable again.
 func (c *Controller) isDown(ctx context.Context, claim *karpv1.NodeClaim) bool {
 	var node corev1.Node
-	if c.config.Client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node, client.UnsafeDisableDeepCopy) != nil {
+	if c.client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node, client.UnsafeDisableDeepCopy) != nil {
 		return false
 	}
 	return !kube.IsReady(&node) || !nodeclaim.Initialized(claim)

@@ -20,16 +20,16 @@ import (
 
 func (c *Controller) readSpending(ctx context.Context) (readings []ports.Reading, _ error) {
 	var pools karpv1.NodePoolList
-	if err := c.config.Client.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.client.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing NodePools: %w", err)
 	}
 	for i := range pools.Items {
 		name := pools.Items[i].Name
-		paused := c.config.InstanceTypes.Breaker.PauseIn(name).Reason != ""
+		paused := c.breaker.PauseIn(name).Reason != ""
 		readings = append(readings, ports.Reading{Gauge: ports.PurchasesPaused, Value: oneIf(paused), Labels: labels{"nodepool": name}})
 	}
-	for _, level := range nodepool.SpendLevels(c.config.InstanceTypes.Ledger, pools.Items) {
-		series := labels{"nodepool": level.Pool, "currency": c.currency()}
+	for _, level := range nodepool.SpendLevels(c.ledger, pools.Items) {
+		series := labels{"nodepool": level.Pool, "currency": c.catalog.Currency()}
 		readings = append(readings,
 			ports.Reading{Gauge: ports.SpendLimit, Value: level.Limit.PerHour(), Labels: series},
 			ports.Reading{Gauge: ports.SpendUsed, Value: level.Used.PerHour(), Labels: series})
@@ -42,7 +42,7 @@ func (c *Controller) readCostShares(ctx context.Context) (readings []ports.Readi
 	var claims karpv1.NodeClaimList
 	var pods corev1.PodList
 	for _, list := range []client.ObjectList{&claims, &pods} {
-		if err := c.config.Client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := c.client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("listing NodeClaims and pods: %w", err)
 		}
 	}
@@ -55,17 +55,17 @@ func (c *Controller) readCostShares(ctx context.Context) (readings []ports.Readi
 		if cost == 0 {
 			continue
 		}
-		shares, idle := spend.Shares(amountsOf(claim.Status.Allocatable), requests[claim.Status.NodeName])
+		shares, idle := spend.Shares(instancetype.Amounts(claim.Status.Allocatable), requests[claim.Status.NodeName])
 		for namespace, share := range shares {
 			ofNamespace[namespace] += share * cost
 		}
 		idleOfPool[claim.Labels[karpv1.NodePoolLabelKey]] += idle * cost
 	}
 	for namespace, cost := range ofNamespace {
-		readings = append(readings, ports.Reading{Gauge: ports.NamespaceCostPerHour, Value: cost, Labels: labels{"workload_namespace": namespace, "currency": c.currency()}})
+		readings = append(readings, ports.Reading{Gauge: ports.NamespaceCostPerHour, Value: cost, Labels: labels{"workload_namespace": namespace, "currency": c.catalog.Currency()}})
 	}
 	for pool, cost := range idleOfPool {
-		readings = append(readings, ports.Reading{Gauge: ports.IdleCostPerHour, Value: cost, Labels: labels{"nodepool": pool, "currency": c.currency()}})
+		readings = append(readings, ports.Reading{Gauge: ports.IdleCostPerHour, Value: cost, Labels: labels{"nodepool": pool, "currency": c.catalog.Currency()}})
 	}
 	return readings, nil
 }
@@ -80,16 +80,11 @@ func requestsByNodeAndNamespace(pods []corev1.Pod) map[string]map[string]capacit
 		if requests[pod.Spec.NodeName] == nil {
 			requests[pod.Spec.NodeName] = map[string]capacity.Amounts{}
 		}
-		sum := amountsOf(resources.RequestsForPods(pod))
+		sum := instancetype.Amounts(resources.RequestsForPods(pod))
 		for resource, amount := range requests[pod.Spec.NodeName][pod.Namespace] {
 			sum[resource] += amount
 		}
 		requests[pod.Spec.NodeName][pod.Namespace] = sum
 	}
 	return requests
-}
-
-func amountsOf(list corev1.ResourceList) capacity.Amounts {
-	gpus := list[instancetype.GPU]
-	return capacity.Amounts{capacity.CPU: list.Cpu().MilliValue(), capacity.Memory: list.Memory().Value(), capacity.GPU: gpus.Value()}
 }

@@ -9,20 +9,17 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
-	"github.com/awslabs/operatorpkg/singleton"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/diagnostics"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
@@ -36,18 +33,25 @@ const interval = 2 * time.Second
 
 // Controller checks all nodes together. Its marks follow from the cluster alone, so a restart loses nothing.
 type Controller struct {
-	Clock     clock.PassiveClock
-	Client    client.Client
-	Cluster   *state.Cluster
-	Snapshots snapshot.Source
-	Breaker   *disruption.CircuitBreaker
-	// Period is 0 if no node is held for its paid time.
-	Period billing.Period
+	clock     clock.PassiveClock
+	client    client.Client
+	stack     *core.Stack
+	snapshots snapshot.Source
+	breaker   *disruption.CircuitBreaker
+	hold      billing.Hold
+}
+
+// NewController returns a Controller.
+func NewController(
+	clk clock.PassiveClock, kubeClient client.Client, stack *core.Stack, snapshots snapshot.Source,
+	breaker *disruption.CircuitBreaker, hold billing.Hold,
+) *Controller {
+	return &Controller{clock: clk, client: kubeClient, stack: stack, snapshots: snapshots, breaker: breaker, hold: hold}
 }
 
 // Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return builder.ControllerManagedBy(m).Named("node.leaving").WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(c))
+	return kube.RegisterSingleton(m, "node.leaving", c)
 }
 
 // round holds what all the nodes of one check share. Most checks need neither of the two reads.
@@ -65,15 +69,15 @@ type round struct {
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	var claims karpv1.NodeClaimList
 	var pools karpv1.NodePoolList
-	if err := errors.Join(c.Client.List(ctx, &claims, client.UnsafeDisableDeepCopy), c.Client.List(ctx, &pools)); err != nil {
+	if err := errors.Join(c.client.List(ctx, &claims, client.UnsafeDisableDeepCopy), c.client.List(ctx, &pools)); err != nil {
 		return reconciler.Result{}, fmt.Errorf("listing NodeClaims and NodePools: %w", err)
 	}
 	r := round{
-		Controller: c, now: c.Clock.Now(), pools: map[string]*karpv1.NodePool{},
+		Controller: c, now: c.clock.Now(), pools: map[string]*karpv1.NodePool{},
 		// This also lets the circuit breaker see an outage in which no node is due for disruption.
-		isPaused:      c.Breaker.TripCause(ctx) != "",
-		snapshot:      sync.OnceValues(func() (*snapshot.Snapshot, error) { return c.Snapshots(ctx) }),
-		unschedulable: sync.OnceValues(func() ([]*corev1.Pod, error) { return diagnostics.UnschedulablePods(ctx, c.Client, c.Cluster) }),
+		isPaused:      c.breaker.TripCause(ctx) != "",
+		snapshot:      sync.OnceValues(func() (*snapshot.Snapshot, error) { return c.snapshots(ctx) }),
+		unschedulable: sync.OnceValues(func() ([]*corev1.Pod, error) { return c.stack.UnschedulablePods(ctx) }),
 	}
 	for i := range pools.Items {
 		r.pools[pools.Items[i].Name] = &pools.Items[i]
@@ -91,7 +95,7 @@ func (r round) check(ctx context.Context, claim *karpv1.NodeClaim) error {
 		return nil
 	}
 	var node corev1.Node
-	if err := r.Client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	removal, err := r.removalStateOf(ctx, claim, &node)
@@ -113,7 +117,7 @@ func (r round) check(ctx context.Context, claim *karpv1.NodeClaim) error {
 	if equality.Semantic.DeepEqual(&node, changed) {
 		return nil
 	}
-	return r.Client.Patch(ctx, changed, kube.LockedPatch(&node))
+	return r.client.Patch(ctx, changed, kube.LockedPatch(&node))
 }
 
 func isMarked(node *corev1.Node) bool {

@@ -22,9 +22,7 @@ import (
 // admissionOf checks the nodes once, and returns which pods node "a" then takes.
 func admissionOf(t *testing.T, env *coretest.Environment) protection.Admission {
 	t.Helper()
-	controller := &leaving.Controller{
-		Clock: env.Clock, Client: env.Client, Cluster: env.Cluster, Snapshots: env.Snapshots, Breaker: env.CircuitBreaker(), Period: billing.Hour,
-	}
+	controller := leaving.NewController(env.Clock, env.Client, env.Stack, env.Snapshots, env.CircuitBreaker(), billing.Hold(billing.Hour))
 	_, err := controller.Reconcile(env.Context)
 	require.NoError(t, err)
 	switch node := nodeOf(t, env); {

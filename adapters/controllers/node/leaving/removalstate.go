@@ -51,7 +51,7 @@ func (r round) isNeeded(ctx context.Context, claim *karpv1.NodeClaim, node *core
 	if err != nil || len(pending) == 0 {
 		return false, err
 	}
-	bound, err := nodeutils.GetPods(ctx, r.Client, node.Name)
+	bound, err := nodeutils.GetPods(ctx, r.client, node.Name)
 	if err != nil {
 		return false, err
 	}
@@ -66,16 +66,16 @@ func (r round) isNeeded(ctx context.Context, claim *karpv1.NodeClaim, node *core
 // isEmptyAndNearlyDue is false for a node that a pod or a CapacityBuffer is planned for, and for one that nothing may remove.
 func (r round) isEmptyAndNearlyDue(ctx context.Context, pool *karpv1.NodePool, claim *karpv1.NodeClaim, node *corev1.Node) (bool, error) {
 	from, isHeld := nodepool.SettingsOf(pool).PaidFrom(claim)
-	if !isHeld || r.Period == 0 || !r.Period.NearlyDue(from, r.now) || !nodeclaim.Condition(claim, karpv1.ConditionTypeConsolidatable).IsTrue() {
+	if !isHeld || r.hold == 0 || !r.hold.Period().NearlyDue(from, r.now) || !nodeclaim.Condition(claim, karpv1.ConditionTypeConsolidatable).IsTrue() {
 		return false, nil
 	}
 	// A node that is marked stays so while core plans pods for it, because that is only one of the places where they fit.
-	isPlannedFor := r.Cluster.IsNodeNominated(claim.Status.ProviderID) && !isMarked(node)
-	if pool.Spec.Replicas != nil || isPlannedFor || r.Cluster.HasBufferPods(claim.Status.ProviderID) {
+	isPlannedFor := r.stack.Cluster.IsNodeNominated(claim.Status.ProviderID) && !isMarked(node)
+	if pool.Spec.Replicas != nil || isPlannedFor || r.stack.Cluster.HasBufferPods(claim.Status.ProviderID) {
 		return false, nil
 	}
 	var pods corev1.PodList
-	err := r.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node.Name}, client.UnsafeDisableDeepCopy)
+	err := r.client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node.Name}, client.UnsafeDisableDeepCopy)
 	if err != nil || slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return podutils.IsReschedulable(&pod) }) {
 		return false, err
 	}

@@ -25,15 +25,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/daemonsets"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
+	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/reservation"
 )
 
 // interval is how often reserved nodes are checked. Nothing runs while no node is reserved.
@@ -41,15 +41,20 @@ const interval = time.Second
 
 // Controller checks all reserved nodes together, so that it reads the pending pods once.
 type Controller struct {
-	Clock   clock.PassiveClock
-	Client  client.Client
-	Cluster *state.Cluster
+	clock  clock.PassiveClock
+	client client.Client
+	stack  *core.Stack
+}
+
+// NewController returns a Controller.
+func NewController(clk clock.PassiveClock, kubeClient client.Client, stack *core.Stack) *Controller {
+	return &Controller{clock: clk, client: kubeClient, stack: stack}
 }
 
 // Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	isReserved := predicate.NewPredicateFuncs(func(node client.Object) bool { return node.GetLabels()[v1alpha2.ReservationKey] != "" })
-	return builder.ControllerManagedBy(m).Named("node.reservation").
+	return builder.ControllerManagedBy(m).Named("node.reservationrelease").
 		Watches(&corev1.Node{}, handler.Funcs{CreateFunc: checkSoon[event.CreateEvent], UpdateFunc: checkSoon[event.UpdateEvent]}, builder.WithPredicates(isReserved)).
 		Complete(singleton.AsReconciler(c))
 }
@@ -62,7 +67,7 @@ func checkSoon[Event any](_ context.Context, _ Event, queue workqueue.TypedRateL
 // Reconcile returns no error for a single node, because the back-off would delay all the others.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	var nodes corev1.NodeList
-	if err := c.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return reconciler.Result{}, fmt.Errorf("listing Nodes: %w", err)
 	}
 	reserved := slices.DeleteFunc(slices.Clone(nodes.Items), func(node corev1.Node) bool { return node.Labels[v1alpha2.ReservationKey] == "" })
@@ -73,7 +78,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	if err != nil {
 		return reconciler.Result{}, err
 	}
-	daemons, err := daemonsets.List(ctx, c.Client, c.Cluster)
+	daemons, err := c.stack.DaemonSetPods(ctx)
 	if err != nil {
 		return reconciler.Result{}, err
 	}
@@ -85,7 +90,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	return reconciler.Result{RequeueAfter: interval}, nil
 }
 
-func (c *Controller) advance(ctx context.Context, node *corev1.Node, waiting waitingPods, daemons daemonsets.Pods) error {
+func (c *Controller) advance(ctx context.Context, node *corev1.Node, waiting waitingPods, daemons core.DaemonSetPods) error {
 	// Registration copies the NodeClaim's labels to the Node, and would bring the reservation's back.
 	if node.Labels[karpv1.NodeRegisteredLabelKey] != "true" {
 		return nil
@@ -95,33 +100,33 @@ func (c *Controller) advance(ctx context.Context, node *corev1.Node, waiting wai
 		return err
 	}
 	changed := node.DeepCopy()
-	reservation.Apply(changed, current.Admission(c.Clock.Now()))
+	reservation.Apply(changed, current.Admission(c.clock.Now()))
 	if equality.Semantic.DeepEqual(node, changed) {
 		return nil
 	}
 	// The patch replaces the whole list of taints, which other controllers change too.
-	return c.Client.Patch(ctx, changed, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{}))
+	return c.client.Patch(ctx, changed, kube.LockedPatch(node))
 }
 
-func (c *Controller) read(ctx context.Context, node *corev1.Node, waiting waitingPods, daemons daemonsets.Pods) (packing.Reservation, error) {
-	claim, err := nodeutils.NodeClaimForNode(ctx, c.Client, node)
+func (c *Controller) read(ctx context.Context, node *corev1.Node, waiting waitingPods, daemons core.DaemonSetPods) (domain.Reservation, error) {
+	claim, err := nodeutils.NodeClaimForNode(ctx, c.client, node)
 	if nodeutils.IsNodeClaimNotFoundError(err) || nodeutils.IsDuplicateNodeClaimError(err) {
 		// The zero value is past its deadline.
-		return packing.Reservation{}, nil
+		return domain.Reservation{}, nil
 	} else if err != nil {
-		return packing.Reservation{}, err
+		return domain.Reservation{}, err
 	}
-	bound, err := nodeutils.GetPods(ctx, c.Client, node.Name)
+	bound, err := nodeutils.GetPods(ctx, c.client, node.Name)
 	if err != nil {
-		return packing.Reservation{}, err
+		return domain.Reservation{}, err
 	}
 	id := node.Labels[v1alpha2.ReservationKey]
 	blocked := daemons.OfNode(node.Labels, claim.Spec.Taints).BlockedBy(reservation.Taint(id))
-	current := packing.Reservation{
+	current := domain.Reservation{
 		Created:           claim.CreationTimestamp.Time,
 		Initialized:       nodeclaim.TrueSince(claim, karpv1.ConditionTypeInitialized),
 		IsReplacement:     len(purchase.Replaces(claim)) > 0,
-		LacksDaemonSetPod: slices.ContainsFunc(blocked, func(daemon daemonsets.Pod) bool { return !hasPodOf(bound, daemon.DaemonSet) }),
+		LacksDaemonSetPod: slices.ContainsFunc(blocked, func(daemon core.DaemonSetPod) bool { return !hasPodOf(bound, daemon.DaemonSet) }),
 		HasPodToBind:      waiting.tolerating.Has(id),
 	}
 	for shape := range reservation.Planned(claim.Annotations).Without(bound) {

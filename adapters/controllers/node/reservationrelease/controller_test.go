@@ -20,7 +20,7 @@ import (
 
 func TestAReservedNodeAdmitsDaemonSetsThenItsPodsThenAll(t *testing.T) {
 	env := coretest.New(t)
-	controller := &reservationrelease.Controller{Clock: env.Clock, Client: env.Client, Cluster: env.Cluster}
+	controller := reservationrelease.NewController(env.Clock, env.Client, env.Stack)
 	env.AddNode("node", coretest.SmallPlan, 0)
 	node := &corev1.Node{}
 	check := func() (tainted, cordoned bool) {

@@ -28,7 +28,7 @@ type waitingPods struct {
 func (c *Controller) waitingPods(ctx context.Context, nodes []corev1.Node) (waitingPods, error) {
 	waiting := waitingPods{tolerating: sets.New[string](), newestPending: map[reservation.Shape]time.Time{}, toEvict: sets.New[reservation.Shape]()}
 	var pending corev1.PodList
-	if err := c.Client.List(ctx, &pending, client.MatchingFields{"spec.nodeName": ""}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.client.List(ctx, &pending, client.MatchingFields{"spec.nodeName": ""}, client.UnsafeDisableDeepCopy); err != nil {
 		return waiting, fmt.Errorf("listing pending pods: %w", err)
 	}
 	for i := range pending.Items {
@@ -48,7 +48,7 @@ func (c *Controller) waitingPods(ctx context.Context, nodes []corev1.Node) (wait
 			disrupted = append(disrupted, nodes[i].Name)
 		}
 	}
-	leaving, err := nodeutils.GetPods(ctx, c.Client, disrupted...)
+	leaving, err := nodeutils.GetPods(ctx, c.client, disrupted...)
 	if err != nil {
 		return waiting, fmt.Errorf("listing the pods of disrupted nodes: %w", err)
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 )
 
 // Controller watches spot Nodes.
@@ -30,7 +31,7 @@ func NewController(unavailable *catalog.UnavailableOfferings) *Controller {
 
 // Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return builder.ControllerManagedBy(m).Named("node.reclaim").
+	return builder.ControllerManagedBy(m).Named("node.spotinterruption").
 		For(&corev1.Node{}, builder.WithPredicates(predicate.NewPredicateFuncs(isBeingReclaimed))).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
@@ -38,7 +39,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 // Reconcile leaves the teardown to interruption handling, which asks UpCloud first.
 func (c *Controller) Reconcile(_ context.Context, node *corev1.Node) (reconcile.Result, error) {
 	if isBeingReclaimed(node) {
-		c.unavailable.MarkUnavailable(node.Labels[corev1.LabelInstanceTypeStable], backoff.Reclaimed)
+		c.unavailable.MarkUnavailable(nodeclass.Version{}, node.Labels[corev1.LabelInstanceTypeStable], backoff.Reclaimed)
 	}
 	return reconcile.Result{}, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/node/spotinterruption"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -35,6 +36,6 @@ func TestOnlyAnUnexpectedShutdownOfASpotNodeMakesItsPlanUnavailable(t *testing.T
 		_, err := spotinterruption.NewController(&offerings).Reconcile(t.Context(), node)
 
 		require.NoError(t, err)
-		assert.Equal(t, c.unavailable, offerings.Waits()["plan"].Cause == backoff.Reclaimed, name)
+		assert.Equal(t, c.unavailable, offerings.BackOffs(nodeclass.Version{})["plan"].Cause == backoff.Reclaimed, name)
 	}
 }

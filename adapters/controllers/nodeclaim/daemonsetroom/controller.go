@@ -11,12 +11,10 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
-	"github.com/awslabs/operatorpkg/singleton"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -25,7 +23,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/daemonsets"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
@@ -40,15 +38,23 @@ const interval = 5 * time.Second
 
 // Controller checks all nodes together, so that it reads the pending pods once.
 type Controller struct {
-	Clock clock.PassiveClock
-	// Planner has the client and the instance types with which replacements are planned.
-	Planner provisioning.Planner
-	History *state.History
+	clock clock.PassiveClock
+	// client shows pods as their replacements are planned.
+	client  client.Client
+	planner provisioning.Planner
+	history *state.History
+}
+
+// NewController returns a Controller.
+func NewController(
+	clk clock.PassiveClock, stack *core.Stack, planner provisioning.Planner, history *state.History,
+) *Controller {
+	return &Controller{clock: clk, client: stack.Client, planner: planner, history: history}
 }
 
 // Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return builder.ControllerManagedBy(m).Named("nodeclaim.daemonsetroom").WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(c))
+	return kube.RegisterSingleton(m, "nodeclaim.daemonsetroom", c)
 }
 
 // Reconcile returns no error for a single node, because the back-off would delay all the others.
@@ -56,8 +62,8 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	var claims karpv1.NodeClaimList
 	var pending corev1.PodList
 	if err := errors.Join(
-		c.Planner.Client.List(ctx, &claims, client.UnsafeDisableDeepCopy),
-		c.Planner.Client.List(ctx, &pending, client.MatchingFields{"spec.nodeName": ""}, client.UnsafeDisableDeepCopy),
+		c.client.List(ctx, &claims, client.UnsafeDisableDeepCopy),
+		c.client.List(ctx, &pending, client.MatchingFields{"spec.nodeName": ""}, client.UnsafeDisableDeepCopy),
 	); err != nil {
 		return reconciler.Result{}, fmt.Errorf("listing NodeClaims and pending pods: %w", err)
 	}
@@ -91,19 +97,19 @@ func (c *Controller) check(ctx context.Context, claim *karpv1.NodeClaim, pending
 	case err != nil || wanted == marked:
 		return err
 	case wanted == "":
-		return kube.RemoveAnnotation(ctx, c.Planner.Client, claim.DeepCopy(), v1alpha2.AnnotationNoRoomFor)
+		return kube.RemoveAnnotation(ctx, c.client, claim.DeepCopy(), v1alpha2.AnnotationNoRoomFor)
 	}
-	return kube.Annotate(ctx, c.Planner.Client, claim.DeepCopy(), v1alpha2.AnnotationNoRoomFor, wanted)
+	return kube.Annotate(ctx, c.client, claim.DeepCopy(), v1alpha2.AnnotationNoRoomFor, wanted)
 }
 
 // lackingRoom returns the value of v1alpha2.AnnotationNoRoomFor.
 func (c *Controller) lackingRoom(ctx context.Context, claim *karpv1.NodeClaim, pending []snapshot.PendingDaemonSetPod) (string, error) {
-	bound, err := nodeutils.GetPods(ctx, c.Planner.Client, claim.Status.NodeName)
+	bound, err := nodeutils.GetPods(ctx, c.client, claim.Status.NodeName)
 	if err != nil {
 		return "", err
 	}
 	var node corev1.Node
-	if err := c.Planner.Client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node, client.UnsafeDisableDeepCopy); err != nil {
 		return "", err
 	}
 	active := slices.DeleteFunc(bound, func(pod *corev1.Pod) bool { return !podutils.IsActive(pod) })
@@ -115,7 +121,7 @@ func (c *Controller) lackingRoom(ctx context.Context, claim *karpv1.NodeClaim, p
 		if resources.Fits(resources.RequestsForPods(append(slices.Clone(active), pod.Pod)...), node.Status.Allocatable) && !sharesAPort(pod.Pod, movable) {
 			continue
 		}
-		fits, err := c.Planner.HasRoomForDaemonSet(ctx, claim.Labels[karpv1.NodePoolLabelKey], pod.Pod, movable)
+		fits, err := c.planner.HasRoomForDaemonSet(ctx, claim.Labels[karpv1.NodePoolLabelKey], pod.Pod, movable)
 		if err != nil {
 			return "", err
 		}
@@ -123,7 +129,7 @@ func (c *Controller) lackingRoom(ctx context.Context, claim *karpv1.NodeClaim, p
 		described := drift.DaemonSetPod{
 			Created: pod.CreationTimestamp.Time, FitsANewNode: fits, WasPlanned: slices.Contains(planned, name), NodeCreated: claim.CreationTimestamp.Time,
 		}
-		if described.ReplacesItsNode(c.History.Since(), c.Clock.Now()) {
+		if described.ReplacesItsNode(c.history.Since(), c.clock.Now()) {
 			names.Insert(name)
 		}
 	}
@@ -131,5 +137,5 @@ func (c *Controller) lackingRoom(ctx context.Context, claim *karpv1.NodeClaim, p
 }
 
 func sharesAPort(pod *corev1.Pod, others []*corev1.Pod) bool {
-	return slices.ContainsFunc(others, daemonsets.Pods{{Pod: pod}}.UsePortOf)
+	return slices.ContainsFunc(others, core.DaemonSetPods{{Pod: pod}}.UsePortOf)
 }

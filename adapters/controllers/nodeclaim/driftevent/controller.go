@@ -13,7 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/driftcause"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/cloudprovider"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
@@ -28,9 +28,14 @@ const repeatInterval = 30 * time.Minute
 
 // Controller also records the field hashes of NodeClaims that an older version or another provider launched.
 type Controller struct {
-	Client        client.Client
-	Recorder      events.Recorder
-	InstanceTypes *instancetype.Provider
+	client        client.Client
+	recorder      events.Recorder
+	instanceTypes *instancetype.Provider
+}
+
+// NewController returns a Controller.
+func NewController(kubeClient client.Client, recorder events.Recorder, instanceTypes *instancetype.Provider) *Controller {
+	return &Controller{client: kubeClient, recorder: recorder, instanceTypes: instanceTypes}
 }
 
 // Register implements Karpenter's controller interface.
@@ -50,24 +55,24 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if !kube.IsOurs(claim.Spec.NodeClassRef) || !claim.DeletionTimestamp.IsZero() || !isDriftedOrLacksHashes(claim) {
 		return reconcile.Result{}, nil
 	}
-	resolved, err := c.InstanceTypes.ForNodeClaim(ctx, claim)
+	resolved, err := c.instanceTypes.ForNodeClaim(ctx, claim)
 	if err != nil || resolved.Pool == nil {
 		return reconcile.Result{}, err
 	}
 	if drifted := nodeclaim.Condition(claim, karpv1.ConditionTypeDrifted); drifted.IsTrue() {
-		c.Recorder.Publish(driftDetected(claim, driftcause.Of(resolved, claim, drifted.Reason)))
+		c.recorder.Publish(driftDetected(claim, cloudprovider.DriftCauseOf(resolved, claim, drifted.Reason)))
 		return reconcile.Result{RequeueAfter: repeatInterval}, nil
 	}
-	hashes, isCurrent := driftcause.Record(resolved, claim)
+	hashes, isCurrent := cloudprovider.FieldHashes(resolved, claim)
 	if !isCurrent {
 		return reconcile.Result{RequeueAfter: retryInterval}, nil
 	}
 	changed := claim.DeepCopy()
 	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, v1alpha2.AnnotationFieldHashes, hashes)
-	return reconcile.Result{}, client.IgnoreNotFound(c.Client.Patch(ctx, changed, client.MergeFrom(claim)))
+	return reconcile.Result{}, client.IgnoreNotFound(c.client.Patch(ctx, changed, client.MergeFrom(claim)))
 }
 
-func driftDetected(claim *karpv1.NodeClaim, cause driftcause.Cause) events.Event {
+func driftDetected(claim *karpv1.NodeClaim, cause cloudprovider.DriftCause) events.Event {
 	event := kube.Normal(claim, "DriftDetected", "The node is to be replaced, because "+cause.Message)
 	event.DedupeValues = []string{string(claim.UID), cause.Message}
 	event.DedupeTimeout = repeatInterval / 2

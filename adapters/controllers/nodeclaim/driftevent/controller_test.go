@@ -16,7 +16,7 @@ import (
 
 func TestTheEventNamesTheFieldEvenForANodeOfAnOlderVersion(t *testing.T) {
 	env := coretest.New(t)
-	controller := &driftevent.Controller{Client: env.Client, Recorder: env.Recorder, InstanceTypes: env.InstanceTypes}
+	controller := driftevent.NewController(env.Client, env.Recorder, env.InstanceTypes)
 	claim := env.AddNode("a", coretest.SmallPlan, time.Hour)
 	claim.Annotations[karpv1.NodePoolHashAnnotationKey] = env.Pool.Hash()
 	env.Update(claim)

@@ -41,8 +41,8 @@ type Controller struct {
 	fleet    *fleet.Fleet
 }
 
-// NewController returns a Controller. live must not read from a cache.
-func NewController(kubeClient client.Client, live client.Reader, recorder events.Recorder, servers *fleet.Fleet) *Controller {
+// NewController returns a Controller.
+func NewController(kubeClient client.Client, live kube.LiveReader, recorder events.Recorder, servers *fleet.Fleet) *Controller {
 	return &Controller{client: kubeClient, live: live, recorder: recorder, fleet: servers}
 }
 

@@ -33,12 +33,12 @@ const approvalIndex = "upcloud.approval"
 type Controller struct {
 	clock  clock.Clock
 	client client.Reader
-	tracer ports.LifecycleTracer
+	tracer ports.Tracer
 	meter  ports.Meter
 }
 
 // NewController takes a reader of the manager's cache.
-func NewController(clk clock.Clock, cached client.Reader, tracer ports.LifecycleTracer, meter ports.Meter) *Controller {
+func NewController(clk clock.Clock, cached client.Reader, tracer ports.Tracer, meter ports.Meter) *Controller {
 	return &Controller{clk, cached, tracer, meter}
 }
 
@@ -51,12 +51,12 @@ type change struct {
 
 type queue = workqueue.TypedRateLimitingInterface[change]
 
-// Register implements Karpenter's controller interface. The name is a released metric label.
+// Register implements Karpenter's controller interface.
 func (c *Controller) Register(ctx context.Context, m manager.Manager) error {
 	if err := m.GetFieldIndexer().IndexField(ctx, &certificatesv1.CertificateSigningRequest{}, approvalIndex, approvals); err != nil {
 		return fmt.Errorf("indexing certificate requests: %w", err)
 	}
-	return builder.TypedControllerManagedBy[change](m).Named("nodeclaim.chronicle").
+	return builder.TypedControllerManagedBy[change](m).Named("nodeclaim.lifecycletracing").
 		Watches(&karpv1.NodeClaim{}, handler.TypedFuncs[client.Object, change]{UpdateFunc: c.onUpdate, DeleteFunc: c.onDelete}).
 		Complete(reconcile.TypedFunc[change](c.record))
 }

@@ -29,7 +29,7 @@ type environment struct {
 	*Controller
 
 	queue  queue
-	tracer *mocks.LifecycleTracer
+	tracer *mocks.Tracer
 	meter  *mocks.Meter
 	// lists holds the options of each listing.
 	lists []*client.ListOptions
@@ -55,7 +55,7 @@ func newEnvironment(t *testing.T) *environment {
 		r.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{{Message: nodeclaim.Approval(testenv.NodeClaim(name))}}
 		return r
 	}
-	env := &environment{tracer: mocks.NewLifecycleTracer(t), meter: mocks.NewMeter(t), queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[change]())}
+	env := &environment{tracer: mocks.NewTracer(t), meter: mocks.NewMeter(t), queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[change]())}
 	t.Cleanup(env.queue.ShutDown)
 	kubeClient := testenv.Kubernetes(request("another", 20), request("web", 40)).WithIndex(&certificatesv1.CertificateSigningRequest{}, approvalIndex, approvals).
 		WithInterceptorFuncs(interceptor.Funcs{List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {

@@ -31,26 +31,31 @@ import (
 // postponedRecheck is how soon a node is checked again if it is past its deadline but may not be repaired now.
 const postponedRecheck = time.Minute
 
-// Config is what a Controller needs.
-type Config struct {
-	Clock      clock.Clock
-	Client     client.Reader
-	Terminator *nodeclaim.Terminator
-	Fleet      *fleet.Fleet
-	Health     *kube.Health
-	Snapshots  snapshot.Source
-	Toleration time.Duration
+// Controller enforces the start-up deadlines.
+type Controller struct {
+	clock      clock.Clock
+	client     client.Reader
+	terminator *nodeclaim.Terminator
+	fleet      *fleet.Fleet
+	health     *kube.Health
+	snapshots  snapshot.Source
+	toleration repair.Toleration
 }
 
-// Controller enforces the start-up deadlines.
-type Controller struct{ config Config }
-
 // NewController returns a Controller.
-func NewController(config Config) *Controller { return &Controller{config} }
+func NewController(
+	clk clock.Clock, kubeClient client.Reader, terminator *nodeclaim.Terminator, ownServers *fleet.Fleet,
+	health *kube.Health, snapshots snapshot.Source, toleration repair.Toleration,
+) *Controller {
+	return &Controller{
+		clock: clk, client: kubeClient, terminator: terminator, fleet: ownServers, health: health, snapshots: snapshots,
+		toleration: toleration,
+	}
+}
 
-// Register implements Karpenter's controller interface. The name is a released metric label.
+// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return builder.ControllerManagedBy(m).Named("nodeclaim.watchdog").For(&karpv1.NodeClaim{}).Complete(reconcile.AsReconciler(m.GetClient(), c))
+	return builder.ControllerManagedBy(m).Named("nodeclaim.liveness").For(&karpv1.NodeClaim{}).Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 
 // Reconcile waits for the NodeClaim's next deadline, and then checks its node.
@@ -61,10 +66,10 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	}
 	startup := startupOf(claim)
 	if startup.Initialized && !startup.Rebooting {
-		c.config.Terminator.RecordLaunchSuccess(ctx, claim)
+		c.terminator.RecordLaunchSuccess(ctx, claim)
 	}
-	goal, deadline := startup.Deadline(c.config.Toleration)
-	switch left := deadline.Sub(c.config.Clock.Now()); {
+	goal, deadline := startup.Deadline(time.Duration(c.toleration))
+	switch left := deadline.Sub(c.clock.Now()); {
 	case goal == repair.NoGoal:
 		return reconcile.Result{}, nil
 	case left > 0:
@@ -94,16 +99,16 @@ func hasGPUPlan(claim *karpv1.NodeClaim) bool { return claim.Labels[v1alpha2.Lab
 // checkNode replaces no node that is marked do-not-repair, holds a local volume or is known to be stopped, and none during an outage.
 func (c *Controller) checkNode(ctx context.Context, claim *karpv1.NodeClaim, goal repair.Goal) (reconcile.Result, error) {
 	var node corev1.Node
-	if err := c.config.Client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node); err != nil {
+	if err := c.client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	current, err := c.config.Snapshots(ctx)
+	current, err := c.snapshots(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	isKept := current.Check(protection.Repair, node.Name).Blocker.Blocks()
 	_, isStopped := nodeclaim.StopOf(claim)
-	switch outage, err := c.config.Health.InOutage(ctx); {
+	switch outage, err := c.health.InOutage(ctx); {
 	case err != nil:
 		return reconcile.Result{}, err
 	case outage, isKept, isStopped, node.Annotations[karpv1.DoNotRepairAnnotationKey] == "true", claim.Annotations[karpv1.DoNotRepairAnnotationKey] == "true":
@@ -116,7 +121,7 @@ func (c *Controller) checkNode(ctx context.Context, claim *karpv1.NodeClaim, goa
 
 func (c *Controller) handleFailedJoin(ctx context.Context, claim *karpv1.NodeClaim, member server.Member) error {
 	var requests certificatesv1.CertificateSigningRequestList
-	if err := c.config.Client.List(ctx, &requests, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.client.List(ctx, &requests, client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("listing certificate requests: %w", err)
 	}
 	progress := repair.Created
@@ -124,7 +129,7 @@ func (c *Controller) handleFailedJoin(ctx context.Context, claim *karpv1.NodeCla
 		return r.Spec.Username == nodeclaim.Requester(claim)
 	}) {
 		progress = repair.CertificateRequested
-	} else if s, err := c.config.Fleet.Get(ctx, member.Server); err == nil && s.State == server.Started {
+	} else if s, err := c.fleet.Get(ctx, member.Server); err == nil && s.State == server.Started {
 		progress = repair.Started
 	}
 	return c.failLaunch(ctx, claim, "NodeDidNotJoin", progress, fmt.Sprintf(
@@ -157,15 +162,15 @@ func (c *Controller) checkRebooted(ctx context.Context, claim *karpv1.NodeClaim,
 	if kube.IsReady(node) {
 		return nil
 	}
-	if err := c.config.Terminator.SkipDrain(ctx, claim); err != nil {
+	if err := c.terminator.SkipDrain(ctx, claim); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	return c.config.Terminator.Delete(ctx, claim, "RebootDidNotHelp", fmt.Sprintf("Node %s is still not Ready after a reboot, and is replaced", node.Name))
+	return c.terminator.Delete(ctx, claim, "RebootDidNotHelp", fmt.Sprintf("Node %s is still not Ready after a reboot, and is replaced", node.Name))
 }
 
 func (c *Controller) failLaunch(ctx context.Context, claim *karpv1.NodeClaim, reason string, progress repair.Progress, message string) error {
-	c.config.Terminator.RecordLaunchFailure(ctx, claim, progress, message)
-	return c.config.Terminator.Delete(ctx, claim, reason, message)
+	c.terminator.RecordLaunchFailure(ctx, claim, progress, message)
+	return c.terminator.Delete(ctx, claim, reason, message)
 }
 
 // hasReportedGPU accepts any of NVIDIA's resources, because partitioned and shared GPUs have their own names.

@@ -25,6 +25,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -45,11 +46,12 @@ func inEnvironment(t *testing.T, boot time.Duration, test func(*environment)) {
 		env := &environment{t: t, pauses: launch.NewPauses(), class: &v1alpha2.UpCloudNodeClass{ObjectMeta: metav1.ObjectMeta{Name: "default"}}}
 		env.kube = testenv.Kubernetes(env.class).Build()
 		_, env.api = testenv.Cloud(t, upcloudtest.Config{Timing: upcloudtest.Timing{Boot: boot}})
-		env.controller = liveness.NewController(liveness.Config{
-			Clock: clock.RealClock{}, Client: env.kube, Terminator: nodeclaim.NewTerminator(clock.RealClock{}, env.kube, &env.recorder, env.pauses, &testenv.Meter{}),
-			Fleet: testenv.Fleet(env.api, &testenv.Meter{}), Health: kube.NewHealth(env.kube, 3*time.Minute), Toleration: 3 * time.Minute,
-			Snapshots: testenv.Snapshots(env.kube),
-		})
+		env.controller = liveness.NewController(
+			clock.RealClock{}, env.kube,
+			nodeclaim.NewTerminator(clock.RealClock{}, env.kube, &env.recorder, env.pauses, &testenv.Meter{}),
+			testenv.Fleet(env.api, &testenv.Meter{}), kube.NewHealth(env.kube, repair.Toleration(3*time.Minute)),
+			testenv.Snapshots(env.kube), repair.Toleration(3*time.Minute),
+		)
 		test(env)
 	})
 }

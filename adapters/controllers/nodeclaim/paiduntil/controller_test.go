@@ -29,7 +29,7 @@ func TestPaidUntilMovesOnWithEachHourOnTheClaimAndItsNode(t *testing.T) {
 		kube := fake.NewClientBuilder().WithObjects(claim, node).Build()
 		version := claim.ResourceVersion
 
-		_, err := paiduntil.NewController(clock.RealClock{}, kube, billing.Hour).Reconcile(t.Context(), claim)
+		_, err := paiduntil.NewController(clock.RealClock{}, kube, billing.Hold(billing.Hour)).Reconcile(t.Context(), claim)
 
 		require.NoError(t, err)
 		for _, object := range []client.Object{claim, node} {

@@ -5,7 +5,6 @@ package takeover
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,13 +15,12 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/cloudprovider"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/launchspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
@@ -43,31 +41,20 @@ func NewController(writer client.Writer, recorder events.Recorder, instanceTypes
 	return &Controller{writer, recorder, instanceTypes, servers}
 }
 
-// Register implements Karpenter's controller interface. The name is a released metric label.
+// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	needsTakeover := func(claim *karpv1.NodeClaim) bool {
-		return claim.Status.ProviderID != "" && isFromAnotherProvider(claim)
+		return claim.Status.ProviderID != "" && nodeclaim.IsFromAnotherProvider(claim)
 	}
-	return builder.ControllerManagedBy(m).Named("nodeclaim.adoption").
+	return builder.ControllerManagedBy(m).Named("nodeclaim.takeover").
 		For(&karpv1.NodeClaim{}, nodeclaim.Where(needsTakeover)).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
-}
-
-// isFromAnotherProvider recognizes the hash versions that the upcloud-tools provider has written.
-func isFromAnotherProvider(claim *karpv1.NodeClaim) bool {
-	return slices.Contains([]string{"", "v2"}, claim.Annotations[v1alpha2.AnnotationHashVersion])
-}
-
-// WasDrifted reports whether the provider that launched the NodeClaim had marked it as drifted. It then stays drifted.
-func WasDrifted(claim *karpv1.NodeClaim) bool {
-	drifted := nodeclaim.Condition(claim, karpv1.ConditionTypeDrifted)
-	return isFromAnotherProvider(claim) && drifted.IsTrue() && drifted.Reason == string(drift.ClassChanged)
 }
 
 // Reconcile skips a NodeClaim that is drifted or being deleted: its teardown finds the root disk by itself.
 func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (reconcile.Result, error) {
 	member, running := nodeclaim.Running(claim)
-	if !running || !isFromAnotherProvider(claim) || WasDrifted(claim) {
+	if !running || !nodeclaim.IsFromAnotherProvider(claim) || nodeclaim.WasDriftedBeforeTakeover(claim) {
 		return reconcile.Result{}, nil
 	}
 	resolved, err := c.instanceTypes.ForNodeClaim(ctx, claim)
@@ -83,7 +70,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 		return reconcile.Result{}, err
 	}
 	target := resolved.Set.DriftTarget()
-	annotations := launchspec.Annotations(s, disk, resolved.Set.Offer(instancetype.PlanOfServer(s)), target.Hash(kube.PlanOf(claim.Labels)))
+	annotations := cloudprovider.Annotations(s, disk, resolved.Set.Offer(instancetype.PlanOfServer(s)), target.Hash(kube.PlanOf(claim.Labels)))
 	annotations[v1alpha2.AnnotationAdoptedTemplate] = string(target.Template.ID)
 	// The labels on the server are the other provider's, so we must not remove them later.
 	delete(annotations, v1alpha2.AnnotationServerLabels)

@@ -21,6 +21,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 )
 
 // expiredRecheck is how soon an expired node is checked again. It may get a pod while it waits for the budget.
@@ -28,20 +29,28 @@ const expiredRecheck = 5 * time.Second
 
 // Controller renews timers.
 type Controller struct {
-	Clock   clock.Clock
-	Client  client.Client
-	Cluster *state.Cluster
-	TTL     time.Duration
+	clock   clock.Clock
+	client  client.Client
+	cluster *state.Cluster
+	ttl     billing.TTL
+}
+
+// NewController returns a Controller.
+func NewController(clk clock.Clock, kubeClient client.Client, cluster *state.Cluster, ttl billing.TTL) *Controller {
+	return &Controller{clock: clk, client: kubeClient, cluster: cluster, ttl: ttl}
 }
 
 // Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	if c.ttl == 0 {
+		return nil
+	}
 	return builder.ControllerManagedBy(m).Named("nodeclaim.ttl").For(&karpv1.NodeClaim{}).Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 
 // Reconcile waits for the timer to run out, and then restarts it if the node has pods or is about to get some.
 func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (reconcile.Result, error) {
-	switch remaining := disruption.RemainingTTL(claim, c.TTL, c.Clock.Now()); {
+	switch remaining := disruption.RemainingTTL(claim, time.Duration(c.ttl), c.clock.Now()); {
 	case !kube.IsOurs(claim.Spec.NodeClassRef) || !nodeclaim.Registered(claim):
 		return reconcile.Result{}, nil
 	case remaining > 0:
@@ -49,12 +58,12 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	case !claim.DeletionTimestamp.IsZero():
 		return kube.RetryConflict(c.addDecommissioningTaint(ctx, claim.Status.NodeName))
 	}
-	pods, err := nodeutils.ReschedulablePods(ctx, c.Client, claim.Status.NodeName)
+	pods, err := nodeutils.ReschedulablePods(ctx, c.client, claim.Status.NodeName)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if len(pods) > 0 || c.Cluster.IsNodeNominated(claim.Status.ProviderID) {
-		if err := kube.Stamp(ctx, c.Client, claim, v1alpha2.AnnotationTTLResetAt, c.Clock.Now()); err != nil {
+	if len(pods) > 0 || c.cluster.IsNodeNominated(claim.Status.ProviderID) {
+		if err := kube.Stamp(ctx, c.client, claim, v1alpha2.AnnotationTTLResetAt, c.clock.Now()); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
@@ -65,10 +74,10 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 func (c *Controller) addDecommissioningTaint(ctx context.Context, nodeName string) error {
 	var node corev1.Node
 	taint := corev1.Taint{Key: v1alpha2.TaintDecommissioning, Effect: corev1.TaintEffectNoSchedule}
-	if err := c.Client.Get(ctx, client.ObjectKey{Name: nodeName}, &node); err != nil || slices.Contains(node.Spec.Taints, taint) {
+	if err := c.client.Get(ctx, client.ObjectKey{Name: nodeName}, &node); err != nil || slices.Contains(node.Spec.Taints, taint) {
 		return err
 	}
 	stored := node.DeepCopy()
 	node.Spec.Taints = append(node.Spec.Taints, taint)
-	return c.Client.Patch(ctx, &node, kube.LockedPatch(stored))
+	return c.client.Patch(ctx, &node, kube.LockedPatch(stored))
 }

@@ -14,12 +14,13 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/ttl"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
 func reconcileOnce(t *testing.T, env *coretest.Environment, claim *karpv1.NodeClaim) time.Duration {
 	t.Helper()
-	result, err := (&ttl.Controller{Clock: env.Clock, Client: env.Client, Cluster: env.Cluster, TTL: time.Hour}).Reconcile(env.Context, claim)
+	result, err := (ttl.NewController(env.Clock, env.Client, env.Cluster, billing.TTL(time.Hour))).Reconcile(env.Context, claim)
 	require.NoError(t, err)
 	return result.RequeueAfter
 }

@@ -4,6 +4,7 @@ package wastedpurchase
 import (
 	"context"
 
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -18,9 +19,15 @@ import (
 
 // Controller reviews NodeClaims.
 type Controller struct {
-	Judge purchase.Tracker
-	// Ledger is told of each fault, so that a spend limit does not block the repair.
-	Ledger *spending.Ledger
+	clock     clock.PassiveClock
+	purchases *purchase.Tracker
+	// ledger is told of each fault, so that a spend limit does not block the repair.
+	ledger *spending.Ledger
+}
+
+// NewController returns a Controller.
+func NewController(clk clock.PassiveClock, purchases *purchase.Tracker, ledger *spending.Ledger) *Controller {
+	return &Controller{clock: clk, purchases: purchases, ledger: ledger}
 }
 
 // Register implements Karpenter's controller interface.
@@ -35,10 +42,10 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 // Reconcile runs again when the server is old enough to count as useful.
 func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (reconcile.Result, error) {
 	if member, err := nodeclaim.Member(claim); err == nil && claim.Annotations[v1alpha2.AnnotationRemovedFor] != "" {
-		c.Ledger.Failed(member.Server)
+		c.ledger.Failed(member.Server)
 	}
-	if err := c.Judge.Review(ctx, claim); err != nil {
+	if err := c.purchases.Review(ctx, claim); err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: max(0, waste.MaxAge-c.Judge.Clock.Since(claim.CreationTimestamp.Time))}, nil
+	return reconcile.Result{RequeueAfter: max(0, waste.MaxAge-c.clock.Since(claim.CreationTimestamp.Time))}, nil
 }

@@ -20,16 +20,16 @@ func TestAServerThatLastsEndsTheRowOfWastedPurchases(t *testing.T) {
 	env.Waste(1)
 	claim := env.AddNode("a", coretest.SmallPlan, time.Minute)
 	env.BoughtFor(claim, testenv.PendingPod("web"))
-	controller := &wastedpurchase.Controller{Judge: env.Purchases}
+	controller := wastedpurchase.NewController(env.Clock, env.Purchases, env.Ledger)
 
 	result, err := controller.Reconcile(env.Context, claim)
 	require.NoError(t, err)
-	assert.False(t, env.Purchases.Breaker.IsEmpty())
+	assert.False(t, env.Breaker.IsEmpty())
 
 	env.Clock.Step(result.RequeueAfter)
 	result, err = controller.Reconcile(env.Context, claim)
 	require.NoError(t, err)
-	assert.True(t, env.Purchases.Breaker.IsEmpty())
+	assert.True(t, env.Breaker.IsEmpty())
 	assert.Zero(t, result)
 }
 
@@ -38,7 +38,7 @@ func TestAFaultMakesRoomUnderTheSpendLimitForOneReplacement(t *testing.T) {
 	claim := env.AddNode("a", coretest.SmallPlan, time.Hour)
 	claim.Annotations[v1alpha2.AnnotationRemovedFor] = "RebootDidNotHelp"
 
-	_, err := (&wastedpurchase.Controller{Judge: env.Purchases, Ledger: env.Ledger}).Reconcile(env.Context, claim)
+	_, err := (wastedpurchase.NewController(env.Clock, env.Purchases, env.Ledger)).Reconcile(env.Context, claim)
 
 	require.NoError(t, err)
 	assert.Equal(t, nodeclaim.Rate(claim), env.Ledger.Levels(spend.Limits{Cluster: spend.LimitOf(0)})[0].Free())

@@ -39,7 +39,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 		after, _ := e.ObjectNew.(*corev1.Node)
 		return !slices.Equal(reportsOf(before), reportsOf(after))
 	}}
-	return builder.ControllerManagedBy(m).Named("nodeclass.capacity").
+	return builder.ControllerManagedBy(m).Named("nodeclass.observedcapacity").
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(classOfNode), builder.WithPredicates(reportChanged)).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }

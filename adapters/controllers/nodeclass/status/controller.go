@@ -12,10 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
@@ -29,28 +32,33 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/launchpolicy"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 )
 
 // recheckUnknown is how soon a NodeClass is checked again when UpCloud could not be asked.
 const recheckUnknown = 10 * time.Second
 
-// Config is what a Controller needs.
-type Config struct {
-	Client   client.Client
-	Recorder events.Recorder
-	Resolver *readiness.Resolver
-	Pauses   *launch.Pauses
-	Quota    *catalog.Quota
-	// Refreshed signals that the catalog has been read again.
-	Refreshed <-chan struct{}
+// Controller keeps each NodeClass's conditions, resolved values and warnings.
+type Controller struct {
+	client   client.Client
+	recorder events.Recorder
+	resolver *readiness.Resolver
+	pauses   *launch.Pauses
+	quota    *catalog.Quota
+	// refreshed signals that the catalog has been read again.
+	refreshed <-chan event.GenericEvent
 }
 
-// Controller keeps each NodeClass's conditions, resolved values and warnings.
-type Controller struct{ config Config }
-
 // NewController returns a Controller.
-func NewController(config Config) *Controller { return &Controller{config} }
+func NewController(
+	kubeClient client.Client, recorder events.Recorder, resolver *readiness.Resolver, pauses *launch.Pauses,
+	accountQuota *catalog.Quota, refreshed <-chan event.GenericEvent,
+) *Controller {
+	return &Controller{
+		client: kubeClient, recorder: recorder, resolver: resolver, pauses: pauses, quota: accountQuota, refreshed: refreshed,
+	}
+}
 
 // Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
@@ -58,8 +66,8 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclass.status").
 		For(&v1alpha2.UpCloudNodeClass{}, specChanged).
 		Watches(&karpv1.NodePool{}, handler.EnqueueRequestsFromMapFunc(classOfPool), specChanged).
-		WatchesRawSource(kube.OnSignal(c.config.Refreshed, c.allClasses)).
-		WatchesRawSource(kube.OnSignal(c.config.Pauses.Begun(), c.allClasses)).
+		WatchesRawSource(source.Channel(c.refreshed, handler.EnqueueRequestsFromMapFunc(c.allClasses))).
+		Watches(&karpv1.NodeClaim{}, handler.EnqueueRequestsFromMapFunc(c.PausedClassOf)).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 
@@ -67,7 +75,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 func (c *Controller) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeClass) (reconcile.Result, error) {
 	stored := class.DeepCopy()
 	spec, invalid := nodeclass.Parse(class.Spec)
-	report := c.config.Resolver.Resolve(ctx, spec, nodeclass.Resolved(class.Status))
+	report := c.resolver.Resolve(ctx, spec, nodeclass.Resolved(class.Status))
 	warnings, err := c.warnings(ctx, class, spec, nodepool.Catalog{Offers: report.Offers, Zone: report.Cluster.Zone})
 	if err != nil {
 		return reconcile.Result{}, err
@@ -77,10 +85,10 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeC
 	var result reconcile.Result
 	var validity, paused *readiness.Problem
 	if invalid != nil {
-		validity = &readiness.Problem{Reason: "ValidationFailed", Message: invalid.Error()}
+		validity = &readiness.Problem{Reason: "ValidationFailed", Problem: advice.Of(invalid)}
 	}
-	if pause, active := c.config.Pauses.Active(nodeclass.Version(class)); active {
-		paused = &readiness.Problem{Reason: string(pause.Cause), Message: pauseMessage(pause)}
+	if pause, active := c.pauses.Active(nodeclass.Version(class)); active {
+		paused = &readiness.Problem{Reason: string(pause.Cause), Problem: advice.Problem{Cause: pauseMessage(pause)}}
 		result.RequeueAfter = time.Until(pause.Until)
 	}
 	if blocker := setConditions(class, validity, paused, report); blocker != nil && blocker.Reason == readiness.NotDiscovered {
@@ -89,26 +97,26 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeC
 
 	// The lock keeps a check of an old copy from undoing a newer one.
 	if !equality.Semantic.DeepEqual(stored.Status, class.Status) {
-		if err := c.config.Client.Status().Patch(ctx, class, kube.LockedPatch(stored)); err != nil {
+		if err := c.client.Status().Patch(ctx, class, kube.LockedPatch(stored)); err != nil {
 			return kube.RetryConflict(err)
 		}
 	}
-	c.config.Recorder.Publish(statusEvents(stored, class)...)
+	c.recorder.Publish(statusEvents(stored, class)...)
 	return result, nil
 }
 
 // warnings returns those that depend on the NodePools, on the Nodes, or on fields that the domain does not see.
 func (c *Controller) warnings(ctx context.Context, class *v1alpha2.UpCloudNodeClass, spec domain.Spec, market nodepool.Catalog) ([]string, error) {
 	var pools karpv1.NodePoolList
-	if err := c.config.Client.List(ctx, &pools, nodepoolutils.ForNodeClass(class)); err != nil {
+	if err := c.client.List(ctx, &pools, nodepoolutils.ForNodeClass(class)); err != nil {
 		return nil, fmt.Errorf("listing the NodePools of UpCloudNodeClass %s: %w", class.Name, err)
 	}
-	warnings, err := nodeclass.LimitWarnings(ctx, c.config.Client, c.config.Quota.Levels())
+	warnings, err := nodeclass.LimitWarnings(ctx, c.client, c.quota.Levels())
 	if err != nil {
 		return nil, err
 	}
 	var nodes corev1.NodeList
-	if err := c.config.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing Nodes: %w", err)
 	}
 	if warning, applies := cluster.LoadBalancerWarning(len(nodes.Items)); applies {
@@ -127,14 +135,18 @@ func (c *Controller) warnings(ctx context.Context, class *v1alpha2.UpCloudNodeCl
 	return slices.Sorted(slices.Values(advice.Lines(warnings))), nil
 }
 
-func pauseMessage(pause launch.Pause) string {
+func pauseMessage(pause launchpolicy.History) string {
 	return pause.Message + "; launches are paused until " + pause.Until.UTC().Format(time.RFC3339) + ", or until the UpCloudNodeClass is edited"
 }
 
 func setResolved(s *v1alpha2.UpCloudNodeClassStatus, report readiness.Report, warnings []string) {
 	nodeclass.SetResolved(s, report.Resolved)
 	s.Plans = report.PlanCount
-	s.Warnings = slices.Concat(report.Warnings, warnings)
+	s.Warnings = nil
+	for _, warning := range report.Warnings {
+		s.Warnings = append(s.Warnings, warning.Error())
+	}
+	s.Warnings = append(s.Warnings, warnings...)
 	if report.Cluster.ID != "" {
 		s.Zone = report.Cluster.Zone
 		s.NetworkUUID = report.Cluster.NetworkID
@@ -162,21 +174,40 @@ func setConditions(class *v1alpha2.UpCloudNodeClass, validity, paused *readiness
 			conditions.SetTrue(check.condition)
 			continue
 		}
-		conditions.SetFalse(check.condition, check.problem.Reason, check.problem.Message)
+		conditions.SetFalse(check.condition, check.problem.Reason, check.problem.Error())
 		if blocker == nil {
 			blocker = check.problem
 		}
 	}
 	if blocker != nil {
-		conditions.SetFalse(status.ConditionReady, blocker.Reason, blocker.Message)
+		conditions.SetFalse(status.ConditionReady, blocker.Reason, blocker.Error())
 	}
 	return blocker
 }
 
-func (c *Controller) allClasses(ctx context.Context) ([]reconcile.Request, error) {
-	var list v1alpha2.UpCloudNodeClassList
-	err := c.config.Client.List(ctx, &list, client.UnsafeDisableDeepCopy)
-	return kube.Requests(list.Items), err
+func (c *Controller) allClasses(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
+	var classes v1alpha2.UpCloudNodeClassList
+	if err := c.client.List(ctx, &classes, client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "failed listing nodeclasses to check")
+	}
+	for i := range classes.Items {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&classes.Items[i])})
+	}
+	return requests
+}
+
+// PausedClassOf makes a pause show at once. Each pause is followed by the deletion of the NodeClaim that has caused it.
+func (c *Controller) PausedClassOf(ctx context.Context, object client.Object) []reconcile.Request {
+	claim, isClaim := object.(*karpv1.NodeClaim)
+	if !isClaim || claim.DeletionTimestamp == nil {
+		return nil
+	}
+	var class v1alpha2.UpCloudNodeClass
+	_ = c.client.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, &class) // One that is gone has no pause.
+	if _, isPaused := c.pauses.Active(nodeclass.Version(&class)); !isPaused {
+		return nil
+	}
+	return kube.ClassRequest(claim.Spec.NodeClassRef)
 }
 
 func classOfPool(_ context.Context, object client.Object) []reconcile.Request {

@@ -37,10 +37,10 @@ func inEnvironment(t *testing.T, spec v1alpha2.UpCloudNodeClassSpec, test func(*
 		known := testenv.Catalog(t, api)
 		env := &environment{t: t, cloud: cloud, recorder: &testenv.Recorder{}, pauses: launch.NewPauses()}
 		env.class = &v1alpha2.UpCloudNodeClass{ObjectMeta: testenv.NodeClass().ObjectMeta, Spec: spec}
-		env.controller = status.NewController(status.Config{
-			Client: testenv.Kubernetes(env.class, testenv.NodePool()).Build(), Recorder: env.recorder, Pauses: env.pauses, Quota: known.Quota(),
-			Resolver: readiness.NewResolver(readiness.Config{Catalog: known, Templates: api, ServerGroups: api, Tracer: testenv.Tracer{}}),
-		})
+		env.controller = status.NewController(
+			testenv.Kubernetes(env.class, testenv.NodePool()).Build(), env.recorder,
+			readiness.NewResolver("", known, api, testenv.Tracer{}), env.pauses, known.Quota(), nil,
+		)
 		test(env)
 	})
 }

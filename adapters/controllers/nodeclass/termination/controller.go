@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
 
 // upcloudToolsFinalizer was set by the upcloud-tools provider, and nothing else would now remove it.
@@ -76,16 +76,11 @@ func classOfClaim(_ context.Context, object client.Object) []reconcile.Request {
 }
 
 func waitingOnNodeClaims(class *v1alpha2.UpCloudNodeClass, claims []karpv1.NodeClaim) events.Event {
-	const shown = 5
 	var names []string
 	for i := range claims {
 		names = append(names, claims[i].Name)
 	}
 	slices.Sort(names)
-	list := strings.Join(names[:min(len(names), shown)], ", ")
-	if len(names) > shown {
-		list += fmt.Sprintf(" and %d more", len(names)-shown)
-	}
 	return kube.Normal(class, "WaitingOnNodeClaims", fmt.Sprintf(
-		"UpCloudNodeClass %s is deleted when no NodeClaim uses it; delete its NodePools, or these NodeClaims: %s", class.Name, list))
+		"UpCloudNodeClass %s is deleted when no NodeClaim uses it; delete its NodePools, or these NodeClaims: %s", class.Name, advice.Truncate(names, 5)))
 }

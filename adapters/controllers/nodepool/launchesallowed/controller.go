@@ -7,10 +7,8 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
-	"github.com/awslabs/operatorpkg/singleton"
 	"github.com/awslabs/operatorpkg/status"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -20,6 +18,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
@@ -29,20 +28,28 @@ const interval = 2 * time.Second
 
 // Controller sets the condition LaunchesAllowed to False during a pause, and removes it afterwards.
 type Controller struct {
-	Client   client.Client
-	Recorder events.Recorder
-	Judge    purchase.Tracker
+	client    client.Client
+	recorder  events.Recorder
+	purchases *purchase.Tracker
+	breaker   *spending.CircuitBreaker
+}
+
+// NewController returns a Controller.
+func NewController(
+	kubeClient client.Client, recorder events.Recorder, purchases *purchase.Tracker, breaker *spending.CircuitBreaker,
+) *Controller {
+	return &Controller{client: kubeClient, recorder: recorder, purchases: purchases, breaker: breaker}
 }
 
 // Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return builder.ControllerManagedBy(m).Named("nodepool.launchesallowed").WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(c))
+	return kube.RegisterSingleton(m, "nodepool.launchesallowed", c)
 }
 
 // Reconcile checks every NodePool, from memory.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	var pools karpv1.NodePoolList
-	if err := errors.Join(c.Judge.ForgetEdited(ctx), c.Client.List(ctx, &pools)); err != nil {
+	if err := errors.Join(c.purchases.ForgetEdited(ctx), c.client.List(ctx, &pools)); err != nil {
 		return reconciler.Result{}, err
 	}
 	var errs []error
@@ -58,7 +65,7 @@ func (c *Controller) pauseOf(pool *karpv1.NodePool) offer.Obstacle {
 	if _, err := nodepool.SpendLimits(pool, spend.Limit{}); err != nil {
 		return offer.Obstacle{Reason: backoff.InvalidSpendLimit, Message: err.Error()}
 	}
-	return c.Judge.Breaker.PauseIn(pool.Name)
+	return c.breaker.PauseIn(pool.Name)
 }
 
 func (c *Controller) show(ctx context.Context, pool *karpv1.NodePool, pause offer.Obstacle) error {
@@ -72,12 +79,12 @@ func (c *Controller) show(ctx context.Context, pool *karpv1.NodePool, pause offe
 	if equality.Semantic.DeepEqual(conditionOf(stored), conditionOf(pool)) {
 		return nil
 	}
-	if err := c.Client.Status().Patch(ctx, pool, kube.LockedPatch(stored)); err != nil {
+	if err := c.client.Status().Patch(ctx, pool, kube.LockedPatch(stored)); err != nil {
 		_, err = kube.RetryConflict(err)
 		return err
 	}
 	if pause.Reason != "" {
-		c.Recorder.Publish(kube.Warning(pool, string(pause.Reason), pause.Message))
+		c.recorder.Publish(kube.Warning(pool, string(pause.Reason), pause.Message))
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func TestAPauseIsShownOnTheNodePoolUntilItIsEdited(t *testing.T) {
 			return c.Patch(ctx, object, patch)
 		},
 	})
-	controller := &launchesallowed.Controller{Client: kubeClient, Recorder: env.Recorder, Judge: env.Purchases}
+	controller := launchesallowed.NewController(kubeClient, env.Recorder, env.Purchases, env.Breaker)
 	condition := func() *status.Condition {
 		_, err := controller.Reconcile(env.Context)
 		require.NoError(t, err)

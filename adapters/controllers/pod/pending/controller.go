@@ -7,15 +7,12 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
-	"github.com/awslabs/operatorpkg/singleton"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/diagnostics"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 )
@@ -27,38 +24,45 @@ const (
 	maxPods = 100
 )
 
-// Controller diagnoses pending pods.
+// Controller explains pending pods.
 type Controller struct {
-	Client        client.Client
-	Cluster       *state.Cluster
-	Recorder      events.Recorder
-	Diagnoser     diagnostics.Diagnoser
-	InstanceTypes *instancetype.Provider
+	stack         *core.Stack
+	recorder      events.Recorder
+	explainer     *explain.Explainer
+	instanceTypes *instancetype.Provider
 }
 
-// Register implements Karpenter's controller interface. The name is a released metric label.
+// NewController returns a Controller.
+func NewController(
+	stack *core.Stack, recorder events.Recorder, explainer *explain.Explainer, instanceTypes *instancetype.Provider,
+) *Controller {
+	return &Controller{stack: stack, recorder: recorder, explainer: explainer, instanceTypes: instanceTypes}
+}
+
+// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return builder.ControllerManagedBy(m).Named("pod.explainer").WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(c))
+	return kube.RegisterSingleton(m, "pod.pending", c)
 }
 
 // Reconcile checks the pods that core could not schedule.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
-	pods, err := diagnostics.UnschedulablePods(ctx, c.Client, c.Cluster)
+	pods, err := c.stack.UnschedulablePods(ctx)
 	if err != nil {
 		return reconciler.Result{}, err
 	}
 	for _, pod := range pods[:min(len(pods), maxPods)] {
-		obstacle, err := c.Diagnoser.Obstacle(ctx, pod)
+		verdicts, err := c.explainer.Explain(core.WithView(ctx, core.View{SpendLimits: true}), pod)
 		if err != nil {
 			// The cause is the same for every pod.
 			log.FromContext(ctx).Error(err, "failed diagnosing pending pods, will retry")
 			break
 		}
-		if obstacle.Reason == "" {
+		obstacle, found := verdicts.ForEvent()
+		if !found {
 			continue
 		}
-		c.Recorder.Publish(kube.Warning(pod, string(obstacle.Reason), "No node can be launched for the pod: "+obstacle.Message))
-		c.InstanceTypes.RecheckQuota(ctx, obstacle)
+		c.recorder.Publish(kube.Warning(pod, string(obstacle.Reason), "No node can be launched for the pod: "+obstacle.Error()))
+		c.instanceTypes.RecheckQuota(ctx, obstacle.Reason)
 	}
 	return reconciler.Result{RequeueAfter: interval}, nil
 }

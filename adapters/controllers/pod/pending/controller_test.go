@@ -8,7 +8,6 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/pod/pending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/diagnostics"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -16,10 +15,7 @@ func TestAPodGetsAnEventOnlyAfterCoreHasFailedToScheduleIt(t *testing.T) {
 	env := coretest.New(t)
 	env.SetLimit("cores", 2)
 	env.Create(testenv.PendingPod("small", "cpu=1"), testenv.PendingPod("large", "cpu=3"), testenv.PendingPod("impossible", "cpu=900"))
-	controller := &pending.Controller{
-		Client: env.Client, Cluster: env.Cluster, Recorder: env.Recorder, InstanceTypes: env.InstanceTypes,
-		Diagnoser: diagnostics.Diagnoser{Client: env.Client, InstanceTypes: env.InstanceTypes, Pauses: env.Pauses, Quota: env.Catalog.Quota()},
-	}
+	controller := pending.NewController(env.Stack, env.Recorder, env.Explainer, env.InstanceTypes)
 
 	for _, want := range []int{0, 1} {
 		result, err := controller.Reconcile(env.Context)

@@ -32,9 +32,14 @@ const interval = time.Second
 
 // Controller checks all released pods together.
 type Controller struct {
-	Client     client.Client
-	Snapshots  snapshot.Source
-	Successors drain.Successors
+	client     client.Client
+	snapshots  snapshot.Source
+	successors drain.Successors
+}
+
+// NewController returns a Controller.
+func NewController(kubeClient client.Client, snapshots snapshot.Source, successors drain.Successors) *Controller {
+	return &Controller{client: kubeClient, snapshots: snapshots, successors: successors}
 }
 
 // Register implements Karpenter's controller interface.
@@ -48,13 +53,13 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 // Reconcile returns no error for a single pod, because the back-off would delay all the others.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	var pods corev1.PodList
-	if err := c.Client.List(ctx, &pods, client.HasLabels{v1alpha2.LabelReleasedHash}); err != nil {
+	if err := c.client.List(ctx, &pods, client.HasLabels{v1alpha2.LabelReleasedHash}); err != nil {
 		return reconciler.Result{}, fmt.Errorf("listing released pods: %w", err)
 	}
 	if len(pods.Items) == 0 {
 		return reconciler.Result{}, nil
 	}
-	snapshot, err := c.Snapshots(ctx)
+	snapshot, err := c.snapshots(ctx)
 	if err != nil {
 		return reconciler.Result{}, err
 	}
@@ -67,7 +72,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 }
 
 func (c *Controller) check(ctx context.Context, snapshot *snapshot.Snapshot, source *corev1.Pod) error {
-	remove := func() error { return c.Client.Delete(ctx, source, client.Preconditions{UID: &source.UID}) }
+	remove := func() error { return c.client.Delete(ctx, source, client.Preconditions{UID: &source.UID}) }
 	pod := snapshot.Pod(source)
 	switch {
 	case podutils.IsTerminating(source):
@@ -81,7 +86,7 @@ func (c *Controller) check(ctx context.Context, snapshot *snapshot.Snapshot, sou
 	case progress == protection.Orphaned:
 		return remove()
 	case progress == protection.Cancelled || pod.Node.Departure != protection.Leaving:
-		return c.Successors.Return(ctx, source)
+		return c.successors.Return(ctx, source)
 	}
 	return nil
 }

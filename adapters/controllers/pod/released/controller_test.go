@@ -40,11 +40,11 @@ func TestAReleasedPodIsReturnedOrDeletedOnceItsMoveHasEnded(t *testing.T) {
 		solo := testenv.NewDeployment("solo", "a")
 		solo.Pods[0].OwnerReferences = nil
 		env.Create(append([]client.Object{node}, solo.Objects()...)...)
-		successors := drain.Successors{Clock: env.Clock, Client: env.Client}
+		successors := drain.NewSuccessors(env.Clock, env.Client)
 		require.NoError(t, successors.Release(env.Context, solo.Pods[0]))
 		each.arrange(env, solo)
 
-		_, err := (&released.Controller{Client: env.Client, Snapshots: env.Snapshots, Successors: successors}).Reconcile(env.Context)
+		_, err := (released.NewController(env.Client, env.Snapshots, successors)).Reconcile(env.Context)
 
 		require.NoError(t, err)
 		var pod corev1.Pod

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
@@ -37,8 +38,8 @@ func (c *Controller) Restored() <-chan struct{} { return c.restored }
 
 // Start implements manager.Runnable.
 func (c *Controller) Start(ctx context.Context) error {
-	if !c.restore(ctx) {
-		return nil
+	if err := wait.PollUntilContextCancel(ctx, interval, true, c.restore); err != nil {
+		return nil //nolint:nilerr // The manager is stopping.
 	}
 	close(c.restored)
 	c.keepSaving(ctx)
@@ -50,22 +51,16 @@ func (c *Controller) Start(ctx context.Context) error {
 	return nil
 }
 
-// restore reports false if the context ended first.
-func (c *Controller) restore(ctx context.Context) bool {
-	for {
-		switch err := c.persister.Restore(ctx); {
-		case err == nil, errors.Is(err, fault.Denied):
-			return true
-		case errors.Is(err, state.ErrDamaged):
-			log.FromContext(ctx).Error(err, "failed restoring part of the state")
-			return true
-		default:
-			log.FromContext(ctx).Error(err, "failed restoring the state, will retry")
-		}
-		if !sleep(ctx, interval) {
-			return false
-		}
+// restore reports whether it is done.
+func (c *Controller) restore(ctx context.Context) (bool, error) {
+	switch err := c.persister.Restore(ctx); {
+	case errors.Is(err, state.ErrDamaged):
+		log.FromContext(ctx).Error(err, "failed restoring part of the state")
+	case err != nil && !errors.Is(err, fault.Denied):
+		log.FromContext(ctx).Error(err, "failed restoring the state, will retry")
+		return false, nil
 	}
+	return true, nil
 }
 
 // keepSaving logs only the first of a row of failures.
@@ -77,21 +72,14 @@ func (c *Controller) keepSaving(ctx context.Context) {
 			log.FromContext(ctx).Error(err, "failed saving the state, will retry; until then a restart ends pauses, and nothing is launched under a spend limit")
 		}
 		last = err
-		wait := interval
+		delay := interval
 		if errors.Is(err, fault.Denied) {
-			wait = deniedInterval
+			delay = deniedInterval
 		}
-		if !sleep(ctx, wait) {
+		select {
+		case <-ctx.Done():
 			return
+		case <-time.After(delay):
 		}
-	}
-}
-
-func sleep(ctx context.Context, length time.Duration) (completed bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -47,7 +48,7 @@ func TestOtherControllersWaitForTheRestoreUnlessItIsForbidden(t *testing.T) {
 			assert.True(t, isClosed(controller.Restored()))
 			assert.Equal(t, 1, store.Saves())
 
-			pauses.Begin(launch.ClassVersion{}, backoff.NodesFailToJoin, "")
+			pauses.Begin(nodeclass.Version{}, backoff.NodesFailToJoin, "")
 			stop()
 			synctest.Wait()
 			assert.Equal(t, 2, store.Saves(), "the last change is saved at shutdown")

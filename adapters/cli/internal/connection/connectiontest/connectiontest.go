@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -35,7 +35,7 @@ type Environment struct {
 // New returns an Environment that holds these objects.
 func New(tb testing.TB, objects ...client.Object) *Environment {
 	tb.Helper()
-	karpenter.SetGlobals()
+	core.SetGlobals()
 	ca, _, err := cert.GenerateSelfSignedCertKey("cluster", nil, nil)
 	require.NoError(tb, err)
 	env := &Environment{Clientset: kubefake.NewSimpleClientset()}

@@ -1,0 +1,32 @@
+// Package rebalance reports the outcome of each move of rebalancing.
+package rebalance
+
+import (
+	"context"
+	"time"
+
+	"github.com/awslabs/operatorpkg/reconciler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/rebalancing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+)
+
+const interval = 2 * time.Second
+
+// Controller polls, because core's queue tells nobody when a command ends.
+type Controller struct{ moves *rebalancing.Moves }
+
+// NewController returns a Controller.
+func NewController(moves *rebalancing.Moves) *Controller { return &Controller{moves} }
+
+// Register implements Karpenter's controller interface.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return kube.RegisterSingleton(m, "disruption.rebalance", c)
+}
+
+// Reconcile reports the moves that have ended.
+func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	c.moves.ReportOutcomes(ctx)
+	return reconciler.Result{RequeueAfter: interval}, nil
+}

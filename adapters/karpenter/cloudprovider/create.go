@@ -1,0 +1,95 @@
+package cloudprovider
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
+)
+
+// createTimeout bounds a call for which core sets no deadline. It is shorter than
+// the five minutes after which core deletes the NodeClaim.
+const createTimeout = 4 * time.Minute
+
+// Create returns as soon as the NodeClaim's server has an ID. It is safe to repeat.
+func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
+	ctx, cancel := context.WithTimeout(p.tracer.WithRootSpan(ctx, nodeclaim.StartSpan(claim)), createTimeout)
+	defer cancel()
+	resolved, err := p.instanceTypes.ForNodeClaim(ctx, claim)
+	if err != nil {
+		return nil, retryError(err)
+	}
+	spec := LaunchSpec{Resolved: resolved, Claim: claim}
+	request, err := p.request(ctx, spec)
+	if err != nil {
+		return nil, retryError(err)
+	}
+
+	result, err := p.launcher.Launch(ctx, request)
+	for _, rejection := range result.Rejections {
+		p.recorder.Publish(createRejected(claim, rejection))
+	}
+	if err != nil {
+		log.FromContext(ctx).Info("failed launching server", "reason", err.Error())
+		return nil, p.launchError(claim, err)
+	}
+
+	launched := spec.Set.Offer(instancetype.PlanOfServer(result.Server))
+	log.FromContext(ctx).Info("launched server", "server", result.Server.ID, "plan", launched.Plan.Name)
+	p.recorder.Publish(serverLaunched(claim, request, result, launched))
+	if result.Admission.Decision == spend.AllowedAsReplacement {
+		p.recorder.Publish(spendLimitExceeded(claim, result.Admission.Shortfall, request.Currency))
+	}
+	created, err := spec.Launched(result, launched)
+	if err != nil {
+		return nil, retryError(err)
+	}
+	// Core copies this to the NodeClaim and its Node, which saves us two writes.
+	if from := result.Server.Created; !from.IsZero() {
+		created.Annotations[v1alpha2.AnnotationPaidUntil] = p.period.End(from, time.Now()).UTC().Format(time.RFC3339)
+	}
+	return created, nil
+}
+
+func (p *CloudProvider) request(ctx context.Context, spec LaunchSpec) (request launch.Request, err error) {
+	err = p.tracer.Trace(ctx, "choose plans", nil, func(context.Context) error {
+		request, err = spec.Request()
+		return err
+	})
+	limits, invalid := p.instanceTypes.SpendLimits(spec.Pool)
+	if invalid != nil {
+		invalid = fmt.Errorf("%w: %w", launch.ErrNoPlan, invalid)
+	}
+	request.SpendLimits = limits
+	request.NotReady = cmp.Or(checkNodeClassReady(spec), invalid)
+	return request, err
+}
+
+func checkNodeClassReady(spec LaunchSpec) error {
+	name := spec.Claim.Spec.NodeClassRef.Name
+	notReady := func(why string) error {
+		return cloudprovider.NewNodeClassNotReadyError(fmt.Errorf("UpCloudNodeClass %s %s", name, why))
+	}
+	switch ready := spec.Class.Readiness(); {
+	case spec.Class.UID == "":
+		return notReady("does not exist")
+	case !spec.Class.DeletionTimestamp.IsZero():
+		return notReady("is being deleted")
+	case ready == nil:
+		return fmt.Errorf("UpCloudNodeClass %s has changed, and is being checked", name)
+	case !ready.IsTrue():
+		return notReady("is not ready: " + ready.Message)
+	}
+	// After a restart, the NodeClass can be Ready while this process has not read the cluster yet.
+	return spec.Set.Snapshot.MissingToJoin()
+}

@@ -1,0 +1,96 @@
+package core
+
+import (
+	"context"
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/operator/injection"
+	"sigs.k8s.io/karpenter/pkg/operator/options"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
+)
+
+// NewScheduler returns core's scheduler for a batch, with the options that core gives its own.
+func (s *Stack) NewScheduler(ctx context.Context, batch Batch) (*corescheduling.Scheduler, error) {
+	return s.provisioner.NewScheduler(ctx, batch.Pods, batch.Nodes, batch.Moving, schedulerOptions(ctx)...)
+}
+
+// Validate says why core would ignore a pending pod.
+func (s *Stack) Validate(ctx context.Context, pod *corev1.Pod) error {
+	return s.provisioner.Validate(ctx, pod)
+}
+
+// ErrNoNodePools and ErrAvoidsKarpenter are the errors of core's that callers tell apart.
+var (
+	ErrNoNodePools     = coreprovisioning.ErrNodePoolsNotFound
+	ErrAvoidsKarpenter = coreprovisioning.KarpenterManagedLabelDoesNotExistError
+)
+
+// Solve also returns, with a context's error, the pods that were scheduled by then.
+func Solve(ctx context.Context, scheduler *corescheduling.Scheduler, pods []*corev1.Pod) (corescheduling.Results, error) {
+	results, err := scheduler.Solve(ctx, pods)
+	for _, claim := range results.NewNodeClaims {
+		restorePoolHash(claim)
+	}
+	return results.TruncateInstanceTypes(ctx, corescheduling.MaxInstanceTypes), err
+}
+
+// ExistingNodes returns the scheduler's nodes, which core gives out only as part of a result.
+func ExistingNodes(ctx context.Context, scheduler *corescheduling.Scheduler) ([]*corescheduling.ExistingNode, error) {
+	empty, err := scheduler.Solve(injection.WithControllerName(ctx, "provisioner.planned"), nil)
+	return empty.ExistingNodes, err
+}
+
+// AddToNode reports false if core's rules do not allow the pod there. Core's scheduler then handles the pod, and reports any error.
+func (s *Stack) AddToNode(ctx context.Context, node *corescheduling.ExistingNode, pod *corev1.Pod) bool {
+	if podutils.HasDRARequirements(pod) {
+		return false
+	}
+	volumes, err := scheduling.GetVolumes(ctx, s.Client, pod)
+	if err != nil {
+		return false
+	}
+	volumeRequirements, err := corescheduling.NewVolumeTopology(s.Client).GetRequirements(ctx, pod)
+	if err != nil {
+		return false
+	}
+	required := scheduling.NewStrictPodRequirements(pod)
+	data := &corescheduling.PodData{Requests: resources.RequestsForPods(pod), Requirements: required, StrictRequirements: required, VolumeRequirements: volumeRequirements}
+	narrowed, _, err := node.CanAdd(ctx, pod, data, volumes, nil)
+	if err != nil {
+		return false
+	}
+	node.Add(ctx, pod, data, narrowed, volumes, nil)
+	return true
+}
+
+func schedulerOptions(ctx context.Context) []corescheduling.Options {
+	settings := options.FromContext(ctx)
+	chosen := []corescheduling.Options{
+		corescheduling.DisableReservedCapacityFallback,
+		corescheduling.NumConcurrentReconciles(int(math.Ceil(float64(settings.CPURequests) / 1000))),
+		corescheduling.MinValuesPolicy(settings.MinValuesPolicy),
+	}
+	if settings.PreferencePolicy == options.PreferencePolicyIgnore {
+		chosen = append(chosen, corescheduling.IgnorePreferences)
+	}
+	return chosen
+}
+
+// RequirementsOf is what core's scheduler requires for a pod. Core has already removed the preferences that it could not meet.
+func RequirementsOf(ctx context.Context, pod *corev1.Pod) scheduling.Requirements {
+	if options.FromContext(ctx).PreferencePolicy == options.PreferencePolicyIgnore {
+		return scheduling.NewStrictPodRequirements(pod)
+	}
+	return scheduling.NewPodRequirements(pod)
+}
+
+// Annotate copies the map, which all the NodeClaims of a NodePool share.
+func Annotate(claim *corescheduling.NodeClaim, key, value string) {
+	claim.Annotations = labels.Merge(claim.Annotations, labels.Set{key: value})
+}

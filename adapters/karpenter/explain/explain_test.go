@@ -1,0 +1,81 @@
+package explain_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
+)
+
+func explainPod(t *testing.T, env *coretest.Environment, pod *corev1.Pod) explain.Verdicts {
+	t.Helper()
+	verdicts, err := env.Explainer.Explain(core.WithView(env.Context, core.View{SpendLimits: true}), pod)
+	require.NoError(t, err)
+	return verdicts
+}
+
+func TestEachObstacleIsNamed(t *testing.T) {
+	type environment = *coretest.Environment
+	for name, c := range map[string]struct {
+		request string
+		arrange func(environment)
+		want    string
+	}{
+		"none":              {"cpu=1", func(environment) {}, "^: $"},
+		"no plan is enough": {"cpu=900", func(environment) {}, "^: $"},
+		"quota":             {"cpu=1", func(env environment) { env.SetLimit("cores", 1) }, "^OverQuota: .*needs 2 cores"},
+		"capacity": {"cpu=1", func(env environment) {
+			env.Catalog.UnavailableOfferings().MarkUnavailable(domain.Version{}, coretest.SmallPlan, backoff.Of(fault.SoldOut))
+		}, "^SoldOut: " + coretest.SmallPlan},
+		"credit": {"cpu=1", func(env environment) {
+			env.Cloud.SetCredit(150)
+			env.SetLimit("cores", 9)
+			env.Pauses.Begin(nodeclass.Version(env.Class), backoff.Of(fault.OutOfCredit), "no credit")
+		}, `^OutOfCredit: no credit \(its balance is 1.50 EUR\)`},
+		"a spend limit": {"cpu=1", func(env environment) {
+			env.Pool.Annotations = map[string]string{v1alpha2.AnnotationSpendLimit: "0.01"}
+			env.Update(env.Pool)
+		}, "^SpendLimitReached: .*the spend limit of NodePool default is 0.0100 EUR/hour"},
+		"wasted purchases": {"cpu=1", func(env environment) { env.Waste(3) }, "^WastedPurchases: 3 purchases in a row"},
+		"a NodeClass taint": {"cpu=1", func(env environment) {
+			env.Class.Spec.Taints = []v1alpha2.Taint{{Key: "team", Effect: "NoSchedule"}}
+			env.Update(env.Class)
+		}, "^NodeClassTaint: .*team:NoSchedule"},
+		"spot": {"cpu=1", func(env environment) {
+			env.Pool.Spec.Template.Spec.Requirements[0] = testenv.In(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot)
+			env.Update(env.Pool)
+		}, "^SpotIsGPUOnly: "},
+		"a GPU": {"nvidia.com/gpu=1", func(environment) {}, "^NoGPUNodePool: "},
+		"quota, but the pod may not use the NodePool": {"cpu=1", func(env environment) {
+			env.SetLimit("cores", 1)
+			env.Pool.Spec.Template.Spec.Taints = []corev1.Taint{{Key: "team", Effect: corev1.TaintEffectNoSchedule}}
+			env.Update(env.Pool)
+		}, "^: $"},
+		"quota, but another NodePool can launch": {"cpu=500m", func(env environment) {
+			env.SetLimit("cores", 1)
+			other := testenv.NodePool()
+			other.Name = "any"
+			other.UID = "any"
+			env.Create(other)
+		}, "^: $"},
+	} {
+		env := coretest.New(t, testenv.In(corev1.LabelInstanceTypeStable, coretest.SmallPlan))
+		c.arrange(env)
+
+		verdict, _ := explainPod(t, env, testenv.PendingPod("web", c.request)).ForEvent()
+
+		assert.Regexp(t, c.want, string(verdict.Reason)+": "+verdict.Error(), name)
+	}
+}

@@ -1,0 +1,60 @@
+package interruption
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
+)
+
+// keepOrTerminate moves the pods of a stopped server at once. The server stays for as long as that costs nothing, so that it can be started again.
+func (h *Handler) keepOrTerminate(ctx context.Context, i interrupted) error {
+	deleteAt := i.DeleteAt
+	if !i.isKnown() {
+		deleteAt = h.deleteAt(i)
+	}
+	keptBy, err := h.claims.KeptBy(ctx, i.Claim)
+	if err != nil {
+		return err
+	}
+	if !keptBy.Blocks() && !time.Now().Before(deleteAt) {
+		return h.terminate(ctx, i)
+	}
+	next := "unless it is started again, it is deleted with its root disk at " + deleteAt.UTC().Format("15:04:05 MST")
+	if keptBy.Blocks() {
+		next = fmt.Sprintf("it is kept and billed, because %s; start it again, or delete NodeClaim %s", keptBy.Message, i.Claim.Name)
+	}
+	err = h.claims.Vacate(ctx, i.Claim, deleteAt, fmt.Sprintf("Server %s (%s) was stopped from outside, and its pods get a new node; %s", i.Server, i.Plan, next))
+	if err == nil && !i.isKnown() {
+		h.meter.Count(ctx, ports.Interruptions, map[string]string{"cause": "stopped"})
+	}
+	return err
+}
+
+func (h *Handler) deleteAt(i interrupted) time.Time {
+	if h.hold == 0 {
+		return time.Now()
+	}
+	return h.hold.Period().DeleteStoppedAt(i.created, time.Now())
+}
+
+// resumeStarted gives a node back to the cluster once its server runs again.
+func (h *Handler) resumeStarted(ctx context.Context, claims []ports.LaunchedClaim, servers []server.Server) (err error) {
+	for _, claim := range claims {
+		isStarted := func(s server.Server) bool { return s.ID == claim.Server && s.State == server.Started }
+		if claim.DeleteAt.IsZero() || claim.Deleting || !slices.ContainsFunc(servers, isStarted) {
+			continue
+		}
+		// The listing may be older than the stop.
+		current, getErr := h.fleet.Get(ctx, claim.Server)
+		if getErr == nil && isStarted(current) {
+			getErr = h.claims.Resume(ctx, claim.Claim)
+		}
+		err = errors.Join(err, getErr)
+	}
+	return err
+}
