@@ -38,17 +38,20 @@ func (m offlineManager) GetClient() client.Client                      { return 
 func (m offlineManager) GetAPIReader() client.Reader                   { return m.client }
 func (offlineManager) GetEventRecorderFor(string) record.EventRecorder { return nil }
 
-// buildControllers turns on every feature gate that adds or replaces a controller.
-func buildControllers(t *testing.T, env *coretest.Environment) []controller.Controller {
-	t.Helper()
+// offlineOperator turns on every feature gate that adds or replaces a controller.
+func offlineOperator(env *coretest.Environment) core.Operator {
 	// Core registers some metrics each time that it builds its controllers.
 	crmetrics.Registry = prometheus.NewRegistry()
 	gates := &options.FromContext(env.Context).FeatureGates
 	gates.StaticCapacity = true
 	gates.CapacityBuffer = true
-	op := core.Operator{Context: env.Context, Operator: &operator.Operator{Manager: offlineManager{client: env.Client}}}
+	return core.Operator{Context: env.Context, Operator: &operator.Operator{Manager: offlineManager{client: env.Client}}}
+}
+
+func buildControllers(t *testing.T, env *coretest.Environment) []controller.Controller {
+	t.Helper()
 	return core.Controllers(
-		op, env.Stack, env.Provider, nil, upcloudcloudprovider.Placeholders(env.Clock, env.InstanceTypes),
+		offlineOperator(env), env.Stack, env.Provider, nil, upcloudcloudprovider.Placeholders(env.Clock, env.InstanceTypes),
 		provisioning.CanLaunchStatic(env.InstanceTypes, env.Recorder), env.Stack.Methods(env.Context), nil, nil,
 	)
 }
