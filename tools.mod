@@ -1,6 +1,6 @@
 module github.com/karpenterproviderupcloud/karpenter-provider-upcloud
 
-go 1.26.11
+go 1.26.12
 
 tool (
 	github.com/golangci/golangci-lint/v2/cmd/golangci-lint

@@ -89,14 +89,14 @@ func BenchmarkGetInstanceTypes(b *testing.B) {
 	require.Len(b, env.cloud.Calls(), calls, "no I/O")
 }
 
-func BenchmarkIsDrifted(b *testing.B) {
+func BenchmarkGetDriftStatus(b *testing.B) {
 	env, claim := largeEnvironment(b)
 	// Only the last of the checks finds this, so all of them run.
 	claim.Annotations[v1alpha2.AnnotationHash] = "outdated"
 	calls := len(env.cloud.Calls())
 	for b.Loop() {
-		if reason, err := env.IsDrifted(b.Context(), claim); reason != "NodeClassDrifted" {
-			b.Fatal(reason, err)
+		if drifted, err := env.GetDriftStatus(b.Context(), claim); drifted.Reason != "NodeClassDrifted" {
+			b.Fatal(drifted.Reason, err)
 		}
 	}
 	require.Len(b, env.cloud.Calls(), calls, "no I/O")

@@ -111,9 +111,9 @@ func TestDriftNeedsANodeClassThatIsReadyForItsLatestSpec(t *testing.T) {
 	env := newEnvironment(t, nil)
 	claim := env.launch(env.claim())
 	reason := func() cloudprovider.DriftReason {
-		reason, err := env.IsDrifted(t.Context(), claim)
+		drifted, err := env.GetDriftStatus(t.Context(), claim)
 		require.NoError(t, err)
-		return reason
+		return drifted.Reason
 	}
 	assert.Empty(t, reason())
 

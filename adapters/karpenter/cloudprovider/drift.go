@@ -13,11 +13,19 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
 )
 
-// IsDrifted answers from memory. It reports no new drift while the NodeClass is not Ready,
-// because no replacement could be launched.
-func (p *ReadOnly) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) (cloudprovider.DriftReason, error) {
+// GetDriftStatus answers from memory. A reboot resolves none of our reasons.
+func (p *ReadOnly) GetDriftStatus(ctx context.Context, claim *karpv1.NodeClaim) (cloudprovider.DriftStatus, error) {
+	reason, err := p.driftReason(ctx, claim)
+	if reason == "" {
+		return cloudprovider.NotDrifted, err
+	}
+	return cloudprovider.DriftStatus{Action: cloudprovider.ReplaceNode, Reason: cloudprovider.DriftReason(reason)}, nil
+}
+
+// driftReason reports no new drift while the NodeClass is not Ready, because no replacement could be launched.
+func (p *ReadOnly) driftReason(ctx context.Context, claim *karpv1.NodeClaim) (drift.Reason, error) {
 	if nodeclaim.WasDriftedBeforeTakeover(claim) {
-		return cloudprovider.DriftReason(drift.ClassChanged), nil
+		return drift.ClassChanged, nil
 	}
 	if known := p.catalog.Snapshot(); known.MissingToOffer() != nil || !known.DNS.Known() {
 		return lastDriftReason(claim), nil
@@ -35,7 +43,7 @@ func (p *ReadOnly) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) (clou
 		Hash:        claim.Annotations[v1alpha2.AnnotationHash],
 		HashVersion: claim.Annotations[v1alpha2.AnnotationHashVersion],
 	})
-	return cloudprovider.DriftReason(cmp.Or(changed, markedReason(claim))), nil
+	return cmp.Or(changed, markedReason(claim)), nil
 }
 
 // markedReason reads what the controllers for expiry and for DaemonSets have found.
@@ -50,9 +58,9 @@ func markedReason(claim *karpv1.NodeClaim) drift.Reason {
 }
 
 // lastDriftReason repeats our last answer, because an empty one removes the condition Drifted. Core checks its own reasons again before it asks us.
-func lastDriftReason(claim *karpv1.NodeClaim) cloudprovider.DriftReason {
+func lastDriftReason(claim *karpv1.NodeClaim) drift.Reason {
 	if reason := nodeclaim.DriftReason(claim); reason.IsOurs() {
-		return cloudprovider.DriftReason(reason)
+		return reason
 	}
 	return ""
 }

@@ -72,8 +72,8 @@ func namesPlans(requirements scheduling.Requirements) bool {
 	return len(instancetype.NamedValues(requirements, corev1.LabelInstanceTypeStable)) > 0
 }
 
-// requirements are the NodeClaim's, with one exception. If a NodePool allows spot,
-// consolidation marks every replacement as spot, though only GPU plans are. The
+// requirements are the NodeClaim's, with one exception. If one of a replacement's plans is spot,
+// consolidation marks the replacement as spot, though only GPU plans are. The
 // NodeClaim's list of plans is already filtered by price and by its pods' needs, so
 // the NodePool's own capacity types replace that mark.
 func (s LaunchSpec) requirements() scheduling.Requirements {

@@ -70,9 +70,9 @@ func TestAtQuotaARunningNodeKeepsItsPriceAndDoesNotDrift(t *testing.T) {
 		require.ErrorContains(t, env.create(fourCores), " "+limit+"; ")
 		assert.False(t, env.offers(fourCores), limit)
 		assert.InDelta(t, price, env.instanceTypes()[fourCores].Offerings[0].Price, 0)
-		reason, err := env.IsDrifted(t.Context(), claim)
+		drifted, err := env.GetDriftStatus(t.Context(), claim)
 		require.NoError(t, err)
-		assert.Empty(t, reason)
+		assert.Empty(t, drifted.Reason)
 		assert.Empty(t, env.cloud.Ledger(upcloudtest.CreateRefused))
 	}
 }

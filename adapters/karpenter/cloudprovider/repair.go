@@ -40,7 +40,7 @@ func (p *ReadOnly) RepairPolicies() []cloudprovider.RepairPolicy {
 }
 
 // Reboot returns once UpCloud has accepted the restart. Core replaces a node that cannot be restarted.
-func (p *CloudProvider) Reboot(ctx context.Context, claim *karpv1.NodeClaim, _ string) error {
+func (p *CloudProvider) Reboot(ctx context.Context, claim *karpv1.NodeClaim, _ string, _ karpv1.DisruptionReason) error {
 	member, err := nodeclaim.Member(claim)
 	if err != nil {
 		return cloudprovider.NewNodeRebootFailedError(err)

@@ -62,17 +62,17 @@ func Controllers(
 		case *coreexpiration.Controller:
 			each = expirationController{core: original, expire: expire}
 
-		// The state. Core keeps its own ClusterCost private, so every controller that uses one is given ours.
+		// The state. Core keeps its ClusterCost and its back-off of drift private, so every controller that uses one is given ours.
 		case *informer.NodeController:
 			each = informer.NewNodeController(forState, s.Cluster)
 		case *informer.NodeClaimController:
 			each = nodeClaimInformer{core: informer.NewNodeClaimController(forState, provider, s.Cluster, s.cost), stack: s, placeholder: placeholder}
 		case *informer.NodePoolController:
-			each = informer.NewNodePoolController(s.plain, provider, s.Cluster, s.cost)
+			each = informer.NewNodePoolController(s.plain, provider, s.Cluster, s.cost, s.driftBackOff)
 		case *informer.PricingController:
 			each = informer.NewPricingController(s.plain, provider, s.cost)
 		case *metricsnodepool.Controller:
-			each = metricsnodepool.NewController(s.plain, provider, s.cost)
+			each = metricsnodepool.NewController(s.plain, provider, s.cost, s.driftBackOff)
 		}
 		all = append(all, each)
 	}

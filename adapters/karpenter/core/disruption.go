@@ -20,6 +20,24 @@ func (s *Stack) Methods(ctx context.Context) []coredisruption.Method {
 	return coredisruption.NewMethods(ctx, s.clock, s.Cluster, runningNodesClient{s.pods}, s.forDisruption, s.CloudProvider, s.recorder, s.Queue)
 }
 
+// InPlaceOf returns a wrapper of one of core's methods in a form that core also tells of the end of each pass.
+func InPlaceOf(original, wrapper coredisruption.Method) coredisruption.Method {
+	if repair, isRepair := original.(*coredisruption.Repair); isRepair {
+		return wrappedRepair{Method: wrapper, passEnd: passEnd{repair}}
+	}
+	return wrapper
+}
+
+// Core calls an unexported method of Repair after each pass, which only embedding can forward.
+// Repair is embedded one level deeper than the wrapper, so that the wrapper's methods win.
+type (
+	wrappedRepair struct {
+		coredisruption.Method
+		passEnd
+	}
+	passEnd struct{ *coredisruption.Repair }
+)
+
 // Candidates does what core's disruption controller does before it calls a method. It also returns the budget of each NodePool.
 func (s *Stack) Candidates(ctx context.Context, method coredisruption.Method) ([]*coredisruption.Candidate, map[string]int, error) {
 	candidates, totals, err := coredisruption.GetCandidatesWithTotals(

@@ -59,3 +59,8 @@ func TestAMalformedCoreVariableIsNamedInTheError(t *testing.T) {
 		assert.ErrorContains(t, core.CheckOptions(nil), variable+" is not "+want)
 	}
 }
+
+// Core would wait for predictions forever, and disrupt nothing.
+func TestTheGateForPredictionsIsRefused(t *testing.T) {
+	assert.ErrorContains(t, core.CheckOptions([]string{"--feature-gates=PredictionEnabled=true"}), "PredictionEnabled needs a source")
+}

@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"k8s.io/client-go/util/workqueue"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,8 +37,9 @@ type nodeClaimInformer struct {
 func (c nodeClaimInformer) Register(ctx context.Context, m manager.Manager) error {
 	isOurs := func(claim *karpv1.NodeClaim) bool { return kube.IsOurs(claim.Spec.NodeClassRef) }
 	workers := utilscontroller.LinearScaleReconciles(utilscontroller.CPUCount(ctx), 10, 3000)
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](5*time.Millisecond, 1000*time.Second)
 	return builder.ControllerManagedBy(m).Named(c.core.Name()).For(&karpv1.NodeClaim{}, nodeclaim.Where(isOurs)).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).Complete(c)
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: retries}).Complete(c)
 }
 
 func (c nodeClaimInformer) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {

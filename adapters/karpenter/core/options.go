@@ -39,6 +39,9 @@ func CheckOptions(args []string) error {
 	} else if flags.NArg() > 0 {
 		problems = append(problems, fmt.Errorf("%q is no command or flag; karpenter-upcloud --help lists them", flags.Arg(0)))
 	}
+	if parsed.FeatureGates.PredictionEnabled {
+		problems = append(problems, errors.New("the feature gate PredictionEnabled needs a source of predictions, and there is none; turn it off"))
+	}
 	flags.VisitAll(func(f *flag.Flag) {
 		variable := strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 		if value := os.Getenv(variable); value != "" {

@@ -100,10 +100,9 @@ func (s *Stack) RejectAll(ctx context.Context, batch Batch) {
 
 // CreateNodeClaims publishes the decisions on a batch, and creates its NodeClaims. A name is "" if that one was not created.
 func (s *Stack) CreateNodeClaims(ctx context.Context, batch Batch, results corescheduling.Results) (names []string, _ error) {
-	labels := map[string]string{corescheduling.ControllerLabel: provisionerName}
 	took := s.clock.Since(batch.began)
-	corescheduling.DurationSeconds.Observe(took.Seconds(), labels)
-	corescheduling.UnschedulablePodsCount.Set(float64(len(results.PodErrors)), labels)
+	corescheduling.DurationSeconds.Observe(took.Seconds(), map[string]string{corescheduling.ControllerLabel: provisionerName})
+	corescheduling.UnschedulablePodsCount.Set(float64(len(results.PodErrors)), nil)
 	if len(results.NewNodeClaims) > 0 {
 		log.FromContext(ctx).Info("found provisionable pod(s)", "Pods", pretty.Slice(namesOf(batch.Pods), 5), "duration", took)
 	}

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/state/cost"
+	"sigs.k8s.io/karpenter/pkg/state/nodepoolbackoff"
 	"sigs.k8s.io/karpenter/pkg/state/virtualpods"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
@@ -46,6 +47,7 @@ type Stack struct {
 	devices                    *deviceallocation.Controller
 	virtualPods                *virtualpods.Cache
 	cost                       *cost.ClusterCost
+	driftBackOff               *nodepoolbackoff.State
 }
 
 // NewStack is the one constructor for the controller, the commands and the tests. ctx must hold core's options.
@@ -72,12 +74,14 @@ func NewStack(
 	s.forDisruption = s.newProvisioner(schedulablePodsClient{Client: s.Client, stack: s})
 
 	s.drains = &drainClient{Client: kubeClient, stack: s}
-	s.Queue = coredisruption.NewQueue(s.drains, recorder, s.Cluster, clk, s.provisioner)
+	s.driftBackOff = nodepoolbackoff.NewState(clk)
+	s.Queue = coredisruption.NewQueue(s.drains, recorder, s.Cluster, clk, s.provisioner, s.driftBackOff)
 	return s, nil
 }
 
+// newProvisioner has no store of predictions, because CheckOptions refuses that feature gate.
 func (s *Stack) newProvisioner(kubeClient client.Client) *coreprovisioning.Provisioner {
-	return coreprovisioning.NewProvisioner(kubeClient, s.recorder, s.CloudProvider, s.Cluster, s.clock, s.devices, s.virtualPods)
+	return coreprovisioning.NewProvisioner(kubeClient, s.recorder, s.CloudProvider, s.Cluster, s.clock, s.devices, s.virtualPods, nil)
 }
 
 // NodeCount includes the nodes that are being launched or deleted, and those that Karpenter does not manage.

@@ -216,7 +216,8 @@ func (e *Environment) Planner(patcher provisioning.PatchChecker) provisioning.Pl
 
 // CoreProvisioner returns core's own provisioner, which packs nothing.
 func (e *Environment) CoreProvisioner() *coreprovisioning.Provisioner {
-	return coreprovisioning.NewProvisioner(e.Stack.Client, e.Recorder, e.Provider, e.Cluster, e.Clock, nil, virtualpods.NewVirtualPodCache(e.Client))
+	virtualPods := virtualpods.NewVirtualPodCache(e.Client)
+	return coreprovisioning.NewProvisioner(e.Stack.Client, e.Recorder, e.Provider, e.Cluster, e.Clock, nil, virtualPods, nil)
 }
 
 // Schedule runs one round of core's own scheduler, and creates no NodeClaim.

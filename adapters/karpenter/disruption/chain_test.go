@@ -70,7 +70,8 @@ func TestARefusedCommandGivesItsReplicaBackToAStaticNodePool(t *testing.T) {
 	env.Update(env.driftedNode("STARTER-4xCPU-8GB"))
 	env.Waste(waste.BatchesToPause)
 
-	require.Empty(t, env.disrupted(env.wrap(coredisruption.NewStaticDrift(env.Cluster, env.CoreProvisioner(), env.Provider, env.Recorder))))
+	method := coredisruption.NewStaticDrift(env.Client, env.Cluster, env.CoreProvisioner(), env.Provider, env.Recorder, env.Clock, nil)
+	require.Empty(t, env.disrupted(env.wrap(method)))
 
 	assert.EqualValues(t, 1, env.Cluster.NodePoolState.ReserveNodeCount(env.Pool.Name, 2, 1))
 }

@@ -59,9 +59,9 @@ func TestWhatHappensToANodeAsItExpires(t *testing.T) {
 		require.NoError(t, err)
 		got := "deleted"
 		if env.Client.Get(env.Context, client.ObjectKeyFromObject(claim), claim) == nil {
-			reason, err := env.Provider.IsDrifted(env.Context, claim)
+			drifted, err := env.Provider.GetDriftStatus(env.Context, claim)
 			require.NoError(t, err)
-			got = map[string]string{"": "runs", "NodeExpiring": "drifts"}[string(reason)]
+			got = map[string]string{"": "runs", "NodeExpiring": "drifts"}[string(drifted.Reason)]
 			assert.Positive(t, result.RequeueAfter, name)
 		}
 		assert.Equal(t, each.want, got, name)

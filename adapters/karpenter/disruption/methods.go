@@ -114,9 +114,10 @@ func (r *Rules) PreviewMethods(ofCore []coredisruption.Method, rebalance coredis
 
 func (r *Rules) wrap(filters []filter, checks []check, methods ...coredisruption.Method) (wrapped core.Methods) {
 	for _, method := range methods {
-		wrapped = append(wrapped, &chain{
-			Method: method, filters: filters, checks: checks, clock: r.clock, stack: r.stack, snapshots: r.snapshots, refusedAt: map[string]time.Time{},
-		})
+		wrapped = append(wrapped, core.InPlaceOf(method, &chain{
+			Method: method, filters: filters, checks: checks,
+			clock: r.clock, stack: r.stack, snapshots: r.snapshots, refusedAt: map[string]time.Time{},
+		}))
 	}
 	return wrapped
 }

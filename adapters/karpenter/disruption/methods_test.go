@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -137,4 +138,25 @@ func TestNodePoolTotalsReachAWrappedMethod(t *testing.T) {
 	setter.SetNodePoolTotals(totals)
 
 	assert.Equal(t, totals, method.totals)
+}
+
+func TestCoreRecordsWhyItsWrappedRepairHeldANodeBack(t *testing.T) {
+	env := newEnvironment(t)
+	env.Pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "0", Reasons: []karpv1.DisruptionReason{karpv1.DisruptionReasonUnhealthy}}}
+	env.Update(env.Pool)
+	env.AddNode("broken", coretest.SmallPlan, time.Hour)
+	var node corev1.Node
+	require.NoError(t, env.Client.Get(env.Context, client.ObjectKey{Name: "broken"}, &node))
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, LastTransitionTime: node.CreationTimestamp}}
+	require.NoError(t, env.Cluster.UpdateNode(env.Context, &node))
+	env.Clock.Step(2 * time.Hour)
+	repair := env.wrap(env.Stack.Methods(env.Context)[0])
+
+	_, err := coredisruption.NewController(
+		env.Context, env.Clock, env.Client, env.CoreProvisioner(), env.Provider, env.Recorder, env.Cluster, env.Stack.Queue, nil,
+		coredisruption.WithMethods(repair),
+	).Reconcile(env.Context)
+
+	require.NoError(t, err)
+	assert.Equal(t, coredisruption.RepairBlockedBudget.Name, env.Cluster.DeepCopyNodes()[0].RepairBlockedReason())
 }

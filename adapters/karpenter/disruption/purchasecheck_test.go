@@ -25,7 +25,7 @@ func (env *environment) driftedNode(plan string) *karpv1.NodeClaim {
 }
 
 func (env *environment) coreDrift() coredisruption.Method {
-	return env.wrap(coredisruption.NewDrift(env.Client, env.Cluster, env.CoreProvisioner(), env.Recorder, env.Clock))
+	return env.wrap(coredisruption.NewDrift(env.Client, env.Cluster, env.CoreProvisioner(), env.Provider, env.Recorder, env.Clock, nil))
 }
 
 func TestAtTheSpendLimitOnlyAReplacementThatCostsNoMoreIsLaunched(t *testing.T) {

@@ -37,6 +37,7 @@ func New(o offer.Offer, zone string) *cloudprovider.InstanceType {
 			Requirements: scheduling.NewRequirements(requirements.Get(corev1.LabelTopologyZone), requirements.Get(karpv1.CapacityTypeLabelKey)),
 			Price:        o.Price.PerHour(),
 			Available:    true,
+			Compatible:   true,
 		}},
 		Capacity: resourceList(o.Node.Capacity),
 		Overhead: &cloudprovider.InstanceTypeOverhead{
@@ -52,7 +53,7 @@ func New(o offer.Offer, zone string) *cloudprovider.InstanceType {
 func Unavailable(it *cloudprovider.InstanceType) *cloudprovider.InstanceType {
 	return &cloudprovider.InstanceType{
 		Name: it.Name, Requirements: it.Requirements, Capacity: it.Capacity, Overhead: it.Overhead, VolumeAttachmentLimits: it.VolumeAttachmentLimits,
-		Offerings: cloudprovider.Offerings{{Requirements: it.Offerings[0].Requirements, Price: it.Offerings[0].Price}},
+		Offerings: cloudprovider.Offerings{{Requirements: it.Offerings[0].Requirements, Price: it.Offerings[0].Price, Compatible: true}},
 	}
 }
 

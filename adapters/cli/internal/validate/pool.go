@@ -101,6 +101,7 @@ func (c checker) checkKeys(ctx context.Context, pool Pool) {
 			delete(rest.Spec.Template.Labels, key)
 		}
 	}
+	rest.Name = "checked-elsewhere"
 	for _, err := range multierr.Errors(rest.RuntimeValidate(ctx)) {
 		c.fail(pool.Source, "spec.template", err.Error(), "correct that label or taint")
 	}

@@ -42,9 +42,9 @@ func driftOf(t *testing.T, env *coretest.Environment) string {
 	require.NoError(t, err)
 	var claim karpv1.NodeClaim
 	require.NoError(t, env.Client.Get(env.Context, client.ObjectKey{Name: "a"}, &claim))
-	reason, err := env.Provider.IsDrifted(env.Context, &claim)
+	drifted, err := env.Provider.GetDriftStatus(env.Context, &claim)
 	require.NoError(t, err)
-	return string(reason)
+	return string(drifted.Reason)
 }
 
 func TestANodeDriftsForADaemonSetOnlyIfAReplacementWouldHelp(t *testing.T) {

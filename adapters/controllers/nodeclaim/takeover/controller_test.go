@@ -55,9 +55,9 @@ func TestANodeThatIsTakenOverMatchesItsNodeClassUntilThatChanges(t *testing.T) {
 	})
 	assert.Subset(t, disk.Labels, testenv.Owner().RootDisks())
 	for _, want := range []cloudprovider.DriftReason{"", "NodeClassDrifted"} {
-		reason, err := env.Provider.IsDrifted(env.Context, claim)
+		drifted, err := env.Provider.GetDriftStatus(env.Context, claim)
 		require.NoError(t, err)
-		assert.Equal(t, want, reason)
+		assert.Equal(t, want, drifted.Reason)
 		env.Class.Spec.UserData += "#!/bin/sh"
 		env.Update(env.Class)
 	}

@@ -111,9 +111,14 @@ spec:
                             pattern: ^((100|[0-9]{1,2})%|[0-9]+)$
                             type: string
                           reasons:
+                            default:
+                              - Empty
+                              - Drifted
+                              - Underutilized
                             description: |-
-                              reasons is a list of disruption methods that this budget applies to. If Reasons is not set, this budget applies to all methods.
-                              Otherwise, this will apply to each reason defined.
+                              reasons is a list of disruption methods that this budget applies to.
+                              If reasons is not set, it defaults to Empty, Drifted, and Underutilized, so the budget does not limit node repair.
+                              Add Unhealthy to have the budget limit node repair.
                               allowed reasons are Underutilized, Empty, Drifted, and Unhealthy.
                             items:
                               description: DisruptionReason defines valid reasons for disruption budgets.
