@@ -60,7 +60,7 @@ type Environment struct {
 	Fleet   *fleet.Fleet
 	Pauses  *launch.Pauses
 	// BeforeList, if it is set, sees each list that the Stack reads, and may fail it.
-	BeforeList func(client.ObjectList) error
+	BeforeList func(context.Context, client.ObjectList) error
 	// RefusesToken trips the CircuitBreaker.
 	RefusesToken bool
 	// Ledger has no limit for the cluster.
@@ -122,7 +122,7 @@ func (instantClock) After(time.Duration) <-chan time.Time { return time.After(0)
 
 func (e *Environment) list(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
 	if e.BeforeList != nil {
-		if err := e.BeforeList(list); err != nil {
+		if err := e.BeforeList(ctx, list); err != nil {
 			return err
 		}
 	}

@@ -3,14 +3,19 @@ package disruption
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	expiring "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
@@ -18,19 +23,30 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 )
 
-// releaseTimeout bounds the search, because all disruption waits for it.
-const releaseTimeout = 10 * time.Second
+const (
+	// releaseTimeout bounds the search, because all disruption waits for it.
+	releaseTimeout = 10 * time.Second
+	// answerMaxAge bounds how long a change of quota goes unnoticed. Any other change starts a new search at once.
+	answerMaxAge = 30 * time.Second
+)
 
 // QuotaRelease ends the billing hold of nodes whose quota a pending pod needs.
 type QuotaRelease struct {
 	stack         *core.Stack
 	instanceTypes *instancetype.Provider
 	purchases     *purchase.Tracker
+	explainer     *explain.Explainer
+	// answers holds the names of the nodes that recent searches have found.
+	answers *expiring.Expiring
 }
 
 // NewQuotaRelease returns a QuotaRelease.
-func NewQuotaRelease(stack *core.Stack, instanceTypes *instancetype.Provider, purchases *purchase.Tracker) *QuotaRelease {
-	return &QuotaRelease{stack: stack, instanceTypes: instanceTypes, purchases: purchases}
+func NewQuotaRelease(
+	clk clock.Clock, stack *core.Stack, instanceTypes *instancetype.Provider, purchases *purchase.Tracker, explainer *explain.Explainer,
+) *QuotaRelease {
+	return &QuotaRelease{
+		stack: stack, instanceTypes: instanceTypes, purchases: purchases, explainer: explainer, answers: expiring.NewExpiringWithClock(clk),
+	}
 }
 
 // neededForPendingPods returns the held nodes whose quota, or whose share of a NodePool's limits or of the node cap,
@@ -51,14 +67,44 @@ func (r *QuotaRelease) neededForPendingPods(ctx context.Context, held []*coredis
 	return needed
 }
 
+// search runs core's scheduler for the whole cluster, several times. So it does that only if it can help, and keeps the answer.
 func (r *QuotaRelease) search(ctx context.Context, held []*coredisruption.Candidate) ([]*coredisruption.Candidate, error) {
-	pods, err := r.stack.UnschedulablePods(ctx)
-	if err != nil || len(pods) == 0 {
+	waiting, err := r.podsThatNeedHeadroom(ctx)
+	if err != nil || len(waiting) == 0 {
 		return nil, err
+	}
+	question := fmt.Sprint(r.stack.Cluster.ConsolidationState(), waiting, namesOf(held))
+	if answer, known := r.answers.Get(question); known {
+		return slices.DeleteFunc(held, func(c *coredisruption.Candidate) bool { return !slices.Contains(answer.([]string), c.Name()) }), nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
-	return billing.FewestToRelease(held, func(gone []*coredisruption.Candidate) (int, error) { return r.unschedulableWithout(ctx, gone) })
+	needed, err := billing.FewestToRelease(held, func(gone []*coredisruption.Candidate) (int, error) {
+		return r.unschedulableWithout(ctx, gone)
+	})
+	r.answers.Set(question, namesOf(needed), answerMaxAge)
+	return needed, err
+}
+
+func namesOf(candidates []*coredisruption.Candidate) []string {
+	return coredisruption.Command{Candidates: candidates}.SourceNodeNames()
+}
+
+func (r *QuotaRelease) podsThatNeedHeadroom(ctx context.Context) (waiting []types.UID, _ error) {
+	pods, err := r.stack.UnschedulablePods(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, alike := range explain.ByKind(pods) {
+		verdicts, err := r.explainer.Explain(core.WithView(ctx, core.View{SpendLimits: true}), alike[0])
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(verdicts, func(v explain.Verdict) bool { return v.NeedsHeadroom }) {
+			waiting = append(waiting, alike[0].UID)
+		}
+	}
+	return waiting, nil
 }
 
 // unschedulableWithout counts the pods that would have no node once these nodes, and all that are terminating, are gone.

@@ -1,9 +1,11 @@
 package disruption_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
@@ -58,7 +61,7 @@ func TestAFailedSearchIsLoggedAndReleasesNothing(t *testing.T) {
 	env := withFullQuota(t, "memory=12Gi")
 	// The first list is that of the candidates.
 	lists := 0
-	env.BeforeList = func(list client.ObjectList) error {
+	env.BeforeList = func(_ context.Context, list client.ObjectList) error {
 		if _, isPDBs := list.(*policyv1.PodDisruptionBudgetList); isPDBs {
 			lists++
 		}
@@ -85,4 +88,41 @@ func TestAHeldNodeIsReleasedForItsPlaceUnderTheNodeCap(t *testing.T) {
 	env.Cluster.MarkPodSchedulingDecisions(env.Context, map[*corev1.Pod]error{pod: assert.AnError}, nil, nil)
 
 	assert.Equal(t, []string{"a"}, env.disrupted(env.wrap(emptiness())))
+}
+
+// countSimulations counts by the PodDisruptionBudgets, which core lists once for the candidates and once for each simulation.
+func (env *environment) countSimulations(method coredisruption.Method) int {
+	lists := 0
+	env.BeforeList = func(_ context.Context, list client.ObjectList) error {
+		if _, isPDBs := list.(*policyv1.PodDisruptionBudgetList); isPDBs {
+			lists++
+		}
+		return nil
+	}
+	env.Disrupt(method)
+	return lists - 1
+}
+
+func TestAPodThatNoRemovalCouldHelpCausesNoSimulation(t *testing.T) {
+	env := newEnvironment(t)
+	env.AddNode("a", coretest.SmallPlan, 0)
+	typo := testenv.PendingPod("typo", "cpu=1")
+	typo.Spec.NodeSelector = map[string]string{"taem": "web"}
+	env.Create(typo, testenv.PendingPod("huge", "cpu=900"))
+	require.Len(t, env.Schedule().PodErrors, 2)
+
+	assert.Zero(t, env.countSimulations(env.wrap(emptiness())))
+}
+
+func TestTheSearchIsRepeatedOnlyAfterAChangeOrAWhile(t *testing.T) {
+	env := withFullQuota(t, "cpu=40")
+	method := env.wrap(emptiness())
+	require.Positive(t, env.countSimulations(method))
+
+	assert.Zero(t, env.countSimulations(method))
+	env.Clock.Step(time.Minute)
+	assert.Positive(t, env.countSimulations(method))
+	env.Create(testenv.PendingPod("other", "memory=12Gi"))
+	env.Schedule()
+	assert.Equal(t, []string{"cheap"}, env.disrupted(method))
 }
