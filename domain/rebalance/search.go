@@ -3,7 +3,6 @@ package rebalance
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
@@ -75,32 +74,6 @@ func setsToPrice(ranked []Move, budget int) (sets [][]Node) {
 		}
 	}
 	return sets
-}
-
-// searchInterval is the least time between searches of a NodePool whose due nodes are the same.
-const searchInterval = 30 * time.Second
-
-// restFactor keeps searches that find nothing to a fifth of the time.
-const restFactor = 4
-
-// Attempt is one search of a NodePool, and what it is given.
-type Attempt struct {
-	Began, Ended time.Time
-	// ClusterChanged is when the cluster last changed.
-	ClusterChanged time.Time
-	// Due names the nodes that are due.
-	Due    []string
-	Budget int
-}
-
-// IsWorthItsTime takes the last attempt that found no move.
-func (a Attempt) IsWorthItsTime(last Attempt) bool {
-	rested := a.Began.Sub(last.Ended)
-	if a.Budget == 0 || len(a.Due) == 0 || rested < restFactor*last.Ended.Sub(last.Began) {
-		return false
-	}
-	hasNewNode := slices.ContainsFunc(a.Due, func(name string) bool { return !slices.Contains(last.Due, name) })
-	return hasNewNode || a.Budget > last.Budget || rested >= searchInterval && !a.ClusterChanged.Equal(last.ClusterChanged)
 }
 
 // PodShares divides a node's price among its pods. Each pod is given as the parts of the node's resources that it requests,

@@ -34,6 +34,8 @@ type BillingHold struct {
 	hold      billing.Hold
 	release   *QuotaRelease
 	teardowns *fleet.TeardownTimes
+	// nextRemoval is when the first of the held empty nodes is due, as of the last pass that saw any.
+	nextRemoval time.Time
 }
 
 // NewBillingHold returns a BillingHold.
@@ -74,6 +76,7 @@ func (h *BillingHold) due(ctx context.Context, r round) ([]*coredisruption.Candi
 	}
 	eligible := slices.Concat(released, due)
 	if r.method.Reason() == karpv1.DisruptionReasonEmpty {
+		h.nextRemoval = firstOpening(held, windows)
 		// Core would spend the budget on the most expensive nodes, and not on the most urgent.
 		return withinBudgets(eligible, r.budgets), nil
 	}
@@ -81,6 +84,18 @@ func (h *BillingHold) due(ctx context.Context, r round) ([]*coredisruption.Candi
 }
 
 type windows = map[*coredisruption.Candidate]billing.Window
+
+func firstOpening(held []*coredisruption.Candidate, all windows) (first time.Time) {
+	for _, c := range held {
+		if window := all[c]; !window.Blocked && (first.IsZero() || window.Opens.Before(first)) {
+			first = window.Opens
+		}
+	}
+	return first
+}
+
+// NextRemoval implements rebalancing.Schedule.
+func (h *BillingHold) NextRemoval() time.Time { return h.nextRemoval }
 
 // Windows implements rebalancing.Schedule.
 func (h *BillingHold) Windows(ctx context.Context, candidates []*coredisruption.Candidate) (windows, error) {

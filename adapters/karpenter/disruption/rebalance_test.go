@@ -1,6 +1,7 @@
 package disruption_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -199,5 +200,30 @@ func TestAMoveIsReportedOnceAsCoresQueueHasEndedIt(t *testing.T) {
 			counted = append(counted, fmt.Sprint(pricing.FromPerHour(command.EstimatedSavings()).PerHour()))
 		}
 		assert.Equal(t, counted, env.meter.Counted(ports.RebalancingSavings, "amount"))
+	}
+}
+
+// Core's loop has one goroutine, so an empty node whose time comes during a search would be billed for another hour.
+func TestASearchEndsWhenAnEmptyNodeMayBeRemoved(t *testing.T) {
+	for name, c := range map[string]struct{ paidTimeLeft, atLeast, atMost time.Duration }{
+		"soon":           {3*time.Minute + 10*time.Second, 0, 30 * time.Second},
+		"in a long time": {30 * time.Minute, 30 * time.Second, time.Minute},
+	} {
+		env := newRebalancingEnvironment(t)
+		env.AddNode("empty", coretest.SmallPlan, time.Hour-c.paidTimeLeft)
+		methods := env.methods(env.Stack.Methods(env.Context)[1])
+		require.Empty(t, env.Disrupt(methods[0]), name)
+		var allowed time.Duration
+		env.BeforeList = func(ctx context.Context, _ client.ObjectList) error {
+			if deadline, isSearch := ctx.Deadline(); isSearch && allowed == 0 {
+				allowed = time.Until(deadline)
+			}
+			return nil
+		}
+
+		env.Disrupt(methods[1])
+
+		assert.Greater(t, allowed, c.atLeast, name)
+		assert.LessOrEqual(t, allowed, c.atMost, name)
 	}
 }

@@ -20,16 +20,15 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
 )
 
-const (
-	// validationDelay and searchTimeout are the same as those of core's consolidation.
-	validationDelay = 15 * time.Second
-	searchTimeout   = time.Minute
-)
+// validationDelay is that of core's consolidation.
+const validationDelay = 15 * time.Second
 
 // Schedule says when the nodes that are held for their paid time may be removed.
 type Schedule interface {
 	// Windows leaves out the nodes that are never held.
 	Windows(ctx context.Context, candidates []*coredisruption.Candidate) (map[*coredisruption.Candidate]billing.Window, error)
+	// NextRemoval is when the next empty node is due. It is zero if there is none.
+	NextRemoval() time.Time
 }
 
 // Method replaces nodes with a cheaper set of nodes. Core's consolidation launches at most one.
@@ -75,15 +74,17 @@ func (m *Method) ComputeCommands(ctx context.Context, budgets map[string]int, ca
 		return nil, err
 	}
 	maps.DeleteFunc(m.fruitless, func(pool string, _ rebalance.Attempt) bool { return byPool[pool] == nil })
+	deadline := m.clock.Now().Add(rebalance.SearchTime(m.schedule.NextRemoval(), m.clock.Now()))
 	for _, pool := range slices.Sorted(maps.Keys(byPool)) {
 		attempt := rebalance.Attempt{
 			Began: m.clock.Now(), ClusterChanged: m.stack.Cluster.ConsolidationState(), Due: dueNames(byPool[pool]), Budget: budgets[pool],
 		}
-		if m.moves.isRunningIn(pool) || !attempt.IsWorthItsTime(m.fruitless[pool]) {
+		if !attempt.Began.Before(deadline) || m.moves.isRunningIn(pool) || !attempt.IsWorthItsTime(m.fruitless[pool]) {
 			continue
 		}
-		command, err := m.finder.find(ctx, byPool[pool], attempt.Budget, searchTimeout)
+		command, err := m.finder.find(ctx, byPool[pool], attempt.Budget, deadline.Sub(attempt.Began))
 		attempt.Ended = m.clock.Now()
+		attempt.WasCutShort = !attempt.Ended.Before(deadline)
 		if err == nil && len(command.Candidates) > 0 {
 			command, err = m.validate(ctx, command)
 		}
@@ -171,7 +172,7 @@ func (m previewMethod) ComputeCommands(ctx context.Context, budgets map[string]i
 		}
 	})
 	for _, pool := range slices.Sorted(maps.Keys(byPool)) {
-		command, err := m.finder.find(ctx, byPool[pool], budgets[pool], searchTimeout)
+		command, err := m.finder.find(ctx, byPool[pool], budgets[pool], rebalance.LongestSearch)
 		if err != nil || len(command.Candidates) > 0 {
 			return []coredisruption.Command{command}, err
 		}
