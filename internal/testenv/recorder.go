@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/events"
 )
 
@@ -41,3 +43,15 @@ func (e *Events) Normal(_ context.Context, reason, _ string, _ ...any) { *e = ap
 
 // Warning implements ports.Events.
 func (e *Events) Warning(_ context.Context, reason, _ string, _ ...any) { *e = append(*e, reason) }
+
+// About returns the UID of the object of each event that has this reason.
+func (r *Recorder) About(reason string) (uids []types.UID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, event := range r.published {
+		if object, ok := event.InvolvedObject.(client.Object); ok && event.Reason == reason {
+			uids = append(uids, object.GetUID())
+		}
+	}
+	return uids
+}

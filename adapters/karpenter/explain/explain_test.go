@@ -5,7 +5,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
@@ -36,6 +39,16 @@ func TestEachObstacleIsNamed(t *testing.T) {
 		"none":              {"cpu=1", func(environment) {}, "^: $"},
 		"no plan is enough": {"cpu=900", func(environment) {}, "^: $"},
 		"quota":             {"cpu=1", func(env environment) { env.SetLimit("cores", 1) }, "^OverQuota: .*needs 2 cores"},
+		"quota, once a LimitRange has given a DaemonSet its requests": {"cpu=1", func(env environment) {
+			env.SetLimit("cores", 2)
+			env.Pool.Spec.Template.Spec.Requirements[0] = testenv.In(corev1.LabelInstanceTypeStable, coretest.SmallPlan, "CLOUDNATIVE-4xCPU-8GB")
+			env.Update(env.Pool)
+			meta := metav1.ObjectMeta{Namespace: "default", Name: "agent"}
+			defaults := corev1.LimitRangeItem{Type: corev1.LimitTypeContainer, Default: corev1.ResourceList{"cpu": resource.MustParse("1500m")}}
+			env.Create(
+				&appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Template: corev1.PodTemplateSpec{Spec: testenv.PendingPod("agent").Spec}}},
+				&corev1.LimitRange{ObjectMeta: meta, Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{defaults}}})
+		}, "^OverQuota: .*needs 4 cores"},
 		"capacity": {"cpu=1", func(env environment) {
 			env.Catalog.UnavailableOfferings().MarkUnavailable(domain.Version{}, coretest.SmallPlan, backoff.Of(fault.SoldOut))
 		}, "^SoldOut: " + coretest.SmallPlan},

@@ -4,6 +4,7 @@ package pending
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
@@ -20,8 +21,8 @@ import (
 const (
 	// interval is the same as core's for pending pods.
 	interval = 10 * time.Second
-	// maxPods bounds the events of one round. Pods that wait together usually share a cause.
-	maxPods = 100
+	// eventsPerRound is shared among the kinds of pods. Each kind gets at least one event, and its pods take turns.
+	eventsPerRound = 100
 )
 
 // Controller explains pending pods.
@@ -30,6 +31,7 @@ type Controller struct {
 	recorder      events.Recorder
 	explainer     *explain.Explainer
 	instanceTypes *instancetype.Provider
+	round         int
 }
 
 // NewController returns a Controller.
@@ -50,8 +52,12 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	if err != nil {
 		return reconciler.Result{}, err
 	}
-	for _, pod := range pods[:min(len(pods), maxPods)] {
-		verdicts, err := c.explainer.Explain(core.WithView(ctx, core.View{SpendLimits: true}), pod)
+	c.round++
+	kinds := explain.ByKind(pods)
+	for _, alike := range kinds {
+		turns := slices.Collect(slices.Chunk(alike, max(1, eventsPerRound/len(kinds))))
+		told := turns[c.round%len(turns)]
+		verdicts, err := c.explainer.Explain(core.WithView(ctx, core.View{SpendLimits: true}), told[0])
 		if err != nil {
 			// The cause is the same for every pod.
 			log.FromContext(ctx).Error(err, "failed diagnosing pending pods, will retry")
@@ -61,7 +67,9 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 		if !found {
 			continue
 		}
-		c.recorder.Publish(kube.Warning(pod, string(obstacle.Reason), "No node can be launched for the pod: "+obstacle.Error()))
+		for _, pod := range told {
+			c.recorder.Publish(kube.Warning(pod, string(obstacle.Reason), "No node can be launched for the pod: "+obstacle.Error()))
+		}
 		c.instanceTypes.RecheckQuota(ctx, obstacle.Reason)
 	}
 	return reconciler.Result{RequeueAfter: interval}, nil
