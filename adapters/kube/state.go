@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,31 +21,54 @@ const (
 	StateName      = "karpenter-upcloud-state"
 )
 
-// State implements ports.State.
+// retakeAfter is longer than a process runs once it has lost its lease.
+const retakeAfter = 15 * time.Second
+
+// State implements ports.State. It is not safe for concurrent use.
 type State struct {
 	configMaps corev1client.ConfigMapInterface
+	// version is the one that was last read or written.
+	version string
+	// failingSince is zero while writes succeed.
+	failingSince time.Time
 }
 
 // NewState returns a State.
-func NewState(api kubernetes.Interface) State { return State{api.CoreV1().ConfigMaps(StateNamespace)} }
+func NewState(api kubernetes.Interface) *State {
+	return &State{configMaps: api.CoreV1().ConfigMaps(StateNamespace)}
+}
 
 // Load implements ports.State.
-func (s State) Load(ctx context.Context) (map[string]string, error) {
+func (s *State) Load(ctx context.Context) (map[string]string, error) {
 	stored, err := s.configMaps.Get(ctx, StateName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
+		s.version = ""
 		return map[string]string{}, nil
 	} else if err != nil {
 		return nil, describe("read", err)
 	}
+	s.version = stored.ResourceVersion
 	return stored.Data, nil
 }
 
 // Save implements ports.State. It uses server-side apply, for which RBAC can limit the right to create to one name.
-func (s State) Save(ctx context.Context, parts map[string]string) error {
-	wanted := corev1apply.ConfigMap(StateName, StateNamespace).WithData(parts)
-	if _, err := s.configMaps.Apply(ctx, wanted, metav1.ApplyOptions{FieldManager: "karpenter-upcloud", Force: true}); err != nil {
+//
+// It fails if someone else has written meanwhile, so that a former leader cannot overwrite the new one's state.
+// A process that still runs after that is the leader, and the other write was an edit or a request that timed out.
+func (s *State) Save(ctx context.Context, parts map[string]string) error {
+	if !s.failingSince.IsZero() && time.Since(s.failingSince) > retakeAfter {
+		if _, err := s.Load(ctx); err != nil {
+			return err
+		}
+	}
+	wanted := corev1apply.ConfigMap(StateName, StateNamespace).WithData(parts).WithResourceVersion(s.version)
+	stored, err := s.configMaps.Apply(ctx, wanted, metav1.ApplyOptions{FieldManager: "karpenter-upcloud", Force: true})
+	if err != nil {
+		s.failingSince = cmp.Or(s.failingSince, time.Now())
 		return describe("write", err)
 	}
+	s.version = stored.ResourceVersion
+	s.failingSince = time.Time{}
 	return nil
 }
 
