@@ -44,29 +44,29 @@ type Persister struct {
 	saved map[string]string
 }
 
-// NewPersister returns a Keeper with no parts.
+// NewPersister returns a Persister with no parts.
 func NewPersister(store ports.State) *Persister {
 	return &Persister{store: store, parts: map[Key]Part{}}
 }
 
 // Add adds a part. Call it before Restore.
-func (k *Persister) Add(key Key, part Part) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.parts[key] = part
+func (p *Persister) Add(key Key, part Part) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.parts[key] = part
 }
 
 // Restore reads every part that has been stored. If it fails with ErrDamaged, all other parts have been restored.
-func (k *Persister) Restore(ctx context.Context) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	stored, err := k.store.Load(ctx)
+func (p *Persister) Restore(ctx context.Context) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	stored, err := p.store.Load(ctx)
 	if err != nil {
 		return err
 	}
-	k.saved = stored
+	p.saved = stored
 	var errs []error
-	for key, part := range k.parts {
+	for key, part := range p.parts {
 		text, found := stored[string(key)]
 		if !found {
 			continue
@@ -79,23 +79,23 @@ func (k *Persister) Restore(ctx context.Context) error {
 }
 
 // Save writes the parts if any has changed. Callers that wait at the same time share one write.
-func (k *Persister) Save(ctx context.Context) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+func (p *Persister) Save(ctx context.Context) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	current := map[string]string{}
-	for key, part := range k.parts {
+	for key, part := range p.parts {
 		text, err := part.MarshalJSON()
 		if err != nil {
 			return fmt.Errorf("encoding the %s: %w", key, err)
 		}
 		current[string(key)] = string(text)
 	}
-	if maps.Equal(current, k.saved) {
+	if maps.Equal(current, p.saved) {
 		return nil
 	}
-	if err := k.store.Save(ctx, current); err != nil {
+	if err := p.store.Save(ctx, current); err != nil {
 		return err
 	}
-	k.saved = current
+	p.saved = current
 	return nil
 }

@@ -22,22 +22,14 @@ const (
 	finalSaveTimeout = 3 * time.Second
 )
 
-// Controller runs only in the leader.
-type Controller struct {
+// controller runs only in the leader.
+type controller struct {
 	persister *state.Persister
 	restored  chan struct{}
 }
 
-// NewController returns a Controller.
-func NewController(persister *state.Persister) *Controller {
-	return &Controller{persister: persister, restored: make(chan struct{})}
-}
-
-// Restored is closed once the other controllers may start.
-func (c *Controller) Restored() <-chan struct{} { return c.restored }
-
 // Start implements manager.Runnable.
-func (c *Controller) Start(ctx context.Context) error {
+func (c *controller) Start(ctx context.Context) error {
 	if err := wait.PollUntilContextCancel(ctx, interval, true, c.restore); err != nil {
 		return nil //nolint:nilerr // The manager is stopping.
 	}
@@ -52,7 +44,7 @@ func (c *Controller) Start(ctx context.Context) error {
 }
 
 // restore reports whether it is done.
-func (c *Controller) restore(ctx context.Context) (bool, error) {
+func (c *controller) restore(ctx context.Context) (bool, error) {
 	switch err := c.persister.Restore(ctx); {
 	case errors.Is(err, state.ErrDamaged):
 		log.FromContext(ctx).Error(err, "failed restoring part of the state")
@@ -64,7 +56,7 @@ func (c *Controller) restore(ctx context.Context) (bool, error) {
 }
 
 // keepSaving logs only the first of a row of failures.
-func (c *Controller) keepSaving(ctx context.Context) {
+func (c *controller) keepSaving(ctx context.Context) {
 	var last error
 	for {
 		err := c.persister.Save(ctx)

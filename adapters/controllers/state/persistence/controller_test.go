@@ -3,11 +3,14 @@ package persistence_test
 import (
 	"context"
 	"io"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/state/persistence"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
@@ -18,14 +21,16 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
-func isClosed(signal <-chan struct{}) bool {
-	synctest.Wait()
-	select {
-	case <-signal:
-		return true
-	default:
-		return false
-	}
+// startingManager starts each runnable as soon as it is added.
+type startingManager struct {
+	manager.Manager
+
+	start func(manager.Runnable)
+}
+
+func (m startingManager) Add(runnable manager.Runnable) error {
+	m.start(runnable)
+	return nil
 }
 
 func TestOtherControllersWaitForTheRestoreUnlessItIsForbidden(t *testing.T) {
@@ -36,16 +41,25 @@ func TestOtherControllersWaitForTheRestoreUnlessItIsForbidden(t *testing.T) {
 			persister := state.NewPersister(store)
 			pauses := launch.NewPauses()
 			persister.Add(state.NodeClassPausesKey, pauses)
-			controller := persistence.NewController(persister)
 			ctx, _ := testenv.Logs(t.Context())
 			ctx, stop := context.WithCancel(ctx)
-			go func() { assert.NoError(t, controller.Start(ctx)) }()
+			m, err := persistence.WithState(startingManager{start: func(runnable manager.Runnable) {
+				go func() { assert.NoError(t, runnable.Start(ctx)) }()
+			}}, persister)
+			require.NoError(t, err)
+			var started atomic.Bool
+			require.NoError(t, m.Add(manager.RunnableFunc(func(context.Context) error {
+				started.Store(true)
+				return nil
+			})))
 
 			time.Sleep(time.Minute)
-			assert.Equal(t, starts, isClosed(controller.Restored()))
+			synctest.Wait()
+			assert.Equal(t, starts, started.Load())
 			store.Fail(nil)
 			time.Sleep(time.Minute)
-			assert.True(t, isClosed(controller.Restored()))
+			synctest.Wait()
+			assert.True(t, started.Load())
 			assert.Equal(t, 1, store.Saves())
 
 			pauses.Begin(nodeclass.Version{}, backoff.NodesFailToJoin, "")

@@ -8,10 +8,11 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 )
 
-// WithState adds the controller that restores and saves the state. Each controller that is added to the returned manager starts only after the restore.
+// WithState adds the controller that restores and saves the state.
+// Whatever is added to the returned manager, and runs in the leader, starts only after the restore.
 func WithState(m manager.Manager, persister *state.Persister) (manager.Manager, error) {
-	restorer := NewController(persister)
-	return waitingManager{Manager: m, restored: restorer.Restored()}, m.Add(restorer)
+	restored := make(chan struct{})
+	return waitingManager{Manager: m, restored: restored}, m.Add(&controller{persister: persister, restored: restored})
 }
 
 type waitingManager struct {
@@ -19,30 +20,34 @@ type waitingManager struct {
 	restored <-chan struct{}
 }
 
-// leaderRunnable is what controller-runtime's controllers implement.
-type leaderRunnable interface {
-	manager.Runnable
-	manager.LeaderElectionRunnable
-	Warmup(context.Context) error
-}
-
+// Add follows controller-runtime, where a runnable needs the lease unless it says otherwise.
 func (m waitingManager) Add(runnable manager.Runnable) error {
-	if controller, ok := runnable.(leaderRunnable); ok && controller.NeedLeaderElection() {
-		return m.Manager.Add(waitingController{leaderRunnable: controller, restored: m.restored})
+	if elected, ok := runnable.(manager.LeaderElectionRunnable); ok && !elected.NeedLeaderElection() {
+		return m.Manager.Add(runnable)
 	}
-	return m.Manager.Add(runnable)
+	return m.Manager.Add(waitingRunnable{Runnable: runnable, restored: m.restored})
 }
 
-type waitingController struct {
-	leaderRunnable
+type waitingRunnable struct {
+	manager.Runnable
 	restored <-chan struct{}
 }
 
-func (c waitingController) Start(ctx context.Context) error {
+func (waitingRunnable) NeedLeaderElection() bool { return true }
+
+// Warmup lets a controller fill its cache before the process is the leader.
+func (r waitingRunnable) Warmup(ctx context.Context) error {
+	if controller, ok := r.Runnable.(interface{ Warmup(context.Context) error }); ok {
+		return controller.Warmup(ctx)
+	}
+	return nil
+}
+
+func (r waitingRunnable) Start(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
-	case <-c.restored:
+	case <-r.restored:
 	}
 	// With a context that has ended, this stops what Warmup has started.
-	return c.leaderRunnable.Start(ctx)
+	return r.Runnable.Start(ctx)
 }
