@@ -32,3 +32,8 @@ func UntilStalled(began time.Time, hasFailed bool, now time.Time) time.Duration 
 	}
 	return max(0, began.Add(stalledAfter).Sub(now))
 }
+
+// IsUnanswered reports whether the attempt's create request has been sent, and takes longer than is normal.
+func IsUnanswered(attempt server.Attempt, now time.Time) bool {
+	return !attempt.Began.IsZero() && now.Sub(attempt.Began) >= stalledAfter
+}

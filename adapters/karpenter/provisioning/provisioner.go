@@ -12,7 +12,6 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/events"
 
@@ -20,8 +19,10 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/launchpolicy"
 )
 
 // Provisioner launches nodes for pending pods.
@@ -82,7 +83,7 @@ func (p *Provisioner) Provision(ctx context.Context) error {
 		return err
 	}
 
-	p.reportStalledLaunches(results)
+	p.reportSlowLaunches(results)
 	names, createErr := p.stack.CreateNodeClaims(ctx, batch, results)
 	// An error here must not slow provisioning down. The reservation ends by its deadline if the patch keeps failing.
 	if err := p.patcher.AddTolerations(ctx, assignments(results, names)); err != nil {
@@ -110,15 +111,21 @@ func (p *Provisioner) splitRefused(ctx context.Context, pods []*corev1.Pod) (all
 	return allowed, refused, nil
 }
 
-// reportStalledLaunches tells each pod that waits for a NodeClaim with no server why it does.
-func (p *Provisioner) reportStalledLaunches(results corescheduling.Results) {
+// reportSlowLaunches tells each pod that waits for a NodeClaim with no server why it does.
+func (p *Provisioner) reportSlowLaunches(results corescheduling.Results) {
 	for _, node := range results.ExistingNodes {
 		if !cloudprovider.IsPlaceholder(node.ProviderID()) {
 			continue
 		}
-		cause := cmp.Or(cloudprovider.LastFailure(node.NodeClaim), "UpCloud has not answered the create request yet")
-		for _, pod := range slices.DeleteFunc(slices.Clone(node.Pods), coreprovisioning.IsVirtualPod) {
-			p.recorder.Publish(kube.Warning(pod, "LaunchStalled", fmt.Sprintf("The pod waits for NodeClaim %s, which has no server yet: %s", node.NodeClaim.Name, cause)))
+		waits := fmt.Sprintf("The pod waits for NodeClaim %s, which has no server yet: ", node.NodeClaim.Name)
+		failure := cloudprovider.LastFailure(node.NodeClaim)
+		attempt, _ := nodeclaim.Attempt(node.NodeClaim)
+		for _, pod := range slices.DeleteFunc(slices.Clone(node.Pods), core.IsVirtualPod) {
+			if failure != "" || launchpolicy.IsUnanswered(attempt, p.clock.Now()) {
+				p.recorder.Publish(kube.Warning(pod, "LaunchStalled", waits+cmp.Or(failure, "UpCloud has not answered the create request yet")))
+			} else {
+				p.recorder.Publish(kube.Normal(pod, "LaunchQueued", waits+"other launches were ahead of it"))
+			}
 		}
 	}
 }

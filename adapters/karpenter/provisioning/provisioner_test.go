@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -23,10 +24,14 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/lifecycle"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/cloudprovider"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -252,5 +257,33 @@ func TestEachNodeClaimKeepsItsMinValues(t *testing.T) {
 	for _, claim := range claims {
 		requirement := scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...).Get(corev1.LabelInstanceTypeStable)
 		assert.GreaterOrEqual(t, requirement.Len(), 3)
+	}
+}
+
+func TestALaunchIsReportedAsStalledOnlyOnceUpCloudHasBeenAsked(t *testing.T) {
+	for name, c := range map[string]struct {
+		sentAgo time.Duration
+		want    string
+	}{
+		"queued":     {0, "LaunchQueued"},
+		"just sent":  {5 * time.Second, "LaunchQueued"},
+		"unanswered": {25 * time.Second, "LaunchStalled"},
+	} {
+		e := newEnvironment(t)
+		e.addPods("web", 1, nil, "cpu=500m")
+		claim := e.Schedule().NewNodeClaims[0].ToNodeClaim()
+		claim.Name = "a"
+		claim.CreationTimestamp = metav1.NewTime(e.Clock.Now().Add(-time.Minute))
+		if c.sentAgo > 0 {
+			claim.Annotations[v1alpha2.AnnotationLaunchAttempt] = nodeclaim.EncodeAttempt(server.Attempt{Began: e.Clock.Now().Add(-c.sentAgo)})
+		}
+		placeholder, _, err := cloudprovider.Placeholders(e.Clock, e.InstanceTypes)(e.Context, claim)
+		require.NoError(t, err)
+		e.Cluster.UpdateNodeClaim(placeholder)
+
+		require.NoError(t, e.controller.Provision(e.Context))
+
+		assert.Len(t, e.Recorder.Messages(c.want), 1, name)
+		assert.Len(t, slices.Concat(e.Recorder.Messages("LaunchQueued"), e.Recorder.Messages("LaunchStalled")), 1, name)
 	}
 }
