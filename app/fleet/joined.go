@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -12,21 +11,11 @@ import (
 // maxJoinedPerCall keeps a burst of new nodes from delaying the rest of a fleet check.
 const maxJoinedPerCall = 50
 
-// MarkJoined removes the mark that these servers were created with. It makes one call for each.
+// MarkJoined removes the mark that these servers were created with.
 func (f *Fleet) MarkJoined(ctx context.Context, ids []server.ID) error {
-	if len(ids) == 0 {
-		return nil
-	}
-	f.labelling.Lock()
-	defer f.labelling.Unlock()
-	listing := f.inventory.Fresh(ctx)
-	errs := []error{listing.Err}
-	ids = ids[:min(len(ids), maxJoinedPerCall)]
-	for _, s := range listing.Servers {
-		if !slices.Contains(ids, s.ID) || !s.NeverJoined() {
-			continue
-		}
-		err := f.servers.SetServerLabels(ctx, s.ID, s.Labels.MarkedJoined())
+	var errs []error
+	for _, id := range ids[:min(len(ids), maxJoinedPerCall)] {
+		err := f.markJoined(ctx, id)
 		if errors.Is(err, fault.NotFound) || errors.Is(err, fault.WrongState) {
 			continue
 		}
@@ -37,4 +26,15 @@ func (f *Fleet) MarkJoined(ctx context.Context, ids []server.ID) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// markJoined reads the server itself. A listing may lack a label that has just been set, which the write would then remove.
+func (f *Fleet) markJoined(ctx context.Context, id server.ID) error {
+	f.labelling.Lock()
+	defer f.labelling.Unlock()
+	s, err := f.fetch(ctx, id)
+	if err != nil || !s.NeverJoined() {
+		return err
+	}
+	return f.servers.SetServerLabels(ctx, id, s.Labels.MarkedJoined())
 }
