@@ -2,8 +2,6 @@
 export GOTOOLCHAIN := go1.27.3
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-# The release that the upgrade scenarios start from.
-RELEASED := cb166b4
 TOOLS := bin/tools
 # A scenario spends most of its time waiting on Karpenter's fixed delays, so several share a core.
 SCENARIOS_AT_ONCE ?= 6
@@ -12,7 +10,7 @@ CRDS := deploy/charts/karpenter-upcloud-crd/files
 GENERATED := openapi/upcloudapi ports/mocks $(CRDS) deploy/rbac.yaml adapters/kube/v1alpha2/zz_generated.deepcopy.go
 
 .DEFAULT_GOAL := help
-.PHONY: help demo sandbox build install test test-domain test-unit test-scenarios e2e lint generate generate-client check-generated build-released released-source need-go need-cc
+.PHONY: help demo sandbox build install test test-domain test-unit test-scenarios e2e lint generate generate-client check-generated need-go need-cc
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -74,13 +72,12 @@ check-generated: ## Fail if generating changes anything
 	$(MAKE) --no-print-directory generate || exit; \
 	[ "$$before" = "$$(sums)" ] || { echo "Generated code was out of date. It has been rebuilt: commit it." >&2; exit 1; }
 
-build-released: need-go released-source
-	cd bin/released && GOWORK=off go build -buildvcs=false -ldflags '-X main.version=$(RELEASED)' ./cmd/karpenter-upcloud
-
-released-source:
-	@git cat-file -e '$(RELEASED)^{commit}' 2>/dev/null || { echo "Commit $(RELEASED) is not in this checkout. Run: git fetch --unshallow" >&2; exit 1; }
-	@rm -rf bin/released && mkdir -p bin/released
-	@git archive $(RELEASED) | tar -x -C bin/released
+# The upgrade scenarios start from these: the controller of a released commit, beside its source.
+bin/released/%/karpenter-upcloud: | need-go
+	@git cat-file -e '$*^{commit}' 2>/dev/null || { echo "Commit $* is not in this checkout. Run: git fetch --unshallow" >&2; exit 1; }
+	@rm -rf $(@D) && mkdir -p $(@D)
+	@git archive $* | tar -x -C $(@D)
+	cd $(@D) && GOWORK=off go build -buildvcs=false -ldflags '-X main.version=$*' ./cmd/karpenter-upcloud
 
 # The tools are pinned in tools.mod, so that they do not move the provider's own versions.
 $(TOOLS)/oapi-codegen: PACKAGE := github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen

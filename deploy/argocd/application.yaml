@@ -1,4 +1,4 @@
-# One Application holds both charts. Within one sync, Argo CD applies the CRDs before the NodeClass and the NodePools.
+# One Application holds both charts. Within one sync, Argo CD applies the CRDs before the NodeClass and the NodePool.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
@@ -41,7 +41,7 @@ spec:
             enabled: true
   syncPolicy:
     automated:
-      # The charts mark the CRDs, the NodeClass and the NodePools so that they are never pruned.
+      # The charts mark the CRDs, the NodeClass and the NodePool so that they are never pruned.
       prune: true
       selfHeal: true
     syncOptions:

@@ -164,7 +164,7 @@ func TestBenchCases(t *testing.T) {
 			c := start(t, setup{noController: true, Options: sandbox.Options{Catalog: testenv.WholeCatalog()}})
 			c.allowCapacityBuffers()
 			if name == "saas, released" {
-				c.program, _ = releasedProgram(t)
+				c.program, _ = releasedProgram(t, firstRelease)
 				c.applyClass("")
 				c.applyReleasedPools()
 			}

@@ -62,7 +62,7 @@ func TestArgoCDMayNotDeleteThePoolsTheClassOrTheCRDs(t *testing.T) {
 		objects := renderChart(t, controllerChart, fmt.Sprintf("{%s, nodeClass: {enabled: true, annotations: %s}, nodePool: {enabled: true, annotations: %[2]s}}", requiredValues, annotations))
 		objects["CustomResourceDefinition"] = renderChart(t, crdChart, "commonAnnotations: "+annotations)["CustomResourceDefinition"]
 
-		for kind, count := range map[string]int{"NodePool": 2, "UpCloudNodeClass": 1, "CustomResourceDefinition": 5} {
+		for kind, count := range map[string]int{"NodePool": 1, "UpCloudNodeClass": 1, "CustomResourceDefinition": 5} {
 			require.Len(t, objects[kind], count)
 			for _, object := range objects[kind] {
 				assert.Equal(t, want, object.GetAnnotations()[syncOptions], object.GetName())

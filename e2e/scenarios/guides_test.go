@@ -128,10 +128,11 @@ func TestTheInstallAndUninstallGuidesWorkWordForWord(t *testing.T) {
 	assert.Len(t, c.bought(), 1)
 }
 
-func TestHelmUpgradeFromTheLastReleaseAndRollbackReplaceNoNode(t *testing.T) {
-	long(t)
+func TestAHelmUpgradeAndARollbackReplaceNoNode(t *testing.T) { fromEachRelease(t, upgradeWithHelm) }
+
+func upgradeWithHelm(t *testing.T, commit string) {
 	c := start(t, setup{noController: true, Options: sandbox.Options{Bare: true}})
-	released, releasedSource := releasedProgram(t)
+	released, releasedSource := releasedProgram(t, commit)
 	operator := c.newShell()
 	operator.checkOut(releasedSource)
 	operator.followInstallGuide(released)
@@ -140,7 +141,8 @@ func TestHelmUpgradeFromTheLastReleaseAndRollbackReplaceNoNode(t *testing.T) {
 	c.awaitClaims(karpv1.ConditionTypeInitialized, len(c.bought()))
 	bought := c.bought()
 	pools := func() string {
-		return c.kubectl("get", "nodepools,upcloudnodeclasses", "-o", `jsonpath={range .items[*]}{.metadata.uid} {.spec}{"\n"}{end}`)
+		return c.kubectl("get", "nodepool/best-value", "nodepool/any-size", "-o", "jsonpath={.items[*]['metadata.uid', 'spec.template', 'spec.limits']}") +
+			c.kubectl("get", "upcloudnodeclasses", "-o", "jsonpath={.items[*]['metadata.uid', 'spec']}")
 	}
 	before := pools()
 	assertNothingChanged := func() {
@@ -151,13 +153,7 @@ func TestHelmUpgradeFromTheLastReleaseAndRollbackReplaceNoNode(t *testing.T) {
 		assert.Equal(t, before, pools())
 	}
 
-	c.must(c.controller.Stop())
-	operator.checkOut(repository)
-	// No container runs in the sandbox, so the last command, which waits for the rollout, is left out.
-	upgrade, _, found := strings.Cut(commandsIn(t, "docs/upgrade.md", "## The controller")[0], "kubectl -n karpenter rollout status")
-	require.True(t, found)
-	operator.run("sed -i s/first/second/ values.yaml", upgrade)
-	c.runChartPod(controllerProgram, "second")
+	c.upgradeAsTheGuideSays(operator)
 	assertNothingChanged()
 
 	c.must(c.controller.Stop())
@@ -168,6 +164,45 @@ func TestHelmUpgradeFromTheLastReleaseAndRollbackReplaceNoNode(t *testing.T) {
 	assertNothingChanged()
 
 	operator.followUninstallGuide(released)
+}
+
+func TestTheChartsTwoFormerNodePoolsAreRetiredAsTheChangelogSays(t *testing.T) {
+	long(t)
+	c := start(t, setup{noController: true, Options: sandbox.Options{Bare: true}})
+	released, releasedSource := releasedProgram(t, secondRelease)
+	operator := c.newShell()
+	operator.checkOut(releasedSource)
+	operator.followInstallGuide(released)
+	c.create(sandbox.Deployment("old", 1, "cpu=500m"))
+	c.awaitRunning("old", 1)
+	c.upgradeAsTheGuideSays(operator)
+	for _, name := range []string{"best-value", "any-size"} {
+		assert.Contains(t, c.kubectl("get", "nodepool", name, "-o", "jsonpath={.metadata.annotations}"), "Prune=false", "Argo CD must leave it too")
+	}
+	steps := commandsIn(t, "CHANGELOG.md", "### Retiring best-value and any-size")
+
+	operator.run(steps[0])
+	c.awaitPoolsReady()
+	c.create(sandbox.Deployment("new", 1, "cpu=3"))
+	node := c.node(c.awaitRunning("new", 1)[0].Spec.NodeName)
+	assert.Equal(t, "default", node.Labels[karpv1.NodePoolLabelKey])
+	assert.Empty(t, c.claimsThatAre(karpv1.ConditionTypeDrifted))
+
+	operator.run(steps[1])
+	c.await("only the nodes of default", func() bool {
+		return !slices.ContainsFunc(c.claims(), func(claim karpv1.NodeClaim) bool { return claim.Labels[karpv1.NodePoolLabelKey] != "default" })
+	})
+	c.awaitRunning("old", 1)
+}
+
+func (c *cluster) upgradeAsTheGuideSays(operator *shell) {
+	c.must(c.controller.Stop())
+	operator.checkOut(repository)
+	// No container runs in the sandbox, so the last command, which waits for the rollout, is left out.
+	upgrade, _, found := strings.Cut(commandsIn(c.t, "docs/upgrade.md", "## The controller")[0], "kubectl -n karpenter rollout status")
+	require.True(c.t, found)
+	operator.run("sed -i s/first/second/ values.yaml", upgrade)
+	c.runChartPod(controllerProgram, "second")
 }
 
 // guide returns the shell blocks of a guide, from a heading to its end.

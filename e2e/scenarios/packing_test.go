@@ -89,7 +89,7 @@ func TestTheDocumentedCommandClearsReservationsAfterARollback(t *testing.T) {
 	long(t)
 	c, release := startMixedBatch(t, func(*cluster) {})
 	c.controller.Kill()
-	c.program, _ = releasedProgram(t)
+	c.program, _ = releasedProgram(t, firstRelease)
 	c.startController()
 	release()
 	c.awaitClaims(karpv1.ConditionTypeRegistered, len(c.claims()))

@@ -100,9 +100,9 @@ func TestAFailedMoveEvictsNothingAndIsNotRepeatedAfterARestart(t *testing.T) {
 	c.awaitAllRunning(oversized)
 }
 
-func TestNodesOfTheLastReleaseAreRebalancedOnlyOnceTheirNodePoolOptsIn(t *testing.T) {
+func TestNodesOfTheFirstReleaseAreRebalancedOnlyOnceTheirNodePoolOptsIn(t *testing.T) {
 	long(t)
-	released, _ := releasedProgram(t)
+	released, _ := releasedProgram(t, firstRelease)
 	c := start(t, setup{noController: true})
 	c.program = released
 	c.startController()

@@ -1,16 +1,15 @@
 package scenarios
 
 import (
-	"context"
+	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -19,19 +18,30 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
 )
 
-// buildReleased runs once, because the target replaces the directory that other tests read.
-var buildReleased = sync.OnceValues(func() ([]byte, error) {
-	return exec.CommandContext(context.Background(), "make", "-C", repository, "build-released").CombinedOutput()
-})
+// The released commits, one for each version of the stored formats.
+const (
+	firstRelease  = "cb166b4"
+	secondRelease = "92d6cb1"
+)
 
-// releasedProgram builds the last release, and returns its controller and its source directory.
-func releasedProgram(t *testing.T) (program, source string) {
+func fromEachRelease(t *testing.T, scenario func(t *testing.T, commit string)) {
+	long(t)
+	t.Parallel()
+	for _, commit := range []string{firstRelease, secondRelease} {
+		t.Run(commit, func(t *testing.T) { scenario(t, commit) })
+	}
+}
+
+// releasedProgram builds a release, and returns its controller and its source directory.
+func releasedProgram(t *testing.T, commit string) (program, source string) {
 	t.Helper()
-	output, err := buildReleased()
-	require.NoError(t, err, "%s", output)
-	source, err = filepath.Abs(filepath.Join(repository, "bin", "released"))
+	releasing.Lock()
+	defer releasing.Unlock()
+	target := filepath.Join("bin", "released", commit, "karpenter-upcloud")
+	run(t, repository, "make", target)
+	program, err := filepath.Abs(filepath.Join(repository, target))
 	require.NoError(t, err)
-	return filepath.Join(source, "karpenter-upcloud"), source
+	return program, filepath.Dir(program)
 }
 
 // installFrom applies the CRDs and the RBAC of a source directory.
@@ -77,9 +87,12 @@ func (c *cluster) storedState() storedState {
 	return state
 }
 
-func TestAnUpgradeFromTheLastReleaseReplacesNoNodeAndLeavesNothingBilled(t *testing.T) {
-	long(t)
-	released, releasedSource := releasedProgram(t)
+func TestAnUpgradeReplacesNoNodeAndLeavesNothingBilled(t *testing.T) {
+	fromEachRelease(t, upgradeTheController)
+}
+
+func upgradeTheController(t *testing.T, commit string) {
+	released, releasedSource := releasedProgram(t, commit)
 	c := start(t, setup{
 		Options: sandbox.Options{BillingPeriod: time.Hour}, noController: true,
 		env: []string{"UPCLOUD_ORPHAN_GRACE=5s", "FEATURE_GATES=StaticCapacity=true"},
@@ -89,7 +102,7 @@ func TestAnUpgradeFromTheLastReleaseReplacesNoNodeAndLeavesNothingBilled(t *test
 	c.startController()
 	c.applyFile(filepath.Join(releasedSource, "deploy", deploy.DefaultPools))
 	c.applyClass(`labels: {team: shop}, serverLabels: {cost-centre: shop}, kubelet: {maxPods: 60}, kubeletArgs: [{key: v, value: "2"}], userData: "#!/bin/sh\ntrue"`)
-	// The released version asks for a standard disk, and gets the template's tier.
+	// The first release asks for a standard disk, and gets the template's tier.
 	private := c.Cloud.AddTemplate(upcloudtest.Template{Title: "ours", SizeGB: 10, Zone: c.Cloud.Zone(), Tier: "maxiops"})
 	c.apply(classManifest("private", "templateUUID: "+private+", planFilter: {families: [CLOUDNATIVE]}"))
 	c.applyPool(pool{name: "private", class: "private", spec: "replicas: 1", template: "taints: [{key: static, effect: NoSchedule}]"})
@@ -122,4 +135,67 @@ func TestAnUpgradeFromTheLastReleaseReplacesNoNodeAndLeavesNothingBilled(t *test
 	c.scale("database", 0)
 	c.kubectl("delete", "nodepools", "--all")
 	c.awaitNothingLeft()
+}
+
+// pauseByWastedPurchases has three servers of a NodePool turn out to be of no use to their pod.
+func (c *cluster) pauseByWastedPurchases(name string) {
+	c.apply(classManifest(name, ""))
+	c.applyPool(pool{name: name, class: name, template: "taints: [{key: wasteful, effect: NoSchedule}]", spec: neverConsolidate})
+	victim := inPool(sandbox.Deployment(name, 1, "cpu=500m"), name)
+	victim.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: "wasteful", Operator: corev1.TolerationOpExists}}
+	c.create(victim)
+	c.await("the pause", func() bool {
+		for _, claim := range c.claimsThatAre(karpv1.ConditionTypeInitialized) {
+			if claim.Labels[karpv1.NodePoolLabelKey] == name {
+				c.kubectl("taint", "--overwrite", "node", claim.Status.NodeName, "surprise:NoExecute")
+			}
+		}
+		return c.poolPause(name) != ""
+	})
+}
+
+func TestAnUpgradeKeepsAReservationAFirewallAPauseAndTheSpendLedger(t *testing.T) {
+	long(t)
+	released, releasedSource := releasedProgram(t, secondRelease)
+	c := start(t, setup{Options: sandbox.Options{BillingPeriod: time.Hour}, noController: true, env: []string{"UPCLOUD_SPEND_LIMIT=5"}})
+	c.installFrom(releasedSource)
+	c.program = released
+	c.startController()
+	c.applyClass(`firewall: {allow: [{ports: "22", from: 203.0.113.0/24}]}`)
+	c.applyPool(pool{spec: neverConsolidate})
+	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.awaitEvent("FirewallApplied")
+	closed := c.Cloud.Servers()[0].Hostname
+	c.pauseByWastedPurchases("wasteful")
+	pause := c.poolPause("wasteful")
+	// Only the ledger knows that this server is still paid for.
+	c.kubectl("delete", "nodeclaim", c.Cloud.Servers()[1].Hostname)
+	c.createAsOneBatch(mixedShapes)
+	c.planBeforeBooting()()
+	c.await("a reserved node", func() bool { return len(c.reservedNodes()) > 0 })
+	c.controller.Kill()
+	require.NotEmpty(t, c.reservedNodes())
+	bought := c.bought()
+	before := c.storedState()
+	callsBefore := len(c.Cloud.Calls())
+
+	c.installFrom(repository)
+	c.program = controllerProgram
+	c.startController()
+	c.awaitAllRunning(mixedShapes)
+	c.awaitNoReservation()
+	c.awaitDisruptionRounds(3)
+
+	assert.Equal(t, bought, c.bought(), "the planned nodes hold their pods, and the paused NodePool buys nothing")
+	assert.Equal(t, pause, c.poolPause("wasteful"))
+	assert.Empty(t, c.claimsThatAre(karpv1.ConditionTypeDrifted))
+	for _, call := range c.Cloud.Calls()[callsBefore:] {
+		assert.NotContains(t, []string{"stopServer", "restartServer", "deleteServer"}, call.Operation)
+	}
+	assert.Equal(t, before.NodeClaimAnnotations[closed], c.storedState().NodeClaimAnnotations[closed], "the firewall's progress is among them")
+	assert.True(t, c.allowsSSH(c.Cloud.Servers()[0], "203.0.113.7"))
+	assert.False(t, c.allowsSSH(c.Cloud.Servers()[0], "198.51.100.7"))
+	require.Less(t, len(c.Cloud.Servers()), len(bought))
+	// Each server has been billed for one hour, so the bill is also the spend that the limit counts.
+	c.awaitOutput(fmt.Sprintf(`spend of the cluster .* %.4f of 5.0000 EUR/hour`, c.Cloud.Bill().Cents/100), "status")
 }

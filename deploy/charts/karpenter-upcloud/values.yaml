@@ -54,7 +54,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Neither Helm nor Argo CD deletes the NodeClass or the NodePools, because deleting a NodePool removes its nodes.
+# Neither Helm nor Argo CD deletes the NodeClass or the NodePool, because deleting a NodePool removes its nodes.
 nodeClass:
   enabled: false
   name: default
@@ -66,10 +66,11 @@ nodeClass:
   # Any other fields of the NodeClass's spec.
   spec: {}
 
-# Two NodePools, best-value and any-size. Setting name or instanceTypes creates a single NodePool instead.
 nodePool:
   enabled: false
+  # "default" when empty.
   name: ""
+  # Every plan without a GPU when empty.
   instanceTypes: []
   # nodeClass.name when empty.
   nodeClassName: ""
@@ -82,7 +83,6 @@ nodePool:
   taints: []
   # The longest that a node's drain may take, such as 1h. No limit when empty. Changing it replaces the nodes.
   terminationGracePeriod: ""
-  # Limits for each NodePool.
   limits:
     cpu: 32
     memory: 128Gi
@@ -90,6 +90,7 @@ nodePool:
   disruption:
     consolidationPolicy: WhenEmptyOrUnderutilized
     consolidateAfter: 0s
+    # A budget limits repair only if its reasons include Unhealthy.
     budgets: []
 
 replicas: 2

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,13 +15,9 @@ import (
 
 type object = map[string]any
 
-// checkChartObjects checks the NodeClass and the less restricted NodePool that the chart would render.
+// checkChartObjects checks the NodeClass and the NodePool that the chart would render.
 func (c checker) checkChartObjects(ctx context.Context, doc manifest.Document, values object) {
-	documents := chartObjects(doc.File, values)
-	if last := len(documents) - 1; last > 0 && documents[last-1].GetKind() == poolKind {
-		documents = slices.Delete(documents, last-1, last)
-	}
-	for _, p := range checkObjects(ctx, documents, c.market).Problems {
+	for _, p := range checkObjects(ctx, chartObjects(doc.File, values), c.market).Problems {
 		path := "nodeClass." + strings.TrimPrefix(p.Field, "metadata.")
 		if strings.HasPrefix(p.Object, poolKind) {
 			path = poolValue(p.Field)
@@ -39,7 +34,7 @@ func poolValue(field string) string {
 	return "nodePool." + field
 }
 
-// chartObjects returns the NodeClass and the NodePools that the chart renders from values that have passed its schema.
+// chartObjects returns the NodeClass and the NodePool that the chart renders from values that have passed its schema.
 func chartObjects(file string, values object) (documents []manifest.Document) {
 	add := func(schema *crd.Schema, kind string, name any, annotations, spec object) {
 		rendered := manifest.Document{File: file}
@@ -51,21 +46,12 @@ func chartObjects(file string, values object) (documents []manifest.Document) {
 		annotations, _ := class["annotations"].(object)
 		add(crd.Class(), v1alpha2.Kind, class["name"], merged(object{}, annotations), chartClass(class))
 	}
-	pool, _ := values["nodePool"].(object)
-	if pool["enabled"] != true {
-		return documents
-	}
-	className, _ := class["name"].(string)
-	annotations, _ := pool["annotations"].(object)
-	name, _ := pool["name"].(string)
-	if plans, _ := pool["instanceTypes"].([]any); name != "" || len(plans) > 0 {
+	if pool, _ := values["nodePool"].(object); pool["enabled"] == true {
+		className, _ := class["name"].(string)
+		annotations, _ := pool["annotations"].(object)
+		name, _ := pool["name"].(string)
 		add(crd.Pool(), poolKind, cmp.Or(name, "default"), merged(object{}, annotations), chartPool(pool, className))
-		return documents
 	}
-	annotations = merged(object{v1alpha2.AnnotationPackForPrice: "true"}, annotations)
-	best := object{"key": v1alpha2.LabelValueForMoney, "operator": "In", "values": []any{v1alpha2.ValueBest}}
-	add(crd.Pool(), poolKind, "best-value", annotations, merged(chartPool(pool, className, best), object{"weight": int64(100)}))
-	add(crd.Pool(), poolKind, "any-size", annotations, merged(chartPool(pool, className), object{"weight": int64(10)}))
 	return documents
 }
 
@@ -87,9 +73,9 @@ func isEmptyValue(value any) bool {
 	return value == nil || value == "" || isList && len(list) == 0 || isObject && len(fields) == 0
 }
 
-func chartPool(values object, className string, first ...any) (spec object) {
+func chartPool(values object, className string) (spec object) {
 	given, _ := values["requirements"].([]any)
-	requirements := append(append([]any{}, first...), given...)
+	requirements := append([]any{}, given...)
 	if families, _ := values["excludeFamilies"].([]any); len(families) > 0 {
 		requirements = append(requirements, object{"key": v1alpha2.LabelFamily, "operator": "NotIn", "values": families})
 	}

@@ -25,10 +25,10 @@ func TestLaterHelmValuesOverrideEarlierOnes(t *testing.T) {
 	edits, err := loadEdits(t, "nodeClass: {enabled: true, name: web}\nnodePool: {enabled: true, expireAfter: 10h}\n---\nnodePool: {expireAfter: 20h}")
 
 	require.NoError(t, err)
-	require.Len(t, edits.Pools, 2)
-	assert.Equal(t, []string{"web", "best-value", "any-size"}, []string{edits.Classes[0].Name, edits.Pools[0].Name, edits.Pools[1].Name})
-	assert.Equal(t, "web", edits.Pools[1].Spec.Template.Spec.NodeClassRef.Name)
-	assert.Equal(t, 20*time.Hour, *edits.Pools[1].Spec.Template.Spec.ExpireAfter.Duration)
+	require.Len(t, edits.Pools, 1)
+	assert.Equal(t, []string{"web", "default"}, []string{edits.Classes[0].Name, edits.Pools[0].Name})
+	assert.Equal(t, "web", edits.Pools[0].Spec.Template.Spec.NodeClassRef.Name)
+	assert.Equal(t, 20*time.Hour, *edits.Pools[0].Spec.Template.Spec.ExpireAfter.Duration)
 }
 
 func TestHelmValuesSetThePoolsLabelsTaintsAndGracePeriodAndTheClasssAnnotations(t *testing.T) {
@@ -37,7 +37,7 @@ nodePool: {enabled: true, labels: {team: shop}, taints: [{key: shop, effect: NoS
 
 	require.NoError(t, err)
 	assert.Equal(t, "shop", edits.Classes[0].Annotations["owner"])
-	require.Len(t, edits.Pools, 2)
+	require.Len(t, edits.Pools, 1)
 	for _, pool := range edits.Pools {
 		assert.Equal(t, map[string]string{"team": "shop"}, pool.Spec.Template.Labels)
 		assert.Equal(t, "shop:NoSchedule", pool.Spec.Template.Spec.Taints[0].ToString())
@@ -68,7 +68,7 @@ func TestValuesThatEditAnObjectMustSayWhetherItIsEnabled(t *testing.T) {
 		require.ErrorContains(t, err, want, text)
 	}
 	for text, pools := range map[string]int{
-		"nodePool: {expireAfter: 24h}\n---\nnodePool: {enabled: true}": 2,
+		"nodePool: {expireAfter: 24h}\n---\nnodePool: {enabled: true}": 1,
 		"nodePool: {enabled: false, expireAfter: 24h}":                 0,
 	} {
 		edits, err := loadEdits(t, text)
