@@ -12,6 +12,7 @@ linters:
     - errchkjson
     - errorlint
     - exhaustive
+    - forbidigo
     - gocritic
     - gocyclo
     - gosec
@@ -31,6 +32,14 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - {pattern: ^context\.WithValue$, msg: core.View is the one switch in the context}
+        - {pattern: ^interceptor\.NewClient$, msg: a client that changes what core sees belongs in package core}
+        - pattern: \.(NewController|NewQueue|NewMethods|NewCluster|NewScheduler|SimulateScheduling|GetCandidates\w*)$
+          pkg: ^sigs\.k8s\.io/karpenter/pkg/controllers
+          msg: core.Stack builds and calls these
     gocritic:
       enabled-checks: [initClause, ruleguard, sloppyReassign]
       settings:
@@ -61,9 +70,11 @@ linters:
             - github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain
         use-cases:
           list-mode: strict
-          files: ["**/app/**", "!**/app/wiring/**", "!**/app/config/**", "!$test"]
+          files: ["**/app/**", "!**/app/wiring/**", "!$test"]
           allow:
             - $gostd
+            - golang.org/x/sync/semaphore
+            - k8s.io/apimachinery/pkg/util/cache
             - github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app
             - github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain
             - github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports
@@ -74,9 +85,23 @@ linters:
             - {pkg: github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter, desc: core's adapter imports the Kubernetes adapters}
             - {pkg: github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud, desc: controllers reach UpCloud through use cases and ports}
         core-adapter:
-          files: ["**/adapters/karpenter/**", "!**/coretest/**", "!$test"]
+          files: ["**/adapters/karpenter/**", "**/adapters/controllers/**", "!**/coretest/**", "!$test"]
           deny:
             - {pkg: github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud, desc: core's adapter reaches UpCloud through use cases and ports}
+        # One door. The other packages may use core's types, and get its controllers and options from package core.
+        door-to-core:
+          list-mode: lax
+          files: ["**/adapters/**", "**/app/**", "**/cmd/**", "!**/adapters/karpenter/core/**", "!**/coretest/**", "!**/e2e/**", "!$test"]
+          allow:
+            - sigs.k8s.io/karpenter/pkg/controllers/disruption$
+            - sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption$
+            - sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/lifecycle$
+            - sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling$
+            - sigs.k8s.io/karpenter/pkg/controllers/state$
+          deny:
+            - {pkg: sigs.k8s.io/karpenter/pkg/controllers, desc: only adapters/karpenter/core builds or calls core's controllers}
+            - {pkg: sigs.k8s.io/karpenter/pkg/operator, desc: only adapters/karpenter/core uses core's operator and options}
+            - {pkg: sigs.k8s.io/karpenter/pkg/state, desc: only adapters/karpenter/core builds core's state}
         adapters-without-kubernetes:
           files: ["**/adapters/upcloud/**", "**/adapters/cloudinit/**", "**/adapters/telemetry/**", "**/adapters/samplecatalog/**", "!$test"]
           deny:
@@ -121,6 +146,11 @@ linters:
   exclusions:
     generated: strict
     rules:
+      - path: (^adapters/(karpenter/core|telemetry/|upcloud/)|^e2e/|^internal/|_test\.go$)
+        linters: [forbidigo]
+      # A comment on one of these would only repeat its name.
+      - linters: [revive]
+        text: exported (function New\w*|method Controller\.Register) should have comment
       # The sandbox and the tests exist to run programs and open files that they name themselves.
       - path: (^e2e/|_test\.go$)
         linters: [gosec]

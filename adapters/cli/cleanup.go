@@ -10,13 +10,12 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/cleanup"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
 
 func cleanupCommand() *cobra.Command {
-	var upCloud upcloudFlags
-	var kube kubeFlags
 	var yes, onlyOrphans bool
 	cmd := &cobra.Command{
 		Use:   "cleanup",
@@ -27,8 +26,8 @@ func cleanupCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	output := addOutputFlag(cmd)
-	upCloud.addFlags(cmd)
-	kube.addFlags(cmd)
+	upCloud := addUpCloudFlags(cmd)
+	kubeconfig := addKubeFlags(cmd)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "delete without asking")
 	cmd.Flags().BoolVar(&onlyOrphans, "orphans", false, "in a running cluster, delete only what has no NodeClaim and no Ready Node")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -36,7 +35,7 @@ func cleanupCommand() *cobra.Command {
 			return err
 		}
 		config := cleanup.Config{ClusterID: upCloud.settings.ClusterID, Clusters: upCloud.client, Cleaner: dependencies.Cleaner(upCloud.client, upCloud.settings.ClusterID)}
-		config.Cluster, config.ClusterErr = kube.connect()
+		config.Cluster, config.ClusterErr = kubeconfig.connect()
 		inspect := cleanup.Inspect
 		if onlyOrphans {
 			inspect = cleanup.InspectOrphans
@@ -62,7 +61,7 @@ func cleanupCommand() *cobra.Command {
 		if err != nil {
 			return failure{err}
 		}
-		printNotice(cmd, "Deleted %s.", counted(len(found.Leftovers), "resource"))
+		printNotice(cmd, "Deleted %s.", advice.Counted(len(found.Leftovers), "resource"))
 		return nil
 	}
 	return cmd
@@ -74,7 +73,7 @@ func reportIdentity(cmd *cobra.Command, id cluster.ID, identity cleanup.Identity
 		printNotice(cmd, "Cluster %s is unknown: it has been deleted, its ID is mistyped, or this token cannot see it.", id)
 	}
 	for _, other := range slices.Sorted(maps.Keys(identity.Others)) {
-		printNotice(cmd, "Another cluster, %s, has %s of Karpenter. They are not touched.", other, counted(identity.Others[other], "server"))
+		printNotice(cmd, "Another cluster, %s, has %s of Karpenter. They are not touched.", other, advice.Counted(identity.Others[other], "server"))
 	}
 	if identity.Meant != "" {
 		return failure{fmt.Errorf("did you mean --cluster-id %s?", identity.Meant)}

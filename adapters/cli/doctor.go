@@ -15,8 +15,6 @@ import (
 )
 
 func doctorCommand() *cobra.Command {
-	var upCloud upcloudFlags
-	var kube kubeFlags
 	var pod, serviceAccount string
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -26,20 +24,19 @@ func doctorCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	output := addOutputFlag(cmd)
-	upCloud.addFlags(cmd)
-	kube.addFlags(cmd)
+	upCloud := addUpCloudFlags(cmd)
+	kubeconfig := addKubeFlags(cmd)
 	cmd.Flags().StringVar(&pod, "pod", "", "explain why this pod, NAMESPACE/NAME, has no node")
 	cmd.Flags().StringVar(&serviceAccount, "service-account", "karpenter/karpenter-upcloud", "the controller's ServiceAccount, as NAMESPACE/NAME")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := upCloud.open(cmd, false); err != nil {
 			return err
 		}
-		cluster, err := kube.connect()
+		cluster, err := kubeconfig.connect()
 		if err != nil && (pod != "" || !errors.Is(err, dependencies.ErrNoCluster)) {
 			return err
 		}
-		config := doctor.Config{Settings: upCloud.settings, UpCloud: upCloud.client, Cluster: cluster, ServiceAccount: namespaced(serviceAccount)}
-		config.Catalog, config.Resolver = dependencies.ControllerCatalog(upCloud.client, upCloud.settings, cluster)
+		config := doctor.Config{Config: upCloud.previewConfig(cluster), UpCloud: upCloud.client, ServiceAccount: namespaced(serviceAccount)}
 		stop := showProgress(cmd.ErrOrStderr(), "Checking")
 		var list findings.List
 		if pod == "" {

@@ -4,11 +4,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/estimate"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
 
 func estimateCommand() *cobra.Command {
-	var prices priceFlags
 	var atMaximum bool
 	cmd := &cobra.Command{
 		Use:   "estimate FILE|DIR|-...",
@@ -19,7 +19,7 @@ func estimateCommand() *cobra.Command {
 		Args: needsFiles,
 	}
 	output := addOutputFlag(cmd)
-	prices.addFlags(cmd)
+	prices := addPriceFlags(cmd)
 	cmd.Flags().BoolVar(&atMaximum, "max-replicas", false, "price each autoscaler at its maximum")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		set, err := readManifests(cmd, args)
@@ -70,7 +70,7 @@ func (p *textOutput) estimate(e *estimate.Estimate) {
 		p.line("It fits the account's quota.")
 	}
 	if e.Elsewhere > 0 {
-		p.line("Not counted: %s that must not run on Karpenter's nodes.", counted(e.Elsewhere, "pod"))
+		p.line("Not counted: %s that must not run on Karpenter's nodes.", advice.Counted(e.Elsewhere, "pod"))
 	}
 	if e.NodeCap > 0 {
 		p.line("That is more than the %d nodes that the control plane's plan supports.", e.NodeCap)
@@ -92,6 +92,6 @@ func (p *textOutput) estimateProblems(e *estimate.Estimate) {
 		p.row("error", "Over the spend limit: "+excess)
 	}
 	for _, u := range e.Unplaced {
-		p.row("error", "No node for "+counted(u.Pods, "pod")+" of "+u.Workload+": "+u.Reason)
+		p.row("error", "No node for "+advice.Counted(u.Pods, "pod")+" of "+u.Workload+": "+u.Reason)
 	}
 }

@@ -21,8 +21,10 @@ type upcloudFlags struct {
 	client *upcloud.Client
 }
 
-func (f *upcloudFlags) addFlags(cmd *cobra.Command) {
+func addUpCloudFlags(cmd *cobra.Command) *upcloudFlags {
+	f := &upcloudFlags{}
 	cmd.Flags().StringVar(&f.clusterID, "cluster-id", "", "the cluster's UUID (default $UPCLOUD_KUBERNETES_CLUSTER_ID)")
+	return f
 }
 
 // open makes no API call. If required is true, the token and the cluster ID must both be set.
@@ -49,17 +51,18 @@ func (f *upcloudFlags) source() dependencies.PriceOptions {
 
 // priceFlags holds the flags of the commands that need plans and prices, but no account.
 type priceFlags struct {
-	upcloudFlags
+	*upcloudFlags
 
 	file, zone string
 	// zoneOfNodes is used if neither a flag nor UpCloud gives the zone.
 	zoneOfNodes string
 }
 
-func (f *priceFlags) addFlags(cmd *cobra.Command) {
-	f.upcloudFlags.addFlags(cmd)
+func addPriceFlags(cmd *cobra.Command) *priceFlags {
+	f := &priceFlags{upcloudFlags: addUpCloudFlags(cmd)}
 	cmd.Flags().StringVar(&f.file, "catalog", "", "a JSON file of plans and prices (default: live with a token, else a built-in sample)")
 	cmd.Flags().StringVar(&f.zone, "zone", "", "the zone to price (default: the cluster's, else fi-hel2)")
+	return f
 }
 
 func (f *priceFlags) open(cmd *cobra.Command) (*prices.Source, error) {
@@ -88,9 +91,11 @@ func (f *priceFlags) open(cmd *cobra.Command) (*prices.Source, error) {
 // kubeFlags holds the flags that work as in kubectl.
 type kubeFlags struct{ kubeconfig, context string }
 
-func (f *kubeFlags) addFlags(cmd *cobra.Command) {
+func addKubeFlags(cmd *cobra.Command) *kubeFlags {
+	f := &kubeFlags{}
 	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, else ~/.kube/config)")
 	cmd.Flags().StringVar(&f.context, "context", "", "the kubeconfig's context (default: its current one)")
+	return f
 }
 
 func (f *kubeFlags) connect() (*connection.Cluster, error) {

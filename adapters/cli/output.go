@@ -53,7 +53,7 @@ func (f *format) print(cmd *cobra.Command, result any, render func(*textOutput))
 	case "yaml":
 		text, err = yaml.Marshal(result)
 	default:
-		p := newPage(isTerminal(cmd.OutOrStdout()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+		p := newTextOutput(isTerminal(cmd.OutOrStdout()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
 		render(p)
 		text = p.finish()
 	}
@@ -75,7 +75,7 @@ type textOutput struct {
 	colour bool
 }
 
-func newPage(colour bool) *textOutput {
+func newTextOutput(colour bool) *textOutput {
 	p := &textOutput{colour: colour}
 	p.cells = tabwriter.NewWriter(&p.text, 0, 0, 2, ' ', 0)
 	return p
@@ -119,13 +119,6 @@ func plain(text string) string {
 
 func printNotice(cmd *cobra.Command, format string, args ...any) {
 	cmd.PrintErrln(plain(fmt.Sprintf(format, args...)))
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }

@@ -23,7 +23,7 @@ func TestProgressIsShownOnlyForALongWait(t *testing.T) {
 }
 
 func TestColourLeavesColumnsAlignedAndControlCharactersAreReplaced(t *testing.T) {
-	p := newPage(true)
+	p := newTextOutput(true)
 
 	p.row("ok", "a\x1b[2J\tb")
 	p.row("failed", "c")

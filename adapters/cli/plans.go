@@ -14,7 +14,6 @@ import (
 )
 
 func plansCommand() *cobra.Command {
-	var prices priceFlags
 	var query plans.Query
 	var poolFile, minMemory string
 	cmd := &cobra.Command{
@@ -26,7 +25,7 @@ func plansCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	output := addOutputFlag(cmd)
-	prices.addFlags(cmd)
+	prices := addPriceFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&query.Families, "family", nil, "only these families, such as STARTER,CLOUDNATIVE")
 	flags.Float64Var(&query.MinCPU, "min-cpu", 0, "the minimum allocatable CPU, in cores")

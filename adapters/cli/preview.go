@@ -14,12 +14,11 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
 
 func previewCommand() *cobra.Command {
-	var upCloud upcloudFlags
-	var kube kubeFlags
 	var exitCode bool
 	cmd := &cobra.Command{
 		Use:   "preview [FILE|DIR|-...]",
@@ -31,15 +30,15 @@ With no file, show what rebalancing and consolidation would do. Nothing is chang
   karpenter-upcloud preview values.yaml`,
 	}
 	output := addOutputFlag(cmd)
-	upCloud.addFlags(cmd)
-	kube.addFlags(cmd)
+	upCloud := addUpCloudFlags(cmd)
+	kubeconfig := addKubeFlags(cmd)
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "fail if any node would be replaced")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		edits, err := readEdits(cmd, args)
 		if err != nil {
 			return err
 		}
-		cluster, err := kube.connect()
+		cluster, err := kubeconfig.connect()
 		err = cmp.Or(err, upCloud.open(cmd, true))
 		if err != nil {
 			return err
@@ -125,7 +124,7 @@ func (p *textOutput) previewNodes(result *preview.Preview) {
 }
 
 func marksOf(workload simulation.Workload) []string {
-	marks := []string{counted(workload.Pods, "pod")}
+	marks := []string{advice.Counted(workload.Pods, "pod")}
 	if workload.HasVolume {
 		marks = append(marks, "has a volume")
 	}
@@ -146,7 +145,7 @@ func (p *textOutput) previewSummary(result *preview.Preview) {
 		p.line("No node would be replaced.")
 		return
 	}
-	p.line("%s would be replaced. The fleet would then cost %.2f times as much.", counted(result.Replaced(), "node"), result.PerHourAfter/result.PerHourBefore)
+	p.line("%s would be replaced. The fleet would then cost %.2f times as much.", advice.Counted(result.Replaced(), "node"), result.PerHourAfter/result.PerHourBefore)
 	switch {
 	case slices.ContainsFunc(result.Nodes, func(node simulation.Node) bool { return node.Blocked != "" }):
 		p.line("A blocked node stays until that cause is gone. The cost and the quota of its replacement are not counted.")

@@ -13,8 +13,6 @@ import (
 )
 
 func savingsCommand() *cobra.Command {
-	var prices priceFlags
-	var kube kubeFlags
 	var manifests bool
 	cmd := &cobra.Command{
 		Use:   "savings",
@@ -24,16 +22,16 @@ func savingsCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	output := addOutputFlag(cmd)
-	prices.addFlags(cmd)
-	kube.addFlags(cmd)
+	prices := addPriceFlags(cmd)
+	kubeconfig := addKubeFlags(cmd)
 	cmd.Flags().BoolVar(&manifests, "manifests", false, "print the UpCloudNodeClass and the NodePools that take the place of the node groups")
 	cmd.MarkFlagsMutuallyExclusive("manifests", "output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cluster, err := kube.connect()
+		cluster, err := kubeconfig.connect()
 		if err != nil {
 			return err
 		}
-		result, err := compare(cmd, cluster, &prices)
+		result, err := compare(cmd, cluster, prices)
 		if err != nil {
 			return err
 		}

@@ -13,8 +13,6 @@ import (
 )
 
 func smokeTestCommand() *cobra.Command {
-	var upCloud upcloudFlags
-	var kube kubeFlags
 	var config smoketest.Config
 	var yes bool
 	cmd := &cobra.Command{
@@ -26,13 +24,13 @@ func smokeTestCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	output := addOutputFlag(cmd)
-	upCloud.addFlags(cmd)
-	kube.addFlags(cmd)
+	upCloud := addUpCloudFlags(cmd)
+	kubeconfig := addKubeFlags(cmd)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "create the server without asking")
 	cmd.Flags().StringVarP(&config.Namespace, "namespace", "n", corev1.NamespaceDefault, "the pod's namespace")
 	cmd.Flags().StringVar(&config.Image, "image", "busybox:1.37", "the pod's image, with sh, nslookup, nc and seq")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		config.Cluster, err = kube.connect()
+		config.Cluster, err = kubeconfig.connect()
 		err = cmp.Or(upCloud.open(cmd, true), err)
 		if err != nil {
 			return err
@@ -40,7 +38,7 @@ func smokeTestCommand() *cobra.Command {
 		config.UpCloud = upCloud.client
 		config.Owner = server.Owner{Cluster: upCloud.settings.ClusterID}
 		config.Progress = func(format string, args ...any) { printNotice(cmd, format, args...) }
-		config.Market, err = dependencies.ReadPrices(cmd.Context(), upCloud.source())
+		config.Prices, err = dependencies.ReadPrices(cmd.Context(), upCloud.source())
 		if err != nil {
 			return failure{err}
 		}
@@ -49,7 +47,7 @@ func smokeTestCommand() *cobra.Command {
 			return failure{err}
 		}
 		printNotice(cmd, "This creates one %s server through the temporary NodePool %s, and a %d GB volume. They cost %s, and one full hour is billed.",
-			test.Offer.Plan.Name, test.Name(), smoketest.VolumeGB, test.Price().Format(config.Market.Currency()))
+			test.Offer.Plan.Name, test.Name(), smoketest.VolumeGB, test.Price().Format(config.Prices.Currency()))
 		if err := confirm(cmd, yes, "Continue?"); err != nil {
 			return err
 		}

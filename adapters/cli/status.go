@@ -15,6 +15,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/status"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
@@ -30,8 +31,6 @@ const (
 )
 
 func statusCommand() *cobra.Command {
-	var upCloud upcloudFlags
-	var kube kubeFlags
 	var watch bool
 	cmd := &cobra.Command{
 		Use:   "status",
@@ -41,19 +40,19 @@ func statusCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	output := addOutputFlag(cmd)
-	upCloud.addFlags(cmd)
-	kube.addFlags(cmd)
+	upCloud := addUpCloudFlags(cmd)
+	kubeconfig := addKubeFlags(cmd)
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "refresh the output until interrupted")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cluster, err := kube.connect()
+		cluster, err := kubeconfig.connect()
 		err = cmp.Or(err, upCloud.open(cmd, false))
 		if err != nil {
 			return err
 		}
-		m := openForQuota(cmd, &upCloud)
+		m := openForQuota(cmd, upCloud)
 		var slow slowStatus
 		for ctx := cmd.Context(); ; {
-			slow.refresh(cmd, &upCloud, cluster)
+			slow.refresh(cmd, upCloud, cluster)
 			err := showStatus(cmd, output, cluster, m, slow, watch)
 			if !watch {
 				return asFailure(err)
@@ -161,7 +160,7 @@ func (p *textOutput) overview(o *status.Overview) {
 	for _, orphan := range o.Orphans {
 		p.row("-", orphan.Name, cmp.Or(orphan.Plan, "-"), "Orphan", "-", "-", "-", "-", pricing.Hourly(orphan.PerHour), "-", "a billed "+orphan.Kind+" with no NodeClaim; see cleanup --orphans")
 	}
-	p.row("total", counted(len(o.Nodes), "node"), "", "", "", pods, "", "", pricing.Hourly(o.PerHour), "", counted(o.PendingPods, "pod")+" pending")
+	p.row("total", advice.Counted(len(o.Nodes), "node"), "", "", "", pods, "", "", pricing.Hourly(o.PerHour), "", advice.Counted(o.PendingPods, "pod")+" pending")
 	p.line("")
 	for _, limit := range o.Quota {
 		p.row(limit.Name, bar(float64(limit.Used), float64(limit.Allowed)), fmt.Sprintf("%d of %s", limit.Used, limit.Name.Format(limit.Allowed)))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
 
 // needsFiles is cobra.MinimumNArgs(1) with a message that says what to do.
@@ -20,7 +21,6 @@ func needsFiles(_ *cobra.Command, args []string) error {
 }
 
 func validateCommand() *cobra.Command {
-	var prices priceFlags
 	var strict bool
 	cmd := &cobra.Command{
 		Use:   "validate FILE|DIR|-...",
@@ -30,7 +30,7 @@ func validateCommand() *cobra.Command {
 		Args: needsFiles,
 	}
 	output := addOutputFlag(cmd)
-	prices.addFlags(cmd)
+	prices := addPriceFlags(cmd)
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		set, err := readManifests(cmd, args)
@@ -56,7 +56,7 @@ func validateCommand() *cobra.Command {
 				p.row("", "Fix: "+problem.Fix)
 			}
 		})
-		printNotice(cmd, "%s checked: %s, %s.", counted(report.Checked, "document"), counted(count[manifest.Error], "error"), counted(count[manifest.Warning], "warning"))
+		printNotice(cmd, "%s checked: %s, %s.", advice.Counted(report.Checked, "document"), advice.Counted(count[manifest.Error], "error"), advice.Counted(count[manifest.Warning], "warning"))
 		return withFindings(count[manifest.Error] > 0 || strict && count[manifest.Warning] > 0, err)
 	}
 	return cmd

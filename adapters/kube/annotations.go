@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -20,14 +21,12 @@ func Stamp(ctx context.Context, writer client.Writer, object client.Object, anno
 	return Annotate(ctx, writer, object, annotation, at.UTC().Format(time.RFC3339))
 }
 
-// Annotate stores a value of printable ASCII in an annotation.
+// Annotate stores a value of printable ASCII in an annotation. An empty value removes the annotation.
 func Annotate(ctx context.Context, writer client.Writer, object client.Object, annotation, value string) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, annotation, value)
-	return client.IgnoreNotFound(writer.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch)))
-}
-
-// RemoveAnnotation does nothing if the object lacks the annotation.
-func RemoveAnnotation(ctx context.Context, writer client.Writer, object client.Object, annotation string) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, annotation)
+	encoded := "null"
+	if value != "" {
+		encoded = strconv.Quote(value)
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, annotation, encoded)
 	return client.IgnoreNotFound(writer.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch)))
 }

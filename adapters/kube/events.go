@@ -8,8 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/karpenter/pkg/events"
-
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
 
 // Normal returns an informational event. Duplicates are dropped for a while.
@@ -33,9 +31,8 @@ type FleetEvents struct {
 	recorder events.Recorder
 }
 
-// NewFleetEvents returns FleetEvents.
 func NewFleetEvents(cached client.Reader, recorder events.Recorder) FleetEvents {
-	return FleetEvents{client: cached, recorder: recorder}
+	return FleetEvents{cached, recorder}
 }
 
 // Normal implements ports.Events.
@@ -50,11 +47,11 @@ func (e FleetEvents) Warning(ctx context.Context, reason, format string, args ..
 
 func (e FleetEvents) publish(ctx context.Context, newEvent func(client.Object, string, string) events.Event, reason, message string) {
 	log.FromContext(ctx).Info(message, "reason", reason)
-	var classes v1alpha2.UpCloudNodeClassList
-	if err := e.client.List(ctx, &classes); err != nil {
+	classes, err := ListNodeClasses(ctx, e.client)
+	if err != nil {
 		log.FromContext(ctx).Error(err, "failed listing nodeclasses, the event is only logged")
 	}
-	for i := range classes.Items {
-		e.recorder.Publish(newEvent(&classes.Items[i], reason, message))
+	for _, class := range classes {
+		e.recorder.Publish(newEvent(class, reason, message))
 	}
 }

@@ -3,11 +3,9 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -80,12 +78,11 @@ func (h *Health) UnmarshalJSON(text []byte) error {
 }
 
 func (h *Health) count(ctx context.Context) (managed, all repair.HealthCounts, err error) {
-	var nodes corev1.NodeList
-	if err := h.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
-		return managed, all, fmt.Errorf("listing Nodes: %w", err)
+	nodes, err := ListNodes(ctx, h.client)
+	if err != nil {
+		return managed, all, err
 	}
-	for i := range nodes.Items {
-		node := &nodes.Items[i]
+	for _, node := range nodes {
 		_, isManaged := node.Labels[karpv1.NodePoolLabelKey]
 		// A node that is starting, terminating or known to be stopped is not Ready, but it is not unhealthy.
 		if node.DeletionTimestamp != nil || HasTaint(node, OutOfServiceTaint) || isManaged && node.Labels[karpv1.NodeInitializedLabelKey] != "true" {

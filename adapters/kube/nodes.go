@@ -16,6 +16,7 @@ import (
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -40,13 +41,12 @@ func IsReady(node *corev1.Node) bool {
 
 // List implements ports.Nodes.
 func (n Nodes) List(ctx context.Context) ([]server.Node, error) {
-	var list corev1.NodeList
-	if err := n.live.List(ctx, &list, client.HasLabels{v1alpha2.LabelNodeClass}); err != nil {
-		return nil, fmt.Errorf("listing Nodes: %w", err)
+	all, err := ListNodes(ctx, n.live, client.HasLabels{v1alpha2.LabelNodeClass})
+	if err != nil {
+		return nil, err
 	}
 	var nodes []server.Node
-	for i := range list.Items {
-		node := &list.Items[i]
+	for _, node := range all {
 		if id, err := server.ParseProviderID(node.Spec.ProviderID); err == nil {
 			nodes = append(nodes, server.Node{Name: node.Name, Server: id, Created: node.CreationTimestamp.Time, Ready: IsReady(node)})
 		}
@@ -56,13 +56,8 @@ func (n Nodes) List(ctx context.Context) ([]server.Node, error) {
 
 // RunsPods implements ports.Nodes.
 func (n Nodes) RunsPods(ctx context.Context, name string) (bool, error) {
-	var pods corev1.PodList
-	if err := n.live.List(ctx, &pods, client.MatchingFields{"spec.nodeName": name}); err != nil {
-		return false, fmt.Errorf("listing the pods of Node %s: %w", name, err)
-	}
-	return slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
-		return !podutils.IsTerminal(&pod) && !podutils.IsOwnedByDaemonSet(&pod) && !podutils.IsOwnedByNode(&pod)
-	}), nil
+	pods, err := ListPods(ctx, n.live, OnNode(name))
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !podutils.IsTerminal(pod) && !podspec.IsPerNode(pod) }), err
 }
 
 // LastHeartbeat implements ports.Nodes.

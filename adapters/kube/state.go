@@ -33,7 +33,6 @@ type State struct {
 	failingSince time.Time
 }
 
-// NewState returns a State.
 func NewState(api kubernetes.Interface) *State {
 	return &State{configMaps: api.CoreV1().ConfigMaps(StateNamespace)}
 }

@@ -1,9 +1,11 @@
 package kube
 
 import (
+	"context"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -34,4 +36,15 @@ func SetTaint(node *corev1.Node, taint corev1.Taint, wanted bool) {
 // IsDisrupted reports whether core has tainted the Node because it is about to drain it.
 func IsDisrupted(node *corev1.Node) bool {
 	return HasTaint(node, karpv1.DisruptedNoScheduleTaint)
+}
+
+// StoreTaint adds a taint to a Node, or removes it. It fails with a conflict if the Node changes meanwhile.
+func StoreTaint(ctx context.Context, reader client.Reader, writer client.Writer, name string, taint corev1.Taint, wanted bool) error {
+	var node corev1.Node
+	if err := reader.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil || HasTaint(&node, taint) == wanted {
+		return client.IgnoreNotFound(err)
+	}
+	stored := node.DeepCopy()
+	SetTaint(&node, taint, wanted)
+	return client.IgnoreNotFound(writer.Patch(ctx, &node, LockedPatch(stored)))
 }

@@ -11,8 +11,7 @@ import (
 
 func toLabels(wire []upcloudapi.Label) server.Labels {
 	labels := make(server.Labels, len(wire))
-	for _, each := range wire {
-		label := upcloudapi.Label(each)
+	for _, label := range wire {
 		labels[label.Key] = label.Value
 	}
 	return labels

@@ -20,10 +20,7 @@ type omissions struct {
 func (o *omissions) set(response string, entries []string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	delete(o.byResponse, response)
-	if len(entries) > 0 {
-		o.byResponse[response] = entries
-	}
+	o.byResponse[response] = entries
 }
 
 // Unreadable implements ports.Accounts.
@@ -47,10 +44,6 @@ func nameOf(kind string, entry any) string {
 
 func leftOut(name string, err error) string {
 	return fmt.Sprintf("%s, which is left out (%v)", name, err)
-}
-
-func partlyRead(name string, err error) string {
-	return fmt.Sprintf("%s, which is read without one field (%v)", name, err)
 }
 
 // readable converts each entry that it can, and describes the others.
@@ -90,7 +83,7 @@ func labelled[Item any](kind string, entries []any, wanted server.Labels, conver
 		}
 		item, err := convert(entry)
 		if err != nil {
-			omitted = append(omitted, partlyRead(nameOf(kind, entry), err))
+			omitted = append(omitted, fmt.Sprintf("%s, which is read without one field (%v)", nameOf(kind, entry), err))
 		}
 		items = append(items, item)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
 
-// ListPlans implements ports.PriceBook. It leaves out each plan that it cannot read.
+// ListPlans implements ports.Prices. It leaves out each plan that it cannot read.
 func (c *Client) ListPlans(ctx context.Context) ([]plan.Plan, error) {
 	return read(ctx, c, withoutArguments("list plans", c.api.ListPlans), func(answer any) ([]plan.Plan, error) {
 		entries, err := entriesOf(answer, "plans", "plan")
@@ -52,7 +52,7 @@ func toPlan(wire upcloudapi.Plan) (plan.Plan, error) {
 	}, nil
 }
 
-// GetPrices implements ports.PriceBook. It leaves out each price that it cannot read, so nothing that needs it is offered.
+// GetPrices implements ports.Prices. It leaves out each price that it cannot read, so nothing that needs it is offered.
 func (c *Client) GetPrices(ctx context.Context, zone string) (pricing.List, error) {
 	return read(ctx, c, operation{name: "get prices", send: func(ctx context.Context) (*http.Response, error) {
 		return c.api.ListPrices(ctx, &upcloudapi.ListPricesParams{Zone: zone})

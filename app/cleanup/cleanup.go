@@ -28,9 +28,8 @@ type Cleaner struct {
 	prices  ports.Prices
 }
 
-// New returns a Cleaner.
 func New(owner server.Owner, ownServers *fleet.Fleet, servers ports.Servers, disks ports.Disks, prices ports.Prices) *Cleaner {
-	return &Cleaner{owner: owner, fleet: ownServers, servers: servers, disks: disks, prices: prices}
+	return &Cleaner{owner, ownServers, servers, disks, prices}
 }
 
 // Leftover is a server with its root disk, or a root disk alone.

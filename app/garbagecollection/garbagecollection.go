@@ -34,7 +34,6 @@ type Collector struct {
 	nextCollection time.Time
 }
 
-// NewCollector returns a Collector.
 func NewCollector(
 	owner server.Owner, grace server.GracePeriod, ownServers *fleet.Fleet, known *catalog.Catalog, servers ports.Servers,
 	disks ports.Disks, claims ports.Claims, nodes ports.Nodes, meter ports.Meter, events ports.Events, timers *Timers,

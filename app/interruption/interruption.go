@@ -35,14 +35,11 @@ type Handler struct {
 	hold        billing.Hold
 }
 
-// NewHandler returns a Handler.
 func NewHandler(
 	ownServers *fleet.Fleet, unavailable *catalog.UnavailableOfferings, claims ports.Claims, nodes ports.Nodes,
 	meter ports.Meter, events ports.Events, hold billing.Hold,
 ) *Handler {
-	return &Handler{
-		fleet: ownServers, unavailable: unavailable, claims: claims, nodes: nodes, meter: meter, events: events, hold: hold,
-	}
+	return &Handler{ownServers, unavailable, claims, nodes, meter, events, hold}
 }
 
 // interrupted is a NodeClaim whose server is confirmed to be stopped or deleted.

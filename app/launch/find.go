@@ -30,7 +30,7 @@ func (l *Launcher) find(ctx context.Context, claim server.Claim, last server.Att
 	return Result{}, l.credentials.Revoke(ctx, last.TokenID)
 }
 
-// listServers lists the NodeClaim's servers. New NodeClaims share one listing of the listing. After a create
+// listServers lists the NodeClaim's servers. New NodeClaims share one listing of the fleet. After a create
 // request, a NodeClaim gets its own: the fleet's can have several pages, and can miss a server between two.
 func (l *Launcher) listServers(ctx context.Context, claim server.Claim, last server.Attempt) ([]server.Server, error) {
 	labels := l.owner.ServerOf(claim)

@@ -68,16 +68,14 @@ type Launcher struct {
 	inFlight    *semaphore.Weighted
 }
 
-// New returns a Launcher.
 func New(
-	owner server.Owner, servers ports.Servers, inventory fleet.Inventory, attempts ports.Attempts,
-	credentials ports.Credentials, userData ports.UserData, unavailable *catalog.UnavailableOfferings,
-	accountQuota *catalog.Quota, pauses *Pauses, ledger *spending.Ledger, persister *state.Persister, tracer ports.Tracer,
+	owner server.Owner, servers ports.Servers, inventory fleet.Inventory, attempts ports.Attempts, credentials ports.Credentials,
+	userData ports.UserData, unavailable *catalog.UnavailableOfferings, accountQuota *catalog.Quota, pauses *Pauses,
+	ledger *spending.Ledger, persister *state.Persister, tracer ports.Tracer,
 ) *Launcher {
 	return &Launcher{
-		owner: owner, servers: servers, inventory: inventory, attempts: attempts, credentials: credentials, userData: userData,
-		unavailable: unavailable, quota: accountQuota, pauses: pauses, ledger: ledger, persister: persister, tracer: tracer,
-		inFlight: semaphore.NewWeighted(maxInFlight),
+		owner, servers, inventory, attempts, credentials, userData, unavailable, accountQuota, pauses, ledger, persister, tracer,
+		semaphore.NewWeighted(maxInFlight),
 	}
 }
 

@@ -24,9 +24,8 @@ type Resolver struct {
 	tracer   ports.Tracer
 }
 
-// NewResolver returns a Resolver.
 func NewResolver(template cluster.TemplateID, known *catalog.Catalog, clusters ports.Clusters, tracer ports.Tracer) *Resolver {
-	return &Resolver{template: template, catalog: known, clusters: clusters, tracer: tracer}
+	return &Resolver{template, known, clusters, tracer}
 }
 
 // Resolve runs every check. A check that fails keeps its value from last.

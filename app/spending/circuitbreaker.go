@@ -11,7 +11,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 )
 
-// CircuitBreaker is waste.CircuitBreaker, safe for concurrent use.
+// CircuitBreaker is waste.Breaker, safe for concurrent use.
 type CircuitBreaker struct {
 	mu      sync.Mutex
 	breaker waste.Breaker

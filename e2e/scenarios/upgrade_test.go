@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -165,11 +167,12 @@ func TestAnUpgradeKeepsAReservationAFirewallAPauseAndTheSpendLedger(t *testing.T
 	c.applyPool(pool{spec: neverConsolidate})
 	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
 	c.awaitEvent("FirewallApplied")
-	closed := c.Cloud.Servers()[0].Hostname
+	closed := c.claims()[0].Name
 	c.pauseByWastedPurchases("wasteful")
 	pause := c.poolPause("wasteful")
 	// Only the ledger knows that this server is still paid for.
-	c.kubectl("delete", "nodeclaim", c.Cloud.Servers()[1].Hostname)
+	wasted := c.claims()[slices.IndexFunc(c.claims(), func(claim karpv1.NodeClaim) bool { return strings.HasPrefix(claim.Name, "wasteful") })]
+	c.kubectl("delete", "nodeclaim", wasted.Name)
 	c.createAsOneBatch(mixedShapes)
 	c.planBeforeBooting()()
 	c.await("a reserved node", func() bool { return len(c.reservedNodes()) > 0 })
@@ -192,7 +195,8 @@ func TestAnUpgradeKeepsAReservationAFirewallAPauseAndTheSpendLedger(t *testing.T
 	for _, call := range c.Cloud.Calls()[callsBefore:] {
 		assert.NotContains(t, []string{"stopServer", "restartServer", "deleteServer"}, call.Operation)
 	}
-	assert.Equal(t, before.NodeClaimAnnotations[closed], c.storedState().NodeClaimAnnotations[closed], "the firewall's progress is among them")
+	require.Contains(t, before.NodeClaimAnnotations[closed], v1alpha2.AnnotationFirewall)
+	assert.Equal(t, before.NodeClaimAnnotations[closed], c.storedState().NodeClaimAnnotations[closed])
 	assert.True(t, c.allowsSSH(c.Cloud.Servers()[0], "203.0.113.7"))
 	assert.False(t, c.allowsSSH(c.Cloud.Servers()[0], "198.51.100.7"))
 	require.Less(t, len(c.Cloud.Servers()), len(bought))

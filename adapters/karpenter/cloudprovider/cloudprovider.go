@@ -36,14 +36,11 @@ type CloudProvider struct {
 	period   billing.Period
 }
 
-// New returns a CloudProvider.
 func New(
-	readOnly *ReadOnly, cached client.Reader, recorder events.Recorder,
-	launcher *launch.Launcher, servers *fleet.Fleet, tracer ports.Tracer, hold billing.Hold,
+	readOnly *ReadOnly, cached client.Reader, recorder events.Recorder, launcher *launch.Launcher, servers *fleet.Fleet,
+	tracer ports.Tracer, hold billing.Hold,
 ) *CloudProvider {
-	return &CloudProvider{
-		ReadOnly: readOnly, client: cached, recorder: recorder, launcher: launcher, fleet: servers, tracer: tracer, period: hold.Period(),
-	}
+	return &CloudProvider{readOnly, cached, recorder, launcher, servers, tracer, hold.Period()}
 }
 
 var _ cloudprovider.CloudProvider = (*CloudProvider)(nil)
@@ -81,11 +78,11 @@ func (p *CloudProvider) drainOf(ctx context.Context, claim *karpv1.NodeClaim) (s
 	if !nodeclaim.Condition(claim, karpv1.ConditionTypeDrained).IsTrue() {
 		return server.NotDrained, nil
 	}
-	var pods corev1.PodList
-	if err := p.client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": claim.Status.NodeName}, client.UnsafeDisableDeepCopy); err != nil {
-		return server.NotDrained, fmt.Errorf("listing the pods of node %s: %w", claim.Status.NodeName, err)
+	pods, err := kube.ListPods(ctx, p.client, kube.OnNode(claim.Status.NodeName))
+	if err != nil {
+		return server.NotDrained, err
 	}
-	if slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return podspec.NeedsShutdown(&pod) }) {
+	if slices.ContainsFunc(pods, podspec.NeedsShutdown) {
 		return server.DrainedWithPodsLeft, nil
 	}
 	return server.Drained, nil
@@ -108,14 +105,13 @@ func (p *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.Nod
 
 // List returns all of this cluster's Karpenter servers, or fails: core deletes every NodeClaim that is missing from the list.
 func (p *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
-	var claims karpv1.NodeClaimList
-	if err := p.client.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing NodeClaims: %w", err)
+	claims, err := kube.ListNodeClaims(ctx, p.client)
+	if err != nil {
+		return nil, err
 	}
 	var expected []server.ID
-	for i := range claims.Items {
-		claim := &claims.Items[i]
-		if id, err := server.ParseProviderID(claim.Status.ProviderID); err == nil && kube.IsOurs(claim.Spec.NodeClassRef) {
+	for _, claim := range claims {
+		if id, err := server.ParseProviderID(claim.Status.ProviderID); err == nil {
 			expected = append(expected, id)
 		}
 	}

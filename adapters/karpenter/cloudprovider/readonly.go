@@ -20,9 +20,8 @@ type ReadOnly struct {
 	toleration    repair.Toleration
 }
 
-// NewReadOnly returns a ReadOnly.
 func NewReadOnly(known *catalog.Catalog, instanceTypes *instancetype.Provider, toleration repair.Toleration) *ReadOnly {
-	return &ReadOnly{catalog: known, instanceTypes: instanceTypes, toleration: toleration}
+	return &ReadOnly{known, instanceTypes, toleration}
 }
 
 // GetInstanceTypes lists the plans of a NodePool.

@@ -38,7 +38,6 @@ type BillingHold struct {
 	nextRemoval time.Time
 }
 
-// NewBillingHold returns a BillingHold.
 func NewBillingHold(
 	clk clock.Clock, kubeClient client.Client, cluster *state.Cluster, recorder events.Recorder, snapshots snapshot.Source,
 	hold billing.Hold, release *QuotaRelease, teardowns *fleet.TeardownTimes,

@@ -19,7 +19,6 @@ type CircuitBreaker struct {
 	recorder events.Recorder
 }
 
-// NewCircuitBreaker returns a CircuitBreaker.
 func NewCircuitBreaker(access ports.Accounts, health *kube.Health, recorder events.Recorder) *CircuitBreaker {
 	return &CircuitBreaker{access, health, recorder}
 }

@@ -35,12 +35,11 @@ type Expiration struct {
 	breaker   *CircuitBreaker
 }
 
-// NewExpiration returns an Expiration.
 func NewExpiration(
 	clk clock.PassiveClock, kubeClient client.Client, recorder events.Recorder, snapshots snapshot.Source,
 	breaker *CircuitBreaker,
 ) *Expiration {
-	return &Expiration{clock: clk, client: kubeClient, recorder: recorder, snapshots: snapshots, breaker: breaker}
+	return &Expiration{clk, kubeClient, recorder, snapshots, breaker}
 }
 
 // Expire is a core.Expire. It waits for the NodeClaim's next deadline.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -36,15 +37,11 @@ type Rules struct {
 	snapshots     snapshot.Source
 }
 
-// NewRules returns a Rules.
 func NewRules(
 	clk clock.Clock, kubeClient client.Client, recorder events.Recorder, stack *core.Stack, planner provisioning.Planner,
 	instanceTypes *instancetype.Provider, snapshots snapshot.Source,
 ) *Rules {
-	return &Rules{
-		clock: clk, client: kubeClient, recorder: recorder, stack: stack, planner: planner, instanceTypes: instanceTypes,
-		snapshots: snapshots,
-	}
+	return &Rules{clk, kubeClient, recorder, stack, planner, instanceTypes, snapshots}
 }
 
 // Methods returns core's methods and ours in the order in which core tries them, each behind its rules.
@@ -70,7 +67,7 @@ func (r *Rules) Methods(
 		return true, moves.Begin(ctx, command)
 	}
 
-	of := byReason(ofCore)
+	of := lo.GroupBy(ofCore, coredisruption.Method.Reason)
 	methods = append(methods, r.wrap(
 		[]filter{eachCandidate(isInitialized), breaker, protected, eachCandidate(headroom.allowsStatic)},
 		[]check{headroom.report, spotOnly, packed, purchases},
@@ -100,7 +97,7 @@ func (r *Rules) PreviewMethods(ofCore []coredisruption.Method, rebalance coredis
 	protect := protector{clock: r.clock, client: r.client, recorder: r.recorder, ignoresDelays: true}
 	protected := eachCandidate(protect.allowsCandidate)
 	spotOnly := spotOnlyCheck(r.instanceTypes)
-	of := byReason(ofCore)
+	of := lo.GroupBy(ofCore, coredisruption.Method.Reason)
 	return slices.Concat(
 		r.wrap([]filter{protected}, nil, of[karpv1.DisruptionReasonEmpty]...),
 		r.wrap(
@@ -120,14 +117,6 @@ func (r *Rules) wrap(filters []filter, checks []check, methods ...coredisruption
 		}))
 	}
 	return wrapped
-}
-
-func byReason(methods []coredisruption.Method) map[karpv1.DisruptionReason][]coredisruption.Method {
-	groups := map[karpv1.DisruptionReason][]coredisruption.Method{}
-	for _, method := range methods {
-		groups[method.Reason()] = append(groups[method.Reason()], method)
-	}
-	return groups
 }
 
 // isNotReserved is a filter. A reserved node looks empty until its pods arrive.

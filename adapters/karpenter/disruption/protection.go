@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/sets"
+	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -87,12 +87,7 @@ func (p protector) canStartSuccessors(ctx context.Context, r round, command *cor
 		return false, err
 	}
 	verdict := snapshot.Check(r.reason(), command.SourceNodeNames()...)
-	tried := sets.New[*protection.Workload]()
-	for _, pod := range verdict.ToRelease {
-		if tried.Has(pod.Workload) {
-			continue
-		}
-		tried.Insert(pod.Workload)
+	for _, pod := range lo.UniqBy(verdict.ToRelease, func(pod *protection.Pod) *protection.Workload { return pod.Workload }) {
 		switch err := p.successors.TryRelease(ctx, snapshot.Source(pod)); {
 		case drain.IsRefusal(err):
 			p.recorder.Publish(drain.CannotStartSuccessors(command.Candidates[0].NodePool, fmt.Sprintf(

@@ -40,13 +40,11 @@ type QuotaRelease struct {
 	answers *expiring.Expiring
 }
 
-// NewQuotaRelease returns a QuotaRelease.
 func NewQuotaRelease(
-	clk clock.Clock, stack *core.Stack, instanceTypes *instancetype.Provider, purchases *purchase.Tracker, explainer *explain.Explainer,
+	clk clock.Clock, stack *core.Stack, instanceTypes *instancetype.Provider, purchases *purchase.Tracker,
+	explainer *explain.Explainer,
 ) *QuotaRelease {
-	return &QuotaRelease{
-		stack: stack, instanceTypes: instanceTypes, purchases: purchases, explainer: explainer, answers: expiring.NewExpiringWithClock(clk),
-	}
+	return &QuotaRelease{stack, instanceTypes, purchases, explainer, expiring.NewExpiringWithClock(clk)}
 }
 
 // neededForPendingPods returns the held nodes whose quota, or whose share of a NodePool's limits or of the node cap,

@@ -43,7 +43,6 @@ type Gate struct {
 	turns      turns
 }
 
-// NewGate returns a Gate.
 func NewGate(
 	clk clock.Clock, kubeClient client.Client, recorder events.Recorder, meter ports.Meter, known *catalog.Catalog,
 	snapshots snapshot.Source, history *state.History, hold billing.Hold,

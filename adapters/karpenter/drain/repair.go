@@ -26,7 +26,7 @@ func (g *Gate) DeleteUnhealthy(ctx context.Context, claim *karpv1.NodeClaim, rem
 	g.recorder.Publish(Blocked(claim, protection.Repair, blocker))
 	// Core has set a deadline for the drain, which would also cut short a later one.
 	current := claim.DeepCopy()
-	if err := kube.RemoveAnnotation(ctx, g.client, current, karpv1.NodeClaimTerminationTimestampAnnotationKey); err != nil {
+	if err := kube.Annotate(ctx, g.client, current, karpv1.NodeClaimTerminationTimestampAnnotationKey, ""); err != nil {
 		return err
 	}
 	// The reboot counts against the NodePool's budgets until it ends.

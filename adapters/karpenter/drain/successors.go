@@ -21,9 +21,8 @@ type Successors struct {
 	client client.Writer
 }
 
-// NewSuccessors returns a Successors.
 func NewSuccessors(clk clock.PassiveClock, kubeClient client.Writer) Successors {
-	return Successors{clock: clk, client: kubeClient}
+	return Successors{clk, kubeClient}
 }
 
 // Release renames the label by which the ReplicaSet selects the pod. It fails with a conflict if the pod has changed.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
@@ -68,14 +69,11 @@ type Explainer struct {
 	catalog       *catalog.Catalog
 }
 
-// NewExplainer returns an Explainer.
 func NewExplainer(
 	kubeClient client.Reader, stack *core.Stack, instanceTypes *instancetype.Provider, purchases *purchase.Tracker,
 	pauses *launch.Pauses, known *catalog.Catalog,
 ) *Explainer {
-	return &Explainer{
-		client: kubeClient, stack: stack, instanceTypes: instanceTypes, purchases: purchases, pauses: pauses, catalog: known,
-	}
+	return &Explainer{kubeClient, stack, instanceTypes, purchases, pauses, known}
 }
 
 // Explain returns a verdict for each NodePool, or one for them all.
@@ -115,15 +113,8 @@ func (e *Explainer) Explain(ctx context.Context, pod *corev1.Pod) (all Verdicts,
 }
 
 // ByKind groups the pods that get the same verdicts, in the order of their first pods.
-func ByKind(pods []*corev1.Pod) (groups [][]*corev1.Pod) {
-	index := map[string]int{}
-	for _, pod := range pods {
-		kind := fmt.Sprint(purchase.WorkloadOf(pod), resources.String(resources.RequestsForPods(pod)), pod.Spec.Affinity.String())
-		if _, known := index[kind]; !known {
-			index[kind] = len(groups)
-			groups = append(groups, nil)
-		}
-		groups[index[kind]] = append(groups[index[kind]], pod)
-	}
-	return groups
+func ByKind(pods []*corev1.Pod) [][]*corev1.Pod {
+	return lo.PartitionBy(pods, func(pod *corev1.Pod) string {
+		return fmt.Sprint(purchase.WorkloadOf(pod), resources.String(resources.RequestsForPods(pod)), pod.Spec.Affinity.String())
+	})
 }

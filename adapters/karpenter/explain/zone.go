@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
 
@@ -30,10 +31,9 @@ func NeedsAnotherZone(ctx context.Context, reader client.Reader, pod *corev1.Pod
 		if !isZonal || err != nil || len(term.Namespaces) > 0 || term.NamespaceSelector != nil {
 			return false
 		}
-		var others corev1.PodList
-		_ = reader.List(ctx, &others, client.InNamespace(pod.Namespace)) // Without them, the later checks still run.
-		return slices.ContainsFunc(others.Items, func(other corev1.Pod) bool {
-			return podutils.IsScheduled(&other) && podutils.IsActive(&other) && selector.Matches(labels.Set(other.Labels))
+		others, _ := kube.ListPods(ctx, reader, client.InNamespace(pod.Namespace)) // Without them, the later checks still run.
+		return slices.ContainsFunc(others, func(other *corev1.Pod) bool {
+			return podutils.IsScheduled(other) && podutils.IsActive(other) && selector.Matches(labels.Set(other.Labels))
 		})
 	})
 }

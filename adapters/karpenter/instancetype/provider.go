@@ -52,7 +52,6 @@ type cachedSet struct {
 	set *Set
 }
 
-// NewProvider returns a Provider.
 func NewProvider(
 	cached client.Reader, known *catalog.Catalog, ledger *spending.Ledger, breaker *spending.CircuitBreaker, overlay Overlay,
 ) *Provider {

@@ -2,9 +2,11 @@ package instancetype
 
 import (
 	"context"
-	"fmt"
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -28,17 +30,15 @@ func (p *Provider) retired(ctx context.Context, pool *karpv1.NodePool, set *Set)
 	if last := set.lastRetired.Load(); last != nil && time.Since(last.foundAt) < retiredMaxAge {
 		return last.instanceTypes, nil
 	}
-	var claims karpv1.NodeClaimList
-	if err := p.client.List(ctx, &claims, client.MatchingLabels{karpv1.NodePoolLabelKey: pool.Name}, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing the NodeClaims of NodePool %s: %w", pool.Name, err)
+	claims, err := kube.ListNodeClaims(ctx, p.client, client.MatchingLabels{karpv1.NodePoolLabelKey: pool.Name})
+	if err != nil {
+		return nil, err
 	}
 	found := &retiredPlans{foundAt: time.Now()}
-	seen := map[string]bool{}
-	for i := range claims.Items {
-		claim := &claims.Items[i]
-		if name := claim.Labels[corev1.LabelInstanceTypeStable]; name != "" && set.byName[name] == nil && !seen[name] {
-			seen[name] = true
-			found.instanceTypes = append(found.instanceTypes, retiredInstanceType(set, claim))
+	byPlan := lo.KeyBy(claims, func(claim *karpv1.NodeClaim) string { return claim.Labels[corev1.LabelInstanceTypeStable] })
+	for _, name := range slices.Sorted(maps.Keys(byPlan)) {
+		if name != "" && set.byName[name] == nil {
+			found.instanceTypes = append(found.instanceTypes, retiredInstanceType(set, byPlan[name]))
 		}
 	}
 	set.lastRetired.Store(found)

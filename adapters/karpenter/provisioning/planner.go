@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -37,9 +37,8 @@ type Planner struct {
 	patcher       PatchChecker
 }
 
-// NewPlanner returns a Planner.
 func NewPlanner(stack *core.Stack, instanceTypes *instancetype.Provider, patcher PatchChecker) Planner {
-	return Planner{stack: stack, instanceTypes: instanceTypes, patcher: patcher}
+	return Planner{stack, instanceTypes, patcher}
 }
 
 // Plan schedules a batch, packs its new nodes for price, and reserves them if placement matters.
@@ -121,15 +120,6 @@ func (p Planner) scheduleAndPack(ctx context.Context, batch core.Batch) (_ draft
 
 // byOriginalPod replaces the copies that core's NodeClaims hold.
 func byOriginalPod(podErrors map[*corev1.Pod]error, pods []*corev1.Pod) map[*corev1.Pod]error {
-	byUID := make(map[types.UID]error, len(podErrors))
-	for pod, err := range podErrors {
-		byUID[pod.UID] = err
-	}
-	original := make(map[*corev1.Pod]error, len(podErrors))
-	for _, pod := range pods {
-		if err, failed := byUID[pod.UID]; failed {
-			original[pod] = err
-		}
-	}
-	return original
+	originals := lo.KeyBy(pods, (*corev1.Pod).GetUID)
+	return lo.MapKeys(podErrors, func(_ error, pod *corev1.Pod) *corev1.Pod { return originals[pod.UID] })
 }

@@ -36,15 +36,11 @@ type Provisioner struct {
 	purchases *purchase.Tracker
 }
 
-// NewProvisioner returns a Provisioner.
 func NewProvisioner(
 	clk clock.PassiveClock, kubeClient client.Reader, recorder events.Recorder, stack *core.Stack, planner Planner,
 	patcher *reservation.Patcher, purchases *purchase.Tracker,
 ) *Provisioner {
-	return &Provisioner{
-		clock: clk, client: kubeClient, recorder: recorder, stack: stack, planner: planner, patcher: patcher,
-		purchases: purchases,
-	}
+	return &Provisioner{clk, kubeClient, recorder, stack, planner, patcher, purchases}
 }
 
 // Provision runs one round.

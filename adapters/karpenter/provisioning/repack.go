@@ -13,6 +13,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
@@ -182,14 +183,7 @@ func explain(b *batch, solution packing.Solution) string {
 	}
 	currency := b.groups[0].currency
 	return fmt.Sprintf("its batch of %d pods gets %s at %s, where stock Karpenter would launch %s at %s",
-		pods, countNodes(len(solution.Nodes)), solution.Price.Format(currency), countNodes(len(b.claims)), corePrice.Format(currency))
-}
-
-func countNodes(count int) string {
-	if count == 1 {
-		return "1 node"
-	}
-	return fmt.Sprint(count, " nodes")
+		pods, advice.Counted(len(solution.Nodes), "node"), solution.Price.Format(currency), advice.Counted(len(b.claims), "node"), corePrice.Format(currency))
 }
 
 func podsOf(claims []*corescheduling.NodeClaim) (pods []*corev1.Pod) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -11,7 +12,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
-	operatorlogging "sigs.k8s.io/karpenter/pkg/operator/logging"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 )
@@ -28,12 +28,12 @@ func (p Planner) PlanApart(ctx context.Context, pool string, running []*corev1.P
 	if err != nil {
 		return corescheduling.Results{}, err
 	}
-	return p.Repack(log.IntoContext(ctx, operatorlogging.NopLogger), results, staying)
+	return p.Repack(log.IntoContext(ctx, logr.Discard()), results, staying)
 }
 
 // Reschedule runs core's scheduler for pods that would be evicted, with these existing nodes. It changes the nodes, and packs nothing.
 func (p Planner) Reschedule(ctx context.Context, running []*corev1.Pod, nodes state.StateNodes) (corescheduling.Results, error) {
-	ctx = log.IntoContext(ctx, operatorlogging.NopLogger)
+	ctx = log.IntoContext(ctx, logr.Discard())
 	pods := make([]*corev1.Pod, len(running))
 	moving := sets.New[types.UID]()
 	for i, pod := range running {

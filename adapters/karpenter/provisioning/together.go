@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 )
 
 // unit is pods that must get the same node. Most are one pod.
@@ -25,7 +28,7 @@ func unitsOf(ctx context.Context, reader client.Reader, pods []*corev1.Pod) (uni
 	var together unit
 	for _, pod := range pods {
 		isSelected := slices.ContainsFunc(attracting, func(s labels.Selector) bool { return s.Matches(labels.Set(pod.Labels)) })
-		if isSelected || slices.ContainsFunc(attractingTerms(pod), term.isPerNode) || sharedVolumes.HasAny(volumeClaimsOf(pod)...) {
+		if isSelected || slices.ContainsFunc(attractingTerms(pod), term.isPerNode) || sharedVolumes.HasAny(podspec.VolumeClaimsOf(pod)...) {
 			together = append(together, pod)
 		} else {
 			units = append(units, unit{pod})
@@ -50,28 +53,14 @@ func attractingSelectors(pods []*corev1.Pod) (selectors []labels.Selector) {
 	return selectors
 }
 
-func volumeClaimsOf(pod *corev1.Pod) (keys []client.ObjectKey) {
-	for _, volume := range pod.Spec.Volumes {
-		if volume.PersistentVolumeClaim != nil {
-			keys = append(keys, client.ObjectKey{Namespace: pod.Namespace, Name: volume.PersistentVolumeClaim.ClaimName})
-		}
-	}
-	return keys
-}
-
 // sharedSingleNodeVolumes returns the ReadWriteOnce volumes that more than one of the pods uses.
 func sharedSingleNodeVolumes(ctx context.Context, reader client.Reader, pods []*corev1.Pod) (sets.Set[client.ObjectKey], error) {
-	users := map[client.ObjectKey]int{}
+	var used []client.ObjectKey
 	for _, pod := range pods {
-		for _, key := range volumeClaimsOf(pod) {
-			users[key]++
-		}
+		used = append(used, podspec.VolumeClaimsOf(pod)...)
 	}
 	shared := sets.New[client.ObjectKey]()
-	for key, count := range users {
-		if count == 1 {
-			continue
-		}
+	for _, key := range lo.FindDuplicates(used) {
 		volumeClaim := &corev1.PersistentVolumeClaim{}
 		if err := reader.Get(ctx, key, volumeClaim); client.IgnoreNotFound(err) != nil {
 			return nil, fmt.Errorf("reading PersistentVolumeClaim %s: %w", key, err)

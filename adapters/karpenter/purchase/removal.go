@@ -145,21 +145,21 @@ func (t *Tracker) describe(ctx context.Context, claim *karpv1.NodeClaim, kind wa
 func (t *Tracker) isNeeded(ctx context.Context, claim *karpv1.NodeClaim, purchase waste.Purchase) (bool, error) {
 	nodeNames := sets.New("", claim.Status.NodeName)
 	for _, id := range Replaces(claim) {
-		var nodes corev1.NodeList
-		if err := t.client.List(ctx, &nodes, client.MatchingFields{"spec.providerID": id.ProviderID()}, client.UnsafeDisableDeepCopy); err != nil {
-			return false, fmt.Errorf("listing Nodes: %w", err)
+		nodes, err := kube.ListNodes(ctx, t.client, client.MatchingFields{"spec.providerID": id.ProviderID()})
+		if err != nil {
+			return false, err
 		}
-		for i := range nodes.Items {
-			nodeNames.Insert(nodes.Items[i].Name)
+		for _, node := range nodes {
+			nodeNames.Insert(node.Name)
 		}
 	}
 	for nodeName := range nodeNames {
-		var pods corev1.PodList
-		if err := t.client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": nodeName}, client.UnsafeDisableDeepCopy); err != nil {
-			return false, fmt.Errorf("listing pods: %w", err)
+		pods, err := kube.ListPods(ctx, t.client, kube.OnNode(nodeName))
+		if err != nil {
+			return false, err
 		}
-		for i := range pods.Items {
-			if pod := &pods.Items[i]; podutils.IsActive(pod) && isBoughtFor(claim, purchase, pod) {
+		for _, pod := range pods {
+			if podutils.IsActive(pod) && isBoughtFor(claim, purchase, pod) {
 				return true, nil
 			}
 		}

@@ -3,6 +3,7 @@ package purchase
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -32,32 +33,23 @@ type Tracker struct {
 	breaker  *spending.CircuitBreaker
 }
 
-// NewTracker returns a Tracker.
-func NewTracker(
-	clk clock.PassiveClock, kubeClient client.Client, recorder events.Recorder, breaker *spending.CircuitBreaker,
-) *Tracker {
-	return &Tracker{clock: clk, client: kubeClient, recorder: recorder, breaker: breaker}
+func NewTracker(clk clock.PassiveClock, kubeClient client.Client, recorder events.Recorder, breaker *spending.CircuitBreaker) *Tracker {
+	return &Tracker{clk, kubeClient, recorder, breaker}
 }
 
 // versions returns a text for each NodePool that changes when it or its NodeClass is edited.
 func (t *Tracker) versions(ctx context.Context) (map[string]string, error) {
-	var pools karpv1.NodePoolList
-	var classes v1alpha2.UpCloudNodeClassList
-	for _, list := range []client.ObjectList{&pools, &classes} {
-		if err := t.client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			return nil, fmt.Errorf("listing NodePools and UpCloudNodeClasses: %w", err)
-		}
-	}
+	pools, poolsErr := kube.ListNodePools(ctx, t.client)
+	classes, classesErr := kube.ListNodeClasses(ctx, t.client)
 	ofClass := map[string]string{}
-	for i := range classes.Items {
-		ofClass[classes.Items[i].Name] = versionOf(&classes.Items[i])
+	for _, class := range classes {
+		ofClass[class.Name] = versionOf(class)
 	}
 	versions := map[string]string{}
-	for i := range pools.Items {
-		pool := &pools.Items[i]
+	for _, pool := range pools {
 		versions[pool.Name] = versionOf(pool) + " " + ofClass[pool.Spec.Template.Spec.NodeClassRef.Name]
 	}
-	return versions, nil
+	return versions, errors.Join(poolsErr, classesErr)
 }
 
 func versionOf(object client.Object) string {

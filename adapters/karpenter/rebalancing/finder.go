@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
@@ -47,7 +48,6 @@ type Finder struct {
 	totals map[string]coredisruption.NodePoolTotals
 }
 
-// NewFinder returns a Finder.
 func NewFinder(stack *core.Stack, planner provisioning.Planner, snapshots snapshot.Source) *Finder {
 	return &Finder{stack: stack, planner: planner, snapshots: snapshots}
 }
@@ -122,10 +122,7 @@ func Describe(command coredisruption.Command) (from, to string) {
 }
 
 func countPlans(names []string) string {
-	counts := map[string]int{}
-	for _, name := range names {
-		counts[name]++
-	}
+	counts := lo.CountValues(names)
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprintf("%d × %s", counts[name], name))

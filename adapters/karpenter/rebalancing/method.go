@@ -43,11 +43,8 @@ type Method struct {
 	fruitless map[string]rebalance.Attempt
 }
 
-// NewMethod returns a Method.
 func NewMethod(clk clock.Clock, stack *core.Stack, finder *Finder, moves *Moves, schedule Schedule, hold billing.Hold) *Method {
-	return &Method{
-		base: base{finder}, clock: clk, stack: stack, moves: moves, schedule: schedule, hold: hold, fruitless: map[string]rebalance.Attempt{},
-	}
+	return &Method{base{finder}, clk, stack, moves, schedule, hold, map[string]rebalance.Attempt{}}
 }
 
 // base is what the methods of the controller and of a preview share.

@@ -40,7 +40,6 @@ type Moves struct {
 	running sync.Map
 }
 
-// NewMoves returns a Moves.
 func NewMoves(
 	clk clock.PassiveClock, kubeClient client.Client, recorder events.Recorder, meter ports.Meter, stack *core.Stack,
 	known *catalog.Catalog, hold billing.Hold,

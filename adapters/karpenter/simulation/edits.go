@@ -10,6 +10,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/cloudprovider"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
@@ -37,12 +38,11 @@ func (s *preview) applyEdits(ctx context.Context) error {
 
 // recordFieldHashes lets the cause of a drift be named for NodeClaims that the controller has recorded nothing on.
 func (s *preview) recordFieldHashes(ctx context.Context) error {
-	var claims karpv1.NodeClaimList
-	if err := s.store.List(ctx, &claims); err != nil {
+	claims, err := kube.ListNodeClaims(ctx, s.store)
+	if err != nil {
 		return err
 	}
-	for i := range claims.Items {
-		claim := &claims.Items[i]
+	for _, claim := range claims {
 		resolved, err := s.instanceTypes.ForNodeClaim(ctx, claim)
 		if err != nil {
 			return err

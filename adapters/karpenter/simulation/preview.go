@@ -15,6 +15,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/disruption"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/rebalancing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 )
 
 // preview is one call to Preview.
@@ -48,13 +49,13 @@ func (c *Cluster) Preview(ctx context.Context, input PreviewInput) (PreviewResul
 
 // load checks each NodeClaim for drift, and builds the disruption methods.
 func (s *preview) load(ctx context.Context) error {
-	var claims karpv1.NodeClaimList
+	claims, claimsErr := kube.ListNodeClaims(ctx, s.store)
 	snapshots, err := s.snapshots(ctx)
-	if err := cmp.Or(err, s.store.List(ctx, &claims)); err != nil {
+	if err := cmp.Or(err, claimsErr); err != nil {
 		return err
 	}
-	for i := range claims.Items {
-		if err := s.stack.UpdateConditions(ctx, &claims.Items[i]); err != nil {
+	for _, claim := range claims {
+		if err := s.stack.UpdateConditions(ctx, claim); err != nil {
 			return err
 		}
 	}

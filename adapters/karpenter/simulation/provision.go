@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 )
 
@@ -47,12 +49,9 @@ var nodePoolLabels = regexp.MustCompile(`, requirements=.*, resources=`)
 func brief(why error) string {
 	var reasons []string
 	for reason := range strings.SplitSeq(why.Error(), "; ") {
-		reason = nodePoolLabels.ReplaceAllString(reason, " for ")
-		if !slices.Contains(reasons, reason) {
-			reasons = append(reasons, reason)
-		}
+		reasons = append(reasons, nodePoolLabels.ReplaceAllString(reason, " for "))
 	}
-	return strings.Join(reasons, ", and ")
+	return strings.Join(lo.Uniq(reasons), ", and ")
 }
 
 // provisioningRun is one call to Provision.
@@ -133,12 +132,11 @@ func (s *provisioningRun) provision(ctx context.Context, pods []*corev1.Pod) err
 }
 
 func (s *provisioningRun) launchStatic(ctx context.Context) error {
-	var pools karpv1.NodePoolList
-	if err := s.store.List(ctx, &pools); err != nil {
+	pools, err := kube.ListNodePools(ctx, s.store)
+	if err != nil {
 		return err
 	}
-	for i := range pools.Items {
-		pool := &pools.Items[i]
+	for _, pool := range pools {
 		replicas := ptr.Deref(pool.Spec.Replicas, 0)
 		if most, limited := pool.Spec.Limits[resources.Node]; limited {
 			replicas = min(replicas, most.Value())
@@ -149,11 +147,11 @@ func (s *provisioningRun) launchStatic(ctx context.Context) error {
 			}
 		}
 	}
-	if len(pools.Items) == 0 || slices.ContainsFunc(pools.Items, func(pool karpv1.NodePool) bool { return pool.Spec.Replicas == nil }) {
+	if len(pools) == 0 || slices.ContainsFunc(pools, func(pool *karpv1.NodePool) bool { return pool.Spec.Replicas == nil }) {
 		return nil
 	}
 	// Core builds no scheduler for static NodePools alone, so it is given a dynamic one that can launch nothing.
-	full := pools.Items[0].DeepCopy()
+	full := pools[0].DeepCopy()
 	full.Name = fullPoolName
 	full.Spec.Replicas = nil
 	full.Spec.Limits = karpv1.Limits{resources.Node: resource.Quantity{}}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -154,17 +155,10 @@ func (r *report) pools(cluster *state.Cluster) []Pool {
 	pools := []Pool{}
 	for _, name := range sets.List(sets.KeySet(before).Union(sets.KeySet(after))) {
 		pools = append(pools, Pool{
-			Name: name, NodesBefore: len(before[name]), NodesAfter: len(after[name]), PerHourBefore: perHour(before[name]), PerHourAfter: perHour(after[name]),
+			Name: name, NodesBefore: len(before[name]), NodesAfter: len(after[name]),
+			PerHourBefore: lo.Sum(before[name]).PerHour(), PerHourAfter: lo.Sum(after[name]).PerHour(),
 			Rounds: int(math.Ceil(r.rounds[name] - tolerance)),
 		})
 	}
 	return pools
-}
-
-func perHour(rates []pricing.Rate) float64 {
-	var total pricing.Rate
-	for _, rate := range rates {
-		total += rate
-	}
-	return total.PerHour()
 }

@@ -29,7 +29,7 @@ type Attempts struct {
 
 // NewAttempts takes an uncached reader.
 func NewAttempts(live kube.LiveReader, writer client.Writer) Attempts {
-	return Attempts{live: live, writer: writer, lastRead: lru.New(maxKeptReads)}
+	return Attempts{live, writer, lru.New(maxKeptReads)}
 }
 
 // Last implements ports.Attempts.

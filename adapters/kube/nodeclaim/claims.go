@@ -33,21 +33,19 @@ type Claims struct {
 	terminator *Terminator
 }
 
-// NewClaims returns Claims.
 func NewClaims(cached client.Client, live kube.LiveReader, recorder events.Recorder, nodes NodeDescriber, terminator *Terminator) *Claims {
 	return &Claims{cached: cached, live: live, recorder: recorder, nodes: nodes, terminator: terminator}
 }
 
 // Launched implements ports.Claims.
 func (c *Claims) Launched(ctx context.Context) ([]ports.LaunchedClaim, error) {
-	var list karpv1.NodeClaimList
-	if err := c.cached.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing NodeClaims: %w", err)
+	claims, err := kube.ListNodeClaims(ctx, c.cached)
+	if err != nil {
+		return nil, err
 	}
 	var launched []ports.LaunchedClaim
-	for i := range list.Items {
-		claim := &list.Items[i]
-		if member, err := Member(claim); err == nil && kube.IsOurs(claim.Spec.NodeClassRef) {
+	for _, claim := range claims {
+		if member, err := Member(claim); err == nil {
 			stop, _ := StopOf(claim)
 			launched = append(launched, ports.LaunchedClaim{
 				DeleteAt: stop.DeleteAt,

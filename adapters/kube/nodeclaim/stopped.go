@@ -115,7 +115,7 @@ func (c *Claims) Resume(ctx context.Context, id server.Claim) error {
 		return err
 	}
 	c.recorder.Publish(kube.Normal(claim, "ServerStarted", "The server was started again, so its node takes pods again"))
-	return kube.RemoveAnnotation(ctx, c.cached, claim, v1alpha2.AnnotationStopped)
+	return kube.Annotate(ctx, c.cached, claim, v1alpha2.AnnotationStopped, "")
 }
 
 // isBack records when the server was first seen running again.
@@ -135,13 +135,7 @@ func (c *Claims) isBack(ctx context.Context, claim *karpv1.NodeClaim) (bool, err
 }
 
 func (c *Claims) setOutOfService(ctx context.Context, name string, wanted bool) error {
-	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		var node corev1.Node
-		if err := c.live.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil || kube.HasTaint(&node, kube.OutOfServiceTaint) == wanted {
-			return err
-		}
-		stored := node.DeepCopy()
-		kube.SetTaint(&node, kube.OutOfServiceTaint, wanted)
-		return c.cached.Patch(ctx, &node, kube.LockedPatch(stored))
-	}))
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		return kube.StoreTaint(ctx, c.live, c.cached, name, kube.OutOfServiceTaint, wanted)
+	})
 }

@@ -28,7 +28,6 @@ type Terminator struct {
 	meter    ports.Meter
 }
 
-// NewTerminator returns a Terminator.
 func NewTerminator(clk clock.Clock, kubeClient client.Client, recorder events.Recorder, pauses *launch.Pauses, meter ports.Meter) *Terminator {
 	return &Terminator{clk, kubeClient, recorder, pauses, meter}
 }

@@ -2,6 +2,7 @@ package nodeclass
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -37,12 +38,10 @@ var poolLimits = map[quota.Limit]poolLimit{
 
 // LimitWarnings says where the NodePools' limits add up to more than the account's quota allows.
 func LimitWarnings(ctx context.Context, reader client.Reader, freeQuota quota.Levels) ([]advice.Problem, error) {
-	var pools karpv1.NodePoolList
-	var claims karpv1.NodeClaimList
-	for _, list := range []client.ObjectList{&pools, &claims} {
-		if err := reader.List(ctx, list); err != nil {
-			return nil, fmt.Errorf("listing NodePools and NodeClaims: %w", err)
-		}
+	pools, poolsErr := kube.ListNodePools(ctx, reader)
+	claims, claimsErr := kube.ListNodeClaims(ctx, reader)
+	if err := errors.Join(poolsErr, claimsErr); err != nil {
+		return nil, err
 	}
 	var warnings []advice.Problem
 	for _, level := range freeQuota {
@@ -50,9 +49,9 @@ func LimitWarnings(ctx context.Context, reader client.Reader, freeQuota quota.Le
 		if !shared || level.Inferred {
 			continue
 		}
-		share := level.Share(limit.usedBy(claims.Items))
+		share := level.Share(limit.usedBy(claims))
 		fits := resource.NewQuantity(int64(share.ForNodePools)*limit.unit, limit.format)
-		if sum, names := limit.sum(pools.Items); sum.Cmp(*fits) > 0 {
+		if sum, names := limit.sum(pools); sum.Cmp(*fits) > 0 {
 			amount := level.Limit.Format
 			warnings = append(warnings, advice.Problem{
 				Cause: fmt.Sprintf("limits.%s adds up to %s in NodePools %s, but %s would fit: the account's limit on %s is %s, other servers use %s, and %s are reserved",
@@ -64,19 +63,19 @@ func LimitWarnings(ctx context.Context, reader client.Reader, freeQuota quota.Le
 	return warnings, nil
 }
 
-func (l poolLimit) usedBy(claims []karpv1.NodeClaim) (used int) {
-	for i := range claims {
-		amount, _ := strconv.Atoi(claims[i].Labels[l.label])
+func (l poolLimit) usedBy(claims []*karpv1.NodeClaim) (used int) {
+	for _, claim := range claims {
+		amount, _ := strconv.Atoi(claim.Labels[l.label])
 		used += amount
 	}
 	return used
 }
 
-func (l poolLimit) sum(pools []karpv1.NodePool) (sum resource.Quantity, names []string) {
-	for i := range pools {
-		if amount, set := pools[i].Spec.Limits[l.resource]; set && kube.IsOurs(pools[i].Spec.Template.Spec.NodeClassRef) {
+func (l poolLimit) sum(pools []*karpv1.NodePool) (sum resource.Quantity, names []string) {
+	for _, pool := range pools {
+		if amount, set := pool.Spec.Limits[l.resource]; set {
 			sum.Add(amount)
-			names = append(names, pools[i].Name)
+			names = append(names, pool.Name)
 		}
 	}
 	slices.Sort(names)

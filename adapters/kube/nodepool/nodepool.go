@@ -3,7 +3,6 @@ package nodepool
 
 import (
 	"context"
-	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -20,19 +19,14 @@ func Requirements(pool *karpv1.NodePool) scheduling.Requirements {
 	return requirements
 }
 
-// List returns our NodePools that are not being deleted, in the order that core tries them.
-func List(ctx context.Context, reader client.Reader) ([]*karpv1.NodePool, error) {
-	var list karpv1.NodePoolList
-	if err := reader.List(ctx, &list); err != nil {
-		return nil, fmt.Errorf("listing NodePools: %w", err)
-	}
-	var pools []*karpv1.NodePool
-	for i := range list.Items {
-		pool := &list.Items[i]
-		if kube.IsOurs(pool.Spec.Template.Spec.NodeClassRef) && pool.DeletionTimestamp.IsZero() {
-			pools = append(pools, pool)
+// List returns copies of our NodePools that are not being deleted, in the order that core tries them.
+func List(ctx context.Context, reader client.Reader) (pools []*karpv1.NodePool, _ error) {
+	all, err := kube.ListNodePools(ctx, reader)
+	for _, pool := range all {
+		if pool.DeletionTimestamp.IsZero() {
+			pools = append(pools, pool.DeepCopy())
 		}
 	}
 	nodepoolutils.OrderByWeight(pools)
-	return pools, nil
+	return pools, err
 }

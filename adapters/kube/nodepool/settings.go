@@ -87,10 +87,10 @@ func SpendLimits(pool *karpv1.NodePool, cluster spend.Limit) (spend.Limits, erro
 }
 
 // SpendLevels returns the cluster's limit, and then each NodePool's own that is valid.
-func SpendLevels(ledger *spending.Ledger, pools []karpv1.NodePool) spend.Levels {
+func SpendLevels(ledger *spending.Ledger, pools []*karpv1.NodePool) spend.Levels {
 	levels := ledger.Levels(spend.Limits{Cluster: ledger.ClusterLimit()})
-	for i := range pools {
-		if limits, err := SpendLimits(&pools[i], spend.Limit{}); err == nil {
+	for _, pool := range pools {
+		if limits, err := SpendLimits(pool, spend.Limit{}); err == nil {
 			levels = append(levels, ledger.Levels(limits)...)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
@@ -69,4 +70,21 @@ func Requirements(spec corev1.PodSpec, term corev1.NodeSelectorTerm) scheduling.
 	requirements := scheduling.NewLabelRequirements(spec.NodeSelector)
 	requirements.Add(scheduling.NewNodeSelectorRequirements(term.MatchExpressions...).Values()...)
 	return requirements
+}
+
+// VolumeClaimsOf leaves out ephemeral volumes, which every pod gets anew.
+func VolumeClaimsOf(pod *corev1.Pod) (keys []client.ObjectKey) {
+	for _, volume := range pod.Spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			keys = append(keys, client.ObjectKey{Namespace: pod.Namespace, Name: claim.ClaimName})
+		}
+	}
+	return keys
+}
+
+// FitsOn reports whether the pod's tolerations, node requirements and requests allow a node that has so much room.
+func FitsOn(pod *corev1.Pod, labels map[string]string, taints []corev1.Taint, room corev1.ResourceList) bool {
+	_, isRepelled := UntoleratedTaint(pod, taints)
+	isSelected := scheduling.NewLabelRequirements(labels).IsCompatible(scheduling.NewStrictPodRequirements(pod))
+	return !isRepelled && isSelected && resources.Fits(resources.RequestsForPods(pod), room)
 }

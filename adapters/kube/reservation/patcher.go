@@ -35,7 +35,6 @@ type Patcher struct {
 	warned atomic.Bool
 }
 
-// NewPatcher returns a Patcher.
 func NewPatcher(writer client.Writer, recorder events.Recorder) *Patcher {
 	return &Patcher{client: writer, recorder: recorder}
 }

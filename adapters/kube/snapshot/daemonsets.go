@@ -49,11 +49,11 @@ func targetNodeOf(pod *corev1.Pod) string {
 }
 
 // DaemonSetProblems names each DaemonSet that has pending pods for initialized nodes of these NodeClaims, and says what happens next.
-func DaemonSetProblems(pods []corev1.Pod, claims []karpv1.NodeClaim) (problems []advice.Problem) {
+func DaemonSetProblems(pods []corev1.Pod, claims []*karpv1.NodeClaim) (problems []advice.Problem) {
 	byNode := map[string]*karpv1.NodeClaim{}
-	for i := range claims {
-		if nodeclaim.Initialized(&claims[i]) && claims[i].DeletionTimestamp == nil {
-			byNode[claims[i].Status.NodeName] = &claims[i]
+	for _, claim := range claims {
+		if nodeclaim.Initialized(claim) && claim.DeletionTimestamp == nil {
+			byNode[claim.Status.NodeName] = claim
 		}
 	}
 	nodes := map[string]int{}

@@ -39,7 +39,8 @@ func describePod(source *corev1.Pod, now time.Time) *protection.Pod {
 		pod.Started = source.Status.StartTime.Time
 	}
 	if podspec.IsReleased(source) {
-		pod.Released = releasedAt(source)
+		at, _ := kube.Timestamp(source, v1alpha2.AnnotationReleasedAt)
+		pod.Released = cmp.Or(at, longAgo)
 	}
 	return pod
 }
@@ -54,14 +55,6 @@ func readySince(pod *corev1.Pod) time.Time {
 		}
 	}
 	return time.Time{}
-}
-
-func releasedAt(pod *corev1.Pod) time.Time {
-	at, found := kube.Timestamp(pod, v1alpha2.AnnotationReleasedAt)
-	if !found {
-		return longAgo
-	}
-	return at
 }
 
 func consentOf(pod *corev1.Pod) protection.Consent {

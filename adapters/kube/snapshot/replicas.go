@@ -3,7 +3,6 @@ package snapshot
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
 )
@@ -21,13 +21,13 @@ type Replicas map[types.UID]int
 
 // CountReplicas reads every pod of the cluster.
 func CountReplicas(ctx context.Context, reader client.Reader) (Replicas, error) {
-	var pods corev1.PodList
-	if err := reader.List(ctx, &pods, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing pods: %w", err)
+	pods, err := kube.ListPods(ctx, reader)
+	if err != nil {
+		return nil, err
 	}
 	replicas := Replicas{}
-	for i := range pods.Items {
-		if owner := metav1.GetControllerOfNoCopy(&pods.Items[i]); owner != nil && podutils.IsActive(&pods.Items[i]) {
+	for _, pod := range pods {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && podutils.IsActive(pod) {
 			replicas[owner.UID]++
 		}
 	}

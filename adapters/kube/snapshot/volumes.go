@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 )
 
 // volumeIndex answers questions about PersistentVolumes.
@@ -27,9 +29,10 @@ func indexVolumes(objects *Objects) volumeIndex {
 		if !isBound(volume) {
 			continue
 		}
-		for _, value := range affinityValues(volume) {
-			if first, found := index.byValue[value]; !found || volume.Name < first {
-				index.byValue[value] = volume.Name
+		// The keys are ignored, because each provisioner of local volumes names a node under a key of its own.
+		for _, requirement := range requirementsOf(volume) {
+			for _, value := range requirement.Values {
+				index.byValue[value] = min(volume.Name, cmp.Or(index.byValue[value], volume.Name))
 			}
 		}
 		if isPath(volume) {
@@ -62,38 +65,22 @@ func requirementsOf(volume *corev1.PersistentVolume) (all []corev1.NodeSelectorR
 	return slices.DeleteFunc(all, func(r corev1.NodeSelectorRequirement) bool { return r.Operator != corev1.NodeSelectorOpIn })
 }
 
-// affinityValues ignores the keys, because each provisioner of local volumes names a node under a key of its own.
-func affinityValues(volume *corev1.PersistentVolume) (values []string) {
-	for _, requirement := range requirementsOf(volume) {
-		values = append(values, requirement.Values...)
-	}
-	return values
-}
-
 func (v volumeIndex) localVolumeOf(node *corev1.Node) string {
 	return cmp.Or(v.byValue[node.Name], v.byValue[node.Labels[corev1.LabelHostname]])
 }
 
-func (v volumeIndex) usesNodeDisk(pod *corev1.Pod) bool { return v.onNodeDisk.HasAny(claimsOf(pod)...) }
+func (v volumeIndex) usesNodeDisk(pod *corev1.Pod) bool {
+	return v.onNodeDisk.HasAny(podspec.VolumeClaimsOf(pod)...)
+}
 
 // hasExclusiveVolume reports whether a second pod could not use the pod's volumes from another node.
 func (v volumeIndex) hasExclusiveVolume(pod *corev1.Pod) bool {
-	return v.exclusive.HasAny(claimsOf(pod)...)
-}
-
-// claimsOf leaves out ephemeral volumes, which every pod gets anew.
-func claimsOf(pod *corev1.Pod) (keys []client.ObjectKey) {
-	for _, volume := range pod.Spec.Volumes {
-		if claim := volume.PersistentVolumeClaim; claim != nil {
-			keys = append(keys, client.ObjectKey{Namespace: pod.Namespace, Name: claim.ClaimName})
-		}
-	}
-	return keys
+	return v.exclusive.HasAny(podspec.VolumeClaimsOf(pod)...)
 }
 
 // OnlyNodeFor names the node that has the pod's local volume, or is "". Core's scheduler takes such a volume to fit on any node.
 func OnlyNodeFor(ctx context.Context, reader client.Reader, pod *corev1.Pod) (string, error) {
-	for _, key := range claimsOf(pod) {
+	for _, key := range podspec.VolumeClaimsOf(pod) {
 		var claim corev1.PersistentVolumeClaim
 		var volume corev1.PersistentVolume
 		err := reader.Get(ctx, key, &claim)

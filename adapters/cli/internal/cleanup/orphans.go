@@ -8,6 +8,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
@@ -46,10 +47,10 @@ func InspectOrphans(ctx context.Context, c Config) (Inspection, error) {
 }
 
 func claimsOf(ctx context.Context, kubernetes *connection.Cluster) (server.ClaimList, error) {
-	claims, err := kubernetes.Claims(ctx)
+	claims, err := kube.ListNodeClaims(ctx, kubernetes)
 	members := make(server.ClaimList, len(claims))
-	for i := range claims {
-		members[i], _ = nodeclaim.Member(&claims[i]) // A NodeClaim that has not launched has only its UID.
+	for i, claim := range claims {
+		members[i], _ = nodeclaim.Member(claim) // A NodeClaim that has not launched has only its UID.
 	}
 	return members, err
 }

@@ -17,7 +17,6 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	autoscalingv1beta1 "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
@@ -78,24 +77,6 @@ func (c *Cluster) Read(ctx context.Context, lists ...client.ObjectList) (objects
 		})
 	}
 	return objects, nil
-}
-
-// Claims returns this provider's NodeClaims. A cluster without the CRD has none.
-func (c *Cluster) Claims(ctx context.Context) ([]karpv1.NodeClaim, error) {
-	var list karpv1.NodeClaimList
-	if err := c.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("listing NodeClaims: %w", err)
-	}
-	return slices.DeleteFunc(list.Items, func(claim karpv1.NodeClaim) bool { return !kube.IsOurs(claim.Spec.NodeClassRef) }), nil
-}
-
-// Pools returns this provider's NodePools. A cluster without the CRD has none.
-func (c *Cluster) Pools(ctx context.Context) ([]karpv1.NodePool, error) {
-	var list karpv1.NodePoolList
-	if err := c.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("listing NodePools: %w", err)
-	}
-	return slices.DeleteFunc(list.Items, func(pool karpv1.NodePool) bool { return !kube.IsOurs(pool.Spec.Template.Spec.NodeClassRef) }), nil
 }
 
 // Spending returns what the controller has stored. With an error, it returns no limit and no pause.

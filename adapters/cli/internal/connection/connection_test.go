@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection/connectiontest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -17,9 +18,9 @@ func TestAnotherProvidersObjectsAreLeftOut(t *testing.T) {
 	pool.Spec.Template.Spec.NodeClassRef.Kind = "Other"
 	cluster := connectiontest.New(t, claim, pool, testenv.NodeClaim("ours")).Cluster
 
-	claims, err := cluster.Claims(t.Context())
+	claims, err := kube.ListNodeClaims(t.Context(), cluster)
 	require.NoError(t, err)
-	pools, err := cluster.Pools(t.Context())
+	pools, err := kube.ListNodePools(t.Context(), cluster)
 	require.NoError(t, err)
 
 	require.Len(t, claims, 1)

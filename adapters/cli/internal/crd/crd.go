@@ -3,11 +3,11 @@ package crd
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"strings"
 	"sync"
 
+	"github.com/samber/lo"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
@@ -35,20 +35,11 @@ type Schema struct {
 	rules     func() *cel.Validator
 }
 
-// Pool and Class return the schemas of NodePool and UpCloudNodeClass.
+// Pool and Class return the schemas of NodePool and UpCloudNodeClass. They panic only in a build whose own CRDs are broken.
 var (
-	Pool  = sync.OnceValue(func() *Schema { return mustLoad("_nodepools.yaml") })
-	Class = sync.OnceValue(func() *Schema { return mustLoad("_upcloudnodeclasses.yaml") })
+	Pool  = sync.OnceValue(func() *Schema { return lo.Must(load("_nodepools.yaml")) })
+	Class = sync.OnceValue(func() *Schema { return lo.Must(load("_upcloudnodeclasses.yaml")) })
 )
-
-// mustLoad can fail only in a build whose own CRDs are broken.
-func mustLoad(suffix string) *Schema {
-	schema, err := load(suffix)
-	if err != nil {
-		panic(fmt.Errorf("the built-in CRD %s: %w", suffix, err))
-	}
-	return schema
-}
 
 func load(suffix string) (*Schema, error) {
 	paths, _ := fs.Glob(deploy.Manifests, strings.TrimSuffix(deploy.CRDs, ".yaml")+suffix)

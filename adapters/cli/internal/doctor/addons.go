@@ -13,6 +13,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
@@ -84,15 +85,6 @@ func (e *checker) checkCloudController(nodes []corev1.Node) {
 		}
 	}
 	if len(names) > 0 {
-		e.Fail("cloud controller", someOf(names)+": "+kube.CloudControllerLacksAccess().Cause, "grant it access to all servers; with a token of the main account, the add-ons check prints the command")
+		e.Fail("cloud controller", advice.Truncate(names, 3)+": "+kube.CloudControllerLacksAccess().Cause, "grant it access to all servers; with a token of the main account, the add-ons check prints the command")
 	}
-}
-
-// someOf names a few, and counts the rest.
-func someOf(names []string) string {
-	const most = 3
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }

@@ -6,13 +6,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 )
 
 // checkDaemonSets reports nothing unless a DaemonSet lacks room on one of Karpenter's nodes.
 func (e *checker) checkDaemonSets(ctx context.Context) {
 	var pods corev1.PodList
-	claims, err := e.Cluster.Claims(ctx)
+	claims, err := kube.ListNodeClaims(ctx, e.Cluster)
 	if err == nil && len(claims) > 0 {
 		err = e.Cluster.List(ctx, &pods)
 	}

@@ -7,25 +7,19 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
 
 // Config is what the checks read.
 type Config struct {
-	Settings config.Settings
+	// The Cluster is nil if there is no kubeconfig.
+	preview.Config
 	// UpCloud is nil if there is no token. Catalog and Resolver are then not used.
 	UpCloud *upcloud.Client
-	// Catalog does not have to be refreshed first.
-	Catalog  *catalog.Catalog
-	Resolver *readiness.Resolver
-	// Cluster is nil if there is no kubeconfig.
-	Cluster *connection.Cluster
 	// ServiceAccount is the one that the controller runs as.
 	ServiceAccount types.NamespacedName
 }

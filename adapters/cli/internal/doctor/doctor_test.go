@@ -25,6 +25,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/doctor"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -53,7 +54,7 @@ func (env *environment) config() (context.Context, doctor.Config) {
 	ctx, err := core.WithDefaultOptions(env.t.Context())
 	require.NoError(env.t, err)
 	c := doctor.Config{
-		Settings: config.Settings{ClusterID: upcloudtest.ClusterID}, UpCloud: env.UpCloud, Cluster: env.Cluster,
+		Config: preview.Config{Settings: config.Settings{ClusterID: upcloudtest.ClusterID}, Cluster: env.Cluster}, UpCloud: env.UpCloud,
 		ServiceAccount: types.NamespacedName{Namespace: "karpenter", Name: "karpenter-upcloud"},
 	}
 	c.Catalog, c.Resolver = dependencies.ControllerCatalog(c.UpCloud, c.Settings, c.Cluster)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
@@ -34,7 +35,7 @@ func (e *checker) checkFirewalls(ctx context.Context) {
 	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil || errors.Is(err, fault.NotFound) })
 	switch {
 	case len(open) > 0:
-		e.Warn(check, "these nodes have a public address and no firewall, so SSH and every NodePort are open to the internet: "+someOf(open),
+		e.Warn(check, "these nodes have a public address and no firewall, so SSH and every NodePort are open to the internet: "+advice.Truncate(open, 3),
 			"set spec.firewall in their UpCloudNodeClass, where {} allows nothing; if it is set, read the NodeClaims' events")
 	case len(errs) > 0:
 		e.Skip(check, errs[0].Error(), "")

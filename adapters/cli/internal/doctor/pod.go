@@ -105,11 +105,11 @@ func (e *checker) nominatedClaim(ctx context.Context, pod *corev1.Pod) string {
 	// If either read fails, the pod is simulated as if it had no NodeClaim.
 	var nominations corev1.EventList
 	_ = e.Cluster.List(ctx, &nominations, client.InNamespace(pod.Namespace), client.MatchingFields{"involvedObject.uid": string(pod.UID), "reason": events.Nominated})
-	claims, _ := e.Cluster.Claims(ctx)
-	for i := range claims {
-		namesClaim := func(event corev1.Event) bool { return strings.Contains(event.Message, "nodeclaim/"+claims[i].Name) }
-		if !nodeclaim.Initialized(&claims[i]) && slices.ContainsFunc(nominations.Items, namesClaim) {
-			return claims[i].Name
+	claims, _ := kube.ListNodeClaims(ctx, e.Cluster)
+	for _, claim := range claims {
+		namesClaim := func(event corev1.Event) bool { return strings.Contains(event.Message, "nodeclaim/"+claim.Name) }
+		if !nodeclaim.Initialized(claim) && slices.ContainsFunc(nominations.Items, namesClaim) {
+			return claim.Name
 		}
 	}
 	return ""

@@ -24,7 +24,7 @@ func (e *checker) verdicts(ctx context.Context, pod *corev1.Pod, in *objects) (e
 	verdicts, err := simulator.Explain(core.WithView(ctx, core.View{SpendLimits: true}), pod)
 	for _, pool := range in.pools {
 		i := slices.IndexFunc(verdicts, func(v explain.Verdict) bool { return v.Pool == pool.Name && v.Stage > explain.Mismatched })
-		if i >= 0 && len(general.checkPool(ctx, in, simulator, &pool)) == 0 {
+		if i >= 0 && len(general.checkPool(ctx, in, simulator, pool)) == 0 {
 			verdicts[i].Stage = explain.Blocked
 			verdicts[i].Problem = general.firstFailure("class "+pool.Spec.Template.Spec.NodeClassRef.Name, "pool "+pool.Name)
 		}

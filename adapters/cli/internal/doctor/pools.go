@@ -14,6 +14,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -25,19 +26,19 @@ import (
 
 // objects holds the Kubernetes objects that affect a launch.
 type objects struct {
-	pools   []karpv1.NodePool
+	pools   []*karpv1.NodePool
 	classes v1alpha2.UpCloudNodeClassList
 	daemons appsv1.DaemonSetList
 	// usable holds the NodeClasses that passed their checks, each with its template resolved.
 	usable map[string]*v1alpha2.UpCloudNodeClass
-	// markets holds what each of them offers.
-	markets  map[string]nodepool.Catalog
+	// offered holds what each of them offers.
+	offered  map[string]nodepool.Catalog
 	spending spending.Stored
 }
 
 func (e *checker) readObjects(ctx context.Context) (*objects, error) {
-	pools, poolsErr := e.Cluster.Pools(ctx)
-	in := &objects{pools: pools, usable: map[string]*v1alpha2.UpCloudNodeClass{}, markets: map[string]nodepool.Catalog{}, spending: e.readSpending(ctx)}
+	pools, poolsErr := kube.ListNodePools(ctx, e.Cluster)
+	in := &objects{pools: pools, usable: map[string]*v1alpha2.UpCloudNodeClass{}, offered: map[string]nodepool.Catalog{}, spending: e.readSpending(ctx)}
 	classesErr := e.Cluster.List(ctx, &in.classes)
 	daemonsErr := e.Cluster.List(ctx, &in.daemons)
 	return in, errors.Join(poolsErr, classesErr, daemonsErr)
@@ -55,8 +56,8 @@ func (e *checker) simulate(ctx context.Context, in *objects) (*simulation.Cluste
 	for i := range in.daemons.Items {
 		all = append(all, &in.daemons.Items[i])
 	}
-	for i := range in.pools {
-		all = append(all, &in.pools[i])
+	for _, pool := range in.pools {
+		all = append(all, pool)
 	}
 	return simulation.NewOffline(ctx, e.Catalog, in.spending, all)
 }
@@ -77,8 +78,8 @@ func (e *checker) checkPools(ctx context.Context) {
 		return
 	}
 	wantsGPUs := false
-	for i := range in.pools {
-		listings := e.checkPool(ctx, in, simulator, &in.pools[i])
+	for _, pool := range in.pools {
+		listings := e.checkPool(ctx, in, simulator, pool)
 		wantsGPUs = wantsGPUs || slices.ContainsFunc(listings, func(l simulation.Listing) bool { return l.Plan.HasGPU() })
 	}
 	warnings, err := nodeclass.LimitWarnings(ctx, e.Cluster, e.Catalog.Quota().Levels())
@@ -130,7 +131,7 @@ func (e *checker) checkClasses(ctx context.Context, in *objects) {
 			e.Pass(check, "it offers %d plans", report.PlanCount)
 			nodeclass.SetResolved(&class.Status, report.Resolved)
 			in.usable[class.Name] = class
-			in.markets[class.Name] = nodepool.Catalog{Offers: report.Offers, Zone: report.Cluster.Zone}
+			in.offered[class.Name] = nodepool.Catalog{Offers: report.Offers, Zone: report.Cluster.Zone}
 		}
 		for _, warning := range report.Warnings {
 			if warning.Check != readiness.APICheck { // checkDefaultClass has reported those.
@@ -166,6 +167,6 @@ func (e *checker) checkPool(ctx context.Context, in *objects, simulator *simulat
 	}
 	spec, _ := nodeclass.Parse(in.usable[className].Spec)
 	e.addWarnings(check, nodeclass.MissingFromNodePool(spec, pool))
-	e.addWarnings(check, nodepool.Warnings(pool, in.markets[className]))
+	e.addWarnings(check, nodepool.Warnings(pool, in.offered[className]))
 	return listings
 }

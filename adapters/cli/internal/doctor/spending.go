@@ -54,7 +54,7 @@ func (e *checker) reportSpendLimits(in *objects) {
 
 // checkOptIn reports nothing unless rebalancing older nodes would save something.
 func (e *checker) checkOptIn(ctx context.Context) {
-	optIn, err := preview.FindOptIn(ctx, preview.Config{Settings: e.Settings, Cluster: e.Cluster, Catalog: e.Catalog, Resolver: e.Resolver})
+	optIn, err := preview.FindOptIn(ctx, e.Config.Config)
 	if err != nil {
 		e.Skip("rebalancing", err.Error(), "")
 	} else if optIn != nil {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
@@ -170,11 +172,7 @@ func simulate(ctx context.Context, w *workloads.Workloads, m *prices.Source, obj
 
 // Group sums the nodes by NodePool and plan.
 func Group(nodes []*simulation.PlannedNode) []Nodes {
-	byPoolAndPlan := map[string][]*simulation.PlannedNode{}
-	for _, node := range nodes {
-		key := node.Pool + " " + node.Plan.Name
-		byPoolAndPlan[key] = append(byPoolAndPlan[key], node)
-	}
+	byPoolAndPlan := lo.GroupBy(nodes, func(node *simulation.PlannedNode) string { return node.Pool + " " + node.Plan.Name })
 	groups := []Nodes{}
 	for _, key := range slices.Sorted(maps.Keys(byPoolAndPlan)) {
 		first := byPoolAndPlan[key][0]

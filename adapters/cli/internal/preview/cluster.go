@@ -16,6 +16,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
@@ -23,8 +24,8 @@ import (
 // snapshot is what a simulation needs from a cluster.
 type snapshot struct {
 	objects []client.Object
-	pools   []karpv1.NodePool
-	claims  []karpv1.NodeClaim
+	pools   []*karpv1.NodePool
+	claims  []*karpv1.NodeClaim
 	classes v1alpha2.UpCloudNodeClassList
 
 	hasBuffers bool
@@ -44,19 +45,19 @@ func readCluster(ctx context.Context, c *connection.Cluster) (_ *snapshot, err e
 	} else if err != nil {
 		return nil, err
 	}
-	s.pools, err = c.Pools(ctx)
+	s.pools, err = kube.ListNodePools(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	s.claims, err = c.Claims(ctx)
+	s.claims, err = kube.ListNodeClaims(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	for i := range s.pools {
-		s.objects = append(s.objects, &s.pools[i])
+	for _, pool := range s.pools {
+		s.objects = append(s.objects, pool)
 	}
-	for i := range s.claims {
-		s.objects = append(s.objects, &s.claims[i])
+	for _, claim := range s.claims {
+		s.objects = append(s.objects, claim)
 	}
 	s.warnOfOmissions(ctx, c, pods.Items)
 	return s, nil
@@ -67,8 +68,8 @@ func (s *snapshot) warnOfOmissions(ctx context.Context, c *connection.Cluster, p
 	if slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return podutils.IsProvisionable(&pod) }) {
 		s.warnings = append(s.warnings, "Pending pods are not counted. They may get more nodes.")
 	}
-	if slices.ContainsFunc(s.claims, func(claim karpv1.NodeClaim) bool {
-		return !nodeclaim.Initialized(&claim) || claim.DeletionTimestamp != nil
+	if slices.ContainsFunc(s.claims, func(claim *karpv1.NodeClaim) bool {
+		return !nodeclaim.Initialized(claim) || claim.DeletionTimestamp != nil
 	}) {
 		s.warnings = append(s.warnings, "Some nodes are starting or being removed, so the result may change in a few minutes.")
 	}

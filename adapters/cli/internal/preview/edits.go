@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -15,6 +16,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
@@ -22,10 +24,7 @@ import (
 
 // edits returns the NodePools and NodeClasses as the cluster would store them.
 func (p *previewer) edits(ctx context.Context, given validate.Edits) (edits []client.Object, _ error) {
-	classes := map[string]*v1alpha2.UpCloudNodeClass{}
-	for i := range p.classes.Items {
-		classes[p.classes.Items[i].Name] = &p.classes.Items[i]
-	}
+	classes := kube.ByName(lo.ToSlicePtr(p.classes.Items))
 	edited := map[string]*v1alpha2.UpCloudNodeClass{}
 	for name, live := range classes {
 		if given.HasValues && live.Spec.TemplateUUID == "" {
@@ -82,7 +81,7 @@ func (p *previewer) resolveClass(ctx context.Context, given, live *v1alpha2.UpCl
 // applyPool keeps the annotations that were added by hand.
 func (p *previewer) applyPool(given *karpv1.NodePool) (*karpv1.NodePool, error) {
 	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: given.Name, Annotations: given.Annotations}, Spec: given.Spec}
-	i := slices.IndexFunc(p.pools, func(live karpv1.NodePool) bool { return live.Name == given.Name })
+	i := slices.IndexFunc(p.pools, func(live *karpv1.NodePool) bool { return live.Name == given.Name })
 	if i < 0 {
 		p.warnings = append(p.warnings, "NodePool "+given.Name+" is new. The NodePools that exist stay.")
 		return pool, nil
@@ -96,7 +95,7 @@ func (p *previewer) applyPool(given *karpv1.NodePool) (*karpv1.NodePool, error) 
 		pool.Spec.Replicas = live.Spec.Replicas
 	}
 	kept := maps.Clone(live.Annotations)
-	maps.DeleteFunc(kept, func(key, _ string) bool { return wasApplied(&live, key) })
+	maps.DeleteFunc(kept, func(key, _ string) bool { return wasApplied(live, key) })
 	pool.Annotations = labels.Merge(kept, given.Annotations)
 	return pool, nil
 }

@@ -13,6 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -49,18 +50,18 @@ func (o *OptIn) Command() string {
 }
 
 // PoolsToOptIn returns the NodePools that have a node which is rebalanced only if they opt in.
-func PoolsToOptIn(pools []karpv1.NodePool, claims []karpv1.NodeClaim) []karpv1.NodePool {
-	return slices.DeleteFunc(slices.Clone(pools), func(pool karpv1.NodePool) bool {
-		return !slices.ContainsFunc(claims, func(claim karpv1.NodeClaim) bool {
-			return claim.Labels[karpv1.NodePoolLabelKey] == pool.Name && nodeclaim.Initialized(&claim) && nodepool.SettingsOf(&pool).NeedsOptIn(&claim)
+func PoolsToOptIn(pools []*karpv1.NodePool, claims []*karpv1.NodeClaim) []*karpv1.NodePool {
+	return slices.DeleteFunc(slices.Clone(pools), func(pool *karpv1.NodePool) bool {
+		return !slices.ContainsFunc(claims, func(claim *karpv1.NodeClaim) bool {
+			return claim.Labels[karpv1.NodePoolLabelKey] == pool.Name && nodeclaim.Initialized(claim) && nodepool.SettingsOf(pool).NeedsOptIn(claim)
 		})
 	})
 }
 
 // FindOptIn returns nil if opting in would save nothing. It reads little from a cluster that has no such node.
 func FindOptIn(ctx context.Context, c Config) (*OptIn, error) {
-	pools, poolsErr := c.Cluster.Pools(ctx)
-	claims, claimsErr := c.Cluster.Claims(ctx)
+	pools, poolsErr := kube.ListNodePools(ctx, c.Cluster)
+	claims, claimsErr := kube.ListNodeClaims(ctx, c.Cluster)
 	if err := cmp.Or(poolsErr, claimsErr); err != nil || len(PoolsToOptIn(pools, claims)) == 0 {
 		return nil, err
 	}
@@ -79,9 +80,10 @@ func FindOptIn(ctx context.Context, c Config) (*OptIn, error) {
 func (p *previewer) optIn(ctx context.Context, without simulation.PreviewResult, timeout time.Duration) (*OptIn, error) {
 	o := &OptIn{Currency: p.Catalog.Currency()}
 	var edits []client.Object
-	for _, pool := range PoolsToOptIn(p.pools, p.claims) {
+	for _, live := range PoolsToOptIn(p.pools, p.claims) {
+		pool := live.DeepCopy()
 		pool.Annotations = labels.Merge(pool.Annotations, labels.Set{v1alpha2.AnnotationRebalance: "true"})
-		edits = append(edits, &pool)
+		edits = append(edits, pool)
 		o.Pools = append(o.Pools, pool.Name)
 	}
 	if len(edits) == 0 {

@@ -120,7 +120,7 @@ func (p *previewer) overSpendLimits(ctx context.Context, result simulation.Previ
 	pools := slices.Clone(p.pools)
 	for _, edit := range edits {
 		if pool, ok := edit.(*karpv1.NodePool); ok {
-			pools = append(slices.DeleteFunc(pools, func(live karpv1.NodePool) bool { return live.Name == pool.Name }), *pool)
+			pools = append(slices.DeleteFunc(pools, func(live *karpv1.NodePool) bool { return live.Name == pool.Name }), pool)
 		}
 	}
 	costs := map[string]simulation.Pool{"": result.Total()}

@@ -27,10 +27,10 @@ func (s *Static) GetCluster(context.Context, cluster.ID) (cluster.Cluster, error
 	return uks, nil
 }
 
-// ListPlans implements ports.PriceBook.
+// ListPlans implements ports.Prices.
 func (s *Static) ListPlans(context.Context) ([]plan.Plan, error) { return s.plans, nil }
 
-// GetPrices implements ports.PriceBook.
+// GetPrices implements ports.Prices.
 func (s *Static) GetPrices(context.Context, string) (pricing.List, error) { return s.prices, nil }
 
 // GetAccount implements ports.Accounts.

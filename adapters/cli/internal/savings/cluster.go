@@ -14,6 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
 
@@ -21,8 +22,8 @@ import (
 type Cluster struct {
 	nodes   corev1.NodeList
 	pods    corev1.PodList
-	claims  []karpv1.NodeClaim
-	pools   []karpv1.NodePool
+	claims  []*karpv1.NodeClaim
+	pools   []*karpv1.NodePool
 	classes v1alpha2.UpCloudNodeClassList
 	volumes corev1.PersistentVolumeList
 	// others affect scheduling, and go to the simulator as they are.
@@ -41,8 +42,8 @@ func ReadCluster(ctx context.Context, from *connection.Cluster) (*Cluster, error
 		&appsv1.DaemonSetList{}, &corev1.NamespaceList{}, &corev1.LimitRangeList{}, &corev1.PersistentVolumeClaimList{}, &c.volumes, &storagev1.StorageClassList{},
 	)
 	var claimsErr, poolsErr error
-	c.claims, claimsErr = from.Claims(ctx)
-	c.pools, poolsErr = from.Pools(ctx)
+	c.claims, claimsErr = kube.ListNodeClaims(ctx, from)
+	c.pools, poolsErr = kube.ListNodePools(ctx, from)
 	if len(c.nodes.Items) == 0 {
 		return nil, errors.New("the cluster has no Node, so there is nothing to compare; check --context, or use the estimate command")
 	}

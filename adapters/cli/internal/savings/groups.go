@@ -62,7 +62,7 @@ func (c *comparison) findGroups(listed []nodegroup.Group) error {
 }
 
 func (c *comparison) price(g nodegroup.Group) (group, error) {
-	known := c.market.Snapshot()
+	known := c.prices.Snapshot()
 	plans := known.PriceList.Value.Plans
 	public := !known.Cluster.Value.Private
 	var hardware nodegroup.Hardware
@@ -79,10 +79,9 @@ func (c *comparison) price(g nodegroup.Group) (group, error) {
 		}
 		g.Plan = guess.Name
 	}
-	if i := slices.IndexFunc(plans, func(p plan.Plan) bool { return p.Name == g.Plan }); i >= 0 {
-		if quote, priced := g.Quote(plans[i], known.PriceList.Value.Prices, public); priced {
-			return group{Group: g, plan: plans[i], quote: quote}, nil
-		}
+	listed, isListed := known.PriceList.Value.Plan(g.Plan)
+	if quote, priced := g.Quote(listed, known.PriceList.Value.Prices, public); isListed && priced {
+		return group{Group: g, plan: listed, quote: quote}, nil
 	}
 	return group{}, fmt.Errorf("the plan %s of node group %s has no listed price, so today's cost is not known; the estimate command can still price its pods", g.Plan, g.Name)
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -34,7 +35,7 @@ func (c *comparison) plan(ctx context.Context) ([]*simulation.PlannedNode, error
 			objects = append(objects, pool)
 		}
 		objects = slices.Concat(objects, c.classes(pools), c.cluster.others)
-		simulator, err := simulation.NewOffline(ctx, c.market.Catalog, spending.NothingStored(), objects)
+		simulator, err := simulation.NewOffline(ctx, c.prices.Catalog, spending.NothingStored(), objects)
 		if err != nil {
 			return nil, err
 		}
@@ -53,10 +54,7 @@ func (c *comparison) plan(ctx context.Context) ([]*simulation.PlannedNode, error
 
 // keepUnplaced gives at least one more pod a reason to stay, or fails.
 func (c *comparison) keepUnplaced(ctx context.Context, simulator *simulation.Cluster, unplaced map[*corev1.Pod]error) error {
-	whyByUID := map[types.UID]error{}
-	for pod, why := range unplaced {
-		whyByUID[pod.UID] = why
-	}
+	whyByUID := lo.MapKeys(unplaced, func(_ error, pod *corev1.Pod) types.UID { return pod.UID })
 	for _, pod := range c.pods {
 		why := whyByUID[pod.UID]
 		if why == nil {
@@ -120,8 +118,8 @@ func (c *comparison) candidates() (candidates []nodegroup.Node) {
 // pools returns the cluster's own NodePools without their limits, and the replacements that it does not have yet.
 func (c *comparison) pools() (pools []*karpv1.NodePool) {
 	names := sets.New[string]()
-	for i := range c.cluster.pools {
-		pool := c.cluster.pools[i].DeepCopy()
+	for _, live := range c.cluster.pools {
+		pool := live.DeepCopy()
 		pool.Spec.Limits = nil
 		names.Insert(pool.Name)
 		pools = append(pools, pool)

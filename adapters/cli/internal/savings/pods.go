@@ -15,6 +15,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/workloads"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
@@ -51,7 +52,7 @@ func (c *comparison) findPods() {
 		c.warn("Pending pods are in neither fleet, and Karpenter would buy nodes for them. There are %d.", pending)
 	}
 	if len(withoutRequests) > 0 {
-		c.warn("Pods with no requests are packed as if they used nothing, so the saving may be too high. Set requests on %s.", workloads.Some(sets.List(withoutRequests)))
+		c.warn("Pods with no requests are packed as if they used nothing, so the saving may be too high. Set requests on %s.", advice.Truncate(sets.List(withoutRequests), 5))
 	}
 	if c.cluster.hasBuffers {
 		c.warn("CapacityBuffers are not counted. Karpenter would keep more spare room.")
@@ -77,7 +78,7 @@ func (c *comparison) findReasonsToStay() {
 		}
 	}
 	if len(ending) > 0 {
-		c.warn("Pods that run to completion keep their nodes, so the saving may be higher once they have ended: %s.", workloads.Some(ending))
+		c.warn("Pods that run to completion keep their nodes, so the saving may be higher once they have ended: %s.", advice.Truncate(ending, 5))
 	}
 }
 

@@ -36,12 +36,12 @@ type generatedPool struct {
 }
 
 // replacementsOf takes the name of a live NodePool only if that is an earlier replacement.
-func replacementsOf(groups []group, live []karpv1.NodePool) (pools []*generatedPool) {
+func replacementsOf(groups []group, live []*karpv1.NodePool) (pools []*generatedPool) {
 	byKey := map[string]*generatedPool{}
 	names := sets.New[string]()
-	for i := range live {
-		if live[i].Spec.Template.Spec.NodeClassRef.Name != className {
-			names.Insert(live[i].Name)
+	for _, pool := range live {
+		if pool.Spec.Template.Spec.NodeClassRef.Name != className {
+			names.Insert(pool.Name)
 		}
 	}
 	for _, g := range groups {

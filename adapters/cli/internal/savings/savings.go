@@ -84,7 +84,7 @@ type comparison struct {
 	Savings
 
 	cluster    *Cluster
-	market     *prices.Source
+	prices     *prices.Source
 	groupNodes map[string]*corev1.Node
 	groups     []group
 	pods       []*corev1.Pod
@@ -99,7 +99,7 @@ func (c *comparison) warn(format string, args ...any) {
 
 // Compare takes the node groups that UpCloud has listed, or none if it cannot be asked.
 func Compare(ctx context.Context, today *Cluster, listed []nodegroup.Group, m *prices.Source) (*Savings, error) {
-	c := &comparison{Savings: Savings{Currency: m.Currency(), Keep: []string{}, Remove: []string{}}, cluster: today, market: m, groupNodes: today.groupNodes(), reasons: map[types.UID]string{}}
+	c := &comparison{Savings: Savings{Currency: m.Currency(), Keep: []string{}, Remove: []string{}}, cluster: today, prices: m, groupNodes: today.groupNodes(), reasons: map[types.UID]string{}}
 	if err := c.findGroups(listed); err != nil {
 		return nil, err
 	}
@@ -127,16 +127,15 @@ func (c *comparison) priceToday() {
 	for _, g := range c.groups {
 		c.Today.add(g.row(g.Count))
 	}
-	prices := c.market.Snapshot().PriceList.Value.Prices
-	for i := range c.cluster.claims {
-		claim := &c.cluster.claims[i]
+	planPrices := c.prices.Snapshot().PriceList.Value.Prices.Plans
+	for _, claim := range c.cluster.claims {
 		p := kube.PlanOf(claim.Labels)
 		total := nodeclaim.Rate(claim)
 		if claim.Status.ProviderID == "" || claim.DeletionTimestamp != nil {
 			continue
 		}
 		// The price at launch is not split into its parts. Only the plan's part is capped each month.
-		ofPlan := min(total, prices.Plans[p.Name])
+		ofPlan := min(total, planPrices[p.Name])
 		quote := pricing.Quote{Plan: ofPlan, Disk: total - ofPlan}
 		c.Today.add(Nodes{
 			Kind: poolKind, Name: claim.Labels[karpv1.NodePoolLabelKey], Plan: p.Name, Count: 1, Cost: estimate.Cost{PerHour: total.PerHour(), PerMonth: roundToCents(quote.PerMonth(p))},

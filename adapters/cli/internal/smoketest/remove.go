@@ -41,9 +41,9 @@ func (t *Test) remove(ctx context.Context) error {
 func (t *Test) deleteObjects(ctx context.Context) (gone bool) {
 	claims, err := t.claims(ctx)
 	objects := slices.Clone(t.created)
-	for i := range claims {
-		t.claim = claims[i]
-		objects = append(objects, &claims[i])
+	for _, claim := range claims {
+		t.claim = *claim
+		objects = append(objects, claim)
 	}
 	gone = err == nil
 	for _, object := range objects {

@@ -2,6 +2,7 @@
 package smoketest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -49,7 +50,7 @@ type Config struct {
 	Cluster   *connection.Cluster
 	UpCloud   *upcloud.Client
 	Owner     server.Owner
-	Market    *prices.Source
+	Prices    *prices.Source
 	Namespace string
 	// Image has a shell, nslookup, nc and seq.
 	Image string
@@ -116,7 +117,7 @@ func Prepare(ctx context.Context, config Config) (*Test, error) {
 		{Key: corev1.LabelInstanceTypeStable, Operator: corev1.NodeSelectorOpIn, Values: []string{t.Offer.Plan.Name}},
 	}
 	t.pool.Spec.Limits = karpv1.Limits{corev1.ResourceCPU: *resource.NewQuantity(int64(t.Offer.Plan.Cores), resource.DecimalSI)}
-	uks := config.Market.Snapshot().Cluster.Value
+	uks := config.Prices.Snapshot().Cluster.Value
 	t.report = Report{Plan: t.Offer.Plan.Name, Zone: uks.Zone, Kubernetes: uks.Version.String()}
 	return t, nil
 }
@@ -133,7 +134,7 @@ func (t *Test) choosePlan(ctx context.Context) error {
 	for i := range daemons.Items {
 		objects = append(objects, &daemons.Items[i])
 	}
-	simulator, err := simulation.NewOffline(ctx, t.Market.Catalog, spending.NothingStored(), objects)
+	simulator, err := simulation.NewOffline(ctx, t.Prices.Catalog, spending.NothingStored(), objects)
 	if err != nil {
 		return err
 	}
@@ -192,8 +193,8 @@ func (t *Test) Run(ctx context.Context) (Report, error) {
 type step struct {
 	phase, assumption string
 	done              func() bool
-	// explain gives the likely cause of a timeout. It is optional.
-	explain func() advice.Problem
+	// cause is the likely cause of a timeout, if one is known.
+	cause advice.Problem
 }
 
 func (t *Test) create(ctx context.Context, objects ...client.Object) error {
@@ -225,7 +226,7 @@ func (t *Test) launch(ctx context.Context) (running bool, _ error) {
 	running = t.await(ctx, step{phase: "order", assumption: "UpCloud takes the order, with its labels and user data", done: claimIs(karpv1.ConditionTypeLaunched)}) &&
 		t.await(ctx, step{
 			phase: "boot and join", assumption: "a server outside the node groups may join, and gets its provider ID",
-			done: claimIs(karpv1.ConditionTypeRegistered), explain: t.explainFailedJoin,
+			done: claimIs(karpv1.ConditionTypeRegistered), cause: t.explainFailedJoin(),
 		}) &&
 		t.awaitCloudController(ctx) &&
 		t.await(ctx, step{phase: "initialize", assumption: "the cloud controller and the network plugin lift their taints", done: claimIs(karpv1.ConditionTypeInitialized)}) &&
@@ -233,15 +234,12 @@ func (t *Test) launch(ctx context.Context) (running bool, _ error) {
 	return running, nil
 }
 
+// explainFailedJoin returns the zero value unless it knows a likely cause.
 func (t *Test) explainFailedJoin() advice.Problem {
-	if t.Market.Quota().Account().Trial && !t.controlPlane.IsReachableOnTrial() {
+	if t.Prices.Quota().Account().Trial && !t.controlPlane.IsReachableOnTrial() {
 		return advice.Problem{Cause: "the fixed firewall of a trial account keeps servers from reaching the control plane", Fix: "end the trial with a first payment"}
 	}
-	return timedOut()
-}
-
-func timedOut() advice.Problem {
-	return advice.Problem{Cause: "timed out", Fix: "run `karpenter-upcloud doctor`, and read `kubectl get events`"}
+	return advice.Problem{}
 }
 
 // awaitCloudController gives up early, because the Node blocks every load balancer's updates for as long as it waits.
@@ -249,7 +247,7 @@ func (t *Test) awaitCloudController(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, kube.CloudControllerDeadline)
 	defer cancel()
 	return t.await(ctx, step{
-		phase: "cloud controller", assumption: "the cloud controller finds the server, and annotates its Node", explain: kube.CloudControllerLacksAccess,
+		phase: "cloud controller", assumption: "the cloud controller finds the server, and annotates its Node", cause: kube.CloudControllerLacksAccess(),
 		done: func() bool {
 			var node corev1.Node
 			return t.Cluster.Get(ctx, client.ObjectKey{Name: t.claim.Status.NodeName}, &node) == nil && kube.HasNetworkAnnotation(&node)
@@ -266,13 +264,13 @@ func (t *Test) isRunning(ctx context.Context, pod *corev1.Pod) func() bool {
 // readClaim keeps the last copy if the NodeClaim cannot be read.
 func (t *Test) readClaim(ctx context.Context) {
 	if claims, _ := t.claims(ctx); len(claims) > 0 {
-		t.claim = claims[0]
+		t.claim = *claims[0]
 	}
 }
 
-func (t *Test) claims(ctx context.Context) ([]karpv1.NodeClaim, error) {
-	claims, err := t.Cluster.Claims(ctx)
-	return slices.DeleteFunc(claims, func(claim karpv1.NodeClaim) bool { return claim.Labels[karpv1.NodePoolLabelKey] != t.Name() }), err
+func (t *Test) claims(ctx context.Context) ([]*karpv1.NodeClaim, error) {
+	claims, err := kube.ListNodeClaims(ctx, t.Cluster)
+	return slices.DeleteFunc(claims, func(claim *karpv1.NodeClaim) bool { return claim.Labels[karpv1.NodePoolLabelKey] != t.Name() }), err
 }
 
 func (t *Test) await(ctx context.Context, s step) (passed bool) {
@@ -281,10 +279,9 @@ func (t *Test) await(ctx context.Context, s step) (passed bool) {
 	switch err := wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(context.Context) (bool, error) { return s.done(), nil }); {
 	case errors.Is(err, context.Canceled):
 		t.report.Assumptions.Skip(s.assumption, "the test was interrupted", "")
-	case err != nil && s.explain != nil:
-		t.report.Assumptions.Add(findings.Failed, s.assumption, s.explain())
 	case err != nil:
-		t.report.Assumptions.Add(findings.Failed, s.assumption, timedOut())
+		timedOut := advice.Problem{Cause: "timed out", Fix: "run `karpenter-upcloud doctor`, and read `kubectl get events`"}
+		t.report.Assumptions.Add(findings.Failed, s.assumption, cmp.Or(s.cause, timedOut))
 	default:
 		t.addPhase(s.phase, time.Since(began))
 		t.report.Assumptions.Pass(s.assumption, "")

@@ -17,6 +17,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/smoketest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -28,7 +29,7 @@ func configOf(t *testing.T, env *connectiontest.Environment) (context.Context, s
 	require.NoError(t, err)
 	live, err := dependencies.ReadPrices(ctx, dependencies.PriceOptions{Client: env.UpCloud, Cluster: upcloudtest.ClusterID})
 	require.NoError(t, err)
-	return ctx, smoketest.Config{Cluster: env.Cluster, UpCloud: env.UpCloud, Owner: testenv.Owner(), Market: live, Namespace: "default", Progress: t.Logf}
+	return ctx, smoketest.Config{Cluster: env.Cluster, UpCloud: env.UpCloud, Owner: testenv.Owner(), Prices: live, Namespace: "default", Progress: t.Logf}
 }
 
 func TestTheChosenPlanFitsTheClustersDaemonSets(t *testing.T) {
@@ -46,10 +47,10 @@ func TestAnInterruptedTestRemovesWhatItCreated(t *testing.T) {
 	env := connectiontest.New(t)
 	ctx, config := configOf(t, env)
 	ctx, interrupt := context.WithCancel(ctx)
-	var created []karpv1.NodePool
+	var created []*karpv1.NodePool
 	config.Progress = func(string, ...any) {
 		if ctx.Err() == nil {
-			created, _ = env.Cluster.Pools(ctx)
+			created, _ = kube.ListNodePools(ctx, env.Cluster)
 		}
 		interrupt()
 	}

@@ -51,7 +51,7 @@ func newVolume(namespace, name string) volume {
 
 // Price is what the server and the volume cost together.
 func (t *Test) Price() pricing.Rate {
-	return t.Offer.Price + VolumeGB*t.Market.Snapshot().PriceList.Value.Prices.StoragePerGB[volumeTier]
+	return t.Offer.Price + VolumeGB*t.Prices.Snapshot().PriceList.Value.Prices.StoragePerGB[volumeTier]
 }
 
 func (t *Test) tryVolume(ctx context.Context) error {
@@ -67,10 +67,8 @@ func (t *Test) tryVolume(ctx context.Context) error {
 	defer cancel()
 	t.await(ctx, step{
 		phase: "attach a volume", assumption: "the CSI driver can attach a volume to the server", done: t.isRunning(ctx, pod),
-		explain: func() advice.Problem {
-			return advice.Problem{
-				Cause: "no volume was attached in time; the CSI driver's UpCloud sub-account probably cannot see the server", Fix: kube.CloudControllerLacksAccess().Fix,
-			}
+		cause: advice.Problem{
+			Cause: "no volume was attached in time; the CSI driver's UpCloud sub-account probably cannot see the server", Fix: kube.CloudControllerLacksAccess().Fix,
 		},
 	})
 	return nil

@@ -12,16 +12,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	autoscalingv1beta1 "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/events"
-	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/apps"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
-	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 )
 
@@ -85,18 +83,14 @@ func (o *Overview) readSurroundings(ctx context.Context, c *connection.Cluster, 
 	return s
 }
 
-type discardEvents struct{}
-
-func (discardEvents) Publish(...events.Event) {}
-
 // blocker names what keeps one of the pods from being evicted now, if anything does.
 func (s disruptionState) blocker(pods []*corev1.Pod) string {
 	now := clock.RealClock{}
 	for _, pod := range pods {
 		name := client.ObjectKeyFromObject(pod).String()
-		blocking, _ := s.pdbs.CanEvictPods([]*corev1.Pod{pod}, now, discardEvents{})
+		blocking, _ := s.pdbs.CanEvictPods([]*corev1.Pod{pod}, now, nil)
 		switch {
-		case !podutils.IsDisruptable(pod, now, discardEvents{}):
+		case !podutils.IsDisruptable(pod, now, nil):
 			return "the do-not-disrupt pod " + name
 		case len(blocking) > 0:
 			return "PDB " + blocking[0].String()
@@ -111,9 +105,7 @@ func (s disruptionState) blocker(pods []*corev1.Pod) string {
 // suitsABuffer does not say that the node is needed. Only the controller knows that.
 func (s disruptionState) suitsABuffer(claim *karpv1.NodeClaim) bool {
 	return slices.ContainsFunc(s.buffers, func(pod *corev1.Pod) bool {
-		return scheduling.Taints(claim.Spec.Taints).ToleratesPod(pod) == nil &&
-			scheduling.NewLabelRequirements(claim.Labels).IsCompatible(scheduling.NewStrictPodRequirements(pod)) &&
-			resources.Fits(resources.RequestsForPods(pod), claim.Status.Allocatable)
+		return podspec.FitsOn(pod, claim.Labels, claim.Spec.Taints, claim.Status.Allocatable)
 	})
 }
 
@@ -136,15 +128,15 @@ func (n *Node) addHealth(claim *karpv1.NodeClaim, node *corev1.Node, pods []*cor
 }
 
 // warnOfStoppedLaunches says nothing of the controller if its Lease cannot be read.
-func (o *Overview) warnOfStoppedLaunches(ctx context.Context, c *connection.Cluster, pools []karpv1.NodePool) {
+func (o *Overview) warnOfStoppedLaunches(ctx context.Context, c *connection.Cluster, pools []*karpv1.NodePool) {
 	if running, err := c.HasLeader(ctx, metav1.NamespaceAll); err == nil && !running {
 		o.Warnings = append(o.Warnings, "the controller is not running, so no node is launched or removed; run `karpenter-upcloud doctor`")
 	}
-	for i := range pools {
-		for _, condition := range pools[i].Status.Conditions {
+	for _, pool := range pools {
+		for _, condition := range pool.Status.Conditions {
 			isCause := condition.Type == karpv1.ConditionTypeValidationSucceeded || condition.Type == karpv1.ConditionTypeNodeClassReady
 			if isCause && condition.IsFalse() {
-				o.Warnings = append(o.Warnings, "NodePool "+pools[i].Name+" launches no node: "+condition.Message)
+				o.Warnings = append(o.Warnings, "NodePool "+pool.Name+" launches no node: "+condition.Message)
 			}
 		}
 	}

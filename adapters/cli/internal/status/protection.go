@@ -64,7 +64,7 @@ func (n *Node) keep(state string, blocker protection.Blocker) {
 
 // pdbBlocker names a PodDisruptionBudget for which core rejects the node, before any rule of ours sees it.
 func (s disruptionState) pdbBlocker(pods []*corev1.Pod) protection.Blocker {
-	blocking, _ := s.pdbs.CanEvictPods(pods, clock.RealClock{}, discardEvents{})
+	blocking, _ := s.pdbs.CanEvictPods(pods, clock.RealClock{}, nil)
 	if len(blocking) == 0 {
 		return protection.Blocker{}
 	}

@@ -20,9 +20,9 @@ type SpendLimit struct {
 }
 
 // addSpending shows the limits and pauses that the controller works with.
-func (o *Overview) addSpending(ctx context.Context, c *connection.Cluster, pools []karpv1.NodePool) {
-	for i := range pools {
-		if _, err := nodepool.SpendLimits(&pools[i], spend.Limit{}); err != nil {
+func (o *Overview) addSpending(ctx context.Context, c *connection.Cluster, pools []*karpv1.NodePool) {
+	for _, pool := range pools {
+		if _, err := nodepool.SpendLimits(pool, spend.Limit{}); err != nil {
 			o.Warnings = append(o.Warnings, err.Error())
 		}
 	}
@@ -34,9 +34,9 @@ func (o *Overview) addSpending(ctx context.Context, c *connection.Cluster, pools
 	for _, level := range nodepool.SpendLevels(stored.Ledger, pools) {
 		o.SpendLimits = append(o.SpendLimits, SpendLimit{Pool: level.Pool, Limit: level.Limit.PerHour(), Used: level.Used.PerHour()})
 	}
-	for i := range pools {
-		if pause := stored.Breaker.PauseIn(pools[i].Name); pause.Reason != "" {
-			o.Warnings = append(o.Warnings, "NodePool "+pools[i].Name+": "+pause.Message)
+	for _, pool := range pools {
+		if pause := stored.Breaker.PauseIn(pool.Name); pause.Reason != "" {
+			o.Warnings = append(o.Warnings, "NodePool "+pool.Name+": "+pause.Message)
 		}
 	}
 }

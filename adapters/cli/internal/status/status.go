@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -69,34 +70,27 @@ type Limit struct {
 
 // Read lists the nodes, sorted by NodePool.
 func Read(ctx context.Context, c *connection.Cluster, limits quota.Levels) (*Overview, error) {
+	claims, claimsErr := kube.ListNodeClaims(ctx, c)
+	pools, poolsErr := kube.ListNodePools(ctx, c)
 	objects, err := snapshot.List(ctx, c)
-	if err != nil {
+	if err := cmp.Or(err, claimsErr, poolsErr); err != nil {
 		return nil, err
 	}
-	pods := objects.Pods
-	nodes := objects.Nodes
-	claims := slices.DeleteFunc(slices.Clone(objects.NodeClaims.Items), func(claim karpv1.NodeClaim) bool { return !kube.IsOurs(claim.Spec.NodeClassRef) })
-	pools := slices.DeleteFunc(slices.Clone(objects.NodePools.Items), func(pool karpv1.NodePool) bool { return !kube.IsOurs(pool.Spec.Template.Spec.NodeClassRef) })
 	o := &Overview{Nodes: []Node{}}
-	onNode := o.countPods(pods.Items)
-	byName := map[string]*karpv1.NodePool{}
-	nodeByName := map[string]*corev1.Node{}
+	onNode := o.countPods(objects.Pods.Items)
+	poolByName := kube.ByName(pools)
+	nodeByName := kube.ByName(lo.ToSlicePtr(objects.Nodes.Items))
 	around := o.readSurroundings(ctx, c, objects)
-	for i := range pools {
-		byName[pools[i].Name] = &pools[i]
-	}
-	for i := range nodes.Items {
-		nodeByName[nodes.Items[i].Name] = &nodes.Items[i]
-	}
-	for i := range claims {
-		registered := nodeByName[claims[i].Status.NodeName]
+	for _, claim := range claims {
+		registered := nodeByName[claim.Status.NodeName]
+		pods := onNode[claim.Status.NodeName]
 		// Core reads this annotation from the Node.
 		if registered != nil && registered.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true" {
-			metav1.SetMetaDataAnnotation(&claims[i].ObjectMeta, karpv1.DoNotDisruptAnnotationKey, "true")
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, karpv1.DoNotDisruptAnnotationKey, "true")
 		}
-		node := describe(&claims[i], byName[claims[i].Labels[karpv1.NodePoolLabelKey]], onNode[claims[i].Status.NodeName])
-		node.addHealth(&claims[i], registered, onNode[claims[i].Status.NodeName], around)
-		node.addProtection(&claims[i], onNode[claims[i].Status.NodeName], around)
+		node := describe(claim, poolByName[claim.Labels[karpv1.NodePoolLabelKey]], pods)
+		node.addHealth(claim, registered, pods, around)
+		node.addProtection(claim, pods, around)
 		o.Nodes = append(o.Nodes, node)
 		o.PerHour += node.PerHour
 	}
@@ -105,7 +99,7 @@ func Read(ctx context.Context, c *connection.Cluster, limits quota.Levels) (*Ove
 		o.Quota = append(o.Quota, Limit{level.Limit, level.Used, level.Allowed})
 	}
 	o.warnOfStoppedLaunches(ctx, c, pools)
-	o.Warnings = append(o.Warnings, advice.Lines(snapshot.DaemonSetProblems(pods.Items, claims))...)
+	o.Warnings = append(o.Warnings, advice.Lines(snapshot.DaemonSetProblems(objects.Pods.Items, claims))...)
 	o.addSpending(ctx, c, pools)
 	return o, nil
 }

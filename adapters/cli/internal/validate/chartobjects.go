@@ -17,7 +17,7 @@ type object = map[string]any
 
 // checkChartObjects checks the NodeClass and the NodePool that the chart would render.
 func (c checker) checkChartObjects(ctx context.Context, doc manifest.Document, values object) {
-	for _, p := range checkObjects(ctx, chartObjects(doc.File, values), c.market).Problems {
+	for _, p := range checkObjects(ctx, chartObjects(doc.File, values), c.prices).Problems {
 		path := "nodeClass." + strings.TrimPrefix(p.Field, "metadata.")
 		if strings.HasPrefix(p.Object, poolKind) {
 			path = poolValue(p.Field)

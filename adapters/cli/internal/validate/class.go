@@ -30,9 +30,9 @@ func (c checker) checkClass(ctx context.Context, class Class) {
 }
 
 func (c checker) resolve(ctx context.Context, spec domain.Spec) readiness.Report {
-	if !c.market.OfCluster {
+	if !c.prices.OfCluster {
 		spec.Zone = ""
 	}
 	spec.Template = prices.Template.ID
-	return c.market.Classes.Resolve(ctx, spec, domain.Resolved{})
+	return c.prices.Classes.Resolve(ctx, spec, domain.Resolved{})
 }

@@ -17,7 +17,7 @@ import (
 
 // Warnings returns the findings on NodePools whose settings have no effect.
 func (o *Objects) Warnings(ctx context.Context, m *prices.Source) []manifest.Problem {
-	c := checker{Objects: &Objects{Classes: o.Classes, overlayResources: o.overlayResources}, market: m}
+	c := checker{Objects: &Objects{Classes: o.Classes, overlayResources: o.overlayResources}, prices: m}
 	for _, pool := range o.Pools {
 		c.checkEffects(ctx, pool, nil)
 	}
@@ -32,9 +32,9 @@ func (c checker) checkEffects(ctx context.Context, pool Pool, earlier []manifest
 			spec, _ = nodeclass.Parse(class.Spec)
 		}
 	}
-	m := nodepool.Catalog{Offers: c.resolve(ctx, spec).Offers, IsSample: c.market.Sample, OtherResources: c.overlayResources}
-	if c.market.OfCluster {
-		m.Zone = c.market.Snapshot().Cluster.Value.Zone
+	m := nodepool.Catalog{Offers: c.resolve(ctx, spec).Offers, IsSample: c.prices.Sample, OtherResources: c.overlayResources}
+	if c.prices.OfCluster {
+		m.Zone = c.prices.Snapshot().Cluster.Value.Zone
 	}
 	for _, warning := range nodepool.Warnings(pool.NodePool, m) {
 		if !slices.ContainsFunc(earlier, func(p manifest.Problem) bool { return isWithin(warning.Field, p.Field) }) && !c.hasErrorAt(pool.Source, warning.Field) {

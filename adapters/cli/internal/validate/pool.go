@@ -44,7 +44,7 @@ func (c checker) checkPool(ctx context.Context, pool Pool) {
 	c.checkKeys(ctx, pool)
 	// A malformed requirement cannot be matched against plans.
 	if len(c.Problems) > before || c.hasErrorAt(pool.Source, templateSpec+".requirements") {
-		c.advise(ctx, pool, nil)
+		c.warnOfSettings(ctx, pool, nil)
 		return
 	}
 	listings := c.listings(ctx, pool, pool.Spec.Template.Spec.Requirements...)
@@ -54,7 +54,7 @@ func (c checker) checkPool(ctx context.Context, pool Pool) {
 		c.explainNoPlan(ctx, pool, len(c.Problems) > before)
 	}
 	c.checkMinValues(pool, listings)
-	c.advise(ctx, pool, listings)
+	c.warnOfSettings(ctx, pool, listings)
 }
 
 func (c checker) hasErrorAt(doc manifest.Document, path string) bool {
@@ -131,7 +131,7 @@ func (c checker) checkSpelling(doc manifest.Document, path, key string) (ok bool
 func (c checker) listings(ctx context.Context, pool Pool, requirements ...requirement) []simulation.Listing {
 	trial := pool.DeepCopy()
 	trial.Spec.Template.Spec.Requirements = requirements
-	listings, _ := c.simulator.Listings(ctx, Pool{NodePool: trial}.InZoneOf(c.market)) // The market has been read.
+	listings, _ := c.simulator.Listings(ctx, Pool{NodePool: trial}.InZoneOf(c.prices)) // The market has been read.
 	return listings
 }
 
@@ -151,7 +151,7 @@ func (c checker) checkMinValues(pool Pool, listings []simulation.Listing) {
 		count := len(valuesOf(listings, r.Key))
 		report := c.fail
 		if r.MinValues != nil && 0 < count && count < *r.MinValues {
-			if c.market.Sample && (namesPlans(r) || slices.Contains(sampled, r.Key)) {
+			if c.prices.Sample && (namesPlans(r) || slices.Contains(sampled, r.Key)) {
 				report = c.warn
 			}
 			report(pool.Source, requirementPath(i, "minValues"), fmt.Sprintf("the NodePool's plans have only %d values of this label", count), "lower it")
@@ -161,7 +161,7 @@ func (c checker) checkMinValues(pool Pool, listings []simulation.Listing) {
 
 func (c checker) checkPlanNames(pool Pool, noneLeft bool) {
 	var names []string
-	for _, p := range c.market.Snapshot().PriceList.Value.Plans {
+	for _, p := range c.prices.Snapshot().PriceList.Value.Plans {
 		names = append(names, p.Name)
 	}
 	for i, r := range pool.Spec.Template.Spec.Requirements {
@@ -172,7 +172,7 @@ func (c checker) checkPlanNames(pool Pool, noneLeft bool) {
 			path := fmt.Sprintf("%s[%d]", requirementPath(i, "values"), j)
 			fix := spelling.DidYouMean(name, names, "use a name from `karpenter-upcloud plans`")
 			switch {
-			case c.market.Sample:
+			case c.prices.Sample:
 				c.warn(pool.Source, path, fmt.Sprintf("the built-in sample has no plan %q, but UpCloud may have it", name), fix)
 			case noneLeft:
 				c.fail(pool.Source, path, fmt.Sprintf("there is no plan %q", name), fix)
@@ -192,7 +192,7 @@ func (c checker) explainNoPlan(ctx context.Context, pool Pool, skipPlanNames boo
 		}
 		offered := valuesOf(all, r.Key)
 		report := c.fail
-		if c.market.Sample && slices.Contains(sampled, r.Key) {
+		if c.prices.Sample && slices.Contains(sampled, r.Key) {
 			report = c.warn
 		}
 		fix := "the plans have " + strings.Join(offered[:min(len(offered), 12)], ", ")

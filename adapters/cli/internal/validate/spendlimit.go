@@ -19,12 +19,12 @@ func (c checker) checkSpendLimit(pool Pool, listings []simulation.Listing) {
 	}
 	if rate, isSet := limits.Pool.Rate(); isSet && len(listings) > 0 && rate < listings[0].Quote.Total() {
 		c.warn(pool.Source, nodepool.SpendLimitField, fmt.Sprintf("it allows no node: the cheapest plan, %s, costs %s",
-			listings[0].Plan.Name, listings[0].Quote.Total().Format(c.market.Currency())), "raise it")
+			listings[0].Plan.Name, listings[0].Quote.Total().Format(c.prices.Currency())), "raise it")
 	}
 }
 
 // hasSpendLimit reports whether the NodePool's annotation or UPCLOUD_SPEND_LIMIT bounds its cost.
 func (c checker) hasSpendLimit(pool Pool) bool {
-	limits, err := nodepool.SpendLimits(pool.NodePool, c.market.SpendLimit)
+	limits, err := nodepool.SpendLimits(pool.NodePool, c.prices.SpendLimit)
 	return err != nil || limits.Any()
 }

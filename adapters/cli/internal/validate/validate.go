@@ -25,7 +25,7 @@ type Report struct {
 type checker struct {
 	*Objects
 
-	market    *prices.Source
+	prices    *prices.Source
 	simulator *simulation.Cluster
 }
 
@@ -49,7 +49,7 @@ func Check(ctx context.Context, set *manifest.Set, m *prices.Source) Report {
 }
 
 func checkObjects(ctx context.Context, documents []manifest.Document, m *prices.Source) checker {
-	c := checker{Objects: load(ctx, documents, true), market: m}
+	c := checker{Objects: load(ctx, documents, true), prices: m}
 	c.simulator, _ = c.Simulate(ctx, m) // Only Nodes and DaemonSets can fail to load.
 	for _, class := range c.Classes {
 		c.checkName(class.Source)

@@ -20,12 +20,12 @@ const (
 	largePlanCores = 16
 )
 
-// advise warns about settings that work, but cost more or behave unexpectedly. listings is empty if they are not known.
-func (c checker) advise(ctx context.Context, pool Pool, listings []simulation.Listing) {
+// warnOfSettings warns about settings that work, but cost more or behave unexpectedly. listings is empty if they are not known.
+func (c checker) warnOfSettings(ctx context.Context, pool Pool, listings []simulation.Listing) {
 	c.checkSpendLimit(pool, listings)
 	c.checkRebalance(pool)
 	if pool.Spec.Replicas == nil {
-		c.adviseOnCost(pool, listings)
+		c.warnOfCost(pool, listings)
 	}
 	if len(listings) > 0 && !slices.ContainsFunc(listings, isOnDemand) && !c.hasOnDemandGPUs(ctx) {
 		c.warn(pool.Source, templateSpec+".requirements", "the NodePool has only spot plans, so its pods wait whenever those are sold out or reclaimed",
@@ -46,7 +46,7 @@ func (c checker) advise(ctx context.Context, pool Pool, listings []simulation.Li
 	}
 }
 
-func (c checker) adviseOnCost(pool Pool, listings []simulation.Listing) {
+func (c checker) warnOfCost(pool Pool, listings []simulation.Listing) {
 	if len(pool.Spec.Limits) == 0 && !c.hasSpendLimit(pool) {
 		c.warn(pool.Source, "spec.limits", "only the account's quota limits the NodePool's cost", "set limits.cpu and limits.memory, or a spend limit")
 	}

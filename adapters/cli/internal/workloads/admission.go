@@ -17,37 +17,27 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 )
 
-// admission holds the objects by which the API server changes a new pod.
-type admission struct {
-	limitRanges    []corev1.LimitRange
-	runtimeClasses []nodev1.RuntimeClass
-}
-
 func (r *reader) addAdmission(doc manifest.Document) error {
 	if doc.GetKind() == "LimitRange" {
 		var limits corev1.LimitRange
-		err := r.decodeObject(doc, &limits)
+		err := r.decodeStrictly(doc, doc.Object, &limits)
 		limits.Namespace = cmp.Or(limits.Namespace, corev1.NamespaceDefault)
-		r.admission.limitRanges = append(r.admission.limitRanges, limits)
+		r.limitRanges = append(r.limitRanges, limits)
 		return err
 	}
 	var class nodev1.RuntimeClass
-	err := r.decodeObject(doc, &class)
-	r.admission.runtimeClasses = append(r.admission.runtimeClasses, class)
+	err := r.decodeStrictly(doc, doc.Object, &class)
+	r.runtimeClasses = append(r.runtimeClasses, class)
 	return err
 }
 
-func (r *reader) decodeObject(doc manifest.Document, into any) error {
-	return r.decodeStrictly(doc, "spec", doc.Object, into)
-}
-
 // decodeStrictly warns of unknown fields, which may be misspelt ones.
-func (r *reader) decodeStrictly(doc manifest.Document, path string, values object, into any) error {
+func (r *reader) decodeStrictly(doc manifest.Document, values object, into any) error {
 	err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(values, into, true)
 	if runtime.IsStrictDecodingError(err) {
-		r.Warnings = append(r.Warnings, doc.Problem(manifest.Warning, path, "it has an "+strings.TrimPrefix(err.Error(), "strict decoding error: "), "check its spelling"))
+		r.Warnings = append(r.Warnings, doc.Problem(manifest.Warning, "spec", "it has an "+strings.TrimPrefix(err.Error(), "strict decoding error: "), "check its spelling"))
 	} else if err != nil {
-		return doc.Problem(manifest.Error, path, err.Error(), "correct that value")
+		return doc.Problem(manifest.Error, "spec", err.Error(), "correct that value")
 	}
 	return nil
 }
@@ -64,18 +54,18 @@ func (r *reader) warnOfUnknownFields(doc manifest.Document) {
 		delete(job, "template")
 		spec["jobTemplate"] = object{"spec": job}
 	}
-	_ = r.decodeStrictly(doc, "spec", object{"spec": spec}, typed) // A wrong type matters only in the fields that are counted.
+	_ = r.decodeStrictly(doc, object{"spec": spec}, typed) // A wrong type matters only in the fields that are counted.
 }
 
 // decode returns the template as its pods would be admitted.
 func (r *reader) decode(doc manifest.Document, from fields) (*corev1.PodTemplateSpec, error) {
 	var template corev1.PodTemplateSpec
 	values := object{"metadata": object{"labels": from.get("metadata.labels")}, "spec": from.get("spec")}
-	if err := r.decodeStrictly(doc, "spec", values, &template); err != nil {
+	if err := r.decodeStrictly(doc, values, &template); err != nil {
 		return nil, err
 	}
 	template.Namespace = cmp.Or(doc.GetNamespace(), corev1.NamespaceDefault)
-	podspec.ApplyLimitRanges(&template.Spec, template.Namespace, r.admission.limitRanges)
+	podspec.ApplyLimitRanges(&template.Spec, template.Namespace, r.limitRanges)
 	r.applyRuntimeClass(&template.Spec)
 	if err := prepare(&template.Spec); err != nil {
 		return nil, doc.Problem(manifest.Error, "spec", err.Error(), "correct the pod's template")
@@ -89,12 +79,12 @@ func (r *reader) applyRuntimeClass(spec *corev1.PodSpec) {
 	if name == "" || spec.Overhead != nil {
 		return
 	}
-	i := slices.IndexFunc(r.admission.runtimeClasses, func(class nodev1.RuntimeClass) bool { return class.Name == name })
+	i := slices.IndexFunc(r.runtimeClasses, func(class nodev1.RuntimeClass) bool { return class.Name == name })
 	if i < 0 {
 		r.note(runtimeClassNote, name)
 		return
 	}
-	class := r.admission.runtimeClasses[i]
+	class := r.runtimeClasses[i]
 	if class.Overhead != nil {
 		spec.Overhead = class.Overhead.PodFixed
 	}

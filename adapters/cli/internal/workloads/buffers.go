@@ -14,7 +14,7 @@ import (
 // addBuffer counts the pods that a CapacityBuffer keeps room for.
 func (r *reader) addBuffer(name string, doc manifest.Document) error {
 	var buffer autoscalingv1beta1.CapacityBuffer
-	if err := r.decodeObject(doc, &buffer); err != nil {
+	if err := r.decodeStrictly(doc, doc.Object, &buffer); err != nil {
 		return err
 	}
 	spec := fieldsOf(doc).at("spec")

@@ -2,14 +2,14 @@ package workloads
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
 
 // Each note is followed by the objects that it applies to.
@@ -32,24 +32,15 @@ func (r *reader) writeNotes() {
 	for _, doc := range r.workloads {
 		used.Insert(cmp.Or(doc.GetNamespace(), corev1.NamespaceDefault))
 	}
-	for _, limits := range r.admission.limitRanges {
+	for _, limits := range r.limitRanges {
 		if !used.Has(limits.Namespace) {
 			r.note(limitRangeNote, limits.Namespace)
 		}
 	}
 	for _, text := range slices.Sorted(maps.Keys(r.notes)) {
-		r.Notes = append(r.Notes, text+": "+Some(sets.List(r.notes[text]))+".")
+		r.Notes = append(r.Notes, text+": "+advice.Truncate(sets.List(r.notes[text]), 5)+".")
 	}
 	if !r.daemonSets.Has(nameOf(daemonSetKind, metav1.NamespaceSystem, "cilium")) {
 		r.Notes = append(r.Notes, missingDaemonSetsNote)
 	}
-}
-
-// Some lists the first few names, and counts the others.
-func Some(names []string) string {
-	const shown = 5
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

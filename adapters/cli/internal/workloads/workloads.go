@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -55,7 +56,8 @@ type reader struct {
 	uncounted          []manifest.Document
 	autoscalers        map[string]autoscaler
 	namespaces         map[string]map[string]string
-	admission          admission
+	limitRanges        []corev1.LimitRange
+	runtimeClasses     []nodev1.RuntimeClass
 	// takenOver holds the Deployments that a Rollout scales to zero.
 	takenOver sets.Set[string]
 	// daemonSets holds the names of those that have been added.

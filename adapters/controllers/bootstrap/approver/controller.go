@@ -38,12 +38,10 @@ type Controller struct {
 	api          kubernetes.Interface
 }
 
-// NewController returns a Controller.
 func NewController(cached client.Reader, live kube.LiveReader, api kubernetes.Interface) *Controller {
 	return &Controller{cached, live, api}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(ctx context.Context, m manager.Manager) error {
 	if err := m.GetFieldIndexer().IndexField(ctx, &karpv1.NodeClaim{}, requesterIndex, requesters); err != nil {
 		return fmt.Errorf("indexing NodeClaims: %w", err)

@@ -26,10 +26,8 @@ const workers = 10
 // burst. After a restart, it repeats the deletion for each token that has not expired.
 type Controller struct{ credentials ports.Credentials }
 
-// NewController returns a Controller.
 func NewController(credentials ports.Credentials) *Controller { return &Controller{credentials} }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("bootstrap.revoker").
 		For(&karpv1.NodeClaim{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: tokenToRevokeChanged})).

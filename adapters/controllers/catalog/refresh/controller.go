@@ -20,15 +20,13 @@ type Controller struct {
 	refreshed chan event.GenericEvent
 }
 
-// NewController returns a Controller.
 func NewController(known *catalog.Catalog) *Controller {
-	return &Controller{catalog: known, refreshed: make(chan event.GenericEvent, 1)}
+	return &Controller{known, make(chan event.GenericEvent, 1)}
 }
 
 // Refreshed signals after each refresh, whether it worked or not.
 func (c *Controller) Refreshed() <-chan event.GenericEvent { return c.refreshed }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return kube.RegisterSingleton(m, "catalog.refresh", c)
 }

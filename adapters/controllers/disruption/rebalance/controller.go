@@ -17,10 +17,8 @@ const interval = 2 * time.Second
 // Controller polls, because core's queue tells nobody when a command ends.
 type Controller struct{ moves *rebalancing.Moves }
 
-// NewController returns a Controller.
 func NewController(moves *rebalancing.Moves) *Controller { return &Controller{moves} }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return kube.RegisterSingleton(m, "disruption.rebalance", c)
 }

@@ -31,15 +31,13 @@ type Controller struct {
 	grace         server.GracePeriod
 }
 
-// NewController returns a Controller.
 func NewController(
-	inventory fleet.Inventory, interruptions *interruption.Handler, collector *garbagecollection.Collector,
-	tracer ports.Tracer, grace server.GracePeriod,
+	inventory fleet.Inventory, interruptions *interruption.Handler, collector *garbagecollection.Collector, tracer ports.Tracer,
+	grace server.GracePeriod,
 ) *Controller {
-	return &Controller{inventory: inventory, interruptions: interruptions, collector: collector, tracer: tracer, grace: grace}
+	return &Controller{inventory, interruptions, collector, tracer, grace}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return kube.RegisterSingleton(m, "fleet.check", c)
 }

@@ -4,14 +4,12 @@ package billedcost
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
@@ -44,7 +42,6 @@ type Controller struct {
 	unsaved []spend.Charge
 }
 
-// NewController returns a Controller.
 func NewController(
 	clk clock.PassiveClock, kubeClient client.Reader, known *catalog.Catalog, ledger *spending.Ledger,
 	persister *state.Persister, meter ports.Meter,
@@ -55,7 +52,6 @@ func NewController(
 	}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return kube.RegisterSingleton(m, "metrics.billedcost", c)
 }
@@ -86,13 +82,13 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 
 // copyPrices corrects the estimates for servers that another controller launched.
 func (c *Controller) copyPrices(ctx context.Context) error {
-	var claims karpv1.NodeClaimList
-	if err := c.client.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
-		return fmt.Errorf("listing NodeClaims: %w", err)
+	claims, err := kube.ListNodeClaims(ctx, c.client)
+	if err != nil {
+		return err
 	}
-	for i := range claims.Items {
-		if member, err := nodeclaim.Member(&claims.Items[i]); err == nil {
-			c.ledger.SetPrice(member.Server, member.Claim.Pool, nodeclaim.Rate(&claims.Items[i]))
+	for _, claim := range claims {
+		if member, err := nodeclaim.Member(claim); err == nil {
+			c.ledger.SetPrice(member.Server, member.Claim.Pool, nodeclaim.Rate(claim))
 		}
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -15,15 +14,12 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
@@ -41,38 +37,48 @@ type Controller struct {
 	snapshots     snapshot.Source
 }
 
-// NewController returns a Controller.
 func NewController(
 	clk clock.Clock, kubeClient client.Reader, known *catalog.Catalog, instanceTypes *instancetype.Provider,
-	pauses *launch.Pauses, ledger *spending.Ledger, breaker *spending.CircuitBreaker, accounts ports.Accounts,
-	meter ports.Meter, snapshots snapshot.Source,
+	pauses *launch.Pauses, ledger *spending.Ledger, breaker *spending.CircuitBreaker, accounts ports.Accounts, meter ports.Meter,
+	snapshots snapshot.Source,
 ) *Controller {
-	return &Controller{
-		clock: clk, client: kubeClient, catalog: known, instanceTypes: instanceTypes, pauses: pauses, ledger: ledger,
-		breaker: breaker, accounts: accounts, meter: meter, snapshots: snapshots,
-	}
+	return &Controller{clk, kubeClient, known, instanceTypes, pauses, ledger, breaker, accounts, meter, snapshots}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return m.Add(manager.RunnableFunc(func(context.Context) error { return c.meter.Watch(c.Read) }))
 }
 
 type labels = map[string]string
 
+// collection is one reading of all the gauges.
+type collection struct {
+	*Controller
+
+	currency string
+	readings []ports.Reading
+}
+
+func (c *collection) add(gauge ports.Gauge, value float64, series labels) {
+	c.readings = append(c.readings, ports.Reading{Gauge: gauge, Value: value, Labels: series})
+}
+
 // Read returns every series. It leaves out those that cannot be read.
 func (c *Controller) Read(ctx context.Context) []ports.Reading {
-	all := c.readAccount()
-	for _, read := range []func(context.Context) ([]ports.Reading, error){
-		c.readNodeClasses, c.readNodeClaims, c.readUnavailablePlans, c.readSpending, c.readCostShares, c.readKeptNodes,
-	} {
-		readings, err := read(ctx)
-		if err != nil {
-			log.FromContext(ctx).Error(err, "failed reading gauges, some series are missing")
-		}
-		all = append(all, readings...)
+	all := &collection{Controller: c, currency: c.catalog.Currency()}
+	claims, claimsErr := kube.ListNodeClaims(ctx, c.client)
+	pools, poolsErr := kube.ListNodePools(ctx, c.client)
+	all.addAccount()
+	all.addWaits(claims)
+	all.addCosts(claims)
+	all.addSpending(pools)
+	err := errors.Join(
+		claimsErr, poolsErr,
+		all.addNodeClasses(ctx), all.addUnavailablePlans(ctx, pools), all.addCostShares(ctx, claims), all.addKeptNodes(ctx, claims))
+	if err != nil {
+		log.FromContext(ctx).Error(err, "failed reading gauges, some series are missing")
 	}
-	return all
+	return all.readings
 }
 
 func oneIf(set bool) float64 {
@@ -82,86 +88,44 @@ func oneIf(set bool) float64 {
 	return 0
 }
 
-func (c *Controller) readAccount() []ports.Reading {
-	account := c.catalog.Quota()
-	readings := []ports.Reading{{Gauge: ports.TokenRefused, Value: oneIf(c.accounts.TokenRefused())}}
-	if cents := account.CreditCents(); cents != nil {
-		readings = append(readings, ports.Reading{Gauge: ports.Credit, Value: *cents / 100, Labels: labels{"currency": c.catalog.Currency()}})
+func (c *collection) addAccount() {
+	c.add(ports.TokenRefused, oneIf(c.accounts.TokenRefused()), nil)
+	if cents := c.catalog.Quota().CreditCents(); cents != nil {
+		c.add(ports.Credit, *cents/100, labels{"currency": c.currency})
 	}
-	for _, level := range account.Levels() {
+	for _, level := range c.catalog.Quota().Levels() {
 		if !level.Inferred {
-			limit := labels{"limit": string(level.Limit)}
-			readings = append(readings,
-				ports.Reading{Gauge: ports.QuotaLimit, Value: float64(level.Allowed), Labels: limit},
-				ports.Reading{Gauge: ports.QuotaUsed, Value: float64(level.Used), Labels: limit})
+			c.add(ports.QuotaLimit, float64(level.Allowed), labels{"limit": string(level.Limit)})
+			c.add(ports.QuotaUsed, float64(level.Used), labels{"limit": string(level.Limit)})
 		}
 	}
-	return readings
 }
 
-func (c *Controller) readNodeClasses(ctx context.Context) (readings []ports.Reading, _ error) {
-	var classes v1alpha2.UpCloudNodeClassList
-	if err := c.client.List(ctx, &classes, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing UpCloudNodeClasses: %w", err)
+func (c *collection) addNodeClasses(ctx context.Context) error {
+	classes, err := kube.ListNodeClasses(ctx, c.client)
+	for _, class := range classes {
+		_, paused := c.pauses.Active(nodeclass.Version(class))
+		c.add(ports.LaunchesPaused, oneIf(paused), labels{"nodeclass": class.Name})
 	}
-	for i := range classes.Items {
-		_, paused := c.pauses.Active(nodeclass.Version(&classes.Items[i]))
-		readings = append(readings, ports.Reading{Gauge: ports.LaunchesPaused, Value: oneIf(paused), Labels: labels{"nodeclass": classes.Items[i].Name}})
-	}
-	return readings, nil
+	return err
 }
 
-func (c *Controller) readNodeClaims(ctx context.Context) (readings []ports.Reading, _ error) {
-	var claims karpv1.NodeClaimList
-	if err := c.client.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing NodeClaims: %w", err)
-	}
-	type series struct{ pool, plan, capacityType string }
-	costs := map[series]pricing.Rate{}
-	for i := range claims.Items {
-		claim := &claims.Items[i]
-		if rate := nodeclaim.Rate(claim); rate > 0 {
-			costs[series{claim.Labels[karpv1.NodePoolLabelKey], claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[karpv1.CapacityTypeLabelKey]}] += rate
+func (c *collection) addWaits(claims []*karpv1.NodeClaim) {
+	for _, claim := range claims {
+		if claim.DeletionTimestamp != nil {
+			c.add(ports.TerminatingSeconds, c.clock.Since(claim.DeletionTimestamp.Time).Seconds(), labels{"nodeclaim": claim.Name})
 		}
-		if claim.DeletionTimestamp != nil && kube.IsOurs(claim.Spec.NodeClassRef) {
-			seconds := c.clock.Since(claim.DeletionTimestamp.Time).Seconds()
-			readings = append(readings, ports.Reading{Gauge: ports.TerminatingSeconds, Value: seconds, Labels: labels{"nodeclaim": claim.Name}})
+		if claim.Status.ProviderID == "" {
+			series := labels{"nodeclaim": claim.Name, "nodepool": claim.Labels[karpv1.NodePoolLabelKey]}
+			c.add(ports.LaunchingSeconds, c.clock.Since(claim.CreationTimestamp.Time).Seconds(), series)
 		}
 	}
-	readings = append(readings, c.readLaunching(claims.Items)...)
-	for s, rate := range costs {
-		readings = append(readings, ports.Reading{
-			Gauge: ports.CostPerHour, Value: rate.PerHour(),
-			Labels: labels{"nodepool": s.pool, "plan": s.plan, "capacity_type": s.capacityType, "currency": c.catalog.Currency()},
-		})
-	}
-	return readings, nil
 }
 
-func (c *Controller) readLaunching(claims []karpv1.NodeClaim) (readings []ports.Reading) {
-	for i := range claims {
-		if claim := &claims[i]; claim.Status.ProviderID == "" && kube.IsOurs(claim.Spec.NodeClassRef) {
-			readings = append(readings, ports.Reading{
-				Gauge: ports.LaunchingSeconds, Value: c.clock.Since(claim.CreationTimestamp.Time).Seconds(),
-				Labels: labels{"nodeclaim": claim.Name, "nodepool": claim.Labels[karpv1.NodePoolLabelKey]},
-			})
-		}
-	}
-	return readings
-}
-
-// readUnavailablePlans returns, with an error, the series of the NodePools that it could read.
-func (c *Controller) readUnavailablePlans(ctx context.Context) (readings []ports.Reading, err error) {
-	var pools karpv1.NodePoolList
-	if err := c.client.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing NodePools: %w", err)
-	}
+// addUnavailablePlans adds, also with an error, the series of the NodePools that it could read.
+func (c *collection) addUnavailablePlans(ctx context.Context, pools []*karpv1.NodePool) (err error) {
 	reasons := map[string]backoff.Cause{}
-	for i := range pools.Items {
-		pool := &pools.Items[i]
-		if !kube.IsOurs(pool.Spec.Template.Spec.NodeClassRef) {
-			continue
-		}
+	for _, pool := range pools {
 		set, setErr := c.instanceTypes.ForNodePool(ctx, pool)
 		if setErr != nil {
 			err = errors.Join(err, fmt.Errorf("NodePool %s: %w", pool.Name, setErr))
@@ -175,7 +139,7 @@ func (c *Controller) readUnavailablePlans(ctx context.Context) (readings []ports
 		}
 	}
 	for plan, reason := range reasons {
-		readings = append(readings, ports.Reading{Gauge: ports.PlanUnavailable, Value: 1, Labels: labels{"plan": plan, "reason": string(reason)}})
+		c.add(ports.PlanUnavailable, 1, labels{"plan": plan, "reason": string(reason)})
 	}
-	return readings, err
+	return err
 }

@@ -2,7 +2,6 @@ package gauges
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,39 +15,32 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
-// readKeptNodes returns the series of the nodes that should be replaced, and are not.
-func (c *Controller) readKeptNodes(ctx context.Context) (readings []ports.Reading, _ error) {
-	var claims karpv1.NodeClaimList
-	if err := c.client.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing NodeClaims: %w", err)
-	}
+// addKeptNodes adds the series of the nodes that should be replaced, and are not.
+func (c *collection) addKeptNodes(ctx context.Context, claims []*karpv1.NodeClaim) error {
 	readSnapshot := sync.OnceValues(func() (*snapshot.Snapshot, error) { return c.snapshots(ctx) })
-	for i := range claims.Items {
-		claim := &claims.Items[i]
+	for _, claim := range claims {
 		_, isStopped := nodeclaim.StopOf(claim)
 		isDown := c.isDown(ctx, claim)
 		drifted := nodeclaim.TrueSince(claim, karpv1.ConditionTypeDrifted)
-		if !kube.IsOurs(claim.Spec.NodeClassRef) || !isStopped && !isDown && drifted.IsZero() {
+		if !isStopped && !isDown && drifted.IsZero() {
 			continue
 		}
 		snapshot, err := readSnapshot()
 		if err != nil {
-			return readings, err
+			return err
 		}
 		series := func(key, value string) labels {
 			return labels{"nodeclaim": claim.Name, "nodepool": claim.Labels[karpv1.NodePoolLabelKey], key: value}
 		}
 		if kept := keptBy(snapshot, claim, isStopped, isDown); kept.Blocks() {
-			readings = append(readings, ports.Reading{Gauge: ports.ServerKept, Value: 1, Labels: series("reason", string(kept.Cause))})
+			c.add(ports.ServerKept, 1, series("reason", string(kept.Cause)))
 		}
 		if !drifted.IsZero() {
 			blocker := snapshot.Check(protection.Replacement, claim.Status.NodeName).Blocker
-			readings = append(readings, ports.Reading{
-				Gauge: ports.DriftWaitSeconds, Value: c.clock.Since(drifted).Seconds(), Labels: series("blocked_by", blocker.Message),
-			})
+			c.add(ports.DriftWaitSeconds, c.clock.Since(drifted).Seconds(), series("blocked_by", blocker.Message))
 		}
 	}
-	return readings, nil
+	return nil
 }
 
 // isDown reports whether the node has joined and is not Ready, or has been rebooted and is not usable again.

@@ -2,89 +2,78 @@ package gauges
 
 import (
 	"context"
-	"fmt"
+	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
-func (c *Controller) readSpending(ctx context.Context) (readings []ports.Reading, _ error) {
-	var pools karpv1.NodePoolList
-	if err := c.client.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing NodePools: %w", err)
+func (c *collection) addSpending(pools []*karpv1.NodePool) {
+	for _, pool := range pools {
+		c.add(ports.PurchasesPaused, oneIf(c.breaker.PauseIn(pool.Name).Reason != ""), labels{"nodepool": pool.Name})
 	}
-	for i := range pools.Items {
-		name := pools.Items[i].Name
-		paused := c.breaker.PauseIn(name).Reason != ""
-		readings = append(readings, ports.Reading{Gauge: ports.PurchasesPaused, Value: oneIf(paused), Labels: labels{"nodepool": name}})
+	for _, level := range nodepool.SpendLevels(c.ledger, pools) {
+		c.add(ports.SpendLimit, level.Limit.PerHour(), labels{"nodepool": level.Pool, "currency": c.currency})
+		c.add(ports.SpendUsed, level.Used.PerHour(), labels{"nodepool": level.Pool, "currency": c.currency})
 	}
-	for _, level := range nodepool.SpendLevels(c.ledger, pools.Items) {
-		series := labels{"nodepool": level.Pool, "currency": c.catalog.Currency()}
-		readings = append(readings,
-			ports.Reading{Gauge: ports.SpendLimit, Value: level.Limit.PerHour(), Labels: series},
-			ports.Reading{Gauge: ports.SpendUsed, Value: level.Used.PerHour(), Labels: series})
-	}
-	return readings, nil
 }
 
-// readCostShares divides the cost of each node, so that the two gauges add up to that of CostPerHour.
-func (c *Controller) readCostShares(ctx context.Context) (readings []ports.Reading, _ error) {
-	var claims karpv1.NodeClaimList
-	var pods corev1.PodList
-	for _, list := range []client.ObjectList{&claims, &pods} {
-		if err := c.client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			return nil, fmt.Errorf("listing NodeClaims and pods: %w", err)
+func (c *collection) addCosts(claims []*karpv1.NodeClaim) {
+	type series struct{ pool, plan, capacityType string }
+	costs := map[series]pricing.Rate{}
+	for _, claim := range claims {
+		if rate := nodeclaim.Rate(claim); rate > 0 {
+			own := claim.Labels
+			costs[series{own[karpv1.NodePoolLabelKey], own[corev1.LabelInstanceTypeStable], own[karpv1.CapacityTypeLabelKey]}] += rate
 		}
 	}
-	requests := requestsByNodeAndNamespace(pods.Items)
+	for s, rate := range costs {
+		c.add(ports.CostPerHour, rate.PerHour(), labels{"nodepool": s.pool, "plan": s.plan, "capacity_type": s.capacityType, "currency": c.currency})
+	}
+}
+
+// addCostShares divides the cost of each node, so that the two gauges add up to that of CostPerHour.
+func (c *collection) addCostShares(ctx context.Context, claims []*karpv1.NodeClaim) error {
+	pods, err := kube.ListPods(ctx, c.client)
+	if err != nil {
+		return err
+	}
+	podsByNode := lo.GroupBy(slices.DeleteFunc(pods, podutils.IsTerminal), func(pod *corev1.Pod) string { return pod.Spec.NodeName })
+	delete(podsByNode, "")
 	ofNamespace := map[string]float64{}
 	idleOfPool := map[string]float64{}
-	for i := range claims.Items {
-		claim := &claims.Items[i]
+	for _, claim := range claims {
 		cost := nodeclaim.Rate(claim).PerHour()
 		if cost == 0 {
 			continue
 		}
-		shares, idle := spend.Shares(instancetype.Amounts(claim.Status.Allocatable), requests[claim.Status.NodeName])
+		requests := map[string]capacity.Amounts{}
+		for namespace, own := range lo.GroupBy(podsByNode[claim.Status.NodeName], (*corev1.Pod).GetNamespace) {
+			requests[namespace] = instancetype.Amounts(resources.RequestsForPods(own...))
+		}
+		shares, idle := spend.Shares(instancetype.Amounts(claim.Status.Allocatable), requests)
 		for namespace, share := range shares {
 			ofNamespace[namespace] += share * cost
 		}
 		idleOfPool[claim.Labels[karpv1.NodePoolLabelKey]] += idle * cost
 	}
 	for namespace, cost := range ofNamespace {
-		readings = append(readings, ports.Reading{Gauge: ports.NamespaceCostPerHour, Value: cost, Labels: labels{"workload_namespace": namespace, "currency": c.catalog.Currency()}})
+		c.add(ports.NamespaceCostPerHour, cost, labels{"workload_namespace": namespace, "currency": c.currency})
 	}
 	for pool, cost := range idleOfPool {
-		readings = append(readings, ports.Reading{Gauge: ports.IdleCostPerHour, Value: cost, Labels: labels{"nodepool": pool, "currency": c.catalog.Currency()}})
+		c.add(ports.IdleCostPerHour, cost, labels{"nodepool": pool, "currency": c.currency})
 	}
-	return readings, nil
-}
-
-func requestsByNodeAndNamespace(pods []corev1.Pod) map[string]map[string]capacity.Amounts {
-	requests := map[string]map[string]capacity.Amounts{}
-	for i := range pods {
-		pod := &pods[i]
-		if pod.Spec.NodeName == "" || podutils.IsTerminal(pod) {
-			continue
-		}
-		if requests[pod.Spec.NodeName] == nil {
-			requests[pod.Spec.NodeName] = map[string]capacity.Amounts{}
-		}
-		sum := instancetype.Amounts(resources.RequestsForPods(pod))
-		for resource, amount := range requests[pod.Spec.NodeName][pod.Namespace] {
-			sum[resource] += amount
-		}
-		requests[pod.Spec.NodeName][pod.Namespace] = sum
-	}
-	return requests
+	return nil
 }

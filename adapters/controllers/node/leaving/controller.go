@@ -4,7 +4,6 @@ package leaving
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -41,15 +40,13 @@ type Controller struct {
 	hold      billing.Hold
 }
 
-// NewController returns a Controller.
 func NewController(
 	clk clock.PassiveClock, kubeClient client.Client, stack *core.Stack, snapshots snapshot.Source,
 	breaker *disruption.CircuitBreaker, hold billing.Hold,
 ) *Controller {
-	return &Controller{clock: clk, client: kubeClient, stack: stack, snapshots: snapshots, breaker: breaker, hold: hold}
+	return &Controller{clk, kubeClient, stack, snapshots, breaker, hold}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return kube.RegisterSingleton(m, "node.leaving", c)
 }
@@ -67,24 +64,21 @@ type round struct {
 
 // Reconcile returns no error for a single node, because the back-off would delay all the others.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
-	var claims karpv1.NodeClaimList
-	var pools karpv1.NodePoolList
-	if err := errors.Join(c.client.List(ctx, &claims, client.UnsafeDisableDeepCopy), c.client.List(ctx, &pools)); err != nil {
-		return reconciler.Result{}, fmt.Errorf("listing NodeClaims and NodePools: %w", err)
+	claims, claimsErr := kube.ListNodeClaims(ctx, c.client)
+	pools, poolsErr := kube.ListNodePools(ctx, c.client)
+	if err := errors.Join(claimsErr, poolsErr); err != nil {
+		return reconciler.Result{}, err
 	}
 	r := round{
-		Controller: c, now: c.clock.Now(), pools: map[string]*karpv1.NodePool{},
+		Controller: c, now: c.clock.Now(), pools: kube.ByName(pools),
 		// This also lets the circuit breaker see an outage in which no node is due for disruption.
 		isPaused:      c.breaker.TripCause(ctx) != "",
 		snapshot:      sync.OnceValues(func() (*snapshot.Snapshot, error) { return c.snapshots(ctx) }),
 		unschedulable: sync.OnceValues(func() ([]*corev1.Pod, error) { return c.stack.UnschedulablePods(ctx) }),
 	}
-	for i := range pools.Items {
-		r.pools[pools.Items[i].Name] = &pools.Items[i]
-	}
-	for i := range claims.Items {
-		if err := r.check(ctx, &claims.Items[i]); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-			log.FromContext(ctx).Error(err, "failed marking whether a node is about to leave, will retry", "NodeClaim", claims.Items[i].Name)
+	for _, claim := range claims {
+		if err := r.check(ctx, claim); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+			log.FromContext(ctx).Error(err, "failed marking whether a node is about to leave, will retry", "NodeClaim", claim.Name)
 		}
 	}
 	return reconciler.Result{RequeueAfter: interval}, nil

@@ -5,9 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/scheduling"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
@@ -15,6 +13,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
@@ -56,11 +55,7 @@ func (r round) isNeeded(ctx context.Context, claim *karpv1.NodeClaim, node *core
 		return false, err
 	}
 	free := resources.Subtract(node.Status.Allocatable, resources.RequestsForPods(slices.DeleteFunc(bound, podutils.IsTerminal)...))
-	own := scheduling.NewLabelRequirements(node.Labels)
-	return slices.ContainsFunc(pending, func(pod *corev1.Pod) bool {
-		return scheduling.Taints(claim.Spec.Taints).ToleratesPod(pod) == nil &&
-			own.IsCompatible(scheduling.NewStrictPodRequirements(pod)) && resources.Fits(resources.RequestsForPods(pod), free)
-	}), nil
+	return slices.ContainsFunc(pending, func(pod *corev1.Pod) bool { return podspec.FitsOn(pod, node.Labels, claim.Spec.Taints, free) }), nil
 }
 
 // isEmptyAndNearlyDue is false for a node that a pod or a CapacityBuffer is planned for, and for one that nothing may remove.
@@ -74,9 +69,8 @@ func (r round) isEmptyAndNearlyDue(ctx context.Context, pool *karpv1.NodePool, c
 	if pool.Spec.Replicas != nil || isPlannedFor || r.stack.Cluster.HasBufferPods(claim.Status.ProviderID) {
 		return false, nil
 	}
-	var pods corev1.PodList
-	err := r.client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node.Name}, client.UnsafeDisableDeepCopy)
-	if err != nil || slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return podutils.IsReschedulable(&pod) }) {
+	pods, err := kube.ListPods(ctx, r.client, kube.OnNode(node.Name))
+	if err != nil || slices.ContainsFunc(pods, podutils.IsReschedulable) {
 		return false, err
 	}
 	snapshot, err := r.snapshot()

@@ -3,7 +3,6 @@ package reservationrelease
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -46,12 +45,10 @@ type Controller struct {
 	stack  *core.Stack
 }
 
-// NewController returns a Controller.
 func NewController(clk clock.PassiveClock, kubeClient client.Client, stack *core.Stack) *Controller {
-	return &Controller{clock: clk, client: kubeClient, stack: stack}
+	return &Controller{clk, kubeClient, stack}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	isReserved := predicate.NewPredicateFuncs(func(node client.Object) bool { return node.GetLabels()[v1alpha2.ReservationKey] != "" })
 	return builder.ControllerManagedBy(m).Named("node.reservationrelease").
@@ -66,15 +63,15 @@ func checkSoon[Event any](_ context.Context, _ Event, queue workqueue.TypedRateL
 
 // Reconcile returns no error for a single node, because the back-off would delay all the others.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
-	var nodes corev1.NodeList
-	if err := c.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
-		return reconciler.Result{}, fmt.Errorf("listing Nodes: %w", err)
+	nodes, err := kube.ListNodes(ctx, c.client)
+	if err != nil {
+		return reconciler.Result{}, err
 	}
-	reserved := slices.DeleteFunc(slices.Clone(nodes.Items), func(node corev1.Node) bool { return node.Labels[v1alpha2.ReservationKey] == "" })
+	reserved := slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool { return node.Labels[v1alpha2.ReservationKey] == "" })
 	if len(reserved) == 0 {
 		return reconciler.Result{}, nil
 	}
-	waiting, err := c.waitingPods(ctx, nodes.Items)
+	waiting, err := c.waitingPods(ctx, nodes)
 	if err != nil {
 		return reconciler.Result{}, err
 	}
@@ -82,9 +79,9 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	if err != nil {
 		return reconciler.Result{}, err
 	}
-	for i := range reserved {
-		if err := c.advance(ctx, &reserved[i], waiting, daemons); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-			log.FromContext(ctx).Error(err, "failed updating a reservation, will retry", "Node", reserved[i].Name)
+	for _, node := range reserved {
+		if err := c.advance(ctx, node, waiting, daemons); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			log.FromContext(ctx).Error(err, "failed updating a reservation, will retry", "Node", node.Name)
 		}
 	}
 	return reconciler.Result{RequeueAfter: interval}, nil

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
@@ -25,14 +24,13 @@ type waitingPods struct {
 	toEvict sets.Set[reservation.Shape]
 }
 
-func (c *Controller) waitingPods(ctx context.Context, nodes []corev1.Node) (waitingPods, error) {
+func (c *Controller) waitingPods(ctx context.Context, nodes []*corev1.Node) (waitingPods, error) {
 	waiting := waitingPods{tolerating: sets.New[string](), newestPending: map[reservation.Shape]time.Time{}, toEvict: sets.New[reservation.Shape]()}
-	var pending corev1.PodList
-	if err := c.client.List(ctx, &pending, client.MatchingFields{"spec.nodeName": ""}, client.UnsafeDisableDeepCopy); err != nil {
-		return waiting, fmt.Errorf("listing pending pods: %w", err)
+	pending, err := kube.ListPods(ctx, c.client, kube.OnNode(""))
+	if err != nil {
+		return waiting, err
 	}
-	for i := range pending.Items {
-		pod := &pending.Items[i]
+	for _, pod := range pending {
 		if !podutils.IsActive(pod) {
 			continue
 		}
@@ -43,9 +41,9 @@ func (c *Controller) waitingPods(ctx context.Context, nodes []corev1.Node) (wait
 	}
 
 	var disrupted []string
-	for i := range nodes {
-		if kube.IsDisrupted(&nodes[i]) {
-			disrupted = append(disrupted, nodes[i].Name)
+	for _, node := range nodes {
+		if kube.IsDisrupted(node) {
+			disrupted = append(disrupted, node.Name)
 		}
 	}
 	leaving, err := nodeutils.GetPods(ctx, c.client, disrupted...)

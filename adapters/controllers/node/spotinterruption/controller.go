@@ -24,12 +24,10 @@ import (
 // Controller watches spot Nodes.
 type Controller struct{ unavailable *catalog.UnavailableOfferings }
 
-// NewController returns a Controller.
 func NewController(unavailable *catalog.UnavailableOfferings) *Controller {
 	return &Controller{unavailable}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("node.spotinterruption").
 		For(&corev1.Node{}, builder.WithPredicates(predicate.NewPredicateFuncs(isBeingReclaimed))).

@@ -26,12 +26,10 @@ type Controller struct {
 	recorder events.Recorder
 }
 
-// NewController returns a Controller.
 func NewController(clk clock.Clock, writer client.Writer, recorder events.Recorder) *Controller {
-	return &Controller{clock: clk, writer: writer, recorder: recorder}
+	return &Controller{clk, writer, recorder}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	mayNeedWarning := predicate.NewPredicateFuncs(func(object client.Object) bool {
 		node, ok := object.(*corev1.Node)

@@ -5,7 +5,6 @@ package daemonsetroom
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -45,36 +44,28 @@ type Controller struct {
 	history *state.History
 }
 
-// NewController returns a Controller.
-func NewController(
-	clk clock.PassiveClock, stack *core.Stack, planner provisioning.Planner, history *state.History,
-) *Controller {
-	return &Controller{clock: clk, client: stack.Client, planner: planner, history: history}
+func NewController(clk clock.PassiveClock, stack *core.Stack, planner provisioning.Planner, history *state.History) *Controller {
+	return &Controller{clk, stack.Client, planner, history}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return kube.RegisterSingleton(m, "nodeclaim.daemonsetroom", c)
 }
 
 // Reconcile returns no error for a single node, because the back-off would delay all the others.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
-	var claims karpv1.NodeClaimList
-	var pending corev1.PodList
-	if err := errors.Join(
-		c.client.List(ctx, &claims, client.UnsafeDisableDeepCopy),
-		c.client.List(ctx, &pending, client.MatchingFields{"spec.nodeName": ""}, client.UnsafeDisableDeepCopy),
-	); err != nil {
-		return reconciler.Result{}, fmt.Errorf("listing NodeClaims and pending pods: %w", err)
+	claims, claimsErr := kube.ListNodeClaims(ctx, c.client)
+	pending, pendingErr := kube.ListPods(ctx, c.client, kube.OnNode(""))
+	if err := errors.Join(claimsErr, pendingErr); err != nil {
+		return reconciler.Result{}, err
 	}
 	byNode := map[string][]snapshot.PendingDaemonSetPod{}
-	for i := range pending.Items {
-		if pod, isPending := snapshot.AsPendingDaemonSetPod(&pending.Items[i]); isPending {
+	for _, source := range pending {
+		if pod, isPending := snapshot.AsPendingDaemonSetPod(source); isPending {
 			byNode[pod.Node] = append(byNode[pod.Node], pod)
 		}
 	}
-	for i := range claims.Items {
-		claim := &claims.Items[i]
+	for _, claim := range claims {
 		if err := c.check(ctx, claim, byNode[claim.Status.NodeName]); client.IgnoreNotFound(err) != nil {
 			log.FromContext(ctx).Error(err, "failed checking whether a node has room for its DaemonSets, will retry", "NodeClaim", claim.Name)
 		}
@@ -93,11 +84,8 @@ func (c *Controller) check(ctx context.Context, claim *karpv1.NodeClaim, pending
 		return nil
 	}
 	wanted, err := c.lackingRoom(ctx, claim, pending)
-	switch {
-	case err != nil || wanted == marked:
+	if err != nil || wanted == marked {
 		return err
-	case wanted == "":
-		return kube.RemoveAnnotation(ctx, c.client, claim.DeepCopy(), v1alpha2.AnnotationNoRoomFor)
 	}
 	return kube.Annotate(ctx, c.client, claim.DeepCopy(), v1alpha2.AnnotationNoRoomFor, wanted)
 }

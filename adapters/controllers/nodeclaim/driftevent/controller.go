@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -33,12 +32,10 @@ type Controller struct {
 	instanceTypes *instancetype.Provider
 }
 
-// NewController returns a Controller.
 func NewController(kubeClient client.Client, recorder events.Recorder, instanceTypes *instancetype.Provider) *Controller {
-	return &Controller{client: kubeClient, recorder: recorder, instanceTypes: instanceTypes}
+	return &Controller{kubeClient, recorder, instanceTypes}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclaim.driftevent").
 		For(&karpv1.NodeClaim{}, nodeclaim.Where(isDriftedOrLacksHashes)).
@@ -67,14 +64,11 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if !isCurrent {
 		return reconcile.Result{RequeueAfter: retryInterval}, nil
 	}
-	changed := claim.DeepCopy()
-	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, v1alpha2.AnnotationFieldHashes, hashes)
-	return reconcile.Result{}, client.IgnoreNotFound(c.client.Patch(ctx, changed, client.MergeFrom(claim)))
+	return reconcile.Result{}, kube.Annotate(ctx, c.client, claim, v1alpha2.AnnotationFieldHashes, hashes)
 }
 
 func driftDetected(claim *karpv1.NodeClaim, cause cloudprovider.DriftCause) events.Event {
 	event := kube.Normal(claim, "DriftDetected", "The node is to be replaced, because "+cause.Message)
-	event.DedupeValues = []string{string(claim.UID), cause.Message}
 	event.DedupeTimeout = repeatInterval / 2
 	return event
 }

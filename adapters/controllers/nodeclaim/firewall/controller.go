@@ -41,12 +41,10 @@ type Controller struct {
 	fleet    *fleet.Fleet
 }
 
-// NewController returns a Controller.
 func NewController(kubeClient client.Client, live kube.LiveReader, recorder events.Recorder, servers *fleet.Fleet) *Controller {
-	return &Controller{client: kubeClient, live: live, recorder: recorder, fleet: servers}
+	return &Controller{kubeClient, live, recorder, servers}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclaim.firewall").
 		For(&karpv1.NodeClaim{}).

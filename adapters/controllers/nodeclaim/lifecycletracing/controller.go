@@ -51,7 +51,6 @@ type change struct {
 
 type queue = workqueue.TypedRateLimitingInterface[change]
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(ctx context.Context, m manager.Manager) error {
 	if err := m.GetFieldIndexer().IndexField(ctx, &certificatesv1.CertificateSigningRequest{}, approvalIndex, approvals); err != nil {
 		return fmt.Errorf("indexing certificate requests: %w", err)

@@ -42,18 +42,13 @@ type Controller struct {
 	toleration repair.Toleration
 }
 
-// NewController returns a Controller.
 func NewController(
-	clk clock.Clock, kubeClient client.Reader, terminator *nodeclaim.Terminator, ownServers *fleet.Fleet,
-	health *kube.Health, snapshots snapshot.Source, toleration repair.Toleration,
+	clk clock.Clock, kubeClient client.Reader, terminator *nodeclaim.Terminator, ownServers *fleet.Fleet, health *kube.Health,
+	snapshots snapshot.Source, toleration repair.Toleration,
 ) *Controller {
-	return &Controller{
-		clock: clk, client: kubeClient, terminator: terminator, fleet: ownServers, health: health, snapshots: snapshots,
-		toleration: toleration,
-	}
+	return &Controller{clk, kubeClient, terminator, ownServers, health, snapshots, toleration}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclaim.liveness").For(&karpv1.NodeClaim{}).Complete(reconcile.AsReconciler(m.GetClient(), c))
 }

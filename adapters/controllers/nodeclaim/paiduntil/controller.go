@@ -28,12 +28,10 @@ type Controller struct {
 	period billing.Period
 }
 
-// NewController returns a Controller.
 func NewController(clk clock.Clock, writer client.Writer, hold billing.Hold) *Controller {
 	return &Controller{clk, writer, hold.Period()}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclaim.paiduntil").
 		For(&karpv1.NodeClaim{}, nodeclaim.Where(nodeclaim.Registered)).

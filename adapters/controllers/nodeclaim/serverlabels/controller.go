@@ -35,12 +35,10 @@ type Controller struct {
 	fleet    *fleet.Fleet
 }
 
-// NewController returns a Controller.
 func NewController(kubeClient client.Client, recorder events.Recorder, servers *fleet.Fleet) *Controller {
 	return &Controller{kubeClient, recorder, servers}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclaim.serverlabels").
 		For(&karpv1.NodeClaim{}, nodeclaim.Where(nodeclaim.Registered)).

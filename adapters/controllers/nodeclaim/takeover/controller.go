@@ -36,12 +36,10 @@ type Controller struct {
 	fleet         *fleet.Fleet
 }
 
-// NewController returns a Controller.
 func NewController(writer client.Writer, recorder events.Recorder, instanceTypes *instancetype.Provider, servers *fleet.Fleet) *Controller {
 	return &Controller{writer, recorder, instanceTypes, servers}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	needsTakeover := func(claim *karpv1.NodeClaim) bool {
 		return claim.Status.ProviderID != "" && nodeclaim.IsFromAnotherProvider(claim)

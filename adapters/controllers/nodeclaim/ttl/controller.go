@@ -4,7 +4,6 @@ package ttl
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,12 +34,10 @@ type Controller struct {
 	ttl     billing.TTL
 }
 
-// NewController returns a Controller.
 func NewController(clk clock.Clock, kubeClient client.Client, cluster *state.Cluster, ttl billing.TTL) *Controller {
-	return &Controller{clock: clk, client: kubeClient, cluster: cluster, ttl: ttl}
+	return &Controller{clk, kubeClient, cluster, ttl}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	if c.ttl == 0 {
 		return nil
@@ -56,7 +53,9 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	case remaining > 0:
 		return reconcile.Result{RequeueAfter: remaining}, nil
 	case !claim.DeletionTimestamp.IsZero():
-		return kube.RetryConflict(c.addDecommissioningTaint(ctx, claim.Status.NodeName))
+		// The taint is for other tools. Core has already cordoned the node.
+		taint := corev1.Taint{Key: v1alpha2.TaintDecommissioning, Effect: corev1.TaintEffectNoSchedule}
+		return kube.RetryConflict(kube.StoreTaint(ctx, c.client, c.client, claim.Status.NodeName, taint, true))
 	}
 	pods, err := nodeutils.ReschedulablePods(ctx, c.client, claim.Status.NodeName)
 	if err != nil {
@@ -68,16 +67,4 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 		}
 	}
 	return reconcile.Result{RequeueAfter: expiredRecheck}, nil
-}
-
-// addDecommissioningTaint marks the node for other tools. Core has already cordoned it.
-func (c *Controller) addDecommissioningTaint(ctx context.Context, nodeName string) error {
-	var node corev1.Node
-	taint := corev1.Taint{Key: v1alpha2.TaintDecommissioning, Effect: corev1.TaintEffectNoSchedule}
-	if err := c.client.Get(ctx, client.ObjectKey{Name: nodeName}, &node); err != nil || slices.Contains(node.Spec.Taints, taint) {
-		return err
-	}
-	stored := node.DeepCopy()
-	node.Spec.Taints = append(node.Spec.Taints, taint)
-	return c.client.Patch(ctx, &node, kube.LockedPatch(stored))
 }

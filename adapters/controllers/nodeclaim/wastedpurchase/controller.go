@@ -25,12 +25,10 @@ type Controller struct {
 	ledger *spending.Ledger
 }
 
-// NewController returns a Controller.
 func NewController(clk clock.PassiveClock, purchases *purchase.Tracker, ledger *spending.Ledger) *Controller {
-	return &Controller{clock: clk, purchases: purchases, ledger: ledger}
+	return &Controller{clk, purchases, ledger}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	hasHistory := func(claim *karpv1.NodeClaim) bool {
 		return nodeclaim.Initialized(claim) || claim.DeletionTimestamp != nil || claim.Annotations[v1alpha2.AnnotationRemovedFor] != ""

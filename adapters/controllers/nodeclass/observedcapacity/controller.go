@@ -4,7 +4,6 @@ package observedcapacity
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -27,12 +26,10 @@ import (
 // Controller keeps status.observedCapacity.
 type Controller struct{ client client.Client }
 
-// NewController returns a Controller.
 func NewController(kubeClient client.Client) *Controller {
 	return &Controller{kubeClient}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	reportChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, _ := e.ObjectOld.(*corev1.Node)
@@ -46,13 +43,13 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 
 // Reconcile reads all the nodes of one NodeClass.
 func (c *Controller) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeClass) (reconcile.Result, error) {
-	var nodes corev1.NodeList
-	if err := c.client.List(ctx, &nodes, client.MatchingLabels{v1alpha2.LabelNodeClass: class.Name}, client.UnsafeDisableDeepCopy); err != nil {
-		return reconcile.Result{}, fmt.Errorf("listing the Nodes of UpCloudNodeClass %s: %w", class.Name, err)
+	nodes, err := kube.ListNodes(ctx, c.client, client.MatchingLabels{v1alpha2.LabelNodeClass: class.Name})
+	if err != nil {
+		return reconcile.Result{}, err
 	}
 	var reports []capacity.Report
-	for i := range nodes.Items {
-		reports = append(reports, reportsOf(&nodes.Items[i])...)
+	for _, node := range nodes {
+		reports = append(reports, reportsOf(node)...)
 	}
 	stored := class.DeepCopy()
 	class.Status.ObservedCapacity = nodeclass.EncodeObservedCapacity(nodeclass.ObservedCapacity(class.Status).Update(reports))

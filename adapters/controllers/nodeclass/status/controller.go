@@ -3,12 +3,10 @@ package status
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -50,17 +48,13 @@ type Controller struct {
 	refreshed <-chan event.GenericEvent
 }
 
-// NewController returns a Controller.
 func NewController(
 	kubeClient client.Client, recorder events.Recorder, resolver *readiness.Resolver, pauses *launch.Pauses,
 	accountQuota *catalog.Quota, refreshed <-chan event.GenericEvent,
 ) *Controller {
-	return &Controller{
-		client: kubeClient, recorder: recorder, resolver: resolver, pauses: pauses, quota: accountQuota, refreshed: refreshed,
-	}
+	return &Controller{kubeClient, recorder, resolver, pauses, accountQuota, refreshed}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	specChanged := builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
 	return builder.ControllerManagedBy(m).Named("nodeclass.status").
@@ -106,28 +100,27 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeC
 }
 
 // warnings returns those that depend on the NodePools, on the Nodes, or on fields that the domain does not see.
-func (c *Controller) warnings(ctx context.Context, class *v1alpha2.UpCloudNodeClass, spec domain.Spec, market nodepool.Catalog) ([]string, error) {
-	var pools karpv1.NodePoolList
-	if err := c.client.List(ctx, &pools, nodepoolutils.ForNodeClass(class)); err != nil {
-		return nil, fmt.Errorf("listing the NodePools of UpCloudNodeClass %s: %w", class.Name, err)
+func (c *Controller) warnings(ctx context.Context, class *v1alpha2.UpCloudNodeClass, spec domain.Spec, offered nodepool.Catalog) ([]string, error) {
+	pools, err := kube.ListNodePools(ctx, c.client, nodepoolutils.ForNodeClass(class))
+	if err != nil {
+		return nil, err
 	}
 	warnings, err := nodeclass.LimitWarnings(ctx, c.client, c.quota.Levels())
 	if err != nil {
 		return nil, err
 	}
-	var nodes corev1.NodeList
-	if err := c.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing Nodes: %w", err)
+	nodes, err := kube.ListNodes(ctx, c.client)
+	if err != nil {
+		return nil, err
 	}
-	if warning, applies := cluster.LoadBalancerWarning(len(nodes.Items)); applies {
+	if warning, applies := cluster.LoadBalancerWarning(len(nodes)); applies {
 		warnings = append(warnings, warning)
 	}
 	warnings = append(warnings, nodeclass.IgnoredFields(class.Spec)...)
 	warnings = append(warnings, nodepool.ClassWarnings(class)...)
-	for i := range pools.Items {
-		pool := &pools.Items[i]
+	for _, pool := range pools {
 		warnings = append(warnings, nodeclass.MissingFromNodePool(spec, pool)...)
-		for _, warning := range nodepool.Warnings(pool, market) {
+		for _, warning := range nodepool.Warnings(pool, offered) {
 			warning.Field = "NodePool " + pool.Name + " " + warning.Field
 			warnings = append(warnings, warning)
 		}
@@ -186,12 +179,12 @@ func setConditions(class *v1alpha2.UpCloudNodeClass, validity, paused *readiness
 }
 
 func (c *Controller) allClasses(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
-	var classes v1alpha2.UpCloudNodeClassList
-	if err := c.client.List(ctx, &classes, client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
+	classes, err := kube.ListNodeClasses(ctx, c.client)
+	if err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "failed listing nodeclasses to check")
 	}
-	for i := range classes.Items {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&classes.Items[i])})
+	for _, class := range classes {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(class)})
 	}
 	return requests
 }

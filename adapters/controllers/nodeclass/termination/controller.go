@@ -4,6 +4,7 @@ package termination
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -31,12 +32,10 @@ type Controller struct {
 	recorder events.Recorder
 }
 
-// NewController returns a Controller.
 func NewController(kubeClient client.Client, recorder events.Recorder) *Controller {
 	return &Controller{kubeClient, recorder}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclass.termination").
 		For(&v1alpha2.UpCloudNodeClass{}).
@@ -50,12 +49,12 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeC
 	if class.DeletionTimestamp.IsZero() {
 		controllerutil.AddFinalizer(class, v1alpha2.Finalizer)
 	} else {
-		var claims karpv1.NodeClaimList
-		if err := c.client.List(ctx, &claims, nodeclaimutils.ForNodeClass(class), client.UnsafeDisableDeepCopy); err != nil {
-			return reconcile.Result{}, fmt.Errorf("listing the NodeClaims of UpCloudNodeClass %s: %w", class.Name, err)
+		claims, err := kube.ListNodeClaims(ctx, c.client, nodeclaimutils.ForNodeClass(class))
+		if err != nil {
+			return reconcile.Result{}, err
 		}
-		if len(claims.Items) > 0 {
-			c.recorder.Publish(waitingOnNodeClaims(class, claims.Items))
+		if len(claims) > 0 {
+			c.recorder.Publish(waitingOnNodeClaims(class, claims))
 			// Events expire, so this one is repeated.
 			return reconcile.Result{RequeueAfter: 10 * time.Minute}, nil
 		}
@@ -75,12 +74,8 @@ func classOfClaim(_ context.Context, object client.Object) []reconcile.Request {
 	return nil
 }
 
-func waitingOnNodeClaims(class *v1alpha2.UpCloudNodeClass, claims []karpv1.NodeClaim) events.Event {
-	var names []string
-	for i := range claims {
-		names = append(names, claims[i].Name)
-	}
-	slices.Sort(names)
+func waitingOnNodeClaims(class *v1alpha2.UpCloudNodeClass, claims []*karpv1.NodeClaim) events.Event {
+	names := slices.Sorted(maps.Keys(kube.ByName(claims)))
 	return kube.Normal(class, "WaitingOnNodeClaims", fmt.Sprintf(
 		"UpCloudNodeClass %s is deleted when no NodeClaim uses it; delete its NodePools, or these NodeClaims: %s", class.Name, advice.Truncate(names, 5)))
 }

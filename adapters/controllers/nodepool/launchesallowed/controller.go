@@ -34,31 +34,26 @@ type Controller struct {
 	breaker   *spending.CircuitBreaker
 }
 
-// NewController returns a Controller.
 func NewController(
 	kubeClient client.Client, recorder events.Recorder, purchases *purchase.Tracker, breaker *spending.CircuitBreaker,
 ) *Controller {
-	return &Controller{client: kubeClient, recorder: recorder, purchases: purchases, breaker: breaker}
+	return &Controller{kubeClient, recorder, purchases, breaker}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return kube.RegisterSingleton(m, "nodepool.launchesallowed", c)
 }
 
 // Reconcile checks every NodePool, from memory.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
-	var pools karpv1.NodePoolList
-	if err := errors.Join(c.purchases.ForgetEdited(ctx), c.client.List(ctx, &pools)); err != nil {
+	if err := c.purchases.ForgetEdited(ctx); err != nil {
 		return reconciler.Result{}, err
 	}
-	var errs []error
-	for i := range pools.Items {
-		if pool := &pools.Items[i]; kube.IsOurs(pool.Spec.Template.Spec.NodeClassRef) {
-			errs = append(errs, c.show(ctx, pool, c.pauseOf(pool)))
-		}
+	pools, err := kube.ListNodePools(ctx, c.client)
+	for _, pool := range pools {
+		err = errors.Join(err, c.show(ctx, pool, c.pauseOf(pool)))
 	}
-	return reconciler.Result{RequeueAfter: interval}, errors.Join(errs...)
+	return reconciler.Result{RequeueAfter: interval}, err
 }
 
 func (c *Controller) pauseOf(pool *karpv1.NodePool) offer.Obstacle {
@@ -68,8 +63,8 @@ func (c *Controller) pauseOf(pool *karpv1.NodePool) offer.Obstacle {
 	return c.breaker.PauseIn(pool.Name)
 }
 
-func (c *Controller) show(ctx context.Context, pool *karpv1.NodePool, pause offer.Obstacle) error {
-	stored := pool.DeepCopy()
+func (c *Controller) show(ctx context.Context, stored *karpv1.NodePool, pause offer.Obstacle) error {
+	pool := stored.DeepCopy()
 	// Ready does not depend on this condition, so core still manages the NodePool's nodes.
 	if conditions := pool.StatusConditions(); pause.Reason != "" {
 		conditions.SetFalse(v1alpha2.ConditionLaunchesAllowed, string(pause.Reason), pause.Message)

@@ -34,14 +34,12 @@ type Controller struct {
 	round         int
 }
 
-// NewController returns a Controller.
 func NewController(
 	stack *core.Stack, recorder events.Recorder, explainer *explain.Explainer, instanceTypes *instancetype.Provider,
 ) *Controller {
 	return &Controller{stack: stack, recorder: recorder, explainer: explainer, instanceTypes: instanceTypes}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return kube.RegisterSingleton(m, "pod.pending", c)
 }

@@ -4,7 +4,6 @@ package released
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
@@ -21,6 +20,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/drain"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -37,12 +37,10 @@ type Controller struct {
 	successors drain.Successors
 }
 
-// NewController returns a Controller.
 func NewController(kubeClient client.Client, snapshots snapshot.Source, successors drain.Successors) *Controller {
-	return &Controller{client: kubeClient, snapshots: snapshots, successors: successors}
+	return &Controller{kubeClient, snapshots, successors}
 }
 
-// Register implements Karpenter's controller interface.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	checkAll := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return []reconcile.Request{{}} })
 	return builder.ControllerManagedBy(m).Named("pod.released").
@@ -52,27 +50,24 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 
 // Reconcile returns no error for a single pod, because the back-off would delay all the others.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
-	var pods corev1.PodList
-	if err := c.client.List(ctx, &pods, client.HasLabels{v1alpha2.LabelReleasedHash}); err != nil {
-		return reconciler.Result{}, fmt.Errorf("listing released pods: %w", err)
-	}
-	if len(pods.Items) == 0 {
-		return reconciler.Result{}, nil
+	pods, err := kube.ListPods(ctx, c.client, client.HasLabels{v1alpha2.LabelReleasedHash})
+	if err != nil || len(pods) == 0 {
+		return reconciler.Result{}, err
 	}
 	snapshot, err := c.snapshots(ctx)
 	if err != nil {
 		return reconciler.Result{}, err
 	}
-	for i := range pods.Items {
-		if err := c.check(ctx, snapshot, &pods.Items[i]); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-			log.FromContext(ctx).Error(err, "failed undoing the release of a pod, will retry", "Pod", client.ObjectKeyFromObject(&pods.Items[i]))
+	for _, pod := range pods {
+		if err := c.check(ctx, snapshot, pod); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+			log.FromContext(ctx).Error(err, "failed undoing the release of a pod, will retry", "Pod", client.ObjectKeyFromObject(pod))
 		}
 	}
 	return reconciler.Result{RequeueAfter: interval}, nil
 }
 
 func (c *Controller) check(ctx context.Context, snapshot *snapshot.Snapshot, source *corev1.Pod) error {
-	remove := func() error { return c.client.Delete(ctx, source, client.Preconditions{UID: &source.UID}) }
+	remove := func() error { return c.client.Delete(ctx, source.DeepCopy(), client.Preconditions{UID: &source.UID}) }
 	pod := snapshot.Pod(source)
 	switch {
 	case podutils.IsTerminating(source):
