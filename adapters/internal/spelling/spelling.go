@@ -26,7 +26,7 @@ func Nearest(word string, candidates []string) (best string, edits int) {
 
 // DidYouMean suggests the nearest candidate, or returns otherwise if none is close.
 func DidYouMean(word string, candidates []string, otherwise string) string {
-	if best, edits := Nearest(word, candidates); best != "" && edits <= max(2, len(word)/2) {
+	if best, edits := Nearest(word, candidates); best != "" && edits <= max(2, min(len(word), maxCompared)/2) {
 		return fmt.Sprintf("did you mean %s?", best)
 	}
 	return otherwise

@@ -1,6 +1,12 @@
 package core
 
-import "sigs.k8s.io/controller-runtime/pkg/client"
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
 
 // The swapped controllers and the clients that the tests call directly.
 type (
@@ -14,3 +20,12 @@ func (s *Stack) SchedulablePodsClient() client.Client {
 }
 
 func (s *Stack) QueueClient() client.Client { return queueClient{Client: s.plain, queue: s.Queue} }
+
+// OnPod and OnNode are the triggers of provisioning.
+func (s *Stack) OnPod(ctx context.Context, pod *corev1.Pod) (reconcile.Result, error) {
+	return triggers{s}.onPod(ctx, pod)
+}
+
+func (s *Stack) OnNode(ctx context.Context, node *corev1.Node) (reconcile.Result, error) {
+	return triggers{s}.onNode(ctx, node)
+}

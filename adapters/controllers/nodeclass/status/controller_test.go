@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclass/status"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
@@ -100,5 +101,19 @@ func TestACheckThatUpCloudCannotAnswerIsRepeatedSoon(t *testing.T) {
 
 		assert.Equal(t, 10*time.Second, env.reconcile())
 		assert.Equal(t, readiness.NotDiscovered, env.class.Readiness().Reason)
+	})
+}
+
+func TestTheDeletionOfANodeClaimShowsItsNodeClassesPauseAtOnce(t *testing.T) {
+	inEnvironment(t, v1alpha2.UpCloudNodeClassSpec{}, func(env *environment) {
+		claim := testenv.NodeClaim("web")
+		deleted := claim.DeepCopy()
+		deleted.DeletionTimestamp = new(metav1.Now())
+		assert.Empty(t, env.controller.PausedClassOf(t.Context(), deleted))
+
+		env.pauses.Begin(nodeclass.Version(env.class), backoff.NodesFailToJoin, "")
+
+		assert.Empty(t, env.controller.PausedClassOf(t.Context(), claim))
+		assert.Len(t, env.controller.PausedClassOf(t.Context(), deleted), 1)
 	})
 }
