@@ -7,6 +7,7 @@ import (
 
 	"github.com/awslabs/operatorpkg/singleton"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -63,3 +64,14 @@ func OnlyDeletions() predicate.Predicate {
 func RegisterSingleton(m manager.Manager, name string, controller singleton.Reconciler) error {
 	return builder.ControllerManagedBy(m).Named(name).WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(controller))
 }
+
+// StoppedClock is for core's functions that take a whole clock, and only ask for the time.
+func StoppedClock(now time.Time) clock.Clock { return stoppedClock{now: now} }
+
+type stoppedClock struct {
+	clock.RealClock
+
+	now time.Time
+}
+
+func (c stoppedClock) Now() time.Time { return c.now }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/awslabs/operatorpkg/status"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,13 +15,17 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -135,4 +140,28 @@ func describe(s server.Server) *karpv1.NodeClaim {
 		},
 		Status: karpv1.NodeClaimStatus{ProviderID: s.ID.ProviderID()},
 	}
+}
+
+// ReadOnly is the part of the CloudProvider that needs no server, and answers from memory. A simulation has only this part.
+type ReadOnly struct {
+	catalog       *catalog.Catalog
+	instanceTypes *instancetype.Provider
+	toleration    repair.Toleration
+}
+
+func NewReadOnly(known *catalog.Catalog, instanceTypes *instancetype.Provider, toleration repair.Toleration) *ReadOnly {
+	return &ReadOnly{known, instanceTypes, toleration}
+}
+
+// GetInstanceTypes lists the plans of a NodePool.
+func (p *ReadOnly) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
+	return p.instanceTypes.List(ctx, pool)
+}
+
+// Name is the provider's name in metrics.
+func (*ReadOnly) Name() string { return "upcloud" }
+
+// GetSupportedNodeClasses returns UpCloudNodeClass.
+func (*ReadOnly) GetSupportedNodeClasses() []status.Object {
+	return []status.Object{&v1alpha2.UpCloudNodeClass{}}
 }

@@ -3,6 +3,7 @@ package cloudprovider
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
@@ -92,4 +94,33 @@ func checkNodeClassReady(spec LaunchSpec) error {
 	}
 	// After a restart, the NodeClass can be Ready while this process has not read the cluster yet.
 	return spec.Set.Snapshot.MissingToJoin()
+}
+
+// launchError translates a failed launch for core. Its pods wait for a NodeClaim
+// that has no server, so one is kept only while a server may exist or a retry may work.
+func (p *CloudProvider) launchError(claim *karpv1.NodeClaim, err error) error {
+	switch {
+	case cloudprovider.IsNodeClassNotReadyError(err):
+		return err
+	case errors.Is(err, launch.ErrNoPlan):
+		return cloudprovider.NewInsufficientCapacityError(err)
+	case errors.Is(err, launch.ErrPaused):
+		return cloudprovider.NewNodeClassNotReadyError(fmt.Errorf("UpCloudNodeClass %s %w", claim.Spec.NodeClassRef.Name, err))
+	case errors.Is(err, launch.ErrBlocked):
+		return cloudprovider.NewNodeClassNotReadyError(err)
+	case errors.Is(err, fault.Outage):
+		p.recorder.Publish(outcomeUnknown(claim, err))
+	}
+	return retryError(err)
+}
+
+// retryError makes core keep the NodeClaim, and call Create again.
+func retryError(err error) error {
+	reason := "LaunchFailed"
+	if kind, ok := errors.AsType[fault.Kind](err); ok {
+		reason = string(kind)
+	} else if errors.Is(err, launch.ErrAwaitingServer) {
+		reason = "AwaitingEarlierOrder"
+	}
+	return cloudprovider.NewCreateError(err, reason, err.Error())
 }

@@ -9,6 +9,7 @@ import (
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -73,4 +74,26 @@ func serversOf(candidates []*coredisruption.Candidate) (ids []server.ID) {
 	}
 	slices.Sort(ids)
 	return ids
+}
+
+// spotOnlyCheck keeps pods that ask for no GPU from getting a GPU server. It computes the commands again without such NodePools.
+func spotOnlyCheck(instanceTypes *instancetype.Provider) check {
+	return func(ctx context.Context, r round, commands []coredisruption.Command) ([]coredisruption.Command, error) {
+		if len(commands) == 0 {
+			return nil, nil
+		}
+		pools, err := instanceTypes.SpotOnlyPools(ctx)
+		if err != nil {
+			return nil, err
+		}
+		isNeedlessGPU := func(r *coredisruption.Replacement) bool {
+			return slices.Contains(pools, r.NodePoolName) && !slices.ContainsFunc(r.Pods, instancetype.AsksForGPU)
+		}
+		if !slices.ContainsFunc(commands, func(c coredisruption.Command) bool { return slices.ContainsFunc(c.Replacements, isNeedlessGPU) }) {
+			return commands, nil
+		}
+		view := core.ViewOf(ctx)
+		view.NoSpotOnlyPools = true
+		return r.compute(core.WithView(ctx, view))
+	}
 }

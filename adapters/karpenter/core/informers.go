@@ -2,10 +2,12 @@ package core
 
 import (
 	"context"
-	"k8s.io/client-go/util/workqueue"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
 // stateRefreshInterval is how often core copies an unchanged NodeClaim into its state.
@@ -70,4 +73,38 @@ func (c nodeClaimInformer) inform(ctx context.Context, request reconcile.Request
 		return reconcile.Result{RequeueAfter: stateRefreshInterval}, nil
 	}
 	return result, err
+}
+
+// stateClient is for the controllers that copy Nodes and NodeClaims into core's state. They store nothing.
+type stateClient struct {
+	client.Client
+
+	clock clock.PassiveClock
+}
+
+func (c stateClient) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+	if err := c.Client.Get(ctx, key, object, options...); err != nil {
+		return err
+	}
+	switch object := object.(type) {
+	case *corev1.Node:
+		// Core takes a soft taint for a hard one, and would buy a server for pods that this node has room for.
+		kube.SetTaint(object, kube.LeavingTaint, false)
+	case *karpv1.NodeClaim:
+		// Core counts no terminating node against limits, replicas or budgets, and does not repair one.
+		if !c.isCounted(object) {
+			object.StatusConditions().SetTrue(karpv1.ConditionTypeInstanceTerminating)
+		}
+	}
+	return nil
+}
+
+func (c stateClient) isCounted(claim *karpv1.NodeClaim) bool {
+	if stop, isStopped := nodeclaim.StopOf(claim); isStopped {
+		return stop.KeepsItsPlace
+	}
+	if claim.DeletionTimestamp == nil {
+		return true
+	}
+	return nodeclaim.RemovalOf(claim).Reason != nodeclaim.ForExpiry || protection.ExpiryUsesBudget(claim.DeletionTimestamp.Time, c.clock.Now())
 }
