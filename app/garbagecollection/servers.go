@@ -29,12 +29,12 @@ func (c *Collector) findOrphanedServers(
 ) (orphans orphanedServers, _ error) {
 	unclaimed := slices.DeleteFunc(slices.Clone(servers), func(s server.Server) bool { return claims.IsClaimed(s) })
 	// The grace period counts from now, however old the server is: its NodeClaim may be being restored from a backup.
-	firstSeen := c.timers.track(unclaimed)
+	timers := c.timers.track(unclaimed)
 	for _, s := range unclaimed {
 		if s.NeverJoined() {
 			orphans.neverJoined++
 		}
-		if !c.graceHasEnded(firstSeen[s.ID]) {
+		if !c.graceHasEnded(timers[s.ID].FirstSeen) {
 			orphans.inGracePeriod++
 			continue
 		}

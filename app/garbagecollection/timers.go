@@ -2,10 +2,10 @@ package garbagecollection
 
 import (
 	"cmp"
-	"encoding/json"
-	"sync"
+	"maps"
 	"time"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
@@ -17,51 +17,29 @@ type orphanTimers struct {
 
 // Timers holds the timers of each orphaned server. It is safe for concurrent use, and the zero value is ready to use.
 type Timers struct {
-	mu       sync.Mutex
-	byServer map[server.ID]orphanTimers
+	state.Guarded[map[server.ID]orphanTimers]
 }
 
-// track starts a timer for each new orphan, and drops those of all other servers. It returns when each was first seen.
-func (t *Timers) track(orphans []server.Server) map[server.ID]time.Time {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	previous := t.byServer
-	t.byServer = map[server.ID]orphanTimers{}
-	firstSeen := map[server.ID]time.Time{}
+// track starts a timer for each new orphan, and drops those of all other servers. It returns a copy of the timers.
+func (t *Timers) track(orphans []server.Server) map[server.ID]orphanTimers {
+	t.Lock()
+	defer t.Unlock()
+	previous := t.Value
+	t.Value = map[server.ID]orphanTimers{}
 	for _, s := range orphans {
 		timers := previous[s.ID]
 		timers.FirstSeen = cmp.Or(timers.FirstSeen, time.Now())
-		t.byServer[s.ID] = timers
-		firstSeen[s.ID] = timers.FirstSeen
+		t.Value[s.ID] = timers
 	}
-	return firstSeen
+	return maps.Clone(t.Value)
 }
 
 // beginDeletion returns when it was first called for the server.
 func (t *Timers) beginDeletion(id server.ID) time.Time {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	timers := t.byServer[id]
+	t.Lock()
+	defer t.Unlock()
+	timers := t.Value[id]
 	timers.DeletionBegan = cmp.Or(timers.DeletionBegan, time.Now())
-	t.byServer[id] = timers
+	t.Value[id] = timers
 	return timers.DeletionBegan
-}
-
-// MarshalJSON returns the stored format.
-func (t *Timers) MarshalJSON() ([]byte, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return json.Marshal(t.byServer)
-}
-
-// UnmarshalJSON reads the stored format.
-func (t *Timers) UnmarshalJSON(text []byte) error {
-	var stored map[server.ID]orphanTimers
-	if err := json.Unmarshal(text, &stored); err != nil {
-		return err
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.byServer = stored
-	return nil
 }
