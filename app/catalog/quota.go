@@ -69,7 +69,10 @@ func (q *Quota) Refresh(ctx context.Context) error {
 // Recheck is Refresh for something that waits on quota. It does nothing if a read is recent or
 // under way. It blocks for a second at most, and a slower read continues in the background.
 func (q *Quota) Recheck(ctx context.Context) {
-	if !q.isRecheckDue() || !q.reading.TryLock() {
+	q.mu.Lock()
+	isDue := q.outdated || time.Since(q.triedAt) > recheckInterval
+	q.mu.Unlock()
+	if !isDue || !q.reading.TryLock() {
 		return
 	}
 	done := make(chan struct{})
@@ -82,12 +85,6 @@ func (q *Quota) Recheck(ctx context.Context) {
 	case <-done:
 	case <-time.After(recheckWait):
 	}
-}
-
-func (q *Quota) isRecheckDue() bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.outdated || time.Since(q.triedAt) > recheckInterval
 }
 
 func (q *Quota) read(ctx context.Context) error {
@@ -123,11 +120,7 @@ func (q *Quota) Levels() quota.Levels {
 }
 
 // CreditCents is the account's balance. It is nil if that is not known.
-func (q *Quota) CreditCents() *float64 {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.account.CreditCents
-}
+func (q *Quota) CreditCents() *float64 { return q.Account().CreditCents }
 
 // Account is the last reading, which must not be changed.
 func (q *Quota) Account() quota.Account {
@@ -156,7 +149,7 @@ func (q *Quota) freeQuota() quota.Levels {
 	return levels
 }
 
-// Reserve reserves quota for a NodeClaim's create request, or says which limit is short. Settle or Cancel must follow.
+// Reserve reserves quota for a NodeClaim's create request, or says which limit is short. Confirm or Cancel must follow.
 func (q *Quota) Reserve(claimUID string, need quota.Amounts) (shortfall quota.Shortfall, reserved bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -92,21 +92,17 @@ func (f *Fleet) stopOrDelete(ctx context.Context, s server.Server, mode server.S
 	case server.Started:
 		return goneIfNotFound(f.servers.StopServer(ctx, s.ID, mode))
 	case server.Stopped:
-		return f.deleteServer(ctx, s)
+		if err := f.servers.DeleteServer(ctx, s.ID); err != nil {
+			return goneIfNotFound(err)
+		}
+		unused := time.Until(f.hold.Period().End(s.Created, time.Now()))
+		f.meter.Add(ctx, ports.UnusedPaidSeconds, unused.Seconds(), map[string]string{"nodepool": s.Labels.Pool()})
+		// UpCloud may finish the deletion later. Only a 404 shows that billing has stopped.
+		_, err = f.servers.GetServer(ctx, s.ID)
+		return goneIfNotFound(err)
 	default:
 		return false, wrongState("remove server", s)
 	}
-}
-
-func (f *Fleet) deleteServer(ctx context.Context, s server.Server) (gone bool, err error) {
-	if err := f.servers.DeleteServer(ctx, s.ID); err != nil {
-		return goneIfNotFound(err)
-	}
-	unused := time.Until(f.hold.Period().End(s.Created, time.Now()))
-	f.meter.Add(ctx, ports.UnusedPaidSeconds, unused.Seconds(), map[string]string{"nodepool": s.Labels.Pool()})
-	// UpCloud may finish the deletion later. Only a 404 shows that billing has stopped.
-	_, err = f.servers.GetServer(ctx, s.ID)
-	return goneIfNotFound(err)
 }
 
 func goneIfNotFound(err error) (gone bool, _ error) {

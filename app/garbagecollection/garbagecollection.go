@@ -101,9 +101,7 @@ func (c *Collector) Collect(ctx context.Context, servers []server.Server) (finis
 	return serversFinished && orphans.inGracePeriod == 0, errors.Join(serversErr, disksErr, nodesErr)
 }
 
-func (c *Collector) graceHasEnded(since time.Time) bool {
-	return c.grace.HasEnded(since, time.Now())
-}
+func (c *Collector) graceHasEnded(since time.Time) bool { return c.grace.HasEnded(since, time.Now()) }
 
 func (c *Collector) halt(ctx context.Context, cause, fix string) {
 	c.meter.Count(ctx, ports.SafetyStops, map[string]string{"loop": "sweep"})

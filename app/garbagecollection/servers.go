@@ -14,7 +14,6 @@ import (
 // stuckAfter is several times what a stop and a delete take.
 const stuckAfter = 10 * time.Minute
 
-// orphanedServers is the servers that no NodeClaim uses.
 type orphanedServers struct {
 	// due are to be deleted now. running counts those of them that a mistake would harm.
 	due           []server.Server
@@ -27,7 +26,7 @@ type orphanedServers struct {
 func (c *Collector) findOrphanedServers(
 	ctx context.Context, servers []server.Server, claims server.ClaimList, nodes []server.Node,
 ) (orphans orphanedServers, _ error) {
-	unclaimed := slices.DeleteFunc(slices.Clone(servers), func(s server.Server) bool { return claims.IsClaimed(s) })
+	unclaimed := slices.DeleteFunc(slices.Clone(servers), claims.IsClaimed)
 	// The grace period counts from now, however old the server is: its NodeClaim may be being restored from a backup.
 	timers := c.timers.track(unclaimed)
 	for _, s := range unclaimed {

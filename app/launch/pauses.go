@@ -21,9 +21,7 @@ type Pauses struct {
 }
 
 // NewPauses returns Pauses with no NodeClass paused.
-func NewPauses() *Pauses {
-	return &Pauses{histories: map[nodeclass.Version]launchpolicy.History{}}
-}
+func NewPauses() *Pauses { return &Pauses{histories: map[nodeclass.Version]launchpolicy.History{}} }
 
 // Begin pauses the NodeClass. The cause decides for how long.
 func (p *Pauses) Begin(class nodeclass.Version, cause backoff.Cause, message string) {

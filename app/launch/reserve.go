@@ -13,29 +13,21 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
-// reserve takes the quota and the spend that an offer needs, or neither.
+// reserve takes the quota and the spend that an offer needs, or takes neither and says why.
 func (c *creation) reserve(ctx context.Context, o *offer.Offer) (offer.Obstacle, error) {
-	if obstacle := c.reserveQuota(o); obstacle.Reason != "" {
+	// The unavailable offerings are read again, because another launch may just have been rejected.
+	availability := offer.Availability{BackOffs: c.unavailable.BackOffs(c.request.Class)}
+	if obstacle := availability.Obstacle(o); obstacle.Reason != "" {
 		return obstacle, nil
+	}
+	if shortfall, reserved := c.quota.Reserve(c.request.Claim.UID, o.Need); !reserved {
+		return offer.OverQuota(o, shortfall), nil
 	}
 	obstacle, err := c.reserveSpend(ctx, o)
 	if err != nil || obstacle.Reason != "" {
 		c.quota.Cancel(c.request.Claim.UID, "")
 	}
 	return obstacle, err
-}
-
-// reserveQuota reserves the quota for an offer, or says why the offer is unavailable.
-// It reads the unavailable offerings again, because another launch may just have been rejected.
-func (c *creation) reserveQuota(o *offer.Offer) offer.Obstacle {
-	if obstacle := (offer.Availability{BackOffs: c.unavailable.BackOffs(c.request.Class)}).Obstacle(o); obstacle.Reason != "" {
-		return obstacle
-	}
-	shortfall, reserved := c.quota.Reserve(c.request.Claim.UID, o.Need)
-	if !reserved {
-		return offer.OverQuota(o, shortfall)
-	}
-	return offer.Obstacle{}
 }
 
 // confirmOrCancelQuota keeps the reservation if a server exists or may exist. Otherwise it releases it, and remembers the rejection.

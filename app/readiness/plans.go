@@ -18,8 +18,8 @@ func (r *Report) checkPlans(known *catalog.Snapshot, spec nodeclass.Spec) *Probl
 	if err := known.MissingToOffer(); err != nil {
 		return notDiscovered(err)
 	}
-	market := known.PriceList.Value
-	families := familiesOf(market.Plans)
+	list := known.PriceList.Value
+	families := familiesOf(list.Plans)
 	for _, family := range spec.Filter.Families {
 		if !slices.Contains(families, family) {
 			return newProblem("UnknownFamily", advice.Problem{
@@ -31,12 +31,12 @@ func (r *Report) checkPlans(known *catalog.Snapshot, spec nodeclass.Spec) *Probl
 	// Plans are counted for the widest possible NodePool, one that names every family.
 	inputs := offer.Inputs{
 		Class: spec, Requirements: plan.Requirements{Families: families}, Cluster: r.Cluster,
-		Template: r.Resolved.Template, GPUTemplate: r.Resolved.GPUTemplate, Prices: market.Prices,
+		Template: r.Resolved.Template, GPUTemplate: r.Resolved.GPUTemplate, Prices: list.Prices,
 	}
 	excluded := map[plan.Exclusion]int{}
 	preferredIsOffered := false
 	anyMeetsStorage := false
-	for _, p := range market.Plans {
+	for _, p := range list.Plans {
 		o := inputs.Offer(p)
 		r.Offers = append(r.Offers, o)
 		if o.Excluded != "" {
@@ -59,7 +59,7 @@ func (r *Report) checkPlans(known *catalog.Snapshot, spec nodeclass.Spec) *Probl
 			Fix:   "lower it, or allow CLOUDNATIVE",
 		})
 	}
-	r.warnOfLostPlans(inputs, market)
+	r.warnOfLostPlans(inputs, list.Plans)
 	if spec.PreferredPlan != "" && !preferredIsOffered {
 		r.warn(PlansCheck, advice.Problem{
 			Field: "spec.plan",
@@ -71,10 +71,10 @@ func (r *Report) checkPlans(known *catalog.Snapshot, spec nodeclass.Spec) *Probl
 }
 
 // warnOfLostPlans warns of each setting that rules out cheap plans as a side effect. The plan filter does so on purpose.
-func (r *Report) warnOfLostPlans(inputs offer.Inputs, market catalog.PriceList) {
+func (r *Report) warnOfLostPlans(inputs offer.Inputs, plans []plan.Plan) {
 	inputs.Requirements = plan.Requirements{}
-	offers := make([]offer.Offer, len(market.Plans))
-	for i, p := range market.Plans {
+	offers := make([]offer.Offer, len(plans))
+	for i, p := range plans {
 		offers[i] = inputs.Offer(p)
 	}
 	for _, setting := range []struct {
@@ -92,8 +92,9 @@ func (r *Report) warnOfLostPlans(inputs offer.Inputs, market catalog.PriceList) 
 		}
 		worst := slices.MaxFunc(losses, func(a, b offer.Loss) int { return cmp.Compare(a.Factor(), b.Factor()) })
 		r.warn(PlansCheck, advice.Problem{Field: setting.field, Fix: setting.fix, Cause: fmt.Sprintf(
-			"it rules out %d of the cheapest plans, so a node can cost %.1f times as much: %s at %s in place of %s at %s", len(losses), worst.Factor(),
-			worst.Substitute.Plan.Name, worst.Substitute.Price.Format(market.Prices.Currency), worst.Excluded.Plan.Name, worst.Excluded.Price.Format(market.Prices.Currency))})
+			"it rules out %d of the cheapest plans, so a node can cost %.1f times as much: %s at %s in place of %s at %s",
+			len(losses), worst.Factor(), worst.Substitute.Plan.Name, worst.Substitute.Price.Format(inputs.Prices.Currency),
+			worst.Excluded.Plan.Name, worst.Excluded.Price.Format(inputs.Prices.Currency))})
 	}
 }
 
