@@ -58,7 +58,7 @@ type storedOutage struct {
 func (h *Health) MarshalJSON() ([]byte, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	lastSeen := h.outage.LastSeen()
+	lastSeen := h.outage.LastSeen
 	if !lastSeen.IsZero() {
 		lastSeen = lastSeen.Add(storedResolution - 1).Truncate(storedResolution).UTC()
 	}
@@ -73,7 +73,7 @@ func (h *Health) UnmarshalJSON(text []byte) error {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.outage = repair.OutageSeenAt(stored.LastSeen)
+	h.outage.LastSeen = stored.LastSeen
 	return nil
 }
 

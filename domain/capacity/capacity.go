@@ -4,6 +4,7 @@ package capacity
 
 import (
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
@@ -98,10 +99,5 @@ func (n Node) Allocatable() Amounts {
 
 // HasAllocatable reports whether every resource has some allocatable amount left after the reserves.
 func (n Node) HasAllocatable() bool {
-	for _, amount := range n.Allocatable() {
-		if amount == 0 {
-			return false
-		}
-	}
-	return true
+	return !slices.Contains(slices.Collect(maps.Values(n.Allocatable())), 0)
 }

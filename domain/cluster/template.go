@@ -89,20 +89,20 @@ func (c Cluster) Follow(templates []Template, lastGood Template) (Choice, error)
 	if !c.Running && unusable == nil {
 		return Choice{Template: lastGood}, nil
 	}
-	if match, ok := c.ofOwnVersion(templates, lastGood); ok && c.Running {
+	if match := c.ofOwnVersion(templates, lastGood); match.ID != "" && c.Running {
 		return Choice{Template: match}, nil
 	}
 	missing := fmt.Sprintf("no public template is titled %q", uksTitlePrefix+c.Version.String())
 	if !c.Running {
 		missing = "the cluster is not in the running state"
 	}
-	groupTemplate, hasGroupTemplate := c.ofNodeGroup(templates)
+	groupTemplate := c.ofNodeGroup(templates)
 	// If the title has no version, the only sign of an upgrade is that the node groups use another template.
-	outdated := hasGroupTemplate && !lastGood.Version().Known() && !slices.Contains(c.NodeGroupTemplates, lastGood.ID)
+	outdated := groupTemplate.ID != "" && !lastGood.Version().Known() && !slices.Contains(c.NodeGroupTemplates, lastGood.ID)
 	if unusable == nil && !outdated {
 		return withWarning(lastGood, fmt.Sprintf("%s, so nodes keep booting %s", missing, lastGood.ID), ""), nil
 	}
-	if hasGroupTemplate {
+	if groupTemplate.ID != "" {
 		return withWarning(groupTemplate, fmt.Sprintf("%s, so nodes boot a node group's template, %s", missing, groupTemplate.ID), ""), nil
 	}
 	return Choice{}, advice.Problem{Cause: missing, Fix: "set spec.templateUUID or UPCLOUD_TEMPLATE_UUID to the template that nodes should boot"}
@@ -110,23 +110,21 @@ func (c Cluster) Follow(templates []Template, lastGood Template) (Choice, error)
 
 // ofOwnVersion takes the highest UUID if several match, so that the listing's order cannot replace nodes.
 // The last choice stays eligible when a GPU node group begins to boot it.
-func (c Cluster) ofOwnVersion(templates []Template, lastGood Template) (Template, bool) {
+func (c Cluster) ofOwnVersion(templates []Template, lastGood Template) Template {
 	matches := func(t Template) bool {
 		return t.Public && t.RunsCloudInit && c.Version.Known() && t.Version() == c.Version
 	}
-	best := cmp.Or(
+	return cmp.Or(
 		highest(templates, func(t Template) bool { return matches(t) && (t.ID == lastGood.ID || !c.isForGPUs(t)) }),
 		// If no other has this title, GPU node groups boot the ordinary template.
 		highest(templates, matches),
 	)
-	return best, best.ID != ""
 }
 
-func (c Cluster) ofNodeGroup(templates []Template) (Template, bool) {
-	best := highest(templates, func(t Template) bool {
+func (c Cluster) ofNodeGroup(templates []Template) Template {
+	return highest(templates, func(t Template) bool {
 		return c.canBoot(t) && t.Public && slices.Contains(c.NodeGroupTemplates, t.ID) && !c.isForGPUs(t)
 	})
-	return best, best.ID != ""
 }
 
 // GPUTemplate picks the template of a GPU node group, which has the driver installed. It is the zero value if there is none.

@@ -21,10 +21,7 @@ const HashVersion = "v3"
 //
 // A setting at its default adds nothing, so setting a default explicitly causes no drift,
 // and a new field does not change the hashes of existing NodeClasses.
-func (t Target) Hash(p plan.Plan) string {
-	f := t.fields(p)
-	return f.digest()
-}
+func (t Target) Hash(p plan.Plan) string { return t.fields(p).digest() }
 
 func (t Target) fields(p plan.Plan) (f fields) {
 	t.addMachine(&f, p)
@@ -101,8 +98,8 @@ func (f *fields) addIf(set bool, name string, values ...any) {
 	}
 }
 
-func (f *fields) digest() string {
-	slices.Sort(*f)
-	sum := sha256.Sum256([]byte(strings.Join(slices.Compact(*f), "\n")))
+func (f fields) digest() string {
+	slices.Sort(f)
+	sum := sha256.Sum256([]byte(strings.Join(slices.Compact(f), "\n")))
 	return hex.EncodeToString(sum[:8])
 }

@@ -36,10 +36,9 @@ const (
 
 // Next returns the step towards a policy, which is nil if the NodeClass has no firewall.
 func (p Progress) Next(wanted *Policy, now time.Time) Step {
-	if wanted == nil {
-		return p.nextToRemove(now)
-	}
 	switch {
+	case wanted == nil:
+		return p.nextToRemove(now)
 	case !p.Began:
 		return Begin
 	case p.Digest != wanted.Digest():

@@ -121,9 +121,4 @@ func (k Kubelet) ImageGC() (highPercent, lowPercent int) {
 	return valueOr(k.ImageGCHighPercent, DefaultImageGCHighPercent), valueOr(k.ImageGCLowPercent, DefaultImageGCLowPercent)
 }
 
-func valueOr[T any](set *T, fallback T) T {
-	if set == nil {
-		return fallback
-	}
-	return *set
-}
+func valueOr[T any](set *T, fallback T) T { return *cmp.Or(set, &fallback) }

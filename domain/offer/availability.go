@@ -14,8 +14,7 @@ import (
 type Availability struct {
 	// BackOffs holds the back-off of each unavailable plan, by name.
 	BackOffs map[string]backoff.Wait
-	// Quota is the free quota.
-	Quota quota.Levels
+	Quota    quota.Levels
 	// SpendLimits is the room under the spend limits, in this currency.
 	SpendLimits spend.Levels
 	Currency    string

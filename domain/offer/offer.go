@@ -38,14 +38,13 @@ type Offer struct {
 // Inputs is the inputs of an offer, other than the plan.
 type Inputs struct {
 	Class nodeclass.Spec
-	// Requirements is the NodePool's requirements.
+	// Requirements is the NodePool's.
 	Requirements plan.Requirements
 	Cluster      cluster.Cluster
 	Template     cluster.Template
 	// GPUTemplate is the zero value if GPU plans boot Template too.
-	GPUTemplate cluster.Template
-	Prices      pricing.List
-	// ObservedCapacity is the observed capacity.
+	GPUTemplate      cluster.Template
+	Prices           pricing.List
 	ObservedCapacity capacity.Observed
 }
 

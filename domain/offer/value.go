@@ -28,18 +28,18 @@ type SizedPlan struct {
 }
 
 // undominatedPlans returns the plans that no other beats in both room and price, cheapest first.
-func undominatedPlans(plans []SizedPlan) []SizedPlan {
+func undominatedPlans(plans []SizedPlan) (kept []SizedPlan) {
 	sorted := slices.SortedFunc(slices.Values(plans), func(a, b SizedPlan) int {
 		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(b.Allocatable.MilliCPU, a.Allocatable.MilliCPU),
 			cmp.Compare(b.Allocatable.MemoryBytes, a.Allocatable.MemoryBytes), cmp.Compare(a.Name, b.Name))
 	})
-	var worthy []SizedPlan
 	for _, p := range sorted {
-		if p.Allocatable.Holds(Size{1, 1, 1}) && !slices.ContainsFunc(worthy, func(cheaper SizedPlan) bool { return cheaper.Allocatable.Holds(p.Allocatable) }) {
-			worthy = append(worthy, p)
+		dominates := func(cheaper SizedPlan) bool { return cheaper.Allocatable.Holds(p.Allocatable) }
+		if p.Allocatable.Holds(Size{1, 1, 1}) && !slices.ContainsFunc(kept, dominates) {
+			kept = append(kept, p)
 		}
 	}
-	return worthy
+	return kept
 }
 
 const (

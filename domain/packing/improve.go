@@ -17,13 +17,13 @@ const (
 // improve packs the pods of a few nodes again, with values changed at random, and keeps each result that is no worse.
 func (s *search) improve(current packing, budget int) {
 	end := s.work + budget
-	patience := attemptsPerPod * countPods(podsOf(current.nodes))
+	maxFailures := attemptsPerPod * countPods(podsOf(current.nodes))
 	learned := slices.Clone(s.values)
 	defer copy(s.values, learned)
 
 	nodes := slices.Clone(current.nodes)
 	unplaced := current.unplaced
-	for failures := 0; failures < patience && s.work < end; failures++ {
+	for failures := 0; failures < maxFailures && s.work < end; failures++ {
 		kept, removed := s.removeSome(nodes)
 		before := s.newPacking(removed, unplaced)
 		after := s.repack(before, s.freeAfter(kept), learned)

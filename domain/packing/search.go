@@ -82,7 +82,7 @@ func (s *search) sketch() []Node {
 }
 
 func (s *search) run(initial []Node) Solution {
-	placeable, hopeless := s.partition()
+	placeable, unplaceable := s.partition()
 	start := s.newPacking(initial, without(placeable, initial))
 	s.found.add(start)
 	if pods := countPods(placeable); pods > 0 {
@@ -100,11 +100,11 @@ func (s *search) run(initial []Node) Solution {
 		s.improve(cheapest, budget/10)
 	}
 	chosen := s.found.fewestNodes(start)
-	return Solution{Nodes: chosen.nodes, Price: chosen.price, Unplaced: slices.Concat(chosen.unplaced, hopeless)}
+	return Solution{Nodes: chosen.nodes, Price: chosen.price, Unplaced: slices.Concat(chosen.unplaced, unplaceable)}
 }
 
 // partition sets apart the pods that no node could hold even alone.
-func (s *search) partition() (placeable, hopeless []Pods) {
+func (s *search) partition() (placeable, unplaceable []Pods) {
 	for i, shape := range s.shapes {
 		if shape.Count == 0 {
 			continue
@@ -113,10 +113,10 @@ func (s *search) partition() (placeable, hopeless []Pods) {
 		if _, fits := s.cheapestHolding(alone, s.limits); fits && s.mayShareNode(alone) {
 			placeable = append(placeable, Pods{i, shape.Count})
 		} else {
-			hopeless = append(hopeless, Pods{i, shape.Count})
+			unplaceable = append(unplaceable, Pods{i, shape.Count})
 		}
 	}
-	return placeable, hopeless
+	return placeable, unplaceable
 }
 
 func (s *search) setCosts(penaltyFactor float64) {

@@ -43,10 +43,9 @@ func (r Requirements) Names(p Plan) bool {
 
 // Exclude says why the plan may not be launched for a NodePool with these requirements.
 func (f Filter) Exclude(p Plan, required Requirements) Exclusion {
-	if bound := f.Bounds(p); bound != "" {
+	switch bound := f.Bounds(p); {
+	case bound != "":
 		return bound
-	}
-	switch {
 	case p.MemoryMiB < minNodeMemoryMiB:
 		return TooSmall
 	case LabelValue(p.Name) != p.Name:

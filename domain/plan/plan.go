@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -48,10 +49,7 @@ var notAlphanumeric = regexp.MustCompile(`[^A-Za-z0-9]+`)
 // ParseFamily converts the API's family to the form in plan names: "cloud_native" is CLOUDNATIVE.
 func ParseFamily(name string) Family {
 	family := LabelValue(strings.ToUpper(notAlphanumeric.ReplaceAllString(name, "")))
-	if family == "" {
-		return Unknown
-	}
-	return Family(family)
+	return cmp.Or(Family(family), Unknown)
 }
 
 const maxLabelValue = 63

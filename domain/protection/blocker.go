@@ -41,20 +41,6 @@ func blocked(cause Cause, format string, args ...any) Blocker {
 
 func timeOfDay(at time.Time) string { return at.UTC().Format("15:04:05 MST") }
 
-func (n *Node) volumeBlocker() Blocker {
-	if n.LocalVolume == "" {
-		return Blocker{}
-	}
-	return blocked(LocalVolume, "it holds the local volume %s", n.LocalVolume)
-}
-
-func (p *Pod) doNotDisruptBlocker() Blocker {
-	if !p.DoNotDisrupt {
-		return Blocker{}
-	}
-	return blocked(DoNotDisrupt, "pod %s is marked do-not-disrupt", p.Name)
-}
-
 // ownBlocker applies the rules that do not depend on the workload's other pods.
 func (p *Pod) ownBlocker(reason Reason) Blocker {
 	switch {

@@ -9,7 +9,7 @@ import (
 // Reason is why a node would be removed.
 type Reason int
 
-// The motives.
+// The reasons.
 const (
 	// Price is emptiness, consolidation, rebalancing and the lifetime timer.
 	Price Reason = iota
@@ -54,7 +54,7 @@ type check struct {
 }
 
 func (c *check) addNode(node *Node) {
-	c.block(node.ownBlocker(c.reason, c.now))
+	c.Blocker = cmp.Or(c.Blocker, node.ownBlocker(c.reason, c.now))
 	if c.reason == Repair {
 		return
 	}
@@ -63,13 +63,11 @@ func (c *check) addNode(node *Node) {
 	for _, pod := range node.Pods {
 		blocker := c.addPod(pod)
 		if !forced {
-			c.block(blocker)
+			c.Blocker = cmp.Or(c.Blocker, blocker)
 		}
 	}
 	c.Delay = cmp.Or(c.Delay, node.delay(c.reason, c.now))
 }
-
-func (c *check) block(blocker Blocker) { c.Blocker = cmp.Or(c.Blocker, blocker) }
 
 // addPod returns what keeps the pod from being moved.
 func (c *check) addPod(pod *Pod) Blocker {
@@ -77,8 +75,10 @@ func (c *check) addPod(pod *Pod) Blocker {
 		c.Released = append(c.Released, pod)
 		return Blocker{}
 	}
-	blocker := cmp.Or(pod.doNotDisruptBlocker(), pod.ownBlocker(c.reason))
-	if blocker.Blocks() || pod.Consent == SafeToEvict || !c.isLast(pod) {
+	if pod.DoNotDisrupt {
+		return blocked(DoNotDisrupt, "pod %s is marked do-not-disrupt", pod.Name)
+	}
+	if blocker := pod.ownBlocker(c.reason); blocker.Blocks() || pod.Consent == SafeToEvict || !c.isLast(pod) {
 		return blocker
 	}
 	if pod.Workload.Succession == Surge {
@@ -113,8 +113,10 @@ func (n *Node) ownBlocker(reason Reason, now time.Time) Blocker {
 		return Blocker{}
 	case reason == Price && n.ScaleDownDisabled:
 		return blocked(ScaleDownDisabled, "it is marked scale-down-disabled")
+	case n.LocalVolume != "":
+		return blocked(LocalVolume, "it holds the local volume %s", n.LocalVolume)
 	}
-	return n.volumeBlocker()
+	return Blocker{}
 }
 
 func (n *Node) delay(reason Reason, now time.Time) Blocker {

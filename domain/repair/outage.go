@@ -3,11 +3,7 @@ package repair
 import "time"
 
 // HealthCounts counts the nodes that have worked at some time.
-type HealthCounts struct {
-	Total int
-	// Unhealthy is the number of unhealthy nodes.
-	Unhealthy int
-}
+type HealthCounts struct{ Total, Unhealthy int }
 
 // With counts one more node.
 func (c HealthCounts) With(ready bool) HealthCounts {
@@ -26,23 +22,17 @@ func (c HealthCounts) IsOutage() bool { return c.Unhealthy >= 2 && 2*c.Unhealthy
 func OutageCoolDown(toleration time.Duration) time.Duration { return min(toleration, 5*time.Minute) }
 
 // Outage remembers when an outage was last seen. The zero value has seen none.
-type Outage struct{ lastSeen time.Time }
-
-// OutageSeenAt returns the state after an outage at that time.
-func OutageSeenAt(lastSeen time.Time) Outage { return Outage{lastSeen} }
-
-// LastSeen is zero if no outage has been seen.
-func (o Outage) LastSeen() time.Time { return o.lastSeen }
+type Outage struct{ LastSeen time.Time }
 
 // Observe returns the state after a count of Karpenter's nodes and of all nodes. An outage in either counts.
 func (o Outage) Observe(managed, all HealthCounts, now time.Time) Outage {
 	if managed.IsOutage() || all.IsOutage() {
-		o.lastSeen = now
+		o.LastSeen = now
 	}
 	return o
 }
 
 // Active reports whether there is an outage, or its cool-down is still running.
 func (o Outage) Active(toleration time.Duration, now time.Time) bool {
-	return now.Sub(o.lastSeen) <= OutageCoolDown(toleration)
+	return now.Sub(o.LastSeen) <= OutageCoolDown(toleration)
 }

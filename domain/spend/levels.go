@@ -88,14 +88,14 @@ func (s Shortfall) Explain(currency string) string {
 }
 
 // Levels returns the use of each limit that is set: the price of every billed hour that began within the last period.
-func (l *Ledger) Levels(limits Limits, now time.Time) (room Levels) {
+func (l *Ledger) Levels(limits Limits, now time.Time) (levels Levels) {
 	if limits.Cluster.isSet {
-		room = append(room, l.level(Level{Limit: limits.Cluster.rate}, now))
+		levels = append(levels, l.level(Level{Limit: limits.Cluster.rate}, now))
 	}
 	if limits.Pool.isSet {
-		room = append(room, l.level(Level{Limit: limits.Pool.rate, Pool: limits.PoolName}, now))
+		levels = append(levels, l.level(Level{Limit: limits.Pool.rate, Pool: limits.PoolName}, now))
 	}
-	return room
+	return levels
 }
 
 func (l *Ledger) level(level Level, now time.Time) Level {

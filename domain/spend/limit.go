@@ -20,14 +20,12 @@ func LimitOf(rate pricing.Rate) Limit { return Limit{rate: rate, isSet: true} }
 // LimitFix says how to write a limit.
 const LimitFix = "write the most that may be billed per hour as a number with no unit, such as 2.50"
 
-var errNotAnAmount = errors.New("is not an amount of money")
-
 // ParseLimit reads an amount per hour in whole currency units, such as "2.50". Its error completes a sentence about the setting.
 func ParseLimit(text string) (Limit, error) {
 	const centsPerUnit = 100
 	amount, err := pricing.ParseCents(strings.TrimSpace(text), 1)
 	if err != nil {
-		return Limit{}, errNotAnAmount
+		return Limit{}, errors.New("is not an amount of money")
 	}
 	return LimitOf(amount * centsPerUnit), nil
 }

@@ -28,7 +28,7 @@ const (
 // Outcome is what is known about a purchase.
 type Outcome int
 
-// The verdicts.
+// The outcomes.
 const (
 	Undecided Outcome = iota
 	Useful
@@ -46,7 +46,7 @@ type Server struct {
 	Needed bool
 }
 
-// Outcome judges the server by its age and its removal.
+// Outcome follows from the server's age and its removal.
 func (s Server) Outcome() Outcome {
 	switch s.Removal {
 	case Fault, Drift, Expiry:
