@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
@@ -92,4 +94,19 @@ func (f *Fleet) teardownOf(id server.ID) (_ teardown, found bool) {
 	cached, _ := f.teardowns.Get(id)
 	t, found := cached.(teardown)
 	return t, found
+}
+
+// TeardownTimes holds how long the latest teardowns of drained nodes took. It is safe for concurrent use.
+// It is stored as a list of nanoseconds.
+type TeardownTimes struct {
+	state.Guarded[billing.Durations]
+}
+
+// Latest returns them, oldest first.
+func (t *TeardownTimes) Latest() billing.Durations { return slices.Clone(t.Get()) }
+
+func (t *TeardownTimes) add(took time.Duration) {
+	t.Lock()
+	defer t.Unlock()
+	t.Value = t.Value.With(took.Round(time.Second))
 }

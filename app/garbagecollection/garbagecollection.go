@@ -10,6 +10,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/fleet"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -111,4 +112,42 @@ func (c *Collector) halt(ctx context.Context, cause, fix string) {
 func (c *Collector) recordDeletion(ctx context.Context, resource, format string, args ...any) {
 	c.meter.Count(ctx, ports.OrphansDeleted, map[string]string{"resource": resource})
 	c.events.Normal(ctx, "OrphanRemoved", format, args...)
+}
+
+func (c *Collector) deleteDisks(ctx context.Context, claims server.ClaimList, disks []server.Disk) (err error) {
+	for _, disk := range disks {
+		if !c.owner.IsOrphanDisk(claims, disk) || !c.graceHasEnded(disk.Created) {
+			continue
+		}
+		deleteErr := c.fleet.RemoveRootDisk(ctx, disk.ID, c.owner.RootDisks())
+		switch leftBehind, isLeftBehind := errors.AsType[*fleet.LeftBehindError](deleteErr); {
+		case deleteErr == nil:
+			c.recordDeletion(ctx, "disk", "Deleted root disk %s (%s), which no NodeClaim used", disk.ID, disk.Title)
+		case isLeftBehind:
+			c.events.Warning(ctx, "DiskLeftBehind", "%v", leftBehind)
+		case !errors.Is(deleteErr, fault.WrongState) && !errors.Is(deleteErr, fault.NotFound):
+			err = errors.Join(err, deleteErr)
+		}
+	}
+	return err
+}
+
+func (c *Collector) deleteNodes(ctx context.Context, claims server.ClaimList, nodes []server.Node) (err error) {
+	for _, node := range nodes {
+		if !claims.Holds(node.Server) && !node.Ready && c.graceHasEnded(node.Created) {
+			err = errors.Join(err, c.deleteNodeIfServerIsGone(ctx, node))
+		}
+	}
+	return err
+}
+
+func (c *Collector) deleteNodeIfServerIsGone(ctx context.Context, node server.Node) error {
+	if _, err := c.servers.GetServer(ctx, node.Server); !errors.Is(err, fault.NotFound) {
+		return err
+	}
+	if err := c.nodes.Delete(ctx, node.Name); err != nil {
+		return err
+	}
+	c.recordDeletion(ctx, "node", "Deleted Node %s, which had no NodeClaim and no server", node.Name)
+	return nil
 }

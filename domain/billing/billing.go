@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 )
 
 // Period is the billing period. UpCloud bills all of it as soon as it begins.
@@ -159,4 +161,50 @@ func (p Period) window(node Node, needed margins, schedule Schedule, now time.Ti
 		latest = lastOpen
 	}
 	return Window{Node: node, Opens: latest, PaidUntil: end, Blocked: !found, latest: latest}
+}
+
+// scheduleStep is the resolution of a budget's schedule.
+const scheduleStep = time.Minute
+
+// Schedule reports whether a NodePool's disruption budgets allow a removal at some time.
+type Schedule func(at time.Time) bool
+
+// LastOpen returns the last time between from and until at which a removal can be started and
+// carried through before a budget closes. A budget that is open at from, and closes too soon after, still gives from.
+func (allows Schedule) LastOpen(from, until time.Time) (_ time.Time, found bool) {
+	for at := until; !at.Before(from); at = at.Add(coreDelay).Truncate(scheduleStep).Add(-coreDelay - time.Second) {
+		if allows(at) && allows(at.Add(coreDelay)) {
+			return at, true
+		}
+	}
+	return from, allows(from)
+}
+
+// IsWellUsed reports whether pods request at least half of a node's allocatable CPU or memory.
+func IsWellUsed(requested, allocatable capacity.Amounts) bool {
+	return 2*requested[capacity.CPU] >= allocatable[capacity.CPU] || 2*requested[capacity.Memory] >= allocatable[capacity.Memory]
+}
+
+// shutdownTime is what the kubelet gives the pods that a drain leaves, once its server is shut down.
+const shutdownTime = 30 * time.Second
+
+// Drain is the longest grace period of a node's DaemonSet pods, and of its other pods.
+type Drain struct {
+	Daemons, Others time.Duration
+	// NeedsShutdown is set if some pod outlasts the drain.
+	NeedsShutdown bool
+	// Limit is the node's terminationGracePeriod, if it has one.
+	Limit *time.Duration
+}
+
+// Length is the longest that the pods may take to stop. DaemonSet pods are drained after the others, and the shutdown comes last.
+func (d Drain) Length() time.Duration {
+	length := d.Others + d.Daemons
+	if d.Limit != nil {
+		length = min(length, *d.Limit)
+	}
+	if d.NeedsShutdown {
+		length += shutdownTime
+	}
+	return length
 }

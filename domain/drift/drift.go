@@ -4,6 +4,7 @@ package drift
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
@@ -81,4 +82,35 @@ func (t Target) hasHash(n Node) bool {
 		t.Class.Storage.Tier = tier
 		return n.Hash == t.Hash(n.Plan)
 	})
+}
+
+const (
+	// daemonSetWait leaves time for stopping pods, or for preemption, to make room.
+	daemonSetWait = 30 * time.Second
+	// daemonSetRetry is the age from which a node is replaced for a DaemonSet that it was itself launched for.
+	daemonSetRetry = 24 * time.Hour
+)
+
+// DaemonSetPod is a DaemonSet's pod that is pending, because its node has no room for it.
+type DaemonSetPod struct {
+	Created time.Time
+	// FitsANewNode is set if a new node of the same NodePool would be planned with room for it, beside any of the node's other pods.
+	FitsANewNode bool
+	// WasPlanned is set if the node was launched to make room for this revision of the DaemonSet.
+	WasPlanned  bool
+	NodeCreated time.Time
+}
+
+// ReplacesItsNode ignores a pod that was already pending when the controller was upgraded, because an upgrade replaces no node.
+func (p DaemonSetPod) ReplacesItsNode(upgraded, now time.Time) bool {
+	wouldRepeat := p.WasPlanned && now.Sub(p.NodeCreated) < daemonSetRetry
+	return p.FitsANewNode && !wouldRepeat && !p.Created.Before(upgraded) && now.Sub(p.Created) >= daemonSetWait
+}
+
+// maxExpiryLead lets a budget that opens once a day replace a node before it expires.
+const maxExpiryLead = 24 * time.Hour
+
+// ExpiryBegins is when a node drifts, so that it is replaced before its expireAfter has passed.
+func ExpiryBegins(created time.Time, expireAfter time.Duration) time.Time {
+	return created.Add(expireAfter - min(expireAfter/5, maxExpiryLead))
 }

@@ -5,9 +5,12 @@ package launchpolicy
 import (
 	"cmp"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
 // Outcome is what is known after one create request.
@@ -93,4 +96,76 @@ func ExceededLimit(err error) quota.Limit {
 // A rejection for a limit that the plan is known to use is remembered as quota instead.
 func MakesPlanUnavailable(err error, need quota.Amounts) bool {
 	return errors.Is(err, fault.SoldOut) || errors.Is(err, fault.OverQuota) && need[ExceededLimit(err)] == 0
+}
+
+// Rejection is a create request that certainly made no server.
+type Rejection struct {
+	Plan string
+	Err  error
+}
+
+// Rejections are those of one launch, in order.
+type Rejections []Rejection
+
+func (r Rejections) invalid() Rejections {
+	return slices.DeleteFunc(slices.Clone(r), func(each Rejection) bool { return !errors.Is(each.Err, fault.Invalid) })
+}
+
+// NodeClassError returns the error that shows the NodeClass to be at fault, for a
+// launch that got no server. It is nil unless two or more plans were rejected as invalid.
+func (r Rejections) NodeClassError() error {
+	if invalid := r.invalid(); len(invalid) > 1 {
+		return invalid[0].Err
+	}
+	return nil
+}
+
+// InvalidPlans returns the plans that are themselves at fault: those rejected
+// as invalid, if another plan worked or nothing points to the NodeClass.
+func (r Rejections) InvalidPlans(outcome Outcome) []string {
+	if outcome != Created && r.NodeClassError() != nil {
+		return nil
+	}
+	return r.invalid().Plans()
+}
+
+// Plans names the rejected plans, each once.
+func (r Rejections) Plans() []string {
+	var plans []string
+	for _, each := range r {
+		plans = append(plans, each.Plan)
+	}
+	return slices.Compact(plans)
+}
+
+// unansweredToBackOff is how many create requests in a row may get no answer and make no server, before another plan is tried.
+const unansweredToBackOff = 2
+
+// Unanswered counts the requests in a row for a plan that made no server. last is an attempt that is known to have made none.
+func Unanswered(last server.Attempt, plan string) int {
+	if last.Plan != plan {
+		return 0
+	}
+	return last.Unanswered + 1
+}
+
+// KeepsFailing reports whether the plan of an attempt that made no server should be backed off.
+func KeepsFailing(last server.Attempt) bool {
+	return last.Plan != "" && Unanswered(last, last.Plan) >= unansweredToBackOff
+}
+
+// stalledAfter is longer than UpCloud's usual 8 to 17 s for a create request.
+const stalledAfter = 20 * time.Second
+
+// UntilStalled is how much longer a wait that began at that time counts as normal. It is 0 once a launch has failed.
+func UntilStalled(began time.Time, hasFailed bool, now time.Time) time.Duration {
+	if hasFailed {
+		return 0
+	}
+	return max(0, began.Add(stalledAfter).Sub(now))
+}
+
+// IsUnanswered reports whether the attempt's create request has been sent, and takes longer than is normal.
+func IsUnanswered(attempt server.Attempt, now time.Time) bool {
+	return !attempt.Began.IsZero() && now.Sub(attempt.Began) >= stalledAfter
 }

@@ -174,3 +174,49 @@ func Relabel(current Labels, previous []string, wanted Labels) Labels {
 	maps.DeleteFunc(next, func(key, _ string) bool { return strings.HasPrefix(key, "_") })
 	return next.with(wanted)
 }
+
+// Claim identifies the NodeClaim that a server is made for.
+type Claim struct {
+	Name string
+	UID  string
+	// Pool is empty for a NodeClaim written by hand.
+	Pool string
+}
+
+const (
+	maxHostname    = 63
+	hostnameSuffix = 8
+)
+
+var notInHostname = regexp.MustCompile(`[^a-z0-9-]+`)
+
+// Hostname names both the server and its Node. The CSI driver finds a server
+// by hostname across the whole account, where another cluster may have a NodeClaim
+// of the same name, so the start of the UID is part of it.
+func (c Claim) Hostname() string {
+	suffix := c.UID[:min(len(c.UID), hostnameSuffix)]
+	name := notInHostname.ReplaceAllString(c.Name, "-")
+	return strings.TrimRight(name[:min(len(name), maxHostname-1-hostnameSuffix)], "-") + "-" + suffix
+}
+
+// LikelyClaimName undoes Hostname, unless that had to shorten or change the name.
+func LikelyClaimName(hostname string) string {
+	return hostname[:max(0, strings.LastIndex(hostname, "-"))]
+}
+
+// labelJoining is on a server from its creation until its node has registered. It is stored on users' servers, so it never changes.
+const labelJoining = "karpenter.k8s.upcloud/joining"
+
+// MarkedJoining returns the labels of a new server.
+func (l Labels) MarkedJoining() Labels { return l.with(Labels{labelJoining: "true"}) }
+
+// MarkedJoined returns the labels to set once the server's node has registered.
+func (l Labels) MarkedJoined() Labels {
+	labels := Relabel(l, nil, nil)
+	delete(labels, labelJoining)
+	return labels
+}
+
+// NeverJoined is the evidence that a server has never belonged to a working NodeClaim. A server
+// that an earlier version or another provider made never has it.
+func (s Server) NeverJoined() bool { return s.Labels[labelJoining] != "" }
