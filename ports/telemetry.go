@@ -38,71 +38,88 @@ type Outcome struct {
 	Failure string
 }
 
-// Counter names something that is counted.
-type Counter string
+// Counter is something that is counted.
+type Counter struct{ Name, Help string }
 
 // The counters, with their labels.
-const (
+var (
 	// APICalls has operation and code, which is the HTTP status or "none".
-	APICalls Counter = "api_calls"
+	APICalls = Counter{"api_calls", "Calls to UpCloud. A call and its retries count as one."}
 	// APIErrors has operation, kind and code.
-	APIErrors Counter = "api_errors"
+	APIErrors = Counter{"api_errors", "Calls to UpCloud that failed, after any retries."}
 	// Interruptions has cause.
-	Interruptions Counter = "interruptions"
+	Interruptions = Counter{"interruptions", "Servers that were reclaimed by UpCloud, or stopped or deleted outside Karpenter."}
 	// StartFailures has progress.
-	StartFailures Counter = "start_failures"
-	// OrphansDeleted counts the orphans that garbage collection deleted. It has resource.
-	OrphansDeleted Counter = "swept"
-	// SafetyStops counts safety stops of garbage collection and interruption handling. It has loop.
-	SafetyStops Counter = "alarms"
+	StartFailures = Counter{"start_failures",
+		"Launch failures: servers that were replaced because they never became working nodes."}
+	// OrphansDeleted has resource.
+	OrphansDeleted = Counter{"swept",
+		"Orphaned servers, root disks and Nodes that garbage collection deleted because they had no NodeClaim."}
+	// SafetyStops has loop.
+	SafetyStops = Counter{"alarms",
+		"Safety stops: runs of garbage collection or interruption handling that were halted " +
+			"because they could have deleted too much."}
 	// DisksLeftBehind has disk and operation.
-	DisksLeftBehind Counter = "disks_left_behind"
+	DisksLeftBehind = Counter{"disks_left_behind", "Failed attempts to delete a root disk that is still billed."}
 	// UnusedPaidSeconds has nodepool.
-	UnusedPaidSeconds Counter = "unused_paid_seconds"
+	UnusedPaidSeconds = Counter{"unused_paid_seconds", "Paid time that was still unused when a server was deleted."}
 	// BilledCost has nodepool, plan and currency.
-	BilledCost Counter = "billed_cost"
+	BilledCost = Counter{"billed_cost", "The price of each billed hour that a server has begun, with its disk and address."}
 	// Purchases has nodepool and plan.
-	Purchases Counter = "purchases"
+	Purchases = Counter{"purchases", "Servers that were created, and so billed for at least an hour."}
 	// RebalancingSavings has nodepool and currency.
-	RebalancingSavings Counter = "rebalancing_savings"
+	RebalancingSavings = Counter{"rebalancing_savings",
+		"How much each finished move of rebalancing lowered the cost per hour, added up."}
 	// Evictions has nodepool and reason.
-	Evictions Counter = "evictions"
+	Evictions = Counter{"evictions", "Pods that a drain evicted or deleted, without those of DaemonSets."}
 )
 
-// Gauge names something that is read when metrics are collected.
-type Gauge string
+// Gauge is something that is read when metrics are collected.
+type Gauge struct{ Name, Help string }
+
+// Gauges lists every gauge, because each must be registered before it is first read.
+var Gauges []Gauge
+
+func newGauge(name, help string) Gauge {
+	Gauges = append(Gauges, Gauge{name, help})
+	return Gauge{name, help}
+}
 
 // The gauges, with their labels.
-const (
+var (
 	// CostPerHour has nodepool, plan, capacity_type and currency.
-	CostPerHour Gauge = "cost_per_hour"
+	CostPerHour = newGauge("cost_per_hour",
+		"Hourly cost of the running servers with their disks and addresses, at the prices when they were launched.")
 	// QuotaLimit and QuotaUsed have limit.
-	QuotaLimit Gauge = "quota_limit"
-	QuotaUsed  Gauge = "quota_used"
+	QuotaLimit = newGauge("quota_limit", "The account's limit. Memory is in MiB and storage in GiB.")
+	QuotaUsed  = newGauge("quota_used", "The whole account's usage of a limit, including launches in progress.")
 	// PlanUnavailable has plan and reason.
-	PlanUnavailable Gauge = "plan_unavailable"
+	PlanUnavailable = newGauge("plan_unavailable", "1 for a plan that a NodePool allows and that is unavailable now.")
 	// Credit has currency.
-	Credit       Gauge = "credit"
-	TokenRefused Gauge = "token_refused"
+	Credit       = newGauge("credit", "The account's balance.")
+	TokenRefused = newGauge("token_refused", "1 while UpCloud refuses the token.")
 	// LaunchesPaused has nodeclass.
-	LaunchesPaused Gauge = "launches_paused"
+	LaunchesPaused = newGauge("launches_paused", "1 while launches of an UpCloudNodeClass are paused after failures.")
 	// TerminatingSeconds has nodeclaim.
-	TerminatingSeconds Gauge = "terminating_seconds"
+	TerminatingSeconds = newGauge("terminating_seconds", "How long a NodeClaim has been terminating.")
 	// LaunchingSeconds has nodeclaim and nodepool.
-	LaunchingSeconds Gauge = "launching_seconds"
+	LaunchingSeconds = newGauge("launching_seconds", "How long a NodeClaim has been waiting for its server to be created.")
 	// PurchasesPaused has nodepool.
-	PurchasesPaused Gauge = "purchases_paused"
+	PurchasesPaused = newGauge("purchases_paused",
+		"1 while launches are paused after wasted purchases, for the NodePool or for some of its pods.")
 	// SpendLimit and SpendUsed have currency, and nodepool unless the limit is the cluster's.
-	SpendLimit Gauge = "spend_limit"
-	SpendUsed  Gauge = "spend_used"
+	SpendLimit = newGauge("spend_limit", "The most that may be billed per hour.")
+	SpendUsed  = newGauge("spend_used",
+		"The price of the billed hours that began within the last billing period, including those of deleted servers.")
 	// NamespaceCostPerHour has workload_namespace and currency. Prometheus gives each series a namespace label of its own.
-	NamespaceCostPerHour Gauge = "namespace_cost_per_hour"
+	NamespaceCostPerHour = newGauge("namespace_cost_per_hour",
+		"The part of the servers' hourly cost that a namespace's pods request.")
 	// IdleCostPerHour has nodepool and currency.
-	IdleCostPerHour Gauge = "idle_cost_per_hour"
+	IdleCostPerHour = newGauge("idle_cost_per_hour", "The part of the servers' hourly cost that no pod requests.")
 	// DriftWaitSeconds has nodeclaim, nodepool and blocked_by.
-	DriftWaitSeconds Gauge = "drift_wait_seconds"
+	DriftWaitSeconds = newGauge("drift_wait_seconds", "How long a drifted or expiring node has waited for its replacement.")
 	// ServerKept has nodeclaim, nodepool and reason.
-	ServerKept Gauge = "server_kept"
+	ServerKept = newGauge("server_kept", "1 for a stopped or unhealthy server that is kept until an operator acts.")
 )
 
 // Reading is one series of a gauge.

@@ -42,7 +42,8 @@ func (t Tracer) root(ctx context.Context, lifecycle ports.RootSpan, options ...t
 	return trace.ContextWithSpan(ctx, span), span
 }
 
-// WithRootSpan implements ports.Tracer. Its copy of the root span never ends, so it is never exported. Conclude exports the span.
+// WithRootSpan implements ports.Tracer. Its copy of the root span never ends, so it is never exported.
+// EndRootSpan exports the span.
 func (t Tracer) WithRootSpan(ctx context.Context, lifecycle ports.RootSpan) context.Context {
 	ctx, _ = t.root(ctx, lifecycle)
 	return ctx

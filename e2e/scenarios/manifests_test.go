@@ -44,7 +44,9 @@ func TestTheDocsListEveryChartValueAndMetric(t *testing.T) {
 			}
 		}
 	}
-	for _, name := range regexp.MustCompile(`(?:Counter|Gauge) += "(\w+)"`).FindAllStringSubmatch(readFile(t, "ports/telemetry.go"), -1) {
+	metrics := regexp.MustCompile(`(?:Counter\{|newGauge\()"(\w+)"`).FindAllStringSubmatch(readFile(t, "ports/telemetry.go"), -1)
+	require.NotEmpty(t, metrics)
+	for _, name := range metrics {
 		assert.Contains(t, readFile(t, "docs/observability.md"), "`"+name[1])
 	}
 }

@@ -36,7 +36,7 @@ func read(t *testing.T, env *coretest.Environment, kubeClient client.Reader) map
 	)
 	series := map[string]float64{}
 	for _, reading := range controller.Read(env.Context) {
-		name := string(reading.Gauge)
+		name := reading.Gauge.Name
 		for _, label := range slices.Sorted(maps.Keys(reading.Labels)) {
 			name += " " + label + "=" + reading.Labels[label]
 		}
