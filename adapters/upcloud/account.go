@@ -28,7 +28,7 @@ func (c *Client) GetAccount(ctx context.Context) (quota.Account, error) {
 	for _, limit := range account.Unreadable {
 		omitted = append(omitted, fmt.Sprintf("the account's limit on %s or its use, so the free quota is not known", limit))
 	}
-	c.omissions.set("account", omitted)
+	c.omissions.Store("account", omitted)
 	return account, err
 }
 
@@ -97,7 +97,7 @@ func (c *Client) ListSoldOut(ctx context.Context, zone string) ([]string, error)
 				soldOut = append(soldOut, name)
 			}
 		}
-		c.omissions.set("availability", omitted)
+		c.omissions.Store("availability", omitted)
 		slices.Sort(soldOut)
 		return soldOut, nil
 	})
@@ -107,10 +107,9 @@ func (c *Client) ListSoldOut(ctx context.Context, zone string) ([]string, error)
 func (c *Client) ListGrants(ctx context.Context) ([]cluster.Grant, error) {
 	return read(ctx, c, withoutArguments("list permissions", c.api.ListPermissions), func(answer any) ([]cluster.Grant, error) {
 		entries, err := entriesOf(answer, "permissions", "permission")
-		grants, omitted := readable("permission", entries, func(wire upcloudapi.Permission) (cluster.Grant, error) {
+		grants, _ := readable(c, "permission", entries, func(wire upcloudapi.Permission) (cluster.Grant, error) {
 			return cluster.Grant{User: wire.User, Type: wire.TargetType, Target: wire.TargetIdentifier}, nil
 		})
-		c.omissions.set("permissions", omitted)
 		return grants, err
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -41,11 +42,12 @@ type Config struct {
 // Client talks to UpCloud. It is safe for concurrent use, and all its calls share one rate limit.
 type Client struct {
 	api          *upcloudapi.Client
-	omissions    omissions
 	token        func() secret.Text
 	tracer       ports.Tracer
 	meter        ports.Meter
 	tokenRefused atomic.Bool
+	// omissions holds, as a []string for each kind of response, what the latest one had that could not be read.
+	omissions sync.Map
 }
 
 // NewClient returns a Client. It does not call the API.
@@ -54,9 +56,7 @@ func NewClient(config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up the UpCloud client: %w", err)
 	}
-	return &Client{
-		api: api, omissions: omissions{byResponse: map[string][]string{}}, token: config.Token, tracer: config.Tracer, meter: config.Meter,
-	}, nil
+	return &Client{api: api, token: config.Token, tracer: config.Tracer, meter: config.Meter}, nil
 }
 
 // TokenRefused implements ports.Accounts.
@@ -100,11 +100,7 @@ func read[Answer, Result any](ctx context.Context, c *Client, op operation, conv
 		if err != nil {
 			return err
 		}
-		answer, err := decode[Answer](parsed)
-		if err != nil {
-			return err
-		}
-		result, err = convert(answer)
+		result, err = decodeWith(parsed, convert)
 		return err
 	})
 	return result, err
@@ -120,7 +116,7 @@ func (c *Client) do(ctx context.Context, op operation, accept func(body []byte) 
 	defer cancel()
 	return c.tracer.Trace(ctx, "upcloud: "+op.name, map[string]string{"upcloud.resource": op.resource}, func(ctx context.Context) error {
 		status := "none"
-		failure := (*fault.Error)(nil)
+		var failure *fault.Error
 		if response, err := op.send(ctx); err != nil {
 			failure = transportError(err)
 		} else {

@@ -21,8 +21,7 @@ func (c *Client) GetCluster(ctx context.Context, id cluster.ID) (cluster.Cluster
 		if err != nil {
 			return cluster.Cluster{}, err
 		}
-		groups, omitted := readable("node group", entries, func(group upcloudapi.NodeGroup) (upcloudapi.NodeGroup, error) { return group, nil })
-		c.omissions.set("node groups", omitted)
+		groups, _ := readable(c, "node group", entries, asIs[upcloudapi.NodeGroup])
 		return toCluster(wire, groups)
 	})
 }
@@ -30,8 +29,7 @@ func (c *Client) GetCluster(ctx context.Context, id cluster.ID) (cluster.Cluster
 // GetNodeLimits implements ports.Clusters.
 func (c *Client) GetNodeLimits(ctx context.Context) (map[string]int, error) {
 	return read(ctx, c, withoutArguments("list cluster plans", c.api.ListClusterPlans), func(entries []any) (map[string]int, error) {
-		plans, omitted := readable("cluster plan", entries, func(wire upcloudapi.ClusterPlan) (upcloudapi.ClusterPlan, error) { return wire, nil })
-		c.omissions.set("cluster plans", omitted)
+		plans, _ := readable(c, "cluster plan", entries, asIs[upcloudapi.ClusterPlan])
 		limits := map[string]int{}
 		for _, p := range plans {
 			if p.MaxNodes > 0 {
@@ -41,6 +39,8 @@ func (c *Client) GetNodeLimits(ctx context.Context) (map[string]int, error) {
 		return limits, nil
 	})
 }
+
+func asIs[Wire any](wire Wire) (Wire, error) { return wire, nil }
 
 func toCluster(wire upcloudapi.Cluster, groups []upcloudapi.NodeGroup) (cluster.Cluster, error) {
 	cidr, err := netip.ParsePrefix(wire.NetworkCidr)

@@ -52,6 +52,15 @@ func decode[Wire any](value any) (Wire, error) {
 	return wire, nil
 }
 
+// decodeWith decodes a value, and converts it only if all of it could be read.
+func decodeWith[Wire, Result any](value any, convert func(Wire) (Result, error)) (none Result, _ error) {
+	wire, err := decode[Wire](value)
+	if err != nil {
+		return none, err
+	}
+	return convert(wire)
+}
+
 // toExpectedForm converts between the forms that UpCloud uses for one value in different calls: a number or a string,
 // a boolean or "yes", and a list that is bare or wrapped in an object.
 func toExpectedForm(_, expected reflect.Type, value any) (any, error) {

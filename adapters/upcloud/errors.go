@@ -21,7 +21,9 @@ import (
 // transportError classifies a call that got no HTTP response.
 func transportError(err error) *fault.Error {
 	kind := fault.Outage
-	if wasNotSent(err) {
+	network, isNetwork := errors.AsType[*net.OpError](err)
+	_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if errors.Is(err, errThrottled) || isUntrusted || isNetwork && network.Op == "dial" {
 		kind = fault.NotSent
 	}
 	// Each layer of client wraps the cause in the URL again.
@@ -32,12 +34,6 @@ func transportError(err error) *fault.Error {
 		}
 		err = wrapper.Err
 	}
-}
-
-func wasNotSent(err error) bool {
-	network, isNetwork := errors.AsType[*net.OpError](err)
-	_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return errors.Is(err, errThrottled) || isUntrusted || isNetwork && network.Op == "dial"
 }
 
 var codePattern = regexp.MustCompile(`^[A-Z][A-Z0-9_-]{0,79}$`)

@@ -17,9 +17,8 @@ func (c *Client) ListFirewallRules(ctx context.Context, id server.ID) ([]firewal
 	return read(ctx, c, byID("list firewall rules", id, c.api.ListFirewallRules), func(answer any) (rules []firewall.Rule, _ error) {
 		entries, err := entriesOf(answer, "firewall_rules", "firewall_rule")
 		for i, entry := range entries {
-			wire, decodeErr := decode[upcloudapi.FirewallRule](entry)
-			rule, convertErr := toRule(wire)
-			if err := cmp.Or(decodeErr, convertErr); err != nil {
+			rule, err := decodeWith(entry, toRule)
+			if err != nil {
 				return nil, fmt.Errorf("rule %d: %w", i+1, err)
 			}
 			rules = append(rules, rule)

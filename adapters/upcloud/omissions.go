@@ -2,32 +2,19 @@ package upcloud
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"sync"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi"
 )
 
-// omissions holds what the latest response of each kind had that could not be read. It is safe for concurrent use.
-type omissions struct {
-	mu         sync.Mutex
-	byResponse map[string][]string
-}
-
-func (o *omissions) set(response string, entries []string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.byResponse[response] = entries
-}
-
 // Unreadable implements ports.Accounts.
 func (c *Client) Unreadable() []string {
-	c.omissions.mu.Lock()
-	defer c.omissions.mu.Unlock()
-	all := slices.Concat(slices.Collect(maps.Values(c.omissions.byResponse))...)
+	var all []string
+	for _, omitted := range c.omissions.Range {
+		all = append(all, omitted.([]string)...)
+	}
 	slices.Sort(all)
 	return slices.Compact(all)
 }
@@ -46,20 +33,17 @@ func leftOut(name string, err error) string {
 	return fmt.Sprintf("%s, which is left out (%v)", name, err)
 }
 
-// readable converts each entry that it can, and describes the others.
-func readable[Wire, Item any](kind string, entries []any, convert func(Wire) (Item, error)) (items []Item, omitted []string) {
+// readable converts each entry that it can, and records the others as omissions, which it also returns.
+func readable[Wire, T any](c *Client, kind string, entries []any, convert func(Wire) (T, error)) (items []T, omitted []string) {
 	for _, entry := range entries {
-		var item Item
-		wire, err := decode[Wire](entry)
-		if err == nil {
-			item, err = convert(wire)
-		}
+		item, err := decodeWith(entry, convert)
 		if err != nil {
 			omitted = append(omitted, leftOut(nameOf(kind, entry), err))
 			continue
 		}
 		items = append(items, item)
 	}
+	c.omissions.Store(kind, omitted)
 	return items, omitted
 }
 

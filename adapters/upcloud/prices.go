@@ -21,8 +21,7 @@ func (c *Client) ListPlans(ctx context.Context) ([]plan.Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		plans, omitted := readable("plan", entries, toPlan)
-		c.omissions.set("plans", omitted)
+		plans, omitted := readable(c, "plan", entries, toPlan)
 		if len(plans) == 0 && len(omitted) > 0 {
 			return nil, fmt.Errorf("no plan can be read, such as %s", omitted[0])
 		}
@@ -58,7 +57,7 @@ func (c *Client) GetPrices(ctx context.Context, zone string) (pricing.List, erro
 		return c.api.ListPrices(ctx, &upcloudapi.ListPricesParams{Zone: zone})
 	}}, func(answer any) (pricing.List, error) {
 		prices, err := pricesOf(answer, zone)
-		c.omissions.set("prices", prices.omitted)
+		c.omissions.Store("prices", prices.omitted)
 		return prices.list, err
 	})
 }
@@ -75,9 +74,8 @@ func ParseCatalog(text []byte, zone string) (plans []plan.Plan, prices pricing.L
 		return nil, pricing.List{}, "", malformedError{"plans.plan"}
 	}
 	for i, entry := range entries {
-		wire, decodeErr := decode[upcloudapi.Plan](entry)
-		p, convertErr := toPlan(wire)
-		if err := cmp.Or(decodeErr, convertErr); err != nil {
+		p, err := decodeWith(entry, toPlan)
+		if err != nil {
 			return nil, pricing.List{}, "", fmt.Errorf("%s at plans.plan[%d]: %w", nameOf("plan", entry), i, err)
 		}
 		plans = append(plans, p)
@@ -121,7 +119,7 @@ func pricesOf(answer any, zone string) (zonePrices, error) {
 // toPriceList ignores the prices of other products.
 func toPriceList(items map[string]any) (_ pricing.List, omitted []string) {
 	rateOf := func(key string) (pricing.Rate, bool) {
-		rate, err := toRate(items[key])
+		rate, err := decodeWith(items[key], toRate)
 		if err != nil {
 			omitted = append(omitted, leftOut(fmt.Sprintf("the price %.80q", key), err))
 		}
@@ -145,11 +143,7 @@ func toPriceList(items map[string]any) (_ pricing.List, omitted []string) {
 	return list, omitted
 }
 
-func toRate(entry any) (pricing.Rate, error) {
-	price, err := decode[upcloudapi.Price](entry)
-	if err != nil {
-		return 0, err
-	}
+func toRate(price upcloudapi.Price) (pricing.Rate, error) {
 	rate, err := pricing.ParseCents(price.Price.String(), price.Amount)
 	if err != nil {
 		return 0, malformedError{"price"}

@@ -29,12 +29,12 @@ func (c *Client) ListServers(ctx context.Context, labels server.Labels) ([]serve
 	send := func(ctx context.Context, limit, offset int) (*http.Response, error) {
 		return c.api.ListServers(ctx, &upcloudapi.ListServersParams{Label: labelFilter(labels), Limit: limit, Offset: offset})
 	}
-	entries, err := c.listAll(ctx, listing{name: "list servers", kind: "server", pageSize: serverPageSize, send: send})
+	entries, err := c.listAll(ctx, "list servers", "server", serverPageSize, send)
 	if err != nil {
 		return nil, err
 	}
 	servers, omitted, err := labelled("server", entries, labels, toServer)
-	c.omissions.set(fmt.Sprint("servers ", slices.Sorted(maps.Keys(labels))), omitted)
+	c.omissions.Store(fmt.Sprint("servers ", slices.Sorted(maps.Keys(labels))), omitted)
 	return servers, err
 }
 

@@ -28,7 +28,7 @@ func (c *Client) ListDisks(ctx context.Context, labels server.Labels) ([]server.
 	send := func(ctx context.Context, limit, offset int) (*http.Response, error) {
 		return c.api.ListStorages(ctx, &upcloudapi.ListStoragesParams{Label: labelFilter(labels), Limit: limit, Offset: offset})
 	}
-	entries, err := c.listAll(ctx, listing{name: "list disks", kind: "storage", pageSize: storagePageSize, send: send})
+	entries, err := c.listAll(ctx, "list disks", "storage", storagePageSize, send)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func (c *Client) ListDisks(ctx context.Context, labels server.Labels) ([]server.
 		wire, err := decode[upcloudapi.Storage](entry)
 		return toDisk(wire), err
 	})
-	c.omissions.set(fmt.Sprint("disks ", slices.Sorted(maps.Keys(labels))), omitted)
+	c.omissions.Store(fmt.Sprint("disks ", slices.Sorted(maps.Keys(labels))), omitted)
 	// toDisk has removed the labels of backups and templates.
 	return slices.DeleteFunc(disks, func(d server.Disk) bool { return !d.Labels.Contain(labels) }), err
 }
@@ -64,15 +64,14 @@ func (c *Client) ListTemplates(ctx context.Context) ([]cluster.Template, error) 
 	send := func(ctx context.Context, limit, offset int) (*http.Response, error) {
 		return c.api.ListTemplates(ctx, &upcloudapi.ListTemplatesParams{Limit: limit, Offset: offset})
 	}
-	entries, err := c.listAll(ctx, listing{name: "list templates", kind: "storage", pageSize: storagePageSize, send: send})
+	entries, err := c.listAll(ctx, "list templates", "storage", storagePageSize, send)
 	if err != nil {
 		return nil, err
 	}
-	templates, omitted := readable("template", entries, func(wire upcloudapi.Storage) (cluster.Template, error) {
+	templates, _ := readable(c, "template", entries, func(wire upcloudapi.Storage) (cluster.Template, error) {
 		storage, err := checkStorage(wire)
 		return toTemplate(storage), err
 	})
-	c.omissions.set("templates", omitted)
 	return templates, nil
 }
 

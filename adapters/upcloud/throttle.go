@@ -40,8 +40,15 @@ func (t *throttle) pauseLeft() time.Duration {
 // checks the pause again after the limiter, because a pause may begin while the call is queued.
 func (t *throttle) wait(ctx context.Context) error {
 	for {
-		if err := t.waitForPauseEnd(ctx); err != nil {
-			return err
+		if left := t.pauseLeft(); left > 0 {
+			if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < left {
+				return fmt.Errorf("%w for another %s", errThrottled, left.Round(time.Second))
+			}
+			select {
+			case <-ctx.Done():
+				return errThrottled
+			case <-time.After(left):
+			}
 		}
 		if t.limiter.Wait(ctx) != nil {
 			return errThrottled
@@ -49,22 +56,6 @@ func (t *throttle) wait(ctx context.Context) error {
 		if t.pauseLeft() <= 0 {
 			return nil
 		}
-	}
-}
-
-func (t *throttle) waitForPauseEnd(ctx context.Context) error {
-	left := t.pauseLeft()
-	if left <= 0 {
-		return nil
-	}
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < left {
-		return fmt.Errorf("%w for another %s", errThrottled, left.Round(time.Second))
-	}
-	select {
-	case <-ctx.Done():
-		return errThrottled
-	case <-time.After(left):
-		return nil
 	}
 }
 
