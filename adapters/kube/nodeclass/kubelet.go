@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -18,24 +19,14 @@ import (
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 )
 
-func (p *parser) kubelet(typed *v1alpha2.Kubelet, args []v1alpha2.KubeletArg) domain.Kubelet {
+func (p *parser) kubelet(typed v1alpha2.Kubelet, args []v1alpha2.KubeletArg) domain.Kubelet {
 	k := domain.Kubelet{
 		Capacity:     capacity.Settings{KubeReserved: capacity.Amounts{}, SystemReserved: capacity.Amounts{}, EvictionHard: map[capacity.Signal]capacity.Threshold{}},
 		EvictionSoft: map[capacity.Signal]domain.SoftEviction{},
 	}
-	if typed != nil {
-		p.typedKubelet(&k, typed)
-	}
-	p.kubeletArgs(&k, args)
-	return k
-}
-
-func (p *parser) typedKubelet(k *domain.Kubelet, typed *v1alpha2.Kubelet) {
-	if typed.MaxPods != nil {
-		k.Capacity.MaxPods = int(*typed.MaxPods)
-	}
-	p.reserved("kubelet.kubeReserved", k.Capacity.KubeReserved, typed.KubeReserved)
-	p.reserved("kubelet.systemReserved", k.Capacity.SystemReserved, typed.SystemReserved)
+	k.Capacity.MaxPods = int(lo.FromPtr(typed.MaxPods))
+	p.reserved("kubelet.kubeReserved", k.Capacity.KubeReserved, lo.FromPtr(typed.KubeReserved))
+	p.reserved("kubelet.systemReserved", k.Capacity.SystemReserved, lo.FromPtr(typed.SystemReserved))
 	for signal, threshold := range typed.EvictionHard {
 		p.check("kubelet.evictionHard", setThreshold(k.Capacity.EvictionHard, signal, string(threshold)))
 	}
@@ -51,7 +42,9 @@ func (p *parser) typedKubelet(k *domain.Kubelet, typed *v1alpha2.Kubelet) {
 	k.EvictionMaxPodGraceSeconds = int(typed.EvictionMaxPodGracePeriod)
 	k.ImageGCHighPercent = optionalInt(typed.ImageGCHighThresholdPercent)
 	k.ImageGCLowPercent = optionalInt(typed.ImageGCLowThresholdPercent)
-	p.check("kubelet.clusterDNS", setClusterDNS(k, typed.ClusterDNS))
+	p.check("kubelet.clusterDNS", setClusterDNS(&k, typed.ClusterDNS))
+	p.kubeletArgs(&k, args)
+	return k
 }
 
 func optionalInt(number *int32) *int {
@@ -61,10 +54,7 @@ func optionalInt(number *int32) *int {
 	return new(int(*number))
 }
 
-func (p *parser) reserved(field string, into capacity.Amounts, reserved *v1alpha2.Reserved) {
-	if reserved == nil {
-		return
-	}
+func (p *parser) reserved(field string, into capacity.Amounts, reserved v1alpha2.Reserved) {
 	for name, quantity := range map[capacity.Resource]*resource.Quantity{
 		capacity.CPU: reserved.CPU, capacity.Memory: reserved.Memory, capacity.Storage: reserved.EphemeralStorage, pids: reserved.PID,
 	} {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"golang.org/x/crypto/ssh"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -38,12 +39,12 @@ func ParseAll(spec v1alpha2.UpCloudNodeClassSpec) (_ domain.Spec, problems []adv
 	userData, err := cloudinit.NormalizeCustom(spec.UserData)
 	p.check("userData", err)
 	parsed := domain.Spec{
-		Filter:         parseFilter(spec.PlanFilter),
-		PreferredPlan:  spec.Plan,
-		Zone:           spec.Zone,
-		Template:       cluster.TemplateID(strings.ToLower(string(spec.TemplateUUID))),
-		Storage:        parseStorage(spec.Storage),
-		Kubelet:        p.kubelet(spec.Kubelet, spec.KubeletArgs),
+		Filter:        parseFilter(lo.FromPtr(spec.PlanFilter)),
+		PreferredPlan: spec.Plan,
+		Zone:          spec.Zone,
+		Template:      cluster.TemplateID(strings.ToLower(string(spec.TemplateUUID))),
+		Storage: parseStorage(lo.FromPtr(spec.Storage)),
+		Kubelet:        p.kubelet(lo.FromPtr(spec.Kubelet), spec.KubeletArgs),
 		Labels:         p.labels(spec.Labels),
 		Taints:         p.taints(spec.Taints),
 		SSHKeys:        p.sshKeys(spec.SSHKeys),
@@ -74,10 +75,7 @@ func (p *parser) check(field string, err error) bool {
 	return err == nil
 }
 
-func parseFilter(filter *v1alpha2.PlanFilter) plan.Filter {
-	if filter == nil {
-		return plan.Filter{}
-	}
+func parseFilter(filter v1alpha2.PlanFilter) plan.Filter {
 	parsed := plan.Filter{IncludeDiscontinued: filter.IncludeDiscontinued}
 	for _, family := range filter.Families {
 		parsed.Families = append(parsed.Families, plan.Family(family))
@@ -91,15 +89,8 @@ func parseFilter(filter *v1alpha2.PlanFilter) plan.Filter {
 	return parsed
 }
 
-func parseStorage(storage *v1alpha2.Storage) domain.Storage {
-	if storage == nil {
-		return domain.Storage{}
-	}
-	parsed := domain.Storage{Tier: plan.Tier(storage.Tier), Encrypted: storage.Encrypted}
-	if storage.Size != nil {
-		parsed.SizeGB = int(*storage.Size)
-	}
-	return parsed
+func parseStorage(storage v1alpha2.Storage) domain.Storage {
+	return domain.Storage{SizeGB: int(lo.FromPtr(storage.Size)), Tier: plan.Tier(storage.Tier), Encrypted: storage.Encrypted}
 }
 
 func (p *parser) labels(labels map[string]v1alpha2.LabelValue) map[string]string {

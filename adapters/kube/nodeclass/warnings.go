@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -14,7 +15,7 @@ import (
 
 // IgnoredFields warns of fields that are accepted only so that older manifests apply.
 func IgnoredFields(spec v1alpha2.UpCloudNodeClassSpec) []advice.Problem {
-	if spec.AntiAffinity == nil || !*spec.AntiAffinity {
+	if !lo.FromPtr(spec.AntiAffinity) {
 		return nil
 	}
 	return []advice.Problem{{Cause: "spec.antiAffinity has no effect", Fix: "create a server group with anti-affinity and name it in spec.serverGroupUUID"}}
