@@ -31,11 +31,15 @@ func NewCredentials(method join.Method, api kubernetes.Interface, config *rest.C
 
 // Issue implements ports.Credentials.
 func (c *Credentials) Issue(ctx context.Context, claim server.Claim) (join.Credential, error) {
-	method, err := c.chooseMethod(ctx)
-	switch {
-	case err != nil:
-		return join.Credential{}, fmt.Errorf("testing whether bootstrap tokens work: %w", err)
-	case method == join.Certificate:
+	method := c.method
+	if method == join.Auto {
+		tested, err := c.selfTest.method(ctx)
+		if err != nil {
+			return join.Credential{}, fmt.Errorf("testing whether bootstrap tokens work: %w", err)
+		}
+		method = tested
+	}
+	if method == join.Certificate {
 		return issueCertificate(ctx, c.api, claim)
 	}
 	return tokens{c.api}.issue(ctx, "Joins node "+claim.Hostname(), CredentialLifetime, OwnedBy(claim))
@@ -44,11 +48,4 @@ func (c *Credentials) Issue(ctx context.Context, claim server.Claim) (join.Crede
 // Revoke implements ports.Credentials.
 func (c *Credentials) Revoke(ctx context.Context, tokenID string) error {
 	return tokens{c.api}.revoke(ctx, tokenID)
-}
-
-func (c *Credentials) chooseMethod(ctx context.Context) (join.Method, error) {
-	if c.method != join.Auto {
-		return c.method, nil
-	}
-	return c.selfTest.method(ctx)
 }

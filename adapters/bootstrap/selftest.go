@@ -120,14 +120,14 @@ func (s *selfTest) run(ctx context.Context) error {
 }
 
 func checkAccess(ctx context.Context, asToken kubernetes.Interface, verb string) error {
-	question := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: certificatesv1.GroupName, Resource: "certificatesigningrequests"},
 	}}
 	reviews := asToken.AuthorizationV1().SelfSubjectAccessReviews()
-	answer, err := reviews.Create(ctx, question, metav1.CreateOptions{})
+	answer, err := reviews.Create(ctx, review, metav1.CreateOptions{})
 	for answers := 1; apierrors.IsUnauthorized(err) && answers < maxUnauthorized; answers++ {
 		time.Sleep(pollInterval)
-		answer, err = reviews.Create(ctx, question, metav1.CreateOptions{})
+		answer, err = reviews.Create(ctx, review, metav1.CreateOptions{})
 	}
 	switch {
 	case apierrors.IsUnauthorized(err):

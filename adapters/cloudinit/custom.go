@@ -11,6 +11,7 @@ import (
 	"net/textproto"
 	"strings"
 
+	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
@@ -42,13 +43,8 @@ type part struct {
 
 // encodedPart uses base64, so that no content can be mistaken for a MIME boundary or be changed in transit.
 func encodedPart(contentType, filename, content string) part {
-	var lines strings.Builder
-	for encoded := base64.StdEncoding.EncodeToString([]byte(content)); encoded != ""; {
-		cut := min(len(encoded), 76)
-		lines.WriteString(encoded[:cut] + "\r\n")
-		encoded = encoded[cut:]
-	}
-	return part{body: lines.String(), header: textproto.MIMEHeader{
+	lines := lo.ChunkString(base64.StdEncoding.EncodeToString([]byte(content)), 76)
+	return part{body: strings.Join(lines, "\r\n") + "\r\n", header: textproto.MIMEHeader{
 		"Content-Type":              {contentType + "; charset=utf-8"},
 		"Content-Transfer-Encoding": {"base64"},
 		"Content-Disposition":       {"attachment; filename=" + filename},

@@ -1,12 +1,13 @@
 package cloudinit
 
 import (
-	"encoding/json"
+	"cmp"
 	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	kubeconfig "k8s.io/client-go/tools/clientcmd/api/v1"
 	kubelet "k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
@@ -79,15 +80,10 @@ func quantities(amounts capacity.Amounts) map[string]string {
 // marshalSet writes only what was set. The type's zero values would otherwise
 // be written too, among them fields that an older kubelet does not know.
 func marshalSet(config kubelet.KubeletConfiguration) (string, error) {
-	var set, unset map[string]any
-	for target, source := range map[*map[string]any]kubelet.KubeletConfiguration{&set: config, &unset: {}} {
-		encoded, err := json.Marshal(source)
-		if err == nil {
-			err = json.Unmarshal(encoded, target)
-		}
-		if err != nil {
-			return "", err
-		}
+	set, setErr := runtime.DefaultUnstructuredConverter.ToUnstructured(&config)
+	unset, unsetErr := runtime.DefaultUnstructuredConverter.ToUnstructured(&kubelet.KubeletConfiguration{})
+	if err := cmp.Or(setErr, unsetErr); err != nil {
+		return "", err
 	}
 	subtract(set, unset)
 	encoded, err := yaml.Marshal(set)
