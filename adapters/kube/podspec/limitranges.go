@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"github.com/samber/lo"
 )
 
 // ApplyLimitRanges gives each container the default request for every resource that it has no request or limit for.
@@ -17,10 +18,7 @@ func ApplyLimitRanges(spec *corev1.PodSpec, namespace string, limitRanges []core
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
 			own := &containers[i].Resources
-			requests := maps.Clone(defaults)
-			maps.Copy(requests, own.Limits)
-			maps.Copy(requests, own.Requests)
-			own.Requests = requests
+			own.Requests = lo.Assign(defaults, own.Limits, own.Requests)
 		}
 	}
 }
@@ -30,11 +28,8 @@ func defaultRequests(namespace string, limitRanges []corev1.LimitRange) corev1.R
 	defaults := corev1.ResourceList{}
 	for _, limitRange := range slices.Backward(limitRanges) {
 		for _, item := range limitRange.Spec.Limits {
-			if limitRange.Namespace != namespace || item.Type != corev1.LimitTypeContainer {
-				continue
-			}
-			for _, source := range []corev1.ResourceList{item.Min, item.Max, item.Default, item.DefaultRequest} {
-				maps.Copy(defaults, source)
+			if limitRange.Namespace == namespace && item.Type == corev1.LimitTypeContainer {
+				defaults = lo.Assign(defaults, item.Min, item.Max, item.Default, item.DefaultRequest)
 			}
 		}
 	}

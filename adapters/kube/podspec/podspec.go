@@ -82,9 +82,9 @@ func VolumeClaimsOf(pod *corev1.Pod) (keys []client.ObjectKey) {
 	return keys
 }
 
-// FitsOn reports whether the pod's tolerations, node requirements and requests allow a node that has so much room.
-func FitsOn(pod *corev1.Pod, labels map[string]string, taints []corev1.Taint, room corev1.ResourceList) bool {
+// FitsOn reports whether the pod's tolerations, node requirements and requests allow a node with these resources available.
+func FitsOn(pod *corev1.Pod, labels map[string]string, taints []corev1.Taint, available corev1.ResourceList) bool {
 	_, isRepelled := UntoleratedTaint(pod, taints)
 	isSelected := scheduling.NewLabelRequirements(labels).IsCompatible(scheduling.NewStrictPodRequirements(pod))
-	return !isRepelled && isSelected && resources.Fits(resources.RequestsForPods(pod), room)
+	return !isRepelled && isSelected && resources.Fits(resources.RequestsForPods(pod), available)
 }

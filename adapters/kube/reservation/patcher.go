@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,7 +39,7 @@ func NewPatcher(writer client.Writer, recorder events.Recorder) *Patcher {
 	return &Patcher{client: writer, recorder: recorder}
 }
 
-// CanPatch tries one pod of each namespace in a dry run, which RBAC and admission policies judge as they would the real patch.
+// CanPatch tries one pod of each namespace in a dry run, which RBAC and admission policies treat as the real patch.
 // The first refusal is reported on the NodePool.
 func (p *Patcher) CanPatch(ctx context.Context, pool *karpv1.NodePool, pods []*corev1.Pod) bool {
 	checked := sets.New[string]()
@@ -90,10 +90,11 @@ func (p *Patcher) AddTolerations(ctx context.Context, assignments []Assignment) 
 	errs := make([]error, len(assignments))
 	workqueue.ParallelizeUntil(ctx, patchesAtOnce, len(assignments), func(i int) {
 		if a := assignments[i]; !Tolerates(a.Pod, a.ID) {
-			errs[i] = client.IgnoreNotFound(p.patch(ctx, a.Pod, a.ID))
+			testUID := patchOperation{Op: "test", Path: "/metadata/uid", Value: a.Pod.UID}
+			errs[i] = client.IgnoreNotFound(p.send(ctx, a.Pod, []patchOperation{testUID, addToleration(a.Pod, a.ID)}))
 		}
 	})
-	if failed := slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(failed) > 0 {
+	if failed := lo.Compact(errs); len(failed) > 0 {
 		return fmt.Errorf("adding a toleration to %d pods, the first: %w", len(failed), failed[0])
 	}
 	return nil
@@ -111,10 +112,6 @@ func addToleration(pod *corev1.Pod, id string) patchOperation {
 		return patchOperation{Op: "add", Path: "/spec/tolerations", Value: []corev1.Toleration{Toleration(id)}}
 	}
 	return patchOperation{Op: "add", Path: "/spec/tolerations/-", Value: Toleration(id)}
-}
-
-func (p *Patcher) patch(ctx context.Context, pod *corev1.Pod, id string) error {
-	return p.send(ctx, pod, []patchOperation{{Op: "test", Path: "/metadata/uid", Value: pod.UID}, addToleration(pod, id)})
 }
 
 func (p *Patcher) send(ctx context.Context, pod *corev1.Pod, operations []patchOperation, options ...client.PatchOption) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	autoscalingv1beta1 "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
@@ -33,13 +34,7 @@ func ShapeOf(pod *corev1.Pod) Shape {
 type PlannedPods map[Shape]int
 
 // Plan counts the pods.
-func Plan(pods []*corev1.Pod) PlannedPods {
-	planned := PlannedPods{}
-	for _, pod := range pods {
-		planned[ShapeOf(pod)]++
-	}
-	return planned
-}
+func Plan(pods []*corev1.Pod) PlannedPods { return lo.CountValuesBy(pods, ShapeOf) }
 
 // Encode returns the value of v1alpha2.AnnotationPlannedPods.
 func (p PlannedPods) Encode() string {

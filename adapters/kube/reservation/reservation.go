@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/reservation"
 )
@@ -48,15 +49,10 @@ func OfPod(pod *corev1.Pod) (ids []string) {
 func Apply(node *corev1.Node, admission reservation.Admission) {
 	id := node.Labels[v1alpha2.ReservationKey]
 	_, wasCordoned := node.Labels[v1alpha2.LabelCordonedForDaemonSets]
-	taint := Taint(id)
-	isTainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 	// A reserved Node always has the taint or our cordon, which the command for a rollback relies on.
 	isCordonedByOthers := node.Spec.Unschedulable && !wasCordoned
-	if admission == reservation.AdmitAll || admission == reservation.AdmitDaemonSets && !isCordonedByOthers {
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
-	} else if !isTainted {
-		node.Spec.Taints = append(node.Spec.Taints, taint)
-	}
+	losesTaint := admission == reservation.AdmitAll || admission == reservation.AdmitDaemonSets && !isCordonedByOthers
+	kube.SetTaint(node, Taint(id), !losesTaint)
 	if admission == reservation.AdmitDaemonSets && !node.Spec.Unschedulable {
 		node.Spec.Unschedulable = true
 		node.Labels[v1alpha2.LabelCordonedForDaemonSets] = "true"

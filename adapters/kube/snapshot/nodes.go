@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"cmp"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -17,26 +19,24 @@ var autoscalerDeletionTaint = corev1.Taint{Key: "ToBeDeletedByClusterAutoscaler"
 
 func describeNodes(objects *Objects, volumes volumeIndex) map[string]*protection.Node {
 	unprotected := sets.New[string]()
-	for i := range objects.NodePools.Items {
-		if pool := &objects.NodePools.Items[i]; !nodepool.SettingsOf(pool).ProtectWorkloads {
+	for _, pool := range lo.ToSlicePtr(objects.NodePools.Items) {
+		if !nodepool.SettingsOf(pool).ProtectWorkloads {
 			unprotected.Insert(pool.Name)
 		}
 	}
 	nodes := make(map[string]*protection.Node, len(objects.Nodes.Items))
-	for i := range objects.Nodes.Items {
-		node := &objects.Nodes.Items[i]
+	for _, node := range lo.ToSlicePtr(objects.Nodes.Items) {
 		nodes[node.Name] = &protection.Node{
 			Name:              node.Name,
 			Unprotected:       unprotected.Has(node.Labels[karpv1.NodePoolLabelKey]),
 			IsSpot:            node.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot,
 			Departure:         departureOf(node),
-			LocalVolume:       volumes.localVolumeOf(node),
+			LocalVolume:       cmp.Or(volumes.byValue[node.Name], volumes.byValue[node.Labels[corev1.LabelHostname]]),
 			ScaleDownDisabled: node.Annotations[v1alpha2.AnnotationScaleDownDisabled] == "true",
 			DoNotDisrupt:      node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true",
 		}
 	}
-	for i := range objects.NodeClaims.Items {
-		claim := &objects.NodeClaims.Items[i]
+	for _, claim := range lo.ToSlicePtr(objects.NodeClaims.Items) {
 		if node := nodes[claim.Status.NodeName]; node != nil {
 			addNodeClaim(node, claim)
 		}

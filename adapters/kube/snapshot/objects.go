@@ -62,7 +62,7 @@ type Source func(context.Context) (*Snapshot, error)
 type MayReadWorkloads bool
 
 // NewSource is for the controller.
-func NewSource(clk clock.PassiveClock, cached client.Reader, mayReadWorkloads MayReadWorkloads, past *state.History) Source {
+func NewSource(clk clock.PassiveClock, cached client.Reader, mayReadWorkloads MayReadWorkloads, history *state.History) Source {
 	return func(ctx context.Context) (*Snapshot, error) {
 		objects, err := List(ctx, cached)
 		if err == nil && mayReadWorkloads {
@@ -71,7 +71,7 @@ func NewSource(clk clock.PassiveClock, cached client.Reader, mayReadWorkloads Ma
 		if err != nil {
 			return nil, err
 		}
-		return NewSnapshot(objects, past.Moves(), clk.Now()), nil
+		return NewSnapshot(objects, history.Moves(), clk.Now()), nil
 	}
 }
 

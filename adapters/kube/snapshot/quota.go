@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,8 +16,7 @@ import (
 
 // quotaBlocker finds a ResourceQuota that has no room for a second copy of each of the pods.
 func (s *Snapshot) quotaBlocker(pods []*protection.Pod) protection.Blocker {
-	for i := range s.quotas {
-		quota := &s.quotas[i]
+	for _, quota := range lo.ToSlicePtr(s.quotas) {
 		needed := corev1.ResourceList{}
 		for _, pod := range pods {
 			source := s.sources[pod]
@@ -24,7 +24,7 @@ func (s *Snapshot) quotaBlocker(pods []*protection.Pod) protection.Blocker {
 				continue
 			}
 			needed = resources.MergeInto(needed, usageOf(source))
-			if name, lacks := lacking(quota, needed); lacks {
+			if name, found := exceededResource(quota, needed); found {
 				return protection.Blocker{Cause: protection.SuccessorRefused, Message: fmt.Sprintf(
 					"pod %s needs a successor, and ResourceQuota %s has no room in %s for it", pod.Name, client.ObjectKeyFromObject(quota), name)}
 			}
@@ -33,7 +33,7 @@ func (s *Snapshot) quotaBlocker(pods []*protection.Pod) protection.Blocker {
 	return protection.Blocker{}
 }
 
-func lacking(quota *corev1.ResourceQuota, needed corev1.ResourceList) (_ corev1.ResourceName, lacks bool) {
+func exceededResource(quota *corev1.ResourceQuota, needed corev1.ResourceList) (_ corev1.ResourceName, found bool) {
 	total := resources.Merge(quota.Status.Used, needed)
 	for _, name := range slices.Sorted(maps.Keys(needed)) {
 		amount := needed[name]
@@ -67,7 +67,7 @@ func isInScope(quota *corev1.ResourceQuota, pod *corev1.Pod) bool {
 	if selector := quota.Spec.ScopeSelector; selector != nil {
 		scopes = append(scopes, selector.MatchExpressions...)
 	}
-	return !slices.ContainsFunc(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !matchesScope(scope, pod) })
+	return lo.EveryBy(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return matchesScope(scope, pod) })
 }
 
 // matchesScope is false for a scope that it does not know. If Kubernetes then refuses a successor, its move is undone.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -39,18 +40,18 @@ func NewSnapshot(objects *Objects, moves protection.Moves, now time.Time) *Snaps
 		pods:    make(map[types.UID]*protection.Pod, len(objects.Pods.Items)),
 		sources: make(map[*protection.Pod]*corev1.Pod, len(objects.Pods.Items)),
 	}
-	for i := range objects.Pods.Items {
-		source := &objects.Pods.Items[i]
+	for _, source := range lo.ToSlicePtr(objects.Pods.Items) {
 		isStuck := source.DeletionTimestamp != nil && now.Sub(source.DeletionTimestamp.Time) > stuckAfter
 		if podutils.IsTerminal(source) || podspec.IsPerNode(source) || isStuck {
 			continue
 		}
 		pod := describePod(source, now)
-		pod.UsesNodeDisk = volumes.usesNodeDisk(source)
+		volumeClaims := podspec.VolumeClaimsOf(source)
+		pod.UsesNodeDisk = volumes.onNodeDisk.HasAny(volumeClaims...)
 		pod.Node = s.nodes[source.Spec.NodeName]
 		pod.Workload = workloads.of(source)
 		s.add(pod, source)
-		if pod.Workload != nil && volumes.hasExclusiveVolume(source) {
+		if pod.Workload != nil && volumes.exclusive.HasAny(volumeClaims...) {
 			pod.Workload.Succession = protection.NoSurge
 		}
 	}
@@ -74,10 +75,7 @@ func (s *Snapshot) add(pod *protection.Pod, source *corev1.Pod) {
 
 // Node returns an empty node in place of one that does not exist.
 func (s *Snapshot) Node(name string) *protection.Node {
-	if node := s.nodes[name]; node != nil {
-		return node
-	}
-	return &protection.Node{Name: name}
+	return cmp.Or(s.nodes[name], &protection.Node{Name: name})
 }
 
 // Pod returns nil for a pod that is not on a node, and for one that protects nothing.

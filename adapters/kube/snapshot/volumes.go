@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,14 +19,13 @@ import (
 type volumeIndex struct {
 	// byValue holds the first bound volume, by name, for each value that a node affinity asks for.
 	byValue map[string]string
-	// onNodeDisk and exclusive hold volume claims.
+	// onNodeDisk and exclusive hold volume claims. A second pod could not use an exclusive one from another node.
 	onNodeDisk, exclusive sets.Set[client.ObjectKey]
 }
 
 func indexVolumes(objects *Objects) volumeIndex {
 	index := volumeIndex{byValue: map[string]string{}, onNodeDisk: sets.New[client.ObjectKey](), exclusive: sets.New[client.ObjectKey]()}
-	for i := range objects.Volumes.Items {
-		volume := &objects.Volumes.Items[i]
+	for _, volume := range lo.ToSlicePtr(objects.Volumes.Items) {
 		if !isBound(volume) {
 			continue
 		}
@@ -39,8 +39,7 @@ func indexVolumes(objects *Objects) volumeIndex {
 			index.onNodeDisk.Insert(client.ObjectKey{Namespace: volume.Spec.ClaimRef.Namespace, Name: volume.Spec.ClaimRef.Name})
 		}
 	}
-	for i := range objects.VolumeClaims.Items {
-		claim := &objects.VolumeClaims.Items[i]
+	for _, claim := range lo.ToSlicePtr(objects.VolumeClaims.Items) {
 		if modes := claim.Spec.AccessModes; !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany) {
 			index.exclusive.Insert(client.ObjectKeyFromObject(claim))
 		}
@@ -63,19 +62,6 @@ func requirementsOf(volume *corev1.PersistentVolume) (all []corev1.NodeSelectorR
 		}
 	}
 	return slices.DeleteFunc(all, func(r corev1.NodeSelectorRequirement) bool { return r.Operator != corev1.NodeSelectorOpIn })
-}
-
-func (v volumeIndex) localVolumeOf(node *corev1.Node) string {
-	return cmp.Or(v.byValue[node.Name], v.byValue[node.Labels[corev1.LabelHostname]])
-}
-
-func (v volumeIndex) usesNodeDisk(pod *corev1.Pod) bool {
-	return v.onNodeDisk.HasAny(podspec.VolumeClaimsOf(pod)...)
-}
-
-// hasExclusiveVolume reports whether a second pod could not use the pod's volumes from another node.
-func (v volumeIndex) hasExclusiveVolume(pod *corev1.Pod) bool {
-	return v.exclusive.HasAny(podspec.VolumeClaimsOf(pod)...)
 }
 
 // OnlyNodeFor names the node that has the pod's local volume, or is "". Core's scheduler takes such a volume to fit on any node.

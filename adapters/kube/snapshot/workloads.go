@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,24 +43,20 @@ func indexWorkloads(objects *Objects) workloadIndex {
 	index := workloadIndex{
 		isReadable:  objects.HasWorkloads,
 		replicaSets: map[client.ObjectKey]*appsv1.ReplicaSet{},
-		deployments: map[types.UID]*appsv1.Deployment{},
+		deployments: lo.KeyBy(lo.ToSlicePtr(objects.Deployments.Items), (*appsv1.Deployment).GetUID),
 		wanted:      map[types.UID][]*appsv1.ReplicaSet{},
 		byHash:      map[string][]*corev1.Service{},
 		byID:        map[string]*protection.Workload{},
 		owners:      map[*protection.Workload]metav1.OwnerReference{},
 	}
-	for i := range objects.Deployments.Items {
-		index.deployments[objects.Deployments.Items[i].UID] = &objects.Deployments.Items[i]
-	}
-	for i := range objects.ReplicaSets.Items {
-		set := &objects.ReplicaSets.Items[i]
+	for _, set := range lo.ToSlicePtr(objects.ReplicaSets.Items) {
 		index.replicaSets[client.ObjectKeyFromObject(set)] = set
 		if owner := metav1.GetControllerOfNoCopy(set); owner != nil && ptr.Deref(set.Spec.Replicas, 1) > 0 {
 			index.wanted[owner.UID] = append(index.wanted[owner.UID], set)
 		}
 	}
-	for i := range objects.Services.Items {
-		if service := &objects.Services.Items[i]; service.Spec.Selector[appsv1.DefaultDeploymentUniqueLabelKey] != "" {
+	for _, service := range lo.ToSlicePtr(objects.Services.Items) {
+		if service.Spec.Selector[appsv1.DefaultDeploymentUniqueLabelKey] != "" {
 			index.byHash[service.Namespace] = append(index.byHash[service.Namespace], service)
 		}
 	}
