@@ -3,6 +3,8 @@ package cloudinit
 import (
 	"cmp"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	kubeconfig "k8s.io/client-go/tools/clientcmd/api/v1"
 	kubelet "k8s.io/kubelet/config/v1beta1"
+	kubeletapis "k8s.io/kubelet/pkg/apis"
 	"sigs.k8s.io/yaml"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
@@ -120,4 +123,43 @@ func bootstrapKubeconfig(node join.Node) (string, error) {
 		}}},
 	})
 	return string(encoded), err
+}
+
+var (
+	// systemd reads the flags twice: as a double-quoted value in an environment
+	// file, and then as words with quotes of their own.
+	escapeWord  = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+	escapeValue = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
+)
+
+// kubeletFlags returns the value of KUBELET_EXTRA_ARGS, without the surrounding double quotes.
+func kubeletFlags(node join.Node) string {
+	flags := []string{"--cloud-provider=external", "--hostname-override=" + node.Name, "--node-labels=" + selfSetLabels(node.Labels)}
+	for _, flag := range node.Kubelet.Flags {
+		if flag.Value == "" {
+			flags = append(flags, "--"+flag.Name)
+		} else {
+			flags = append(flags, "--"+flag.Name+"="+flag.Value)
+		}
+	}
+	for i, flag := range flags {
+		if strings.ContainsAny(flag, " \t\r\n\"'\\") {
+			flags[i] = `"` + escapeWord.Replace(flag) + `"`
+		}
+	}
+	return escapeValue.Replace(strings.Join(flags, " "))
+}
+
+// selfSetLabels drops the labels that a kubelet refuses to start with.
+// Karpenter puts those on the Node when it registers.
+func selfSetLabels(labels map[string]string) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		domain, _, hasDomain := strings.Cut(key, "/")
+		reserved := hasDomain && (strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io"))
+		if !reserved || kubeletapis.IsKubeletLabel(key) {
+			pairs = append(pairs, key+"="+labels[key])
+		}
+	}
+	return strings.Join(pairs, ",")
 }

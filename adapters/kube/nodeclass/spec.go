@@ -2,6 +2,7 @@
 package nodeclass
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,6 +19,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/firewall"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -39,11 +41,11 @@ func ParseAll(spec v1alpha2.UpCloudNodeClassSpec) (_ domain.Spec, problems []adv
 	userData, err := cloudinit.NormalizeCustom(spec.UserData)
 	p.check("userData", err)
 	parsed := domain.Spec{
-		Filter:        parseFilter(lo.FromPtr(spec.PlanFilter)),
-		PreferredPlan: spec.Plan,
-		Zone:          spec.Zone,
-		Template:      cluster.TemplateID(strings.ToLower(string(spec.TemplateUUID))),
-		Storage: parseStorage(lo.FromPtr(spec.Storage)),
+		Filter:         parseFilter(lo.FromPtr(spec.PlanFilter)),
+		PreferredPlan:  spec.Plan,
+		Zone:           spec.Zone,
+		Template:       cluster.TemplateID(strings.ToLower(string(spec.TemplateUUID))),
+		Storage:        parseStorage(lo.FromPtr(spec.Storage)),
 		Kubelet:        p.kubelet(lo.FromPtr(spec.Kubelet), spec.KubeletArgs),
 		Labels:         p.labels(spec.Labels),
 		Taints:         p.taints(spec.Taints),
@@ -156,4 +158,29 @@ func (p *parser) serverLabels(labels map[string]v1alpha2.ServerLabelValue) serve
 		}
 	}
 	return parsed
+}
+
+// Firewall translates spec.firewall alone, so that a mistake in another field does not leave nodes open.
+// The policy is nil if the field is not set.
+func Firewall(spec v1alpha2.UpCloudNodeClassSpec) (*firewall.Policy, []advice.Problem) {
+	p := &parser{}
+	policy := p.firewall(spec.Firewall)
+	return policy, p.problems
+}
+
+func (p *parser) firewall(set *v1alpha2.Firewall) *firewall.Policy {
+	if set == nil {
+		return nil
+	}
+	policy := &firewall.Policy{}
+	for i, rule := range set.Allow {
+		field := fmt.Sprintf("firewall.allow[%d]", i)
+		ports, err := firewall.ParsePorts(rule.Ports)
+		p.check(field+".ports", err)
+		source, err := firewall.ParseSource(rule.From)
+		p.check(field+".from", err)
+		protocol := firewall.Protocol(strings.ToLower(rule.Protocol))
+		policy.Allow = append(policy.Allow, firewall.Allowed{Ports: ports, Protocol: cmp.Or(protocol, firewall.TCP), From: source})
+	}
+	return policy
 }

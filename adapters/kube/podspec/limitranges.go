@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"github.com/samber/lo"
 )
 
 // ApplyLimitRanges gives each container the default request for every resource that it has no request or limit for.
