@@ -4,7 +4,6 @@ package capacity
 
 import (
 	"maps"
-	"slices"
 	"strconv"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
@@ -99,5 +98,10 @@ func (n Node) Allocatable() Amounts {
 
 // HasAllocatable reports whether every resource has some allocatable amount left after the reserves.
 func (n Node) HasAllocatable() bool {
-	return !slices.Contains(slices.Collect(maps.Values(n.Allocatable())), 0)
+	for _, amount := range n.Allocatable() {
+		if amount == 0 {
+			return false
+		}
+	}
+	return true
 }

@@ -121,7 +121,12 @@ func (k Kubelet) ImageGC() (highPercent, lowPercent int) {
 	return valueOr(k.ImageGCHighPercent, DefaultImageGCHighPercent), valueOr(k.ImageGCLowPercent, DefaultImageGCLowPercent)
 }
 
-func valueOr[T any](set *T, fallback T) T { return *cmp.Or(set, &fallback) }
+func valueOr[T any](set *T, fallback T) T {
+	if set == nil {
+		return fallback
+	}
+	return *set
+}
 
 // Version identifies one generation of one NodeClass. The zero value stands for every NodeClass.
 type Version struct {

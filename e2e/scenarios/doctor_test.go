@@ -105,7 +105,7 @@ func TestDoctorSaysWhyAPodHasNoNode(t *testing.T) {
 		want    string
 	}{
 		{request: "cpu=10m", want: "ok +pod +it has a node"},
-		{request: "cpu=500", want: "no instance type has enough resources"},
+		{request: "cpu=500", want: "no plan has enough resources"},
 		{request: "cpu=20", want: "cores; 1 of 16 are in use"},
 		{request: "cpu=6", want: "NodePool default: .* is at its limits"},
 		{request: "nvidia.com/gpu=1", want: "GPU plans are offered only"},

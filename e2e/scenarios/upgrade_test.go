@@ -173,6 +173,7 @@ func TestAnUpgradeKeepsAReservationAFirewallAPauseAndTheSpendLedger(t *testing.T
 	// Only the ledger knows that this server is still paid for.
 	wasted := c.claims()[slices.IndexFunc(c.claims(), func(claim karpv1.NodeClaim) bool { return strings.HasPrefix(claim.Name, "wasteful") })]
 	c.kubectl("delete", "nodeclaim", wasted.Name)
+	c.kubectl("cordon", "--selector", karpv1.NodePoolLabelKey+"=default")
 	c.createAsOneBatch(mixedShapes)
 	c.planBeforeBooting()()
 	c.await("a reserved node", func() bool { return len(c.reservedNodes()) > 0 })
