@@ -23,9 +23,9 @@ func checkUninstallCommand() *cobra.Command {
 		Example: "  karpenter-upcloud check-uninstall",
 		Args:    cobra.NoArgs,
 	}
-	kubeconfig := addKubeFlags(cmd)
+	connect := addKubeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cluster, err := kubeconfig.connect()
+		cluster, err := connect()
 		if err != nil {
 			return err
 		}

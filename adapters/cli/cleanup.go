@@ -27,7 +27,7 @@ func cleanupCommand() *cobra.Command {
 	}
 	output := addOutputFlag(cmd)
 	upCloud := addUpCloudFlags(cmd)
-	kubeconfig := addKubeFlags(cmd)
+	connect := addKubeFlags(cmd)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "delete without asking")
 	cmd.Flags().BoolVar(&onlyOrphans, "orphans", false, "in a running cluster, delete only what has no NodeClaim and no Ready Node")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -35,7 +35,7 @@ func cleanupCommand() *cobra.Command {
 			return err
 		}
 		config := cleanup.Config{ClusterID: upCloud.settings.ClusterID, Clusters: upCloud.client, Cleaner: dependencies.Cleaner(upCloud.client, upCloud.settings.ClusterID)}
-		config.Cluster, config.ClusterErr = kubeconfig.connect()
+		config.Cluster, config.ClusterErr = connect()
 		inspect := cleanup.Inspect
 		if onlyOrphans {
 			inspect = cleanup.InspectOrphans
@@ -82,19 +82,19 @@ func reportIdentity(cmd *cobra.Command, id cluster.ID, identity cleanup.Identity
 }
 
 func (p *textOutput) leftovers(found cleanup.Inspection, onlyOrphans bool) {
-	rows := found.Rows
-	if len(rows) == 0 && len(found.Identity.Others) > 0 {
+	switch {
+	case len(found.Rows) > 0:
+		p.leftoverRows(found.Rows)
+	case len(found.Identity.Others) > 0:
 		p.line("No server or root disk has this cluster ID.")
-		return
-	}
-	if len(rows) == 0 && onlyOrphans {
+	case onlyOrphans:
 		p.line("Every server and root disk has a NodeClaim.")
-		return
-	}
-	if len(rows) == 0 {
+	default:
 		p.line("Nothing is left.")
-		return
 	}
+}
+
+func (p *textOutput) leftoverRows(rows []cleanup.Row) {
 	p.row("KIND", "NAME", "UUID", "PLAN", cmp.Or(rows[0].Currency, "PRICE")+"/HOUR", "IN USE")
 	total := 0.0
 	for _, r := range rows {

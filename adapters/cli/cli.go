@@ -114,10 +114,7 @@ func newRoot(program Program) *cobra.Command {
 			if err := program.Check(args); err != nil {
 				return err
 			}
-			if err := program.Run(cmd.Context(), version); err != nil {
-				return failure{err}
-			}
-			return nil
+			return asFailure(program.Run(cmd.Context(), version))
 		},
 	}
 	standardHelp := root.HelpFunc()

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,14 +24,14 @@ func doctorCommand() *cobra.Command {
 	}
 	output := addOutputFlag(cmd)
 	upCloud := addUpCloudFlags(cmd)
-	kubeconfig := addKubeFlags(cmd)
+	connect := addKubeFlags(cmd)
 	cmd.Flags().StringVar(&pod, "pod", "", "explain why this pod, NAMESPACE/NAME, has no node")
 	cmd.Flags().StringVar(&serviceAccount, "service-account", "karpenter/karpenter-upcloud", "the controller's ServiceAccount, as NAMESPACE/NAME")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := upCloud.open(cmd, false); err != nil {
 			return err
 		}
-		cluster, err := kubeconfig.connect()
+		cluster, err := connect()
 		if err != nil && (pod != "" || !errors.Is(err, dependencies.ErrNoCluster)) {
 			return err
 		}
@@ -61,7 +60,7 @@ func (p *textOutput) findings(list findings.List) {
 	for _, f := range list {
 		p.row(f.Status, f.Check, f.Detail)
 		if f.Fix != "" {
-			p.row("", "", fmt.Sprint("Fix: ", f.Fix))
+			p.row("", "", "Fix: "+f.Fix)
 		}
 	}
 }

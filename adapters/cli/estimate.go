@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/estimate"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
@@ -22,7 +23,7 @@ func estimateCommand() *cobra.Command {
 	prices := addPriceFlags(cmd)
 	cmd.Flags().BoolVar(&atMaximum, "max-replicas", false, "price each autoscaler at its maximum")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		set, err := readManifests(cmd, args)
+		set, err := manifest.Read(args, cmd.InOrStdin())
 		if err != nil {
 			return err
 		}
@@ -52,17 +53,7 @@ func (p *textOutput) estimate(e *estimate.Estimate) {
 	}
 	p.row("total", "", nodes, pods, "", "", pricing.Hourly(e.Cost.PerHour), pricing.Total(e.Cost.PerMonth))
 	p.line("")
-	switch {
-	case e.DefaultPools:
-		p.line("No NodePool was given, so this is the default NodePool, without its limits.")
-	case e.DefaultCost == nil:
-	case e.DefaultCost.PerMonth < e.Cost.PerMonth:
-		saving := e.Cost.PerMonth - e.DefaultCost.PerMonth
-		p.line("The default NodePool would cost %s %s/month, which saves %s %s/month (%s).",
-			pricing.Total(e.DefaultCost.PerMonth), e.Currency, pricing.Total(saving), e.Currency, percent(saving/e.Cost.PerMonth))
-	default:
-		p.line("The default NodePool would not be cheaper.")
-	}
+	p.defaultPoolCost(e)
 	switch {
 	case !e.QuotaKnown:
 		p.line("The account's quota was not checked.")
@@ -78,20 +69,26 @@ func (p *textOutput) estimate(e *estimate.Estimate) {
 	for _, note := range e.Notes {
 		p.line("%s", note)
 	}
-	p.estimateProblems(e)
-}
-
-func (p *textOutput) estimateProblems(e *estimate.Estimate) {
 	for _, warning := range e.Warnings {
 		p.row(warning.Severity, warning.Error())
 	}
-	for _, shortfall := range e.OverQuota {
-		p.row("error", "Over quota: "+shortfall)
-	}
-	for _, excess := range e.OverSpendLimit {
-		p.row("error", "Over the spend limit: "+excess)
-	}
+	p.rows("error", "Over quota: ", e.OverQuota)
+	p.rows("error", "Over the spend limit: ", e.OverSpendLimit)
 	for _, u := range e.Unplaced {
 		p.row("error", "No node for "+advice.Counted(u.Pods, "pod")+" of "+u.Workload+": "+u.Reason)
+	}
+}
+
+func (p *textOutput) defaultPoolCost(e *estimate.Estimate) {
+	switch {
+	case e.DefaultPools:
+		p.line("No NodePool was given, so this is the default NodePool, without its limits.")
+	case e.DefaultCost == nil:
+	case e.DefaultCost.PerMonth < e.Cost.PerMonth:
+		saving := e.Cost.PerMonth - e.DefaultCost.PerMonth
+		p.line("The default NodePool would cost %s %s/month, which saves %s %s/month (%s).",
+			pricing.Total(e.DefaultCost.PerMonth), e.Currency, pricing.Total(saving), e.Currency, percent(saving/e.Cost.PerMonth))
+	default:
+		p.line("The default NodePool would not be cheaper.")
 	}
 }

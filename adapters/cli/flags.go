@@ -77,27 +77,19 @@ func (f *priceFlags) open(cmd *cobra.Command) (*prices.Source, error) {
 	}
 	defer showProgress(cmd.ErrOrStderr(), "Reading plans and prices")()
 	m, err := dependencies.ReadPrices(cmd.Context(), source)
-	switch {
-	case err != nil && f.file != "":
+	if err != nil && f.file != "" {
 		return nil, err
-	case err != nil:
-		return nil, asFailure(err)
+	} else if err != nil {
+		return nil, failure{err}
 	}
 	m.SpendLimit = f.settings.SpendLimit
 	printNotice(cmd, "%s", m.Origin)
 	return m, nil
 }
 
-// kubeFlags holds the flags that work as in kubectl.
-type kubeFlags struct{ kubeconfig, context string }
-
-func addKubeFlags(cmd *cobra.Command) *kubeFlags {
-	f := &kubeFlags{}
-	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, else ~/.kube/config)")
-	cmd.Flags().StringVar(&f.context, "context", "", "the kubeconfig's context (default: its current one)")
-	return f
-}
-
-func (f *kubeFlags) connect() (*connection.Cluster, error) {
-	return dependencies.Kubernetes(f.kubeconfig, f.context)
+// addKubeFlags adds the flags that work as in kubectl.
+func addKubeFlags(cmd *cobra.Command) (connect func() (*connection.Cluster, error)) {
+	kubeconfig := cmd.Flags().String("kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, else ~/.kube/config)")
+	contextName := cmd.Flags().String("context", "", "the kubeconfig's context (default: its current one)")
+	return func() (*connection.Cluster, error) { return dependencies.Kubernetes(*kubeconfig, *contextName) }
 }

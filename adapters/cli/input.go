@@ -6,13 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 )
-
-func readManifests(cmd *cobra.Command, paths []string) (*manifest.Set, error) {
-	return manifest.Read(paths, cmd.InOrStdin())
-}
 
 // interruptible makes a command that changes nothing return on a signal, even while it computes or waits for input.
 func interruptible(cmd *cobra.Command) *cobra.Command {

@@ -91,6 +91,13 @@ func (p *textOutput) row(cells ...any) {
 
 func (p *textOutput) line(format string, args ...any) { p.row(fmt.Sprintf(format, args...)) }
 
+// rows prints each text after the prefix, with the status in the first column.
+func (p *textOutput) rows(status, prefix string, texts []string) {
+	for _, text := range texts {
+		p.row(status, prefix+text)
+	}
+}
+
 var colours = map[string]string{"ok": "32", "warning": "33", "skipped": "2", "error": "31", "failed": "31"}
 
 // finish colours a line's first word, once the columns have been measured.

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/plans"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
@@ -44,7 +45,7 @@ func plansCommand() *cobra.Command {
 			return fmt.Errorf("--min-memory %q is not a valid size; write it with a unit, such as 8Gi", minMemory)
 		}
 		if poolFile != "" {
-			query.Pools, err = readManifests(cmd, []string{poolFile})
+			query.Pools, err = manifest.Read([]string{poolFile}, cmd.InOrStdin())
 			if err != nil {
 				return err
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
@@ -31,14 +32,14 @@ With no file, show what rebalancing and consolidation would do. Nothing is chang
 	}
 	output := addOutputFlag(cmd)
 	upCloud := addUpCloudFlags(cmd)
-	kubeconfig := addKubeFlags(cmd)
+	connect := addKubeFlags(cmd)
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "fail if any node would be replaced")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		edits, err := readEdits(cmd, args)
 		if err != nil {
 			return err
 		}
-		cluster, err := kubeconfig.connect()
+		cluster, err := connect()
 		err = cmp.Or(err, upCloud.open(cmd, true))
 		if err != nil {
 			return err
@@ -66,7 +67,7 @@ func readEdits(cmd *cobra.Command, paths []string) (validate.Edits, error) {
 	if len(paths) == 0 {
 		return validate.Edits{}, nil
 	}
-	set, err := readManifests(cmd, paths)
+	set, err := manifest.Read(paths, cmd.InOrStdin())
 	if err != nil {
 		return validate.Edits{}, err
 	}
@@ -89,18 +90,12 @@ func (p *textOutput) preview(result *preview.Preview) {
 	}
 	p.line("")
 	p.previewSummary(result)
-	for _, warning := range result.Warnings {
-		p.row("warning", warning)
-	}
-	for _, shortfall := range result.OverQuota {
-		p.row("error", "Over quota: "+shortfall)
-	}
+	p.rows("warning", "", result.Warnings)
+	p.rows("error", "Over quota: ", result.OverQuota)
 	if result.Incomplete {
 		p.row("error", "The simulation ran out of time, so more nodes may be replaced. All drifted nodes are listed.")
 	}
-	if result.OptIn != nil {
-		p.optIn(result.OptIn)
-	}
+	p.optIn(result.OptIn)
 }
 
 func (p *textOutput) previewNodes(result *preview.Preview) {
@@ -157,6 +152,8 @@ func (p *textOutput) previewSummary(result *preview.Preview) {
 }
 
 func (p *textOutput) optIn(o *preview.OptIn) {
-	p.line("Not opted in: %s.", o.Saving())
-	p.line("To opt in: %s", o.Command())
+	if o != nil {
+		p.line("Not opted in: %s.", o.Saving())
+		p.line("To opt in: %s", o.Command())
+	}
 }

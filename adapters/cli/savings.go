@@ -23,15 +23,11 @@ func savingsCommand() *cobra.Command {
 	}
 	output := addOutputFlag(cmd)
 	prices := addPriceFlags(cmd)
-	kubeconfig := addKubeFlags(cmd)
+	connect := addKubeFlags(cmd)
 	cmd.Flags().BoolVar(&manifests, "manifests", false, "print the UpCloudNodeClass and the NodePools that take the place of the node groups")
 	cmd.MarkFlagsMutuallyExclusive("manifests", "output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cluster, err := kubeconfig.connect()
-		if err != nil {
-			return err
-		}
-		result, err := compare(cmd, cluster, prices)
+		result, err := compare(cmd, connect, prices)
 		if err != nil {
 			return err
 		}
@@ -50,7 +46,11 @@ func savingsCommand() *cobra.Command {
 	return cmd
 }
 
-func compare(cmd *cobra.Command, cluster *connection.Cluster, prices *priceFlags) (*savings.Savings, error) {
+func compare(cmd *cobra.Command, connect func() (*connection.Cluster, error), prices *priceFlags) (*savings.Savings, error) {
+	cluster, err := connect()
+	if err != nil {
+		return nil, err
+	}
 	today, err := savings.ReadCluster(cmd.Context(), cluster)
 	if err != nil {
 		return nil, failure{err}
@@ -87,9 +87,7 @@ func (p *textOutput) savings(s *savings.Savings) {
 	for _, stay := range s.MustStay {
 		p.line("Stays on a node group: %s, because %s.", stay.Pod, stay.Reason)
 	}
-	for _, warning := range s.Warnings {
-		p.row("warning", warning)
-	}
+	p.rows("warning", "", s.Warnings)
 }
 
 func (p *textOutput) fleet(title string, f savings.Fleet, currency string) {

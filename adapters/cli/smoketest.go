@@ -25,12 +25,12 @@ func smokeTestCommand() *cobra.Command {
 	}
 	output := addOutputFlag(cmd)
 	upCloud := addUpCloudFlags(cmd)
-	kubeconfig := addKubeFlags(cmd)
+	connect := addKubeFlags(cmd)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "create the server without asking")
 	cmd.Flags().StringVarP(&config.Namespace, "namespace", "n", corev1.NamespaceDefault, "the pod's namespace")
 	cmd.Flags().StringVar(&config.Image, "image", "busybox:1.37", "the pod's image, with sh, nslookup, nc and seq")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		config.Cluster, err = kubeconfig.connect()
+		config.Cluster, err = connect()
 		err = cmp.Or(upCloud.open(cmd, true), err)
 		if err != nil {
 			return err

@@ -41,10 +41,10 @@ func statusCommand() *cobra.Command {
 	}
 	output := addOutputFlag(cmd)
 	upCloud := addUpCloudFlags(cmd)
-	kubeconfig := addKubeFlags(cmd)
+	connect := addKubeFlags(cmd)
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "refresh the output until interrupted")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cluster, err := kubeconfig.connect()
+		cluster, err := connect()
 		err = cmp.Or(err, upCloud.open(cmd, false))
 		if err != nil {
 			return err
@@ -172,9 +172,7 @@ func (p *textOutput) overview(o *status.Overview) {
 	for _, warning := range o.Warnings {
 		p.line("Warning: %s", warning)
 	}
-	if o.OptIn != nil {
-		p.optIn(o.OptIn)
-	}
+	p.optIn(o.OptIn)
 }
 
 func bar(used, allowed float64) string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
@@ -33,7 +34,7 @@ func validateCommand() *cobra.Command {
 	prices := addPriceFlags(cmd)
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		set, err := readManifests(cmd, args)
+		set, err := manifest.Read(args, cmd.InOrStdin())
 		if err != nil {
 			return err
 		}
@@ -45,10 +46,7 @@ func validateCommand() *cobra.Command {
 		if report.Checked == 0 && len(report.Problems) == 0 {
 			return failure{errors.New("the input contains no NodePool, UpCloudNodeClass or values of this chart; check the paths")}
 		}
-		count := map[manifest.Severity]int{}
-		for _, problem := range report.Problems {
-			count[problem.Severity]++
-		}
+		count := lo.CountValuesBy(report.Problems, func(p manifest.Problem) manifest.Severity { return p.Severity })
 		err = output.print(cmd, report, func(p *textOutput) {
 			for _, problem := range report.Problems {
 				p.row(problem.Severity, fmt.Sprintf("%s:%d %s", problem.File, problem.Line, strings.TrimSpace(problem.Object+" "+problem.Field)))

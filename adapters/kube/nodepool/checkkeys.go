@@ -39,8 +39,7 @@ var (
 func intendedSetting(key string) (setting string, found bool) {
 	domain, name, _ := strings.Cut(key, "/")
 	if !strings.Contains(key, "/") || strings.Contains(domain, "karpenter") || strings.Contains(domain, "upcloud") {
-		setting, edits := spelling.Nearest(v1alpha2.Group+"/"+cmp.Or(name, domain), settings)
-		return setting, edits <= typoEdits
+		key = v1alpha2.Group + "/" + cmp.Or(name, domain)
 	}
 	setting, edits := spelling.Nearest(key, settings)
 	return setting, edits <= typoEdits

@@ -2,6 +2,7 @@
 package connection
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -53,12 +54,9 @@ func Open(config *rest.Config) (*Cluster, error) {
 	config.Timeout = callTimeout
 	config.QPS = -1
 	config.WarningHandler = rest.NoWarnings{}
-	c, err := client.New(config, client.Options{})
-	if err != nil {
-		return nil, fmt.Errorf("the kubeconfig cannot be used: %w", err)
-	}
-	api, err := kubernetes.NewForConfig(config)
-	if err != nil {
+	c, clientErr := client.New(config, client.Options{})
+	api, apiErr := kubernetes.NewForConfig(config)
+	if err := cmp.Or(clientErr, apiErr); err != nil {
 		return nil, fmt.Errorf("the kubeconfig cannot be used: %w", err)
 	}
 	return New(c, api, config), nil
@@ -79,6 +77,14 @@ func (c *Cluster) Read(ctx context.Context, lists ...client.ObjectList) (objects
 	return objects, nil
 }
 
+// Append adds objects of one kind to a list of any kinds.
+func Append[T client.Object](objects []client.Object, more []T) []client.Object {
+	for _, object := range more {
+		objects = append(objects, object)
+	}
+	return objects
+}
+
 // Spending returns what the controller has stored. With an error, it returns no limit and no pause.
 func (c *Cluster) Spending(ctx context.Context) (spending.Stored, error) {
 	return spending.ReadStored(ctx, kube.NewState(c.API))
@@ -92,9 +98,12 @@ func (c *Cluster) RecentMoves(ctx context.Context) protection.Moves {
 	return past.Moves()
 }
 
-// AnyBufferHasReplicas is false if CapacityBuffers cannot be read, as without their CRD. Only the controller knows which nodes they keep.
-func (c *Cluster) AnyBufferHasReplicas(ctx context.Context) bool {
+// BuffersWithReplicas is empty if CapacityBuffers cannot be read, as in most clusters, which lack their CRD.
+// Only the controller knows which nodes they keep.
+func (c *Cluster) BuffersWithReplicas(ctx context.Context) []autoscalingv1beta1.CapacityBuffer {
 	var buffers autoscalingv1beta1.CapacityBufferList
 	_ = c.List(ctx, &buffers)
-	return slices.ContainsFunc(buffers.Items, func(buffer autoscalingv1beta1.CapacityBuffer) bool { return ptr.Deref(buffer.Status.Replicas, 0) > 0 })
+	return slices.DeleteFunc(buffers.Items, func(buffer autoscalingv1beta1.CapacityBuffer) bool {
+		return ptr.Deref(buffer.Status.Replicas, 0) <= 0
+	})
 }

@@ -4,6 +4,8 @@ package crd
 import (
 	"context"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -95,7 +97,7 @@ func (s *Schema) CheckRules(ctx context.Context, object *unstructured.Unstructur
 }
 
 // Siblings returns the field names that are valid at the same level as path.
-func (s *Schema) Siblings(path string) (names []string) {
+func (s *Schema) Siblings(path string) []string {
 	parent := s.structure
 	steps := strings.Split(path, ".")
 	for _, step := range steps[:len(steps)-1] {
@@ -105,8 +107,5 @@ func (s *Schema) Siblings(path string) (names []string) {
 			parent = parent.Items
 		}
 	}
-	for name := range parent.Properties {
-		names = append(names, name)
-	}
-	return names
+	return slices.Collect(maps.Keys(parent.Properties))
 }

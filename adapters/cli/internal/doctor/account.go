@@ -23,14 +23,13 @@ func (e *checker) checkPermissions(ctx context.Context) {
 	owner := server.Owner{Cluster: e.Settings.ClusterID}
 	_, serversErr := e.UpCloud.ListServers(ctx, owner.Fleet())
 	_, disksErr := e.UpCloud.ListDisks(ctx, owner.RootDisks())
-	failures := 0
+	before := len(e.List)
 	for _, err := range []error{serversErr, disksErr, known.ControlPlane.Err, known.Network.Err, known.Templates.Err, known.PriceList.Err} {
 		if err != nil {
-			failures++
 			e.Fail("permissions", err.Error(), findings.FixFor(err, "give the token's account access to servers, storage, the cluster and its network"))
 		}
 	}
-	if failures == 0 {
+	if len(e.List) == before {
 		e.Pass("permissions", "the token may read servers, storage, prices, the kubeconfig and the network. Only smoke-test can tell whether it may create servers")
 	}
 }

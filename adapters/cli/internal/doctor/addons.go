@@ -75,10 +75,9 @@ func grantCommand(apiURL string, grant cluster.Grant) string {
 }
 
 // checkCloudController looks for Nodes that block the updates of every load balancer.
-func (e *checker) checkCloudController(nodes []corev1.Node) {
+func (e *checker) checkCloudController(nodes []*corev1.Node) {
 	var names []string
-	for i := range nodes {
-		node := &nodes[i]
+	for _, node := range nodes {
 		isDue := node.Labels[v1alpha2.LabelNodeClass] != "" && time.Since(node.CreationTimestamp.Time) > kube.CloudControllerDeadline
 		if isDue && (kube.AwaitsCloudController(node) || !kube.HasNetworkAnnotation(node)) {
 			names = append(names, node.Name)

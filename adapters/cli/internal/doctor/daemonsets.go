@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 )
@@ -20,7 +21,5 @@ func (e *checker) checkDaemonSets(ctx context.Context) {
 	if err != nil {
 		e.Skip("DaemonSets", fmt.Sprintf("their pods cannot be read (%v)", err), "")
 	}
-	for _, problem := range snapshot.DaemonSetProblems(pods.Items, claims) {
-		e.Warn("DaemonSets", problem.Cause, problem.Fix)
-	}
+	e.Add(findings.Warning, "DaemonSets", snapshot.DaemonSetProblems(pods.Items, claims)...)
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,6 +19,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
@@ -51,20 +51,19 @@ func (e *checker) checkSameCluster() {
 }
 
 func (e *checker) checkNodes(ctx context.Context) {
-	var nodes corev1.NodeList
 	maxNodes := e.Catalog.Snapshot().Cluster.Value.MaxNodes
-	err := e.Cluster.List(ctx, &nodes)
-	e.checkCloudController(nodes.Items)
-	if warning, applies := cluster.LoadBalancerWarning(len(nodes.Items)); applies {
+	nodes, err := kube.ListNodes(ctx, e.Cluster)
+	e.checkCloudController(nodes)
+	if warning, applies := cluster.LoadBalancerWarning(len(nodes)); applies {
 		e.Add(findings.Warning, "load balancers", warning)
 	}
 	switch {
 	case err != nil || maxNodes == 0:
 		e.Skip("node cap", "the nodes or the control plane's plan are not known", "")
-	case 10*len(nodes.Items) >= 9*maxNodes:
-		e.Warn("node cap", fmt.Sprintf("the cluster has %d of the %d nodes that its plan supports", len(nodes.Items), maxNodes), "move to a larger plan, or to larger nodes")
+	case 10*len(nodes) >= 9*maxNodes:
+		e.Warn("node cap", fmt.Sprintf("the cluster has %d of the %d nodes that its plan supports", len(nodes), maxNodes), "move to a larger plan, or to larger nodes")
 	default:
-		e.Pass("node cap", "%d of %d nodes", len(nodes.Items), maxNodes)
+		e.Pass("node cap", "%d of %d nodes", len(nodes), maxNodes)
 	}
 }
 
@@ -117,17 +116,16 @@ func (e *checker) checkRBAC(ctx context.Context) {
 			missing = append(missing, name)
 		}
 	}
-	if len(missing) == 0 && len(optional) > 0 {
+	switch {
+	case len(missing) > 0:
+		e.Fail("RBAC", fmt.Sprintf("%s lacks %d permissions, including %s", account, len(missing), strings.Join(missing[:min(len(missing), 3)], ", ")),
+			"install or upgrade the chart, or name its ServiceAccount with --service-account")
+	case len(optional) > 0:
 		e.Warn("RBAC", fmt.Sprintf("%s may not %s, so nodes are launched but can cost more, and those with a Deployment's last pods are not replaced", account, strings.Join(optional, " or ")),
 			"upgrade the chart, with podPlacement.enabled set to true")
-		return
-	}
-	if len(missing) == 0 {
+	default:
 		e.Pass("RBAC", "%s has all required permissions", account)
-		return
 	}
-	e.Fail("RBAC", fmt.Sprintf("%s lacks %d permissions, including %s", account, len(missing), strings.Join(missing[:min(len(missing), 3)], ", ")),
-		"install or upgrade the chart, or name its ServiceAccount with --service-account")
 }
 
 func (e *checker) checkJoining(ctx context.Context) {

@@ -42,8 +42,7 @@ func (e *checker) checkPod(ctx context.Context, pod *corev1.Pod) {
 		e.checkBoundPod(ctx, pod)
 		return
 	}
-	problem, found := e.volumeProblem(ctx, pod)
-	switch {
+	switch problem, found := e.volumeProblem(ctx, pod); {
 	case found:
 		e.Add(findings.Failed, podCheck, problem)
 	case len(pod.Spec.SchedulingGates) > 0:

@@ -16,12 +16,7 @@ import (
 // volumeProblem finds a volume claim for which core launches no node. One that cannot be read is passed over.
 func (e *checker) volumeProblem(ctx context.Context, pod *corev1.Pod) (_ advice.Problem, found bool) {
 	for _, name := range claimNames(pod) {
-		var claim corev1.PersistentVolumeClaim
-		err := e.Cluster.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, &claim)
-		if apierrors.IsNotFound(err) {
-			return advice.Problem{Cause: "its volume claim " + name + " does not exist", Fix: "create that PersistentVolumeClaim, or correct the pod's claimName"}, true
-		}
-		if cause, fix := e.claimProblem(ctx, &claim); err == nil && cause != "" {
+		if cause, fix := e.claimProblem(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}); cause != "" {
 			return advice.Problem{Cause: "its volume claim " + name + " " + cause, Fix: fix}, true
 		}
 	}
@@ -39,14 +34,18 @@ func claimNames(pod *corev1.Pod) (names []string) {
 	return names
 }
 
-func (e *checker) claimProblem(ctx context.Context, claim *corev1.PersistentVolumeClaim) (cause, fix string) {
+func (e *checker) claimProblem(ctx context.Context, key client.ObjectKey) (cause, fix string) {
+	var claim corev1.PersistentVolumeClaim
+	err := e.Cluster.Get(ctx, key, &claim)
 	className := ptr.Deref(claim.Spec.StorageClassName, "")
 	switch {
+	case apierrors.IsNotFound(err):
+		return "does not exist", "create that PersistentVolumeClaim, or correct the pod's claimName"
 	case claim.DeletionTimestamp != nil:
 		return "is being deleted", "create it again once it is gone"
 	case claim.Status.Phase == corev1.ClaimLost:
 		return "has lost its volume", "restore the PersistentVolume, or create the claim again"
-	case claim.Spec.VolumeName != "":
+	case err != nil || claim.Spec.VolumeName != "":
 		return "", ""
 	case className == "":
 		return "has no volume and no StorageClass", "set its storageClassName"

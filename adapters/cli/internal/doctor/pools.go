@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
@@ -20,8 +22,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
 
 // objects holds the Kubernetes objects that affect a launch.
@@ -32,13 +34,19 @@ type objects struct {
 	// usable holds the NodeClasses that passed their checks, each with its template resolved.
 	usable map[string]*v1alpha2.UpCloudNodeClass
 	// offered holds what each of them offers.
-	offered  map[string]nodepool.Catalog
+	offered map[string]nodepool.Catalog
+	// spending holds the limit and the pauses of the running controller.
 	spending spending.Stored
 }
 
 func (e *checker) readObjects(ctx context.Context) (*objects, error) {
 	pools, poolsErr := kube.ListNodePools(ctx, e.Cluster)
-	in := &objects{pools: pools, usable: map[string]*v1alpha2.UpCloudNodeClass{}, offered: map[string]nodepool.Catalog{}, spending: e.readSpending(ctx)}
+	in := &objects{pools: pools, usable: map[string]*v1alpha2.UpCloudNodeClass{}, offered: map[string]nodepool.Catalog{}}
+	var err error
+	in.spending, err = e.Cluster.Spending(ctx)
+	if err != nil {
+		e.Skip("spend limit", err.Error(), "")
+	}
 	classesErr := e.Cluster.List(ctx, &in.classes)
 	daemonsErr := e.Cluster.List(ctx, &in.daemons)
 	return in, errors.Join(poolsErr, classesErr, daemonsErr)
@@ -50,15 +58,9 @@ func (e *checker) simulate(ctx context.Context, in *objects) (*simulation.Cluste
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
-	for _, class := range in.usable {
-		all = append(all, class)
-	}
-	for i := range in.daemons.Items {
-		all = append(all, &in.daemons.Items[i])
-	}
-	for _, pool := range in.pools {
-		all = append(all, pool)
-	}
+	all = connection.Append(all, lo.Values(in.usable))
+	all = connection.Append(all, lo.ToSlicePtr(in.daemons.Items))
+	all = connection.Append(all, in.pools)
 	return simulation.NewOffline(ctx, e.Catalog, in.spending, all)
 }
 
@@ -86,20 +88,17 @@ func (e *checker) checkPools(ctx context.Context) {
 	if err != nil {
 		e.Skip("limits", err.Error(), "")
 	}
-	e.addWarnings("limits", warnings)
-	e.reportSpendLimits(in)
+	e.Add(findings.Warning, "limits", warnings...)
+	for _, level := range nodepool.SpendLevels(in.spending.Ledger, in.pools) {
+		limit := level.Limit.Format(e.Catalog.Currency())
+		e.Pass("spend limit", "%s is %s, and %s is in use", level.Name(), limit, pricing.Hourly(level.Used.PerHour()))
+	}
 	switch {
 	case !wantsGPUs:
 	case slices.ContainsFunc(in.daemons.Items, isDevicePlugin):
 		e.Pass("GPU plugin", "a DaemonSet runs NVIDIA's device plugin")
 	default:
 		e.Fail("GPU plugin", "a NodePool asks for GPU plans, but no DaemonSet runs NVIDIA's device plugin, so their nodes would report no GPU", "install the plugin")
-	}
-}
-
-func (e *checker) addWarnings(check string, warnings []advice.Problem) {
-	for _, warning := range warnings {
-		e.Add(findings.Warning, check, warning)
 	}
 }
 
@@ -120,9 +119,7 @@ func (e *checker) checkClasses(ctx context.Context, in *objects) {
 		failure := cmp.Or(report.Network, report.Template, report.ServerGroup, report.Plans)
 		switch allowed := class.StatusConditions().Get(v1alpha2.ConditionLaunchesAllowed); {
 		case len(invalid) > 0:
-			for _, problem := range invalid {
-				e.Add(findings.Failed, check, problem)
-			}
+			e.Add(findings.Failed, check, invalid...)
 		case failure != nil:
 			e.Add(findings.Failed, check, failure.Problem)
 		case allowed.IsFalse():
@@ -138,8 +135,8 @@ func (e *checker) checkClasses(ctx context.Context, in *objects) {
 				e.Add(findings.Warning, check, warning.Problem)
 			}
 		}
-		e.addWarnings(check, nodeclass.IgnoredFields(class.Spec))
-		e.addWarnings(check, nodepool.ClassWarnings(class))
+		e.Add(findings.Warning, check, nodeclass.IgnoredFields(class.Spec)...)
+		e.Add(findings.Warning, check, nodepool.ClassWarnings(class)...)
 	}
 }
 
@@ -166,7 +163,7 @@ func (e *checker) checkPool(ctx context.Context, in *objects, simulator *simulat
 		e.checkPoolSpending(in, pool, listings[i].Offer)
 	}
 	spec, _ := nodeclass.Parse(in.usable[className].Spec)
-	e.addWarnings(check, nodeclass.MissingFromNodePool(spec, pool))
-	e.addWarnings(check, nodepool.Warnings(pool, in.offered[className]))
+	e.Add(findings.Warning, check, nodeclass.MissingFromNodePool(spec, pool)...)
+	e.Add(findings.Warning, check, nodepool.Warnings(pool, in.offered[className])...)
 	return listings
 }

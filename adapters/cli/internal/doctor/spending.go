@@ -8,20 +8,9 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
-
-// readSpending reads the limit and the pauses of the running controller.
-func (e *checker) readSpending(ctx context.Context) spending.Stored {
-	stored, err := e.Cluster.Spending(ctx)
-	if err != nil {
-		e.Skip("spend limit", err.Error(), "")
-	}
-	return stored
-}
 
 // checkPoolSpending reports a NodePool that is paused, or that a spend limit leaves no room for its cheapest plan.
 func (e *checker) checkPoolSpending(in *objects, pool *karpv1.NodePool, cheapest offer.Offer) {
@@ -43,12 +32,6 @@ func (e *checker) checkPoolSpending(in *objects, pool *karpv1.NodePool, cheapest
 		e.Fail(check, detail, "raise "+shortfall.Name())
 	} else {
 		e.Warn(check, detail, "wait, or raise "+shortfall.Name())
-	}
-}
-
-func (e *checker) reportSpendLimits(in *objects) {
-	for _, level := range nodepool.SpendLevels(in.spending.Ledger, in.pools) {
-		e.Pass("spend limit", "%s is %s, and %s is in use", level.Name(), level.Limit.Format(e.Catalog.Currency()), pricing.Hourly(level.Used.PerHour()))
 	}
 }
 

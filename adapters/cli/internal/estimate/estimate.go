@@ -57,8 +57,7 @@ type Cost struct {
 	PerMonth float64 `json:"perMonth"`
 }
 
-// CostOf sums the prices of nodes.
-func CostOf(nodes []*simulation.PlannedNode) (cost Cost) {
+func costOf(nodes []*simulation.PlannedNode) (cost Cost) {
 	var rate pricing.Rate
 	for _, node := range nodes {
 		rate += node.Quote.Total()
@@ -149,15 +148,15 @@ func simulate(ctx context.Context, w *workloads.Workloads, m *prices.Source, obj
 	if err != nil {
 		return nil, err
 	}
-	e := &Estimate{Currency: m.Currency(), Pods: len(w.Pods), QuotaKnown: m.Live, Solving: result.Solving, Nodes: Group(result.Nodes)}
+	e := &Estimate{
+		Currency: m.Currency(), Pods: len(w.Pods), Nodes: Group(result.Nodes), Cost: costOf(result.Nodes), QuotaKnown: m.Live,
+		Warnings: w.Warnings, Notes: w.Notes, Solving: result.Solving,
+	}
 	var need quota.Amounts
 	for _, node := range result.Nodes {
 		need = need.Plus(node.Need)
 	}
-	e.Cost = CostOf(result.Nodes)
 	e.OverSpendLimit = overSpendLimits(result.Nodes, objects.Pools, m.SpendLimit, e.Currency)
-	e.Warnings = w.Warnings
-	e.Notes = w.Notes
 	if maxNodes := m.Snapshot().Cluster.Value.MaxNodes; len(result.Nodes) > maxNodes {
 		e.NodeCap = maxNodes
 	}
@@ -177,7 +176,7 @@ func Group(nodes []*simulation.PlannedNode) []Nodes {
 	for _, key := range slices.Sorted(maps.Keys(byPoolAndPlan)) {
 		first := byPoolAndPlan[key][0]
 		count := len(byPoolAndPlan[key])
-		g := Nodes{Pool: first.Pool, Plan: first.Plan.Name, Count: count, Cost: CostOf(byPoolAndPlan[key])}
+		g := Nodes{Pool: first.Pool, Plan: first.Plan.Name, Count: count, Cost: costOf(byPoolAndPlan[key])}
 		var milliCPU, memory int64
 		for _, node := range byPoolAndPlan[key] {
 			g.Pods += len(node.Pods)

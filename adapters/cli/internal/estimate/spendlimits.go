@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/validate"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
@@ -14,10 +16,8 @@ import (
 
 // overSpendLimits describes each limit that the nodes together would exceed. The NodePools' annotations have been checked.
 func overSpendLimits(nodes []*simulation.PlannedNode, pools []validate.Pool, cluster spend.Limit, currency string) (exceeded []string) {
-	var total pricing.Rate
 	ofPool := map[string]pricing.Rate{}
 	for _, node := range nodes {
-		total += node.Quote.Total()
 		ofPool[node.Pool] += node.Quote.Total()
 	}
 	check := func(pool string, limit spend.Limit, needed pricing.Rate) {
@@ -26,7 +26,7 @@ func overSpendLimits(nodes []*simulation.PlannedNode, pools []validate.Pool, clu
 				needed.Format(currency), spend.Level{Pool: pool}.Name(), rate.Format(currency)))
 		}
 	}
-	check("", cluster, total)
+	check("", cluster, lo.Sum(lo.Values(ofPool)))
 	// Of two NodePools with one name, the last is used.
 	limits := map[string]spend.Limits{}
 	for _, pool := range pools {

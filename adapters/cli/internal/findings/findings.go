@@ -36,9 +36,11 @@ func (l *List) Pass(check, format string, args ...any) {
 	*l = append(*l, Finding{Check: check, Status: OK, Detail: fmt.Sprintf(format, args...)})
 }
 
-// Add records a check that did not pass.
-func (l *List) Add(status Status, check string, problem advice.Problem) {
-	*l = append(*l, Finding{Check: check, Status: status, Detail: problem.Description(), Fix: problem.Fix})
+// Add records each problem of a check that did not pass.
+func (l *List) Add(status Status, check string, problems ...advice.Problem) {
+	for _, problem := range problems {
+		*l = append(*l, Finding{Check: check, Status: status, Detail: problem.Description(), Fix: problem.Fix})
+	}
 }
 
 // Fail records a check that failed.

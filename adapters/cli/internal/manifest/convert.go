@@ -29,10 +29,6 @@ type place struct {
 	key, parentKey string
 }
 
-func (p place) under(key string) place {
-	return place{depth: p.depth + 1, aliased: p.aliased, key: key, parentKey: p.key}
-}
-
 func (c *converter) lineOf(node *yaml.Node) int { return c.firstLine + node.Line - 1 }
 
 func (c *converter) convert(node *yaml.Node, where place) (value any, at position, err error) {
@@ -106,7 +102,7 @@ func (c *converter) mapping(node *yaml.Node, where place) (map[string]any, []pos
 		if _, repeated := values[key]; repeated && !where.aliased {
 			c.warnOfRepeatedKey(pair[0])
 		}
-		value, at, err := c.convert(pair[1], where.under(key))
+		value, at, err := c.convert(pair[1], place{depth: where.depth + 1, aliased: where.aliased, key: key, parentKey: where.key})
 		if err != nil {
 			return nil, nil, err
 		}

@@ -2,12 +2,12 @@ package manifest
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
@@ -24,9 +24,7 @@ func checkKustomization(doc Document) error {
 		listed[i] = filepath.Clean(listed[i])
 	}
 	slices.Sort(listed)
-	changesObjects := slices.ContainsFunc(slices.Collect(maps.Keys(doc.Object)), func(key string) bool {
-		return !slices.Contains([]string{"apiVersion", "kind", "metadata", "resources"}, key)
-	})
+	changesObjects := !sets.New("apiVersion", "kind", "metadata", "resources").IsSuperset(sets.KeySet(doc.Object))
 	if !changesObjects && (doc.File == stdinName || slices.Equal(listed, manifestsIn(dir))) {
 		return nil
 	}

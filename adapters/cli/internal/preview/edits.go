@@ -81,12 +81,11 @@ func (p *previewer) resolveClass(ctx context.Context, given, live *v1alpha2.UpCl
 // applyPool keeps the annotations that were added by hand.
 func (p *previewer) applyPool(given *karpv1.NodePool) (*karpv1.NodePool, error) {
 	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: given.Name, Annotations: given.Annotations}, Spec: given.Spec}
-	i := slices.IndexFunc(p.pools, func(live *karpv1.NodePool) bool { return live.Name == given.Name })
-	if i < 0 {
+	live := kube.ByName(p.pools)[given.Name]
+	if live == nil {
 		p.warnings = append(p.warnings, "NodePool "+given.Name+" is new. The NodePools that exist stay.")
 		return pool, nil
 	}
-	live := p.pools[i]
 	if (live.Spec.Replicas == nil) != (given.Spec.Replicas == nil) {
 		return nil, fmt.Errorf("NodePool %s cannot gain or lose spec.replicas; create a NodePool with another name", given.Name)
 	}
@@ -94,8 +93,7 @@ func (p *previewer) applyPool(given *karpv1.NodePool) (*karpv1.NodePool, error) 
 		p.warnings = append(p.warnings, "The change to spec.replicas of NodePool "+given.Name+" is not counted.")
 		pool.Spec.Replicas = live.Spec.Replicas
 	}
-	kept := maps.Clone(live.Annotations)
-	maps.DeleteFunc(kept, func(key, _ string) bool { return wasApplied(live, key) })
+	kept := lo.OmitBy(live.Annotations, func(key, _ string) bool { return wasApplied(live, key) })
 	pool.Annotations = labels.Merge(kept, given.Annotations)
 	return pool, nil
 }

@@ -49,8 +49,8 @@ func (o *OptIn) Command() string {
 	return fmt.Sprintf("kubectl annotate nodepool %s %s=true", strings.Join(o.Pools, " "), v1alpha2.AnnotationRebalance)
 }
 
-// PoolsToOptIn returns the NodePools that have a node which is rebalanced only if they opt in.
-func PoolsToOptIn(pools []*karpv1.NodePool, claims []*karpv1.NodeClaim) []*karpv1.NodePool {
+// poolsToOptIn returns the NodePools that have a node which is rebalanced only if they opt in.
+func poolsToOptIn(pools []*karpv1.NodePool, claims []*karpv1.NodeClaim) []*karpv1.NodePool {
 	return slices.DeleteFunc(slices.Clone(pools), func(pool *karpv1.NodePool) bool {
 		return !slices.ContainsFunc(claims, func(claim *karpv1.NodeClaim) bool {
 			return claim.Labels[karpv1.NodePoolLabelKey] == pool.Name && nodeclaim.Initialized(claim) && nodepool.SettingsOf(pool).NeedsOptIn(claim)
@@ -62,7 +62,7 @@ func PoolsToOptIn(pools []*karpv1.NodePool, claims []*karpv1.NodeClaim) []*karpv
 func FindOptIn(ctx context.Context, c Config) (*OptIn, error) {
 	pools, poolsErr := kube.ListNodePools(ctx, c.Cluster)
 	claims, claimsErr := kube.ListNodeClaims(ctx, c.Cluster)
-	if err := cmp.Or(poolsErr, claimsErr); err != nil || len(PoolsToOptIn(pools, claims)) == 0 {
+	if err := cmp.Or(poolsErr, claimsErr); err != nil || len(poolsToOptIn(pools, claims)) == 0 {
 		return nil, err
 	}
 	p, err := newPreviewer(ctx, c)
@@ -80,7 +80,7 @@ func FindOptIn(ctx context.Context, c Config) (*OptIn, error) {
 func (p *previewer) optIn(ctx context.Context, without simulation.PreviewResult, timeout time.Duration) (*OptIn, error) {
 	o := &OptIn{Currency: p.Catalog.Currency()}
 	var edits []client.Object
-	for _, live := range PoolsToOptIn(p.pools, p.claims) {
+	for _, live := range poolsToOptIn(p.pools, p.claims) {
 		pool := live.DeepCopy()
 		pool.Annotations = labels.Merge(pool.Annotations, labels.Set{v1alpha2.AnnotationRebalance: "true"})
 		edits = append(edits, pool)

@@ -17,6 +17,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
@@ -50,7 +51,13 @@ type Preview struct {
 
 type previewer struct {
 	Config
-	*snapshot
+
+	objects    []client.Object
+	pools      []*karpv1.NodePool
+	claims     []*karpv1.NodeClaim
+	classes    v1alpha2.UpCloudNodeClassList
+	hasBuffers bool
+	warnings   []string
 }
 
 func newPreviewer(ctx context.Context, c Config) (*previewer, error) {
@@ -59,17 +66,17 @@ func newPreviewer(ctx context.Context, c Config) (*previewer, error) {
 	if err := cmp.Or(readiness.Diagnose(known.Cluster.Err), known.MissingToOffer(), known.DNS.Missing("the cluster's DNS address")); err != nil {
 		return nil, err
 	}
-	s, err := readCluster(ctx, c.Cluster)
-	if err != nil {
+	p := &previewer{Config: c}
+	if err := p.readCluster(ctx); err != nil {
 		return nil, err
 	}
 	// Another cluster's zone and network would make every node look drifted.
-	for i := range s.classes.Items {
-		if network := s.classes.Items[i].Status.NetworkUUID; network != "" && network != known.Cluster.Value.NetworkID {
+	for i := range p.classes.Items {
+		if network := p.classes.Items[i].Status.NetworkUUID; network != "" && network != known.Cluster.Value.NetworkID {
 			return nil, errors.New("the kubeconfig and the cluster ID name different clusters; check --context and --cluster-id")
 		}
 	}
-	return &previewer{c, s}, nil
+	return p, nil
 }
 
 // Make simulates the edits, which may be empty.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -33,7 +34,7 @@ type Cluster struct {
 
 // ReadCluster needs nothing of the provider to be installed.
 func ReadCluster(ctx context.Context, from *connection.Cluster) (*Cluster, error) {
-	c := &Cluster{hasBuffers: from.AnyBufferHasReplicas(ctx)}
+	c := &Cluster{hasBuffers: len(from.BuffersWithReplicas(ctx)) > 0}
 	if _, err := from.Read(ctx, &c.nodes, &c.pods, &c.classes); err != nil && !meta.IsNoMatchError(err) {
 		return nil, err
 	}
@@ -60,13 +61,8 @@ func (c *Cluster) Zone() (zone string) {
 
 // groupNodes returns the Nodes that Karpenter does not manage, by name.
 func (c *Cluster) groupNodes() map[string]*corev1.Node {
-	nodes := map[string]*corev1.Node{}
-	for i := range c.nodes.Items {
-		if node := &c.nodes.Items[i]; node.Labels[karpv1.NodePoolLabelKey] == "" {
-			nodes[node.Name] = node
-		}
-	}
-	return nodes
+	nodes := kube.ByName(lo.ToSlicePtr(c.nodes.Items))
+	return lo.PickBy(nodes, func(_ string, node *corev1.Node) bool { return node.Labels[karpv1.NodePoolLabelKey] == "" })
 }
 
 func isPublic(node *corev1.Node) bool {

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
@@ -31,10 +32,7 @@ func (c *comparison) plan(ctx context.Context) ([]*simulation.PlannedNode, error
 	for {
 		objects, moving := c.keepNodes()
 		pools := c.pools()
-		for _, pool := range pools {
-			objects = append(objects, pool)
-		}
-		objects = slices.Concat(objects, c.classes(pools), c.cluster.others)
+		objects = slices.Concat(connection.Append(objects, pools), c.classes(pools), c.cluster.others)
 		simulator, err := simulation.NewOffline(ctx, c.prices.Catalog, spending.NothingStored(), objects)
 		if err != nil {
 			return nil, err
@@ -117,29 +115,24 @@ func (c *comparison) candidates() (candidates []nodegroup.Node) {
 
 // pools returns the cluster's own NodePools without their limits, and the replacements that it does not have yet.
 func (c *comparison) pools() (pools []*karpv1.NodePool) {
-	names := sets.New[string]()
 	for _, live := range c.cluster.pools {
 		pool := live.DeepCopy()
 		pool.Spec.Limits = nil
-		names.Insert(pool.Name)
 		pools = append(pools, pool)
 	}
 	for _, pool := range c.replacements {
-		if !names.Has(pool.Name) {
-			pools = append(pools, pool.NodePool)
-		}
+		pools = append(pools, pool.NodePool)
 	}
-	return pools
+	return lo.UniqBy(pools, (*karpv1.NodePool).GetName)
 }
 
 // classes returns the NodeClasses of the NodePools. One that does not exist has an empty spec.
 func (c *comparison) classes(pools []*karpv1.NodePool) []client.Object {
+	live := kube.ByName(lo.ToSlicePtr(c.cluster.classes.Items))
 	classes := map[string]client.Object{}
 	for _, pool := range pools {
-		class := &v1alpha2.UpCloudNodeClass{ObjectMeta: metav1.ObjectMeta{Name: pool.Spec.Template.Spec.NodeClassRef.Name}}
-		if i := slices.IndexFunc(c.cluster.classes.Items, func(live v1alpha2.UpCloudNodeClass) bool { return live.Name == class.Name }); i >= 0 {
-			class = c.cluster.classes.Items[i].DeepCopy()
-		}
+		name := pool.Spec.Template.Spec.NodeClassRef.Name
+		class := cmp.Or(live[name].DeepCopy(), &v1alpha2.UpCloudNodeClass{ObjectMeta: metav1.ObjectMeta{Name: name}})
 		class.Status.Template = cmp.Or(class.Status.Template, &v1alpha2.Template{UUID: string(prices.Template.ID), Size: prices.Template.SizeGB})
 		classes[class.Name] = class
 	}

@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/karpenter/pkg/apis"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	kubeyaml "sigs.k8s.io/yaml"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/crd"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodegroup"
@@ -126,7 +126,7 @@ func (s *Savings) Manifests() ([]byte, error) {
 		if pool.Spec.Weight != nil {
 			spec["weight"] = pool.Spec.Weight
 		}
-		encoded, err := kubeyaml.Marshal(object{"apiVersion": crd.Pool().APIVersion, "kind": "NodePool", "metadata": object{"name": pool.Name}, "spec": spec})
+		encoded, err := kubeyaml.Marshal(object{"apiVersion": apis.Group + "/v1", "kind": "NodePool", "metadata": object{"name": pool.Name}, "spec": spec})
 		if err != nil {
 			return nil, err
 		}

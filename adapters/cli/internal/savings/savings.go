@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -145,15 +146,9 @@ func (c *comparison) priceToday() {
 
 func (c *comparison) priceAfter(planned []*simulation.PlannedNode) {
 	for _, g := range c.groups {
-		kept := 0
-		for _, name := range g.Nodes {
-			if slices.Contains(c.Keep, name) {
-				kept++
-			} else {
-				c.Remove = append(c.Remove, name)
-			}
-		}
-		c.After.add(g.row(kept))
+		removed := lo.Without(g.Nodes, c.Keep...)
+		c.Remove = append(c.Remove, removed...)
+		c.After.add(g.row(len(g.Nodes) - len(removed)))
 	}
 	for _, nodes := range estimate.Group(planned) {
 		c.After.add(Nodes{Kind: poolKind, Name: nodes.Pool, Plan: nodes.Plan, Count: nodes.Count, Cost: nodes.Cost})

@@ -69,7 +69,7 @@ func (t *Test) inspectNode(ctx context.Context) {
 		node.Status.Allocatable.Cpu().MilliValue() >= predicted[capacity.CPU] && node.Status.Allocatable.Memory().Value() >= predicted[capacity.Memory],
 		"it has less", "one server of each size may be wasted before the controller has observed its capacity")
 	t.check("the template's kubelet is of the cluster's version", strings.HasPrefix(node.Status.NodeInfo.KubeletVersion, "v"+t.report.Kubernetes+"."),
-		"it is "+node.Status.NodeInfo.KubeletVersion+"", "pin a template")
+		"it is "+node.Status.NodeInfo.KubeletVersion, "pin a template")
 	if node.Name != "" && node.Status.DaemonEndpoints.KubeletEndpoint.Port == 0 {
 		t.report.Assumptions.Skip(logs, "the node's kubelet serves no logs", "")
 		t.report.Assumptions.Skip(dns, "it is read from the logs", "")

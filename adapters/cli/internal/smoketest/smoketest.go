@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -130,10 +131,7 @@ func (t *Test) choosePlan(ctx context.Context) error {
 	}
 	class := t.class.DeepCopy()
 	class.Status.Template = &v1alpha2.Template{Size: prices.Template.SizeGB}
-	objects := []client.Object{class, t.pool}
-	for i := range daemons.Items {
-		objects = append(objects, &daemons.Items[i])
-	}
+	objects := connection.Append([]client.Object{class, t.pool}, lo.ToSlicePtr(daemons.Items))
 	simulator, err := simulation.NewOffline(ctx, t.Prices.Catalog, spending.NothingStored(), objects)
 	if err != nil {
 		return err

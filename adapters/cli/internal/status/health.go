@@ -8,9 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	autoscalingv1beta1 "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/utils/apps"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
@@ -63,7 +61,7 @@ type disruptionState struct {
 	snapshot *snapshot.Snapshot
 }
 
-func (o *Overview) readSurroundings(ctx context.Context, c *connection.Cluster, objects *snapshot.Objects) (s disruptionState) {
+func (o *Overview) readDisruptionState(ctx context.Context, c *connection.Cluster, objects *snapshot.Objects) (s disruptionState) {
 	if err := objects.ListWorkloads(ctx, c); err != nil {
 		o.Warnings = append(o.Warnings, "the nodes that a workload's last pods keep are not all shown: "+err.Error())
 	}
@@ -73,10 +71,8 @@ func (o *Overview) readSurroundings(ctx context.Context, c *connection.Cluster, 
 	if err != nil {
 		o.Warnings = append(o.Warnings, "PodDisruptionBudgets are not shown: "+err.Error())
 	}
-	var buffers autoscalingv1beta1.CapacityBufferList
-	_ = c.List(ctx, &buffers) // Most clusters lack the CRD.
-	for i := range buffers.Items {
-		if resolved, err := apps.ResolveCapacityBuffer(ctx, c, &buffers.Items[i]); err == nil && ptr.Deref(buffers.Items[i].Status.Replicas, 0) > 0 {
+	for _, buffer := range c.BuffersWithReplicas(ctx) {
+		if resolved, err := apps.ResolveCapacityBuffer(ctx, c, &buffer); err == nil {
 			s.buffers = append(s.buffers, &corev1.Pod{Spec: resolved.PodTemplateSpec.Spec})
 		}
 	}

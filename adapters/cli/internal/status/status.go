@@ -80,7 +80,7 @@ func Read(ctx context.Context, c *connection.Cluster, limits quota.Levels) (*Ove
 	onNode := o.countPods(objects.Pods.Items)
 	poolByName := kube.ByName(pools)
 	nodeByName := kube.ByName(lo.ToSlicePtr(objects.Nodes.Items))
-	around := o.readSurroundings(ctx, c, objects)
+	disruption := o.readDisruptionState(ctx, c, objects)
 	for _, claim := range claims {
 		registered := nodeByName[claim.Status.NodeName]
 		pods := onNode[claim.Status.NodeName]
@@ -89,8 +89,8 @@ func Read(ctx context.Context, c *connection.Cluster, limits quota.Levels) (*Ove
 			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, karpv1.DoNotDisruptAnnotationKey, "true")
 		}
 		node := describe(claim, poolByName[claim.Labels[karpv1.NodePoolLabelKey]], pods)
-		node.addHealth(claim, registered, pods, around)
-		node.addProtection(claim, pods, around)
+		node.addHealth(claim, registered, pods, disruption)
+		node.addProtection(claim, pods, disruption)
 		o.Nodes = append(o.Nodes, node)
 		o.PerHour += node.PerHour
 	}

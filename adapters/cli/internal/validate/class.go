@@ -2,7 +2,6 @@ package validate
 
 import (
 	"context"
-	"slices"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
@@ -14,9 +13,7 @@ import (
 
 func (c checker) checkClass(ctx context.Context, class Class) {
 	spec, problems := nodeclass.ParseAll(class.Spec)
-	for _, problem := range problems {
-		c.report(manifest.Error, class.Source, "spec", problem)
-	}
+	c.report(manifest.Error, class.Source, "spec", problems...)
 	report := c.resolve(ctx, spec)
 	if report.Plans != nil {
 		c.report(manifest.Error, class.Source, "spec.planFilter", report.Plans.Problem)
@@ -24,9 +21,8 @@ func (c checker) checkClass(ctx context.Context, class Class) {
 	for _, warning := range report.Warnings {
 		c.report(manifest.Warning, class.Source, "spec", warning.Problem)
 	}
-	for _, warning := range slices.Concat(nodeclass.IgnoredFields(class.Spec), nodepool.ClassWarnings(class.UpCloudNodeClass)) {
-		c.report(manifest.Warning, class.Source, "spec", warning)
-	}
+	c.report(manifest.Warning, class.Source, "spec", nodeclass.IgnoredFields(class.Spec)...)
+	c.report(manifest.Warning, class.Source, "spec", nodepool.ClassWarnings(class.UpCloudNodeClass)...)
 }
 
 func (c checker) resolve(ctx context.Context, spec domain.Spec) readiness.Report {

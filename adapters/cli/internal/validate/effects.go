@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
@@ -45,13 +42,4 @@ func (c checker) checkEffects(ctx context.Context, pool Pool, earlier []manifest
 
 func isWithin(field, parent string) bool {
 	return field == parent || strings.HasPrefix(field, parent+"[")
-}
-
-// overlayResources returns the resources that a NodeOverlay adds to nodes.
-func overlayResources(doc manifest.Document) (names []corev1.ResourceName) {
-	added, _, _ := unstructured.NestedMap(doc.Object, "spec", "capacity")
-	for name := range added {
-		names = append(names, corev1.ResourceName(name))
-	}
-	return names
 }

@@ -115,7 +115,10 @@ func load(ctx context.Context, documents []manifest.Document, withRules bool) *O
 func (o *Objects) loadOtherKind(doc manifest.Document) {
 	switch known := []string{poolKind, v1alpha2.Kind, "NodeClaim", "NodeOverlay"}; {
 	case doc.GetKind() == "NodeOverlay":
-		o.overlayResources = append(o.overlayResources, overlayResources(doc)...)
+		added, _, _ := unstructured.NestedMap(doc.Object, "spec", "capacity")
+		for name := range added {
+			o.overlayResources = append(o.overlayResources, corev1.ResourceName(name))
+		}
 	case doc.GetKind() == "EC2NodeClass":
 		o.fail(doc, "kind", "it is AWS's kind", "use "+v1alpha2.Kind+" of "+crd.Class().APIVersion+"; validate then names our field for each of AWS's")
 	case !slices.Contains(known, doc.GetKind()):

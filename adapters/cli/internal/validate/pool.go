@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -131,19 +132,18 @@ func (c checker) checkSpelling(doc manifest.Document, path, key string) (ok bool
 func (c checker) listings(ctx context.Context, pool Pool, requirements ...requirement) []simulation.Listing {
 	trial := pool.DeepCopy()
 	trial.Spec.Template.Spec.Requirements = requirements
-	listings, _ := c.simulator.Listings(ctx, Pool{NodePool: trial}.InZoneOf(c.prices)) // The market has been read.
+	listings, _ := c.simulator.Listings(ctx, Pool{NodePool: trial}.InZoneOf(c.prices)) // The catalog has been read.
 	return listings
 }
 
 func namesPlans(r requirement) bool { return r.Key == corev1.LabelInstanceTypeStable }
 
 func valuesOf(listings []simulation.Listing, key string) []string {
-	values := map[string]bool{}
+	values := sets.New[string]()
 	for _, listing := range listings {
-		values[listing.Labels[key]] = true
+		values.Insert(listing.Labels[key])
 	}
-	delete(values, "")
-	return slices.Sorted(maps.Keys(values))
+	return sets.List(values.Delete(""))
 }
 
 func (c checker) checkMinValues(pool Pool, listings []simulation.Listing) {

@@ -43,7 +43,7 @@ func (o *Objects) Simulate(ctx context.Context, m *prices.Source, others ...clie
 // InZoneOf returns the NodePool without its zone and region requirements, unless the cluster's zone is known.
 func (p Pool) InZoneOf(m *prices.Source) *karpv1.NodePool {
 	pool := p.DeepCopy()
-	pool.Spec.Template.Spec.Requirements = slices.DeleteFunc(pool.Spec.Template.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues) bool {
+	pool.Spec.Template.Spec.Requirements = slices.DeleteFunc(pool.Spec.Template.Spec.Requirements, func(r requirement) bool {
 		return !m.OfCluster && slices.Contains([]string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion}, cmp.Or(karpv1.NormalizedLabels[r.Key], r.Key))
 	})
 	return pool

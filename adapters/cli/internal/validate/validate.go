@@ -41,7 +41,7 @@ func Check(ctx context.Context, set *manifest.Set, m *prices.Source) Report {
 			c.checkHasKind(doc)
 		}
 	}
-	problems := slices.Concat([]manifest.Problem{}, set.Problems, c.Problems)
+	problems := slices.Concat(set.Problems, c.Problems)
 	slices.SortFunc(problems, func(a, b manifest.Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Field, b.Field), cmp.Compare(a.Message, b.Message))
 	})
@@ -71,7 +71,9 @@ func (c checker) checkName(doc manifest.Document) {
 	}
 }
 
-// report adds a problem that the controller's own checks found. One that names no field is placed at defaultField.
-func (c checker) report(severity manifest.Severity, doc manifest.Document, defaultField string, problem advice.Problem) {
-	c.Problems = append(c.Problems, doc.Problem(severity, cmp.Or(problem.Field, defaultField), problem.Cause, cmp.Or(problem.Fix, "correct it")))
+// report adds problems that the controller's own checks found. One that names no field is placed at defaultField.
+func (c checker) report(severity manifest.Severity, doc manifest.Document, defaultField string, problems ...advice.Problem) {
+	for _, p := range problems {
+		c.Problems = append(c.Problems, doc.Problem(severity, cmp.Or(p.Field, defaultField), p.Cause, cmp.Or(p.Fix, "correct it")))
+	}
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spelling"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
@@ -145,16 +146,13 @@ func (c checker) adviseOnValues(doc manifest.Document, values map[string]any) {
 	if pod.Resources.Requests.Cpu().IsZero() || pod.Resources.Requests.Memory().IsZero() {
 		c.warn(doc, "resources", "with no requests, the controller is the first to be starved or evicted", "request CPU and memory")
 	}
-	if !avoidsOwnNodes(pod.Affinity.NodeAffinity) {
+	if !avoidsOwnNodes(&pod.Affinity) {
 		c.warn(doc, "affinity", "the controller may run on a node that it would remove", "require "+karpv1.NodePoolLabelKey+" DoesNotExist in every term")
 	}
 }
 
-func avoidsOwnNodes(affinity *corev1.NodeAffinity) bool {
-	if affinity == nil || affinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return false
-	}
-	terms := affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+func avoidsOwnNodes(affinity *corev1.Affinity) bool {
+	terms := podspec.NodeTerms(corev1.PodSpec{Affinity: affinity})
 	return len(terms) > 0 && !slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool {
 		return !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
 			return r.Key == karpv1.NodePoolLabelKey && r.Operator == corev1.NodeSelectorOpDoesNotExist

@@ -37,9 +37,7 @@ func (c checker) warnOfSettings(ctx context.Context, pool Pool, listings []simul
 	}
 	class := c.Classes[i]
 	spec, _ := nodeclass.Parse(class.Spec)
-	for _, warning := range nodeclass.MissingFromNodePool(spec, pool.NodePool) {
-		c.report(manifest.Warning, pool.Source, "spec.template", warning)
-	}
+	c.report(manifest.Warning, pool.Source, "spec.template", nodeclass.MissingFromNodePool(spec, pool.NodePool)...)
 	if (spec.Storage.SizeGB > 0 || spec.Storage.Tier != "") && slices.ContainsFunc(listings, func(l simulation.Listing) bool { return l.Plan.IsBundle() }) {
 		c.warn(class.Source, "spec.storage", fmt.Sprintf("NodePool %s allows plans with a bundled disk, which ignore the size and tier set here", pool.Name),
 			"restrict the NodePool to CLOUDNATIVE and GPU plans if the disk must be exactly this")

@@ -17,20 +17,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 )
 
-func (r *reader) addAdmission(doc manifest.Document) error {
-	if doc.GetKind() == "LimitRange" {
-		var limits corev1.LimitRange
-		err := r.decodeStrictly(doc, doc.Object, &limits)
-		limits.Namespace = cmp.Or(limits.Namespace, corev1.NamespaceDefault)
-		r.limitRanges = append(r.limitRanges, limits)
-		return err
-	}
-	var class nodev1.RuntimeClass
-	err := r.decodeStrictly(doc, doc.Object, &class)
-	r.runtimeClasses = append(r.runtimeClasses, class)
-	return err
-}
-
 // decodeStrictly warns of unknown fields, which may be misspelt ones.
 func (r *reader) decodeStrictly(doc manifest.Document, values object, into any) error {
 	err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(values, into, true)

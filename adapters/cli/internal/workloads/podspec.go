@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 )
 
 // prepare applies the API server's defaults and checks to the fields that affect scheduling. It also
@@ -71,7 +73,7 @@ func checkBounds(affinity *corev1.Affinity) error {
 	if affinity == nil || affinity.NodeAffinity == nil {
 		return nil
 	}
-	terms := slices.Clone(cmp.Or(affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, &corev1.NodeSelector{}).NodeSelectorTerms)
+	terms := slices.Clone(podspec.NodeTerms(corev1.PodSpec{Affinity: affinity}))
 	for _, preferred := range affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
 		terms = append(terms, preferred.Preference)
 	}

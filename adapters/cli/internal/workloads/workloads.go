@@ -82,7 +82,7 @@ func Read(documents []manifest.Document, atMaximum bool) (*Workloads, error) {
 	r.hasScaledObjects = slices.ContainsFunc(documents, func(doc manifest.Document) bool { return doc.GetKind() == "ScaledObject" })
 	var problems []error
 	for i, doc := range documents {
-		problems = append(problems, r.sort(doc, cmp.Or(doc.GetName(), fmt.Sprint(doc.GetGenerateName(), i))))
+		problems = append(problems, r.classify(doc, cmp.Or(doc.GetName(), fmt.Sprint(doc.GetGenerateName(), i))))
 	}
 	problems = append(problems, r.reportUncounted())
 	r.dropOperatorsWithWorkloads()
@@ -100,7 +100,7 @@ func Read(documents []manifest.Document, atMaximum bool) (*Workloads, error) {
 	return &r.Workloads, errors.Join(problems...)
 }
 
-func (r *reader) sort(doc manifest.Document, ownName string) error {
+func (r *reader) classify(doc manifest.Document, ownName string) error {
 	name := nameOf(doc.GetKind(), doc.GetNamespace(), ownName)
 	switch kind := doc.GroupVersionKind().GroupKind().String(); kind {
 	case "Namespace":
@@ -109,8 +109,17 @@ func (r *reader) sort(doc manifest.Document, ownName string) error {
 		r.templates[name] = doc
 	case "CapacityBuffer.autoscaling.x-k8s.io":
 		r.buffers[name] = doc
-	case "LimitRange", "RuntimeClass.node.k8s.io":
-		return r.addAdmission(doc)
+	case "LimitRange":
+		var limits corev1.LimitRange
+		err := r.decodeStrictly(doc, doc.Object, &limits)
+		limits.Namespace = cmp.Or(limits.Namespace, corev1.NamespaceDefault)
+		r.limitRanges = append(r.limitRanges, limits)
+		return err
+	case "RuntimeClass.node.k8s.io":
+		var class nodev1.RuntimeClass
+		err := r.decodeStrictly(doc, doc.Object, &class)
+		r.runtimeClasses = append(r.runtimeClasses, class)
+		return err
 	case "HorizontalPodAutoscaler.autoscaling", "ScaledObject.keda.sh":
 		return r.addAutoscaler(doc)
 	default:
@@ -217,8 +226,11 @@ func (r *reader) addPods(owner string, doc manifest.Document, template *corev1.P
 	if count > MaxPods-len(r.Pods) {
 		return doc.Problem(manifest.Error, "spec.replicas", fmt.Sprintf("it brings the total above %d pods", MaxPods), "lower it")
 	}
-	if count > 0 && !HasRequests(&template.Spec) {
-		r.warnOfNoRequests(owner, doc)
+	// The pods of one owner get one warning.
+	isFirstOfOwner := len(r.Pods) == 0 || r.Owners[r.Pods[len(r.Pods)-1].UID] != owner
+	if count > 0 && isFirstOfOwner && !HasRequests(&template.Spec) {
+		const message = "its pods request no CPU and no memory, so they are priced as if they used none"
+		r.Warnings = append(r.Warnings, doc.Problem(manifest.Warning, "spec", message, "set their requests"))
 	}
 	if memory := new(resources.RequestsForSpec(&template.Spec)).Memory(); count > 0 && memory.Sign() > 0 && memory.CmpInt64(leastMemory) < 0 {
 		r.Warnings = append(r.Warnings, doc.Problem(manifest.Warning, "spec", "its pods request "+memory.String()+" of memory, which is under 1 MB", "write the unit as Mi or Gi"))
@@ -232,13 +244,6 @@ func (r *reader) addPods(owner string, doc manifest.Document, template *corev1.P
 		})
 	}
 	return nil
-}
-
-// warnOfNoRequests warns once for the pods of one owner.
-func (r *reader) warnOfNoRequests(owner string, doc manifest.Document) {
-	if last := len(r.Pods) - 1; last < 0 || r.Owners[r.Pods[last].UID] != owner {
-		r.Warnings = append(r.Warnings, doc.Problem(manifest.Warning, "spec", "its pods request no CPU and no memory, so they are priced as if they used none", "set their requests"))
-	}
 }
 
 // HasRequests reports whether the pod requests any CPU or memory, besides its overhead.
