@@ -10,7 +10,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/doctor"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
 
 func doctorCommand() *cobra.Command {
@@ -37,7 +37,7 @@ func doctorCommand() *cobra.Command {
 		}
 		config := doctor.Config{Config: upCloud.previewConfig(cluster), UpCloud: upCloud.client, ServiceAccount: namespaced(serviceAccount)}
 		stop := showProgress(cmd.ErrOrStderr(), "Checking")
-		var list findings.List
+		var list advice.Findings
 		if pod == "" {
 			list = doctor.Check(cmd.Context(), config)
 		} else {
@@ -56,7 +56,7 @@ func namespaced(text string) types.NamespacedName {
 	return types.NamespacedName{Namespace: corev1.NamespaceDefault, Name: text}
 }
 
-func (p *textOutput) findings(list findings.List) {
+func (p *textOutput) findings(list advice.Findings) {
 	for _, f := range list {
 		p.row(f.Status, f.Check, f.Detail)
 		if f.Fix != "" {

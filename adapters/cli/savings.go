@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/savings"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodegroup"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
@@ -65,7 +65,7 @@ func compare(cmd *cobra.Command, connect func() (*connection.Cluster, error), pr
 	if id := prices.settings.ClusterID; prices.client != nil && id != "" {
 		groups, err = prices.client.ListNodeGroups(cmd.Context(), id)
 		if err != nil {
-			return nil, failure{findings.Advise(err, "check the token and the cluster ID, or unset the cluster ID to guess the plans")}
+			return nil, failure{advice.Advise(err, "check the token and the cluster ID, or unset the cluster ID to guess the plans")}
 		}
 	}
 	result, err := savings.Compare(cmd.Context(), today, groups, m)

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/cleanup"
 	usecase "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/cleanup"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
@@ -58,7 +58,7 @@ type Inspection struct {
 func Inspect(ctx context.Context, c Config) (Inspection, error) {
 	leftovers, err := c.Cleaner.Find(ctx, cleanup.NoClaims)
 	if err != nil {
-		return Inspection{}, findings.Advise(err, "check the token")
+		return Inspection{}, advice.Advise(err, "check the token")
 	}
 	// The cluster is read second, so that everything listed already had its NodeClaim.
 	used := sets.New[string]()
@@ -82,7 +82,7 @@ func Inspect(ctx context.Context, c Config) (Inspection, error) {
 	}
 	identity, err := identify(ctx, c, evidence.ClusterNotFound, len(rows) > 0)
 	if err != nil {
-		return Inspection{}, findings.Advise(err, "check the token")
+		return Inspection{}, advice.Advise(err, "check the token")
 	}
 	return Inspection{Leftovers: leftovers, Rows: rows, Refusal: refusal(evidence.Decide(), readErr), Identity: identity}, nil
 }

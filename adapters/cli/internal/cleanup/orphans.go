@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
@@ -21,7 +21,7 @@ func InspectOrphans(ctx context.Context, c Config) (Inspection, error) {
 	}
 	controlPlane, err := c.Clusters.GetControlPlane(ctx, c.ClusterID)
 	if err != nil {
-		return Inspection{}, findings.Advise(err, "check the token and the cluster ID")
+		return Inspection{}, advice.Advise(err, "check the token and the cluster ID")
 	}
 	if !c.Cluster.Nodes.IsCluster(controlPlane) {
 		return Inspection{}, errors.New("the kubeconfig is for another cluster than the cluster ID; correct one of them")

@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/samplecatalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
@@ -65,7 +65,7 @@ func ReadPrices(ctx context.Context, source PriceOptions) (*prices.Source, error
 	case source.File != "":
 		return nil, fmt.Errorf("no plan in %s has a price in %s; pass a file that contains both plans and prices", source.File, static.Cluster.Zone)
 	default:
-		return nil, findings.Advise(err, "check the token and the zone, or unset the token to use the sample")
+		return nil, advice.Advise(err, "check the token and the zone, or unset the token to use the sample")
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
@@ -23,13 +23,13 @@ func (e *checker) checkPermissions(ctx context.Context) {
 	owner := server.Owner{Cluster: e.Settings.ClusterID}
 	_, serversErr := e.UpCloud.ListServers(ctx, owner.Fleet())
 	_, disksErr := e.UpCloud.ListDisks(ctx, owner.RootDisks())
-	before := len(e.List)
+	before := len(e.Findings)
 	for _, err := range []error{serversErr, disksErr, known.ControlPlane.Err, known.Network.Err, known.Templates.Err, known.PriceList.Err} {
 		if err != nil {
-			e.Fail("permissions", err.Error(), findings.FixFor(err, "give the token's account access to servers, storage, the cluster and its network"))
+			e.Fail("permissions", err.Error(), advice.FixFor(err, "give the token's account access to servers, storage, the cluster and its network"))
 		}
 	}
-	if len(e.List) == before {
+	if len(e.Findings) == before {
 		e.Pass("permissions", "the token may read servers, storage, prices, the kubeconfig and the network. Only smoke-test can tell whether it may create servers")
 	}
 }
@@ -105,13 +105,13 @@ func (e *checker) checkDefaultClass(ctx context.Context) {
 	e.passUnless(report.Network, string(readiness.NetworkCheck), "nodes can reach the control plane and its DNS")
 	e.passUnless(report.Template, string(readiness.TemplateCheck), fmt.Sprintf("nodes boot %q", report.Resolved.Template.Title))
 	for _, warning := range report.Warnings {
-		e.Add(findings.Warning, string(warning.Check), warning.Problem)
+		e.Add(advice.Warning, string(warning.Check), warning.Problem)
 	}
 }
 
 func (e *checker) passUnless(problem *readiness.Problem, check, detail string) {
 	if problem != nil {
-		e.Add(findings.Failed, check, problem.Problem)
+		e.Add(advice.Failed, check, problem.Problem)
 	} else {
 		e.Pass(check, "%s", detail)
 	}

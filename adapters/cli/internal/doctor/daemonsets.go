@@ -6,9 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
 
 // checkDaemonSets reports nothing unless a DaemonSet lacks room on one of Karpenter's nodes.
@@ -21,5 +21,5 @@ func (e *checker) checkDaemonSets(ctx context.Context) {
 	if err != nil {
 		e.Skip("DaemonSets", fmt.Sprintf("their pods cannot be read (%v)", err), "")
 	}
-	e.Add(findings.Warning, "DaemonSets", snapshot.DaemonSetProblems(pods.Items, claims)...)
+	e.Add(advice.Warning, "DaemonSets", snapshot.DaemonSetProblems(pods.Items, claims)...)
 }

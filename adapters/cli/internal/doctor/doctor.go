@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
@@ -26,11 +25,11 @@ type Config struct {
 
 type checker struct {
 	Config
-	findings.List
+	advice.Findings
 }
 
 // Check runs every check that it can.
-func Check(ctx context.Context, c Config) findings.List {
+func Check(ctx context.Context, c Config) advice.Findings {
 	e := &checker{Config: c}
 	hasKubernetes := e.checkReachable()
 	hasUpCloud := e.checkToken(ctx)
@@ -45,7 +44,7 @@ func Check(ctx context.Context, c Config) findings.List {
 		e.checkDefaultClass(ctx)
 	}
 	if !hasKubernetes {
-		return e.List
+		return e.Findings
 	}
 	if hasUpCloud {
 		e.checkSameCluster()
@@ -62,7 +61,7 @@ func Check(ctx context.Context, c Config) findings.List {
 	case hasCRDs:
 		e.Skip("pools", "UpCloud could not be read", "")
 	}
-	return e.List
+	return e.Findings
 }
 
 func (e *checker) checkReachable() bool {
@@ -89,9 +88,9 @@ func (e *checker) checkToken(ctx context.Context) bool {
 	err := e.Catalog.Snapshot().Cluster.Err
 	switch diagnosis := readiness.Diagnose(err); {
 	case diagnosis != nil:
-		e.Add(findings.Failed, "token", advice.Of(diagnosis))
+		e.Add(advice.Failed, "token", advice.Of(diagnosis))
 	case err != nil:
-		e.Fail("token", fmt.Sprintf("UpCloud gives no usable answer (%v)", err), findings.FixFor(err, "check UpCloud's status page, and try again"))
+		e.Fail("token", fmt.Sprintf("UpCloud gives no usable answer (%v)", err), advice.FixFor(err, "check UpCloud's status page, and try again"))
 	default:
 		e.Pass("token", "UpCloud accepts it")
 	}

@@ -24,12 +24,12 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection/connectiontest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/dependencies"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/doctor"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/config"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
@@ -76,7 +76,7 @@ func (env *environment) addTaintedPool() {
 	require.NoError(env.t, env.Cluster.Create(env.t.Context(), pool))
 }
 
-func lines(list findings.List) string {
+func lines(list advice.Findings) string {
 	var text strings.Builder
 	for _, f := range list {
 		fmt.Fprintf(&text, "%s | %s | %s | %s\n", f.Status, f.Check, f.Detail, f.Fix)

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/bootstrap"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
@@ -35,7 +34,7 @@ func (e *checker) checkCRDs() (installed bool) {
 	}
 	err := core.CheckCRDs(mapper)
 	if missing, ok := errors.AsType[advice.Problem](err); ok {
-		e.Add(findings.Failed, "CRDs", missing)
+		e.Add(advice.Failed, "CRDs", missing)
 	} else if err != nil {
 		e.Fail("CRDs", err.Error(), "check that you may use the API server's discovery")
 	} else {
@@ -55,7 +54,7 @@ func (e *checker) checkNodes(ctx context.Context) {
 	nodes, err := kube.ListNodes(ctx, e.Cluster)
 	e.checkCloudController(nodes)
 	if warning, applies := cluster.LoadBalancerWarning(len(nodes)); applies {
-		e.Add(findings.Warning, "load balancers", warning)
+		e.Add(advice.Warning, "load balancers", warning)
 	}
 	switch {
 	case err != nil || maxNodes == 0:

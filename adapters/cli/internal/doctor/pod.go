@@ -13,20 +13,20 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
 
 const podCheck = "pod"
 
 // CheckPod says why a pod has no node, with the real cause first. A finding fails only if the pod cannot run.
-func CheckPod(ctx context.Context, c Config, name types.NamespacedName) findings.List {
+func CheckPod(ctx context.Context, c Config, name types.NamespacedName) advice.Findings {
 	e := &checker{Config: c}
 	if !e.checkReachable() {
-		return e.List
+		return e.Findings
 	}
 	var pod corev1.Pod
 	if err := e.Cluster.Get(ctx, name, &pod); err != nil {
@@ -34,7 +34,7 @@ func CheckPod(ctx context.Context, c Config, name types.NamespacedName) findings
 	} else {
 		e.checkPod(ctx, &pod)
 	}
-	return slices.DeleteFunc(e.List, func(f findings.Finding) bool { return f.Check != podCheck && f.Status == findings.OK })
+	return slices.DeleteFunc(e.Findings, func(f advice.Finding) bool { return f.Check != podCheck && f.Status == advice.OK })
 }
 
 func (e *checker) checkPod(ctx context.Context, pod *corev1.Pod) {
@@ -44,7 +44,7 @@ func (e *checker) checkPod(ctx context.Context, pod *corev1.Pod) {
 	}
 	switch problem, found := e.volumeProblem(ctx, pod); {
 	case found:
-		e.Add(findings.Failed, podCheck, problem)
+		e.Add(advice.Failed, podCheck, problem)
 	case len(pod.Spec.SchedulingGates) > 0:
 		e.Fail(podCheck, "the scheduling gate "+pod.Spec.SchedulingGates[0].Name+" blocks it", "whatever set the gate must remove it")
 	case podutils.IsOwnedByDaemonSet(pod):
@@ -52,7 +52,7 @@ func (e *checker) checkPod(ctx context.Context, pod *corev1.Pod) {
 	case !podutils.FailedToSchedule(pod):
 		e.Fail(podCheck, "the scheduler "+pod.Spec.SchedulerName+" has not tried to schedule it, and Karpenter waits for that", "check that this scheduler runs")
 	case explain.NeedsAnotherZone(ctx, e.Cluster, pod):
-		e.Add(findings.Failed, podCheck, explain.OneZone)
+		e.Add(advice.Failed, podCheck, explain.OneZone)
 	case e.checkToken(ctx):
 		e.explainPending(ctx, pod)
 	}

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
@@ -34,8 +33,8 @@ func (e *checker) verdicts(ctx context.Context, pod *corev1.Pod, in *objects) (e
 }
 
 func (e *checker) firstFailure(checks ...string) advice.Problem {
-	for _, f := range e.List {
-		if f.Status == findings.Failed && slices.Contains(checks, f.Check) {
+	for _, f := range e.Findings {
+		if f.Status == advice.Failed && slices.Contains(checks, f.Check) {
 			return advice.Problem{Cause: f.Check + ": " + f.Detail, Fix: f.Fix}
 		}
 	}
@@ -45,12 +44,12 @@ func (e *checker) firstFailure(checks ...string) advice.Problem {
 // addVerdicts takes them with the latest stage first.
 func (e *checker) addVerdicts(verdicts explain.Verdicts) {
 	for _, v := range verdicts {
-		status := findings.Failed
+		status := advice.Failed
 		switch {
 		case v.Stage == explain.Launchable:
-			status = findings.Warning
+			status = advice.Warning
 		case verdicts[0].Stage == explain.Launchable:
-			status = findings.Skipped
+			status = advice.Skipped
 		}
 		if v.Pool != "" {
 			v.Field = "NodePool " + v.Pool

@@ -14,7 +14,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
@@ -22,6 +21,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
@@ -88,7 +88,7 @@ func (e *checker) checkPools(ctx context.Context) {
 	if err != nil {
 		e.Skip("limits", err.Error(), "")
 	}
-	e.Add(findings.Warning, "limits", warnings...)
+	e.Add(advice.Warning, "limits", warnings...)
 	for _, level := range nodepool.SpendLevels(in.spending.Ledger, in.pools) {
 		limit := level.Limit.Format(e.Catalog.Currency())
 		e.Pass("spend limit", "%s is %s, and %s is in use", level.Name(), limit, pricing.Hourly(level.Used.PerHour()))
@@ -119,9 +119,9 @@ func (e *checker) checkClasses(ctx context.Context, in *objects) {
 		failure := cmp.Or(report.Network, report.Template, report.ServerGroup, report.Plans)
 		switch allowed := class.StatusConditions().Get(v1alpha2.ConditionLaunchesAllowed); {
 		case len(invalid) > 0:
-			e.Add(findings.Failed, check, invalid...)
+			e.Add(advice.Failed, check, invalid...)
 		case failure != nil:
-			e.Add(findings.Failed, check, failure.Problem)
+			e.Add(advice.Failed, check, failure.Problem)
 		case allowed.IsFalse():
 			e.Fail(check, allowed.Message, "remove that cause, then wait for the pause to end or edit UpCloudNodeClass "+class.Name)
 		default:
@@ -132,11 +132,11 @@ func (e *checker) checkClasses(ctx context.Context, in *objects) {
 		}
 		for _, warning := range report.Warnings {
 			if warning.Check != readiness.APICheck { // checkDefaultClass has reported those.
-				e.Add(findings.Warning, check, warning.Problem)
+				e.Add(advice.Warning, check, warning.Problem)
 			}
 		}
-		e.Add(findings.Warning, check, nodeclass.IgnoredFields(class.Spec)...)
-		e.Add(findings.Warning, check, nodepool.ClassWarnings(class)...)
+		e.Add(advice.Warning, check, nodeclass.IgnoredFields(class.Spec)...)
+		e.Add(advice.Warning, check, nodepool.ClassWarnings(class)...)
 	}
 }
 
@@ -163,7 +163,7 @@ func (e *checker) checkPool(ctx context.Context, in *objects, simulator *simulat
 		e.checkPoolSpending(in, pool, listings[i].Offer)
 	}
 	spec, _ := nodeclass.Parse(in.usable[className].Spec)
-	e.Add(findings.Warning, check, nodeclass.MissingFromNodePool(spec, pool)...)
-	e.Add(findings.Warning, check, nodepool.Warnings(pool, in.offered[className])...)
+	e.Add(advice.Warning, check, nodeclass.MissingFromNodePool(spec, pool)...)
+	e.Add(advice.Warning, check, nodepool.Warnings(pool, in.offered[className])...)
 	return listings
 }

@@ -5,7 +5,6 @@ import (
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
@@ -20,7 +19,7 @@ func (e *checker) checkPoolSpending(in *objects, pool *karpv1.NodePool, cheapest
 	}
 	limits, err := nodepool.SpendLimits(pool, in.spending.Ledger.ClusterLimit())
 	if err != nil {
-		e.Add(findings.Failed, check, advice.Of(err))
+		e.Add(advice.Failed, check, advice.Of(err))
 		return
 	}
 	shortfall, lacking := in.spending.Ledger.Levels(limits).Lacks(cheapest.Quote.Total())

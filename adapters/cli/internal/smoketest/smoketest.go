@@ -22,7 +22,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/findings"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
@@ -61,11 +60,11 @@ type Config struct {
 
 // Report is the result of a test. It identifies no server, address, cluster or account.
 type Report struct {
-	Plan        string        `json:"plan"`
-	Zone        string        `json:"zone"`
-	Kubernetes  string        `json:"kubernetes"`
-	Phases      []Phase       `json:"phases"`
-	Assumptions findings.List `json:"assumptions"`
+	Plan        string          `json:"plan"`
+	Zone        string          `json:"zone"`
+	Kubernetes  string          `json:"kubernetes"`
+	Phases      []Phase         `json:"phases"`
+	Assumptions advice.Findings `json:"assumptions"`
 }
 
 // Phase is a step that was timed.
@@ -279,7 +278,7 @@ func (t *Test) await(ctx context.Context, s step) (passed bool) {
 		t.report.Assumptions.Skip(s.assumption, "the test was interrupted", "")
 	case err != nil:
 		timedOut := advice.Problem{Cause: "timed out", Fix: "run `karpenter-upcloud doctor`, and read `kubectl get events`"}
-		t.report.Assumptions.Add(findings.Failed, s.assumption, cmp.Or(s.cause, timedOut))
+		t.report.Assumptions.Add(advice.Failed, s.assumption, cmp.Or(s.cause, timedOut))
 	default:
 		t.addPhase(s.phase, time.Since(began))
 		t.report.Assumptions.Pass(s.assumption, "")
