@@ -3,7 +3,6 @@ package validate
 import (
 	"strings"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/crd"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spelling"
 )
 
@@ -31,12 +30,12 @@ var awsFields = map[string]string{
 }
 
 // describeUnknown explains a field that the schema lacks.
-func describeUnknown(schema *crd.Schema, path string) (message, fix string) {
-	if fix, isAWS := awsFields[path]; isAWS && schema == crd.Class() {
+func describeUnknown(schema *crdSchema, path string) (message, fix string) {
+	if fix, isAWS := awsFields[path]; isAWS && schema == classSchema() {
 		return "it is a field of AWS's EC2NodeClass", fix
 	}
 	if path == templateSpec+".kubelet" {
 		return "there is no such field", "move it to the UpCloudNodeClass's spec.kubelet"
 	}
-	return "there is no such field", spelling.DidYouMean(path[strings.LastIndex(path, ".")+1:], schema.Siblings(path), "remove it, or check its indentation")
+	return "there is no such field", spelling.DidYouMean(path[strings.LastIndex(path, ".")+1:], schema.siblings(path), "remove it, or check its indentation")
 }

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/crd"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
@@ -36,21 +35,21 @@ func poolValue(field string) string {
 
 // chartObjects returns the NodeClass and the NodePool that the chart renders from values that have passed its schema.
 func chartObjects(file string, values object) (documents []manifest.Document) {
-	add := func(schema *crd.Schema, kind string, name any, annotations, spec object) {
+	add := func(schema *crdSchema, kind string, name any, annotations, spec object) {
 		rendered := manifest.Document{File: file}
-		rendered.Object = object{"apiVersion": schema.APIVersion, "kind": kind, "metadata": object{"name": name, "annotations": annotations}, "spec": spec}
+		rendered.Object = object{"apiVersion": schema.apiVersion, "kind": kind, "metadata": object{"name": name, "annotations": annotations}, "spec": spec}
 		documents = append(documents, rendered)
 	}
 	class, _ := values["nodeClass"].(object)
 	if class["enabled"] == true {
 		annotations, _ := class["annotations"].(object)
-		add(crd.Class(), v1alpha2.Kind, class["name"], merged(object{}, annotations), chartClass(class))
+		add(classSchema(), v1alpha2.Kind, class["name"], merged(object{}, annotations), chartClass(class))
 	}
 	if pool, _ := values["nodePool"].(object); pool["enabled"] == true {
 		className, _ := class["name"].(string)
 		annotations, _ := pool["annotations"].(object)
 		name, _ := pool["name"].(string)
-		add(crd.Pool(), poolKind, cmp.Or(name, "default"), merged(object{}, annotations), chartPool(pool, className))
+		add(poolSchema(), poolKind, cmp.Or(name, "default"), merged(object{}, annotations), chartPool(pool, className))
 	}
 	return documents
 }

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/crd"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spelling"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
@@ -97,12 +96,12 @@ func load(ctx context.Context, documents []manifest.Document, withRules bool) *O
 		switch group := doc.GroupVersionKind().Group; {
 		// Other projects have a kind of this name too.
 		case doc.GetKind() == poolKind && (strings.HasPrefix(group, "karpenter") || hasNodeClassRef(doc)):
-			if pool := (Pool{&karpv1.NodePool{}, doc}); o.admit(ctx, crd.Pool(), doc, pool.NodePool, withRules) {
+			if pool := (Pool{&karpv1.NodePool{}, doc}); o.admit(ctx, poolSchema(), doc, pool.NodePool, withRules) {
 				o.Pools = append(o.Pools, pool)
 			}
 		case doc.GetKind() == v1alpha2.Kind:
 			o.classNames = append(o.classNames, doc.GetName())
-			if class := (Class{&v1alpha2.UpCloudNodeClass{}, doc}); o.admit(ctx, crd.Class(), doc, class.UpCloudNodeClass, withRules) {
+			if class := (Class{&v1alpha2.UpCloudNodeClass{}, doc}); o.admit(ctx, classSchema(), doc, class.UpCloudNodeClass, withRules) {
 				o.Classes = append(o.Classes, class)
 			}
 		case strings.HasPrefix(group, "karpenter."):
@@ -120,7 +119,7 @@ func (o *Objects) loadOtherKind(doc manifest.Document) {
 			o.overlayResources = append(o.overlayResources, corev1.ResourceName(name))
 		}
 	case doc.GetKind() == "EC2NodeClass":
-		o.fail(doc, "kind", "it is AWS's kind", "use "+v1alpha2.Kind+" of "+crd.Class().APIVersion+"; validate then names our field for each of AWS's")
+		o.fail(doc, "kind", "it is AWS's kind", "use "+v1alpha2.Kind+" of "+classSchema().apiVersion+"; validate then names our field for each of AWS's")
 	case !slices.Contains(known, doc.GetKind()):
 		o.fail(doc, "kind", "Karpenter on UpCloud has no such kind", spelling.DidYouMean(doc.GetKind(), known, "use NodePool or "+v1alpha2.Kind))
 	}
@@ -163,12 +162,12 @@ func (o *Objects) warn(doc manifest.Document, path, message, fix string) {
 }
 
 // admit reports whether the object is complete enough for further checks.
-func (o *Objects) admit(ctx context.Context, schema *crd.Schema, doc manifest.Document, into any, withRules bool) bool {
-	if doc.GetAPIVersion() != schema.APIVersion {
-		o.fail(doc, "apiVersion", fmt.Sprintf("%q is not served", doc.GetAPIVersion()), "use "+schema.APIVersion)
+func (o *Objects) admit(ctx context.Context, schema *crdSchema, doc manifest.Document, into any, withRules bool) bool {
+	if doc.GetAPIVersion() != schema.apiVersion {
+		o.fail(doc, "apiVersion", fmt.Sprintf("%q is not served", doc.GetAPIVersion()), "use "+schema.apiVersion)
 	}
 	object := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(doc.Object)}
-	unknown, errs := schema.Admit(object)
+	unknown, errs := schema.admit(object)
 	for _, path := range unknown {
 		message, fix := describeUnknown(schema, path)
 		o.fail(doc, path, message, fix)
@@ -178,7 +177,7 @@ func (o *Objects) admit(ctx context.Context, schema *crd.Schema, doc manifest.Do
 		return err.Type == field.ErrorTypeRequired || err.Type == field.ErrorTypeTypeInvalid
 	})
 	if complete && withRules {
-		errs = append(errs, schema.CheckRules(ctx, object)...)
+		errs = append(errs, schema.checkRules(ctx, object)...)
 	}
 	for _, err := range errs {
 		o.fail(doc, strings.TrimPrefix(err.Field, "<nil>"), describe(err), fixFor(err))

@@ -1,5 +1,4 @@
-// Package crd validates an object against the built-in CRDs, with the API server's own code.
-package crd
+package validate
 
 import (
 	"context"
@@ -28,22 +27,21 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
 )
 
-// Schema is the schema of one kind.
-type Schema struct {
-	APIVersion string
-
-	structure *structural.Structural
-	openAPI   validation.SchemaValidator
-	rules     func() *cel.Validator
+// crdSchema validates an object against one of the built-in CRDs, with the API server's own code.
+type crdSchema struct {
+	apiVersion string
+	structure  *structural.Structural
+	openAPI    validation.SchemaValidator
+	rules      func() *cel.Validator
 }
 
-// Pool and Class return the schemas of NodePool and UpCloudNodeClass. They panic only in a build whose own CRDs are broken.
+// These panic only in a build whose own CRDs are broken.
 var (
-	Pool  = sync.OnceValue(func() *Schema { return lo.Must(load("_nodepools.yaml")) })
-	Class = sync.OnceValue(func() *Schema { return lo.Must(load("_upcloudnodeclasses.yaml")) })
+	poolSchema  = sync.OnceValue(func() *crdSchema { return lo.Must(loadSchema("_nodepools.yaml")) })
+	classSchema = sync.OnceValue(func() *crdSchema { return lo.Must(loadSchema("_upcloudnodeclasses.yaml")) })
 )
 
-func load(suffix string) (*Schema, error) {
+func loadSchema(suffix string) (*crdSchema, error) {
 	paths, _ := fs.Glob(deploy.Manifests, strings.TrimSuffix(deploy.CRDs, ".yaml")+suffix)
 	text, err := deploy.Manifests.ReadFile(strings.Join(paths, ""))
 	if err != nil {
@@ -58,7 +56,7 @@ func load(suffix string) (*Schema, error) {
 	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(version.Schema.OpenAPIV3Schema, properties, nil); err != nil {
 		return nil, err
 	}
-	s := &Schema{APIVersion: definition.Spec.Group + "/" + version.Name}
+	s := &crdSchema{apiVersion: definition.Spec.Group + "/" + version.Name}
 	s.structure, err = structural.NewStructural(properties)
 	if err != nil {
 		return nil, err
@@ -68,9 +66,9 @@ func load(suffix string) (*Schema, error) {
 	return s, err
 }
 
-// Admit changes the object as the API server would before storing it. It returns
+// admit changes the object as the API server would before storing it. It returns
 // the paths of the unknown fields that it dropped, and all schema violations.
-func (s *Schema) Admit(object *unstructured.Unstructured) (unknown []string, errs field.ErrorList) {
+func (s *crdSchema) admit(object *unstructured.Unstructured) (unknown []string, errs field.ErrorList) {
 	delete(object.Object, "status")
 	malformed, unknown := objectmeta.CoerceWithOptions(nil, object.Object, s.structure, true, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
 	if malformed != nil {
@@ -90,14 +88,14 @@ func (s *Schema) Admit(object *unstructured.Unstructured) (unknown []string, err
 	return unknown, append(errs, listtype.ValidateListSetsAndMaps(nil, s.structure, object.Object)...)
 }
 
-// CheckRules runs the schema's CEL rules over an object that has been admitted.
-func (s *Schema) CheckRules(ctx context.Context, object *unstructured.Unstructured) field.ErrorList {
+// checkRules runs the schema's CEL rules over an object that has been admitted.
+func (s *crdSchema) checkRules(ctx context.Context, object *unstructured.Unstructured) field.ErrorList {
 	errs, _ := s.rules().Validate(ctx, nil, s.structure, object.Object, nil, celconfig.RuntimeCELCostBudget)
 	return errs
 }
 
-// Siblings returns the field names that are valid at the same level as path.
-func (s *Schema) Siblings(path string) []string {
+// siblings returns the field names that are valid at the same level as path.
+func (s *crdSchema) siblings(path string) []string {
 	parent := s.structure
 	steps := strings.Split(path, ".")
 	for _, step := range steps[:len(steps)-1] {

@@ -1,4 +1,4 @@
-package crd_test
+package validate
 
 import (
 	"testing"
@@ -7,8 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/crd"
 )
 
 func TestAdmitAppliesDefaultsNamesUnknownFieldsAndLeavesRulesForLater(t *testing.T) {
@@ -16,15 +14,15 @@ func TestAdmitAppliesDefaultsNamesUnknownFieldsAndLeavesRulesForLater(t *testing
 	require.NoError(t, yaml.Unmarshal([]byte(`{apiVersion: karpenter.k8s.upcloud/v1alpha2, kind: UpCloudNodeClass, metadata: {name: a},
   spec: {storage: {sise: 1, tier: ssd}, templateUUID: debian}}`), &object.Object))
 
-	unknown, errs := crd.Class().Admit(object)
+	unknown, errs := classSchema().admit(object)
 
 	assert.Equal(t, []string{"spec.storage.sise"}, unknown)
-	assert.ElementsMatch(t, []string{"size", "tier", "encrypted"}, crd.Class().Siblings(unknown[0]))
+	assert.ElementsMatch(t, []string{"size", "tier", "encrypted"}, classSchema().siblings(unknown[0]))
 	require.Len(t, errs, 1)
 	assert.Equal(t, "spec.storage.tier", errs[0].Field)
-	require.ErrorContains(t, crd.Class().CheckRules(t.Context(), object).ToAggregate(), "must be a UUID")
+	require.ErrorContains(t, classSchema().checkRules(t.Context(), object).ToAggregate(), "must be a UUID")
 
 	pool := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}
-	crd.Pool().Admit(pool)
+	poolSchema().admit(pool)
 	assert.Contains(t, pool.Object["spec"], "disruption")
 }
