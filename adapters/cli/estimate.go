@@ -27,12 +27,12 @@ func estimateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		m, err := prices.open(cmd)
+		source, err := prices.open(cmd)
 		if err != nil {
 			return err
 		}
 		stop := showProgress(cmd.ErrOrStderr(), "Scheduling")
-		e, err := estimate.Make(cmd.Context(), set, m, atMaximum)
+		e, err := estimate.Make(cmd.Context(), set, source, atMaximum)
 		stop()
 		if err != nil {
 			return failure{err}

@@ -45,7 +45,7 @@ func (f *upcloudFlags) open(cmd *cobra.Command, required bool) (err error) {
 	return err
 }
 
-func (f *upcloudFlags) source() dependencies.PriceOptions {
+func (f *upcloudFlags) priceOptions() dependencies.PriceOptions {
 	return dependencies.PriceOptions{Client: f.client, Cluster: f.settings.ClusterID, Reserve: f.settings.QuotaReserve}
 }
 
@@ -69,22 +69,22 @@ func (f *priceFlags) open(cmd *cobra.Command) (*prices.Source, error) {
 	if err := f.upcloudFlags.open(cmd, false); err != nil {
 		return nil, err
 	}
-	source := f.source()
-	source.File = f.file
-	source.Zone = f.zone
+	options := f.priceOptions()
+	options.File = f.file
+	options.Zone = f.zone
 	if f.file != "" || f.client == nil || f.settings.ClusterID == "" {
-		source.Zone = cmp.Or(f.zone, f.zoneOfNodes)
+		options.Zone = cmp.Or(f.zone, f.zoneOfNodes)
 	}
 	defer showProgress(cmd.ErrOrStderr(), "Reading plans and prices")()
-	m, err := dependencies.ReadPrices(cmd.Context(), source)
+	source, err := dependencies.ReadPrices(cmd.Context(), options)
 	if err != nil && f.file != "" {
 		return nil, err
 	} else if err != nil {
 		return nil, failure{err}
 	}
-	m.SpendLimit = f.settings.SpendLimit
-	printNotice(cmd, "%s", m.Origin)
-	return m, nil
+	source.SpendLimit = f.settings.SpendLimit
+	printNotice(cmd, "%s", source.Origin)
+	return source, nil
 }
 
 // addKubeFlags adds the flags that work as in kubectl.

@@ -50,11 +50,11 @@ func plansCommand() *cobra.Command {
 				return err
 			}
 		}
-		m, err := prices.open(cmd)
+		source, err := prices.open(cmd)
 		if err != nil {
 			return err
 		}
-		list, err := plans.List(cmd.Context(), m, query)
+		list, err := plans.List(cmd.Context(), source, query)
 		if err != nil {
 			return err
 		}

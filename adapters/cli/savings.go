@@ -56,7 +56,7 @@ func compare(cmd *cobra.Command, connect func() (*connection.Cluster, error), pr
 		return nil, failure{err}
 	}
 	prices.zoneOfNodes = today.Zone()
-	m, err := prices.open(cmd)
+	source, err := prices.open(cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func compare(cmd *cobra.Command, connect func() (*connection.Cluster, error), pr
 			return nil, failure{advice.Advise(err, "check the token and the cluster ID, or unset the cluster ID to guess the plans")}
 		}
 	}
-	result, err := savings.Compare(cmd.Context(), today, groups, m)
+	result, err := savings.Compare(cmd.Context(), today, groups, source)
 	return result, asFailure(err)
 }
 

@@ -38,7 +38,7 @@ func smokeTestCommand() *cobra.Command {
 		config.UpCloud = upCloud.client
 		config.Owner = server.Owner{Cluster: upCloud.settings.ClusterID}
 		config.Progress = func(format string, args ...any) { printNotice(cmd, format, args...) }
-		config.Prices, err = dependencies.ReadPrices(cmd.Context(), upCloud.source())
+		config.Prices, err = dependencies.ReadPrices(cmd.Context(), upCloud.priceOptions())
 		if err != nil {
 			return failure{err}
 		}

@@ -49,11 +49,11 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		m := openForQuota(cmd, upCloud)
+		source := openForQuota(cmd, upCloud)
 		var slow slowStatus
 		for ctx := cmd.Context(); ; {
 			slow.refresh(cmd, upCloud, cluster)
-			err := showStatus(cmd, output, cluster, m, slow, watch)
+			err := showStatus(cmd, output, cluster, source, slow, watch)
 			if !watch {
 				return asFailure(err)
 			} else if err != nil && ctx.Err() == nil {
@@ -98,11 +98,11 @@ func openForQuota(cmd *cobra.Command, upCloud *upcloudFlags) *prices.Source {
 		printNotice(cmd, "Set UPCLOUD_TOKEN to see the quota, the currency, the servers that have no NodeClaim, and what rebalancing would save.")
 		return nil
 	}
-	m, err := dependencies.ReadPrices(cmd.Context(), upCloud.source())
+	source, err := dependencies.ReadPrices(cmd.Context(), upCloud.priceOptions())
 	if err != nil {
 		printNotice(cmd, "The quota is not shown: %v", err)
 	}
-	return m
+	return source
 }
 
 // readOrphans prints the reason if they cannot be shown. openForQuota has reported a missing token.
@@ -122,13 +122,13 @@ func readOrphans(cmd *cobra.Command, upCloud *upcloudFlags, cluster *connection.
 	return found.Rows
 }
 
-func showStatus(cmd *cobra.Command, output *format, cluster *connection.Cluster, m *prices.Source, slow slowStatus, watch bool) error {
+func showStatus(cmd *cobra.Command, output *format, cluster *connection.Cluster, source *prices.Source, slow slowStatus, watch bool) error {
 	var limits quota.Levels
 	var currency string
-	if m != nil {
-		m.Quota().Recheck(cmd.Context())
-		limits = m.Quota().Levels()
-		currency = m.Currency()
+	if source != nil {
+		source.Quota().Recheck(cmd.Context())
+		limits = source.Quota().Levels()
+		currency = source.Currency()
 	}
 	o, err := status.Read(cmd.Context(), cluster, limits)
 	if err != nil {

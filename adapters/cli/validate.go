@@ -38,11 +38,11 @@ func validateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		m, err := prices.open(cmd)
+		source, err := prices.open(cmd)
 		if err != nil {
 			return err
 		}
-		report := validate.Check(cmd.Context(), set, m)
+		report := validate.Check(cmd.Context(), set, source)
 		if report.Checked == 0 && len(report.Problems) == 0 {
 			return failure{errors.New("the input contains no NodePool, UpCloudNodeClass or values of this chart; check the paths")}
 		}

@@ -27,8 +27,8 @@ type Catalog struct {
 const templateSpec = "spec.template.spec"
 
 // Warnings returns the findings, each with the path of its field.
-func Warnings(pool *karpv1.NodePool, m Catalog) []advice.Problem {
-	return slices.Concat(checkAnnotations(pool), checkForeignKeys(pool), checkValues(pool, m), checkLimits(pool, m), checkExpiry(pool))
+func Warnings(pool *karpv1.NodePool, c Catalog) []advice.Problem {
+	return slices.Concat(checkAnnotations(pool), checkForeignKeys(pool), checkValues(pool, c), checkLimits(pool, c), checkExpiry(pool))
 }
 
 func checkExpiry(pool *karpv1.NodePool) []advice.Problem {

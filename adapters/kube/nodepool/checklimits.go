@@ -25,14 +25,14 @@ const limitsPath = "spec.limits."
 
 var nodeResources = []string{string(capacity.CPU), string(capacity.Memory), string(capacity.Storage), string(capacity.Pods), string(capacity.GPU), string(resources.Node)}
 
-func checkLimits(pool *karpv1.NodePool, m Catalog) (problems []advice.Problem) {
-	allowed := allowedOffers(pool, m)
+func checkLimits(pool *karpv1.NodePool, c Catalog) (problems []advice.Problem) {
+	allowed := allowedOffers(pool, c)
 	for _, name := range slices.Sorted(maps.Keys(pool.Spec.Limits)) {
 		_, nodesHaveIt := pool.Status.Resources[name]
 		var problem advice.Problem
 		if slices.Contains(nodeResources, string(name)) {
 			problem = checkLimit(pool, name, allowed)
-		} else if !nodesHaveIt && !slices.Contains(m.OtherResources, name) {
+		} else if !nodesHaveIt && !slices.Contains(c.OtherResources, name) {
 			problem = advice.Problem{Cause: "no node has this resource, so it limits nothing", Fix: spelling.DidYouMean(string(name), nodeResources, "use one of "+strings.Join(nodeResources, ", "))}
 		}
 		if problem.Cause != "" {
@@ -91,7 +91,7 @@ func amountOf(o offer.Offer, name corev1.ResourceName) resource.Quantity {
 }
 
 // allowedOffers leaves the zone out of account, and takes GPU plans to be offered only if a requirement could ask for them.
-func allowedOffers(pool *karpv1.NodePool, m Catalog) []offer.Offer {
+func allowedOffers(pool *karpv1.NodePool, c Catalog) []offer.Offer {
 	requirements := scheduling.NewLabelRequirements(pool.Spec.Template.Labels)
 	for _, r := range pool.Spec.Template.Spec.Requirements {
 		// Core panics on a comparison with no value, which the API server refuses.
@@ -99,7 +99,7 @@ func allowedOffers(pool *karpv1.NodePool, m Catalog) []offer.Offer {
 			requirements.Add(scheduling.NewRequirement(r.Key, r.Operator, r.Values...))
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(m.Offers), func(o offer.Offer) bool {
+	return slices.DeleteFunc(slices.Clone(c.Offers), func(o offer.Offer) bool {
 		labels := scheduling.NewLabelRequirements(kube.PlanLabels(o.Plan, ""))
 		delete(labels, corev1.LabelTopologyZone)
 		delete(labels, corev1.LabelTopologyRegion)

@@ -36,11 +36,11 @@ var (
 func requirementPath(i int) string { return fmt.Sprintf("%s.requirements[%d]", templateSpec, i) }
 
 // checkValues finds the values that no plan has. In a list they allow nothing, or exclude nothing.
-func checkValues(pool *karpv1.NodePool, m Catalog) (problems []advice.Problem) {
+func checkValues(pool *karpv1.NodePool, c Catalog) (problems []advice.Problem) {
 	for i, r := range pool.Spec.Template.Spec.Requirements {
 		key := cmp.Or(karpv1.NormalizedLabels[r.Key], r.Key)
 		for j, value := range r.Values {
-			if problem, found := m.checkValue(key, r.Operator, value); found {
+			if problem, found := c.checkValue(key, r.Operator, value); found {
 				problem.Field = fmt.Sprintf("%s.values[%d]", requirementPath(i), j)
 				problems = append(problems, problem)
 			}
@@ -49,40 +49,40 @@ func checkValues(pool *karpv1.NodePool, m Catalog) (problems []advice.Problem) {
 	return problems
 }
 
-func (m Catalog) checkValue(key string, operator corev1.NodeSelectorOperator, value string) (_ advice.Problem, found bool) {
+func (c Catalog) checkValue(key string, operator corev1.NodeSelectorOperator, value string) (_ advice.Problem, found bool) {
 	if amount, err := strconv.Atoi(value); key == v1alpha2.LabelMemory && err == nil && 0 < amount && amount < leastMemoryMiB {
 		return advice.Problem{Cause: fmt.Sprintf("the label is in MiB, and every plan has more than %d", amount), Fix: fmt.Sprintf("for %d GiB, write %d", amount, amount<<10)}, true
 	}
 	effect, isList := map[corev1.NodeSelectorOperator]string{corev1.NodeSelectorOpIn: "allows", corev1.NodeSelectorOpNotIn: "excludes"}[operator]
-	if !isList || m.mayHave(key, value) {
+	if !isList || c.mayHave(key, value) {
 		return advice.Problem{}, false
 	}
 	if slices.Contains(zoneLabels, key) {
 		return advice.Problem{Cause: fmt.Sprintf("%.80q is not the cluster's zone, so it %s nothing", value, effect), Fix: "remove the requirement, because a UKS cluster has one zone"}, true
 	}
-	existing := m.valuesOf(key)
+	existing := c.valuesOf(key)
 	return advice.Problem{
 		Cause: fmt.Sprintf("no plan has the value %.80q, so it %s nothing", value, effect),
 		Fix:   spelling.DidYouMean(value, existing, "remove it; the plans have "+strings.Join(existing[:min(len(existing), 12)], ", ")),
 	}, true
 }
 
-func (m Catalog) mayHave(key, value string) bool {
+func (c Catalog) mayHave(key, value string) bool {
 	if slices.Contains(zoneLabels, key) {
-		return value == m.Zone || m.Zone == "" && zonePattern.MatchString(value)
+		return value == c.Zone || c.Zone == "" && zonePattern.MatchString(value)
 	}
-	if _, err := strconv.Atoi(value); m.IsSample && slices.Contains(sampledLabels, key) && err == nil {
+	if _, err := strconv.Atoi(value); c.IsSample && slices.Contains(sampledLabels, key) && err == nil {
 		return true
 	}
-	existing := m.valuesOf(key)
+	existing := c.valuesOf(key)
 	return len(existing) == 0 || slices.Contains(existing, value)
 }
 
 // valuesOf is empty for a custom label.
-func (m Catalog) valuesOf(key string) []string {
+func (c Catalog) valuesOf(key string) []string {
 	values := sets.New(fixedValues[key]...)
-	for i := range m.Offers {
-		values.Insert(kube.PlanLabels(m.Offers[i].Plan, m.Zone)[key])
+	for i := range c.Offers {
+		values.Insert(kube.PlanLabels(c.Offers[i].Plan, c.Zone)[key])
 	}
 	return sets.List(values.Delete(""))
 }

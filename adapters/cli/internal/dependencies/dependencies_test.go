@@ -11,19 +11,19 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
-func TestTheMarketIsLiveWithATokenAndUsesTheClustersZoneUnlessAZoneIsGiven(t *testing.T) {
+func TestPricesAreLiveWithATokenAndUseTheClustersZoneUnlessAZoneIsGiven(t *testing.T) {
 	_, api := testenv.Cloud(t, upcloudtest.Config{})
 	type flags struct{ sample, live, ofCluster bool }
-	for want, source := range map[flags]dependencies.PriceOptions{
+	for want, options := range map[flags]dependencies.PriceOptions{
 		{sample: true}:                {},
 		{live: true}:                  {Client: api, Cluster: upcloudtest.ClusterID, Zone: "fi-hel2"},
 		{live: true, ofCluster: true}: {Client: api, Cluster: upcloudtest.ClusterID},
 	} {
-		m, err := dependencies.ReadPrices(t.Context(), source)
+		source, err := dependencies.ReadPrices(t.Context(), options)
 
 		require.NoError(t, err)
-		assert.Equal(t, want, flags{m.Sample, m.Live, m.OfCluster})
-		assert.Equal(t, "EUR", m.Currency())
+		assert.Equal(t, want, flags{source.Sample, source.Live, source.OfCluster})
+		assert.Equal(t, "EUR", source.Currency())
 	}
 }
 

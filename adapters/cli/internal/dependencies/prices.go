@@ -28,42 +28,42 @@ type PriceOptions struct {
 }
 
 // ReadPrices reads plans and prices.
-func ReadPrices(ctx context.Context, source PriceOptions) (*prices.Source, error) {
-	m := &prices.Source{}
+func ReadPrices(ctx context.Context, options PriceOptions) (*prices.Source, error) {
+	source := &prices.Source{}
 	static := &prices.Static{}
-	var prices priceSource = static
+	var api priceSource = static
 	var err error
 	switch {
-	case source.File != "":
-		err = static.ReadFile(source.File, source.Zone)
-		m.Origin = fmt.Sprintf("Plans and prices are for zone %s, from %s.", static.Cluster.Zone, source.File)
-	case source.Client != nil:
-		prices = source.Client
-		m.Live = true
-		m.OfCluster = source.Cluster != "" && source.Zone == ""
-		static.Cluster.Zone = cmp.Or(source.Zone, samplecatalog.Zone)
-		if m.OfCluster {
-			static.Cluster, err = getCluster(ctx, source.Client, source.Cluster)
+	case options.File != "":
+		err = static.ReadFile(options.File, options.Zone)
+		source.Origin = fmt.Sprintf("Plans and prices are for zone %s, from %s.", static.Cluster.Zone, options.File)
+	case options.Client != nil:
+		api = options.Client
+		source.Live = true
+		source.OfCluster = options.Cluster != "" && options.Zone == ""
+		static.Cluster.Zone = cmp.Or(options.Zone, samplecatalog.Zone)
+		if source.OfCluster {
+			static.Cluster, err = getCluster(ctx, options.Client, options.Cluster)
 		}
-		m.Origin = fmt.Sprintf("Plans and prices are live, for %s.", static.Cluster.Zone)
+		source.Origin = fmt.Sprintf("Plans and prices are live, for %s.", static.Cluster.Zone)
 	default:
-		m.Origin, err = static.ReadSample(source.Zone)
-		m.Sample = true
+		source.Origin, err = static.ReadSample(options.Zone)
+		source.Sample = true
 	}
 	if err != nil {
 		return nil, cmp.Or(readiness.Diagnose(err), err)
 	}
 
-	m.Catalog, m.Classes = newCatalog(config.Settings{QuotaReserve: source.Reserve}, static, prices, static)
-	_ = m.Refresh(ctx) // Only plans and prices are required, and they are checked next.
-	switch err := m.Snapshot().MissingToOffer(); {
+	source.Catalog, source.Classes = newCatalog(config.Settings{QuotaReserve: options.Reserve}, static, api, static)
+	_ = source.Refresh(ctx) // Only plans and prices are required, and they are checked next.
+	switch err := source.Snapshot().MissingToOffer(); {
 	case err == nil:
-		for _, problem := range m.Unreadable() {
-			m.Origin += " " + problem.Cause + "."
+		for _, problem := range source.Unreadable() {
+			source.Origin += " " + problem.Cause + "."
 		}
-		return m, nil
-	case source.File != "":
-		return nil, fmt.Errorf("no plan in %s has a price in %s; pass a file that contains both plans and prices", source.File, static.Cluster.Zone)
+		return source, nil
+	case options.File != "":
+		return nil, fmt.Errorf("no plan in %s has a price in %s; pass a file that contains both plans and prices", options.File, static.Cluster.Zone)
 	default:
 		return nil, advice.Advise(err, "check the token and the zone, or unset the token to use the sample")
 	}

@@ -22,42 +22,42 @@ import (
 var csiSecret = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "upcloud"}
 
 // checkAddonAccess looks for a sub-account of UKS that cannot see the servers that the controller creates.
-func (e *checker) checkAddonAccess(ctx context.Context) {
+func (c *checker) checkAddonAccess(ctx context.Context) {
 	const check = "add-ons"
-	grants, err := e.UpCloud.ListGrants(ctx)
+	grants, err := c.UpCloud.ListGrants(ctx)
 	if err != nil {
-		e.Skip(check, fmt.Sprintf("whether UKS's CSI driver and cloud controller can see new servers is not known (%v)", err), "run smoke-test, or use a token of the main account")
+		c.Skip(check, fmt.Sprintf("whether UKS's CSI driver and cloud controller can see new servers is not known (%v)", err), "run smoke-test, or use a token of the main account")
 		return
 	}
-	access := cluster.Access{Grants: grants, CSIUser: e.csiUser(ctx), Resources: e.clusterResources(ctx)}
+	access := cluster.Access{Grants: grants, CSIUser: c.csiUser(ctx), Resources: c.clusterResources(ctx)}
 	missing := access.MissingGrants()
 	switch users := access.AddonUsers(); {
 	case len(users) == 0:
-		e.Skip(check, "no sub-account of UKS's CSI driver or cloud controller was found", "run smoke-test")
+		c.Skip(check, "no sub-account of UKS's CSI driver or cloud controller was found", "run smoke-test")
 	case len(missing) == 0:
-		e.Pass(check, "the cluster's sub-accounts can see every server: %s", strings.Join(users, ", "))
+		c.Pass(check, "the cluster's sub-accounts can see every server: %s", strings.Join(users, ", "))
 	}
 	for _, grant := range missing {
 		cause := fmt.Sprintf("sub-account %q has access to this cluster, and not to new servers. If it is the cloud controller's, no node is initialized and no load balancer is updated", grant.User)
 		if grant.User == access.CSIUser {
 			cause = fmt.Sprintf("the CSI driver's sub-account %q has no access to new servers, so no volume attaches to them", grant.User)
 		}
-		e.Warn(check, cause, grantCommand(e.Settings.APIURL, grant))
+		c.Warn(check, cause, grantCommand(c.Settings.APIURL, grant))
 	}
 }
 
-func (e *checker) csiUser(ctx context.Context) string {
+func (c *checker) csiUser(ctx context.Context) string {
 	var secret corev1.Secret
-	if e.Cluster == nil || !e.Cluster.IsReachable() || e.Cluster.Get(ctx, csiSecret, &secret) != nil {
+	if c.Cluster == nil || !c.Cluster.IsReachable() || c.Cluster.Get(ctx, csiSecret, &secret) != nil {
 		return ""
 	}
 	return string(secret.Data["username"])
 }
 
-func (e *checker) clusterResources(ctx context.Context) []string {
-	owner := server.Owner{Cluster: e.Settings.ClusterID}
-	resources := []string{e.Catalog.Snapshot().Cluster.Value.NetworkID}
-	members, _ := e.UpCloud.ListServers(ctx, owner.ClusterLabels()) // checkPermissions reports a failure.
+func (c *checker) clusterResources(ctx context.Context) []string {
+	owner := server.Owner{Cluster: c.Settings.ClusterID}
+	resources := []string{c.Catalog.Snapshot().Cluster.Value.NetworkID}
+	members, _ := c.UpCloud.ListServers(ctx, owner.ClusterLabels()) // checkPermissions reports a failure.
 	for _, s := range members {
 		if !owner.Owns(s) {
 			resources = append(resources, string(s.ID))
@@ -75,7 +75,7 @@ func grantCommand(apiURL string, grant cluster.Grant) string {
 }
 
 // checkCloudController looks for Nodes that block the updates of every load balancer.
-func (e *checker) checkCloudController(nodes []*corev1.Node) {
+func (c *checker) checkCloudController(nodes []*corev1.Node) {
 	var names []string
 	for _, node := range nodes {
 		isDue := node.Labels[v1alpha2.LabelNodeClass] != "" && time.Since(node.CreationTimestamp.Time) > kube.CloudControllerDeadline
@@ -84,6 +84,6 @@ func (e *checker) checkCloudController(nodes []*corev1.Node) {
 		}
 	}
 	if len(names) > 0 {
-		e.Fail("cloud controller", advice.Truncate(names, 3)+": "+kube.CloudControllerLacksAccess().Cause, "grant it access to all servers; with a token of the main account, the add-ons check prints the command")
+		c.Fail("cloud controller", advice.Truncate(names, 3)+": "+kube.CloudControllerLacksAccess().Cause, "grant it access to all servers; with a token of the main account, the add-ons check prints the command")
 	}
 }

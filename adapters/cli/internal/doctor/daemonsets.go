@@ -12,14 +12,14 @@ import (
 )
 
 // checkDaemonSets reports nothing unless a DaemonSet lacks room on one of Karpenter's nodes.
-func (e *checker) checkDaemonSets(ctx context.Context) {
+func (c *checker) checkDaemonSets(ctx context.Context) {
 	var pods corev1.PodList
-	claims, err := kube.ListNodeClaims(ctx, e.Cluster)
+	claims, err := kube.ListNodeClaims(ctx, c.Cluster)
 	if err == nil && len(claims) > 0 {
-		err = e.Cluster.List(ctx, &pods)
+		err = c.Cluster.List(ctx, &pods)
 	}
 	if err != nil {
-		e.Skip("DaemonSets", fmt.Sprintf("their pods cannot be read (%v)", err), "")
+		c.Skip("DaemonSets", fmt.Sprintf("their pods cannot be read (%v)", err), "")
 	}
-	e.Add(advice.Warning, "DaemonSets", snapshot.DaemonSetProblems(pods.Items, claims)...)
+	c.Add(advice.Warning, "DaemonSets", snapshot.DaemonSetProblems(pods.Items, claims)...)
 }

@@ -29,70 +29,70 @@ type checker struct {
 }
 
 // Check runs every check that it can.
-func Check(ctx context.Context, c Config) advice.Findings {
-	e := &checker{Config: c}
-	hasKubernetes := e.checkReachable()
-	hasUpCloud := e.checkToken(ctx)
+func Check(ctx context.Context, config Config) advice.Findings {
+	c := &checker{Config: config}
+	hasKubernetes := c.checkReachable()
+	hasUpCloud := c.checkToken(ctx)
 	if hasUpCloud {
-		e.checkPermissions(ctx)
-		e.checkAddonAccess(ctx)
-		e.checkTrial()
-		e.checkCredit()
-		e.checkQuota()
-		e.checkControlPlane()
-		e.checkFirewalls(ctx)
-		e.checkDefaultClass(ctx)
+		c.checkPermissions(ctx)
+		c.checkAddonAccess(ctx)
+		c.checkTrial()
+		c.checkCredit()
+		c.checkQuota()
+		c.checkControlPlane()
+		c.checkFirewalls(ctx)
+		c.checkDefaultClass(ctx)
 	}
 	if !hasKubernetes {
-		return e.Findings
+		return c.Findings
 	}
 	if hasUpCloud {
-		e.checkSameCluster()
-		e.checkNodes(ctx)
+		c.checkSameCluster()
+		c.checkNodes(ctx)
 	}
-	e.checkRBAC(ctx)
-	e.checkJoining(ctx)
-	e.checkController(ctx)
-	e.checkDaemonSets(ctx)
-	switch hasCRDs := e.checkCRDs(); {
+	c.checkRBAC(ctx)
+	c.checkJoining(ctx)
+	c.checkController(ctx)
+	c.checkDaemonSets(ctx)
+	switch hasCRDs := c.checkCRDs(); {
 	case hasCRDs && hasUpCloud:
-		e.checkPools(ctx)
-		e.checkOptIn(ctx)
+		c.checkPools(ctx)
+		c.checkOptIn(ctx)
 	case hasCRDs:
-		e.Skip("pools", "UpCloud could not be read", "")
+		c.Skip("pools", "UpCloud could not be read", "")
 	}
-	return e.Findings
+	return c.Findings
 }
 
-func (e *checker) checkReachable() bool {
-	if e.Cluster == nil {
-		e.Skip("kubernetes", "no cluster is configured, so it is not checked", "set KUBECONFIG or --kubeconfig")
+func (c *checker) checkReachable() bool {
+	if c.Cluster == nil {
+		c.Skip("kubernetes", "no cluster is configured, so it is not checked", "set KUBECONFIG or --kubeconfig")
 		return false
 	}
-	version, err := e.Cluster.ServerVersion()
+	version, err := c.Cluster.ServerVersion()
 	if err != nil {
-		e.Fail("kubernetes", fmt.Sprintf("the API server does not answer (%v)", err), "check the kubeconfig, and that the control plane's IP filter allows your address")
+		c.Fail("kubernetes", fmt.Sprintf("the API server does not answer (%v)", err), "check the kubeconfig, and that the control plane's IP filter allows your address")
 		return false
 	}
-	e.Pass("kubernetes", "the API server answers, with version %s", version.GitVersion)
+	c.Pass("kubernetes", "the API server answers, with version %s", version.GitVersion)
 	return true
 }
 
 // checkToken reads the catalog, and reports whether UpCloud has described the cluster.
-func (e *checker) checkToken(ctx context.Context) bool {
-	if e.UpCloud == nil || e.Settings.ClusterID == "" {
-		e.Fail("token", "the token or the cluster ID is not set", "set UPCLOUD_TOKEN and UPCLOUD_KUBERNETES_CLUSTER_ID to the values that the controller uses")
+func (c *checker) checkToken(ctx context.Context) bool {
+	if c.UpCloud == nil || c.Settings.ClusterID == "" {
+		c.Fail("token", "the token or the cluster ID is not set", "set UPCLOUD_TOKEN and UPCLOUD_KUBERNETES_CLUSTER_ID to the values that the controller uses")
 		return false
 	}
-	_ = e.Catalog.Refresh(ctx) // The snapshot holds each error, and the checks report them.
-	err := e.Catalog.Snapshot().Cluster.Err
+	_ = c.Catalog.Refresh(ctx) // The snapshot holds each error, and the checks report them.
+	err := c.Catalog.Snapshot().Cluster.Err
 	switch diagnosis := readiness.Diagnose(err); {
 	case diagnosis != nil:
-		e.Add(advice.Failed, "token", advice.Of(diagnosis))
+		c.Add(advice.Failed, "token", advice.Of(diagnosis))
 	case err != nil:
-		e.Fail("token", fmt.Sprintf("UpCloud gives no usable answer (%v)", err), advice.FixFor(err, "check UpCloud's status page, and try again"))
+		c.Fail("token", fmt.Sprintf("UpCloud gives no usable answer (%v)", err), advice.FixFor(err, "check UpCloud's status page, and try again"))
 	default:
-		e.Pass("token", "UpCloud accepts it")
+		c.Pass("token", "UpCloud accepts it")
 	}
 	return err == nil
 }

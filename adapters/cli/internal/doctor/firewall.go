@@ -12,9 +12,9 @@ import (
 )
 
 // checkFirewalls asks UpCloud about each server, so it also finds a firewall that was turned off by hand.
-func (e *checker) checkFirewalls(ctx context.Context) {
+func (c *checker) checkFirewalls(ctx context.Context) {
 	const check = "firewall"
-	listed, err := e.UpCloud.ListServers(ctx, server.Owner{Cluster: e.Settings.ClusterID}.Fleet())
+	listed, err := c.UpCloud.ListServers(ctx, server.Owner{Cluster: c.Settings.ClusterID}.Fleet())
 	if err != nil || len(listed) == 0 {
 		return // checkPermissions reports a failure.
 	}
@@ -22,7 +22,7 @@ func (e *checker) checkFirewalls(ctx context.Context) {
 	errs := make([]error, len(listed))
 	var reads sync.WaitGroup
 	for i := range listed {
-		reads.Go(func() { servers[i], errs[i] = e.UpCloud.GetServer(ctx, listed[i].ID) })
+		reads.Go(func() { servers[i], errs[i] = c.UpCloud.GetServer(ctx, listed[i].ID) })
 	}
 	reads.Wait()
 
@@ -35,23 +35,23 @@ func (e *checker) checkFirewalls(ctx context.Context) {
 	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil || errors.Is(err, fault.NotFound) })
 	switch {
 	case len(open) > 0:
-		e.Warn(check, "these nodes have a public address and no firewall, so SSH and every NodePort are open to the internet: "+advice.Truncate(open, 3),
+		c.Warn(check, "these nodes have a public address and no firewall, so SSH and every NodePort are open to the internet: "+advice.Truncate(open, 3),
 			"set spec.firewall in their UpCloudNodeClass, where {} allows nothing; if it is set, read the NodeClaims' events")
 	case len(errs) > 0:
-		e.Skip(check, errs[0].Error(), "")
+		c.Skip(check, errs[0].Error(), "")
 	default:
-		e.Pass(check, "no node has a public address without a firewall")
+		c.Pass(check, "no node has a public address without a firewall")
 	}
 }
 
 // checkTrial says nothing of a full account.
-func (e *checker) checkTrial() {
-	plane := e.Catalog.Snapshot().ControlPlane
+func (c *checker) checkTrial() {
+	plane := c.Catalog.Snapshot().ControlPlane
 	switch cause := "this is a trial account, whose fixed firewall lets servers connect only to ports 53, 80, 123, 443 and 8080"; {
-	case !e.Catalog.Quota().Account().Trial:
+	case !c.Catalog.Quota().Account().Trial:
 	case plane.Known() && !plane.Value.IsReachableOnTrial():
-		e.Fail("account", cause+", so no new node can reach the control plane", "end the trial with a first payment")
+		c.Fail("account", cause+", so no new node can reach the control plane", "end the trial with a first payment")
 	default:
-		e.Warn("account", cause, "end the trial with a first payment")
+		c.Warn("account", cause, "end the trial with a first payment")
 	}
 }

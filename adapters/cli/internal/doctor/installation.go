@@ -26,48 +26,48 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/join"
 )
 
-func (e *checker) checkCRDs() (installed bool) {
-	mapper := e.Cluster.RESTMapper()
+func (c *checker) checkCRDs() (installed bool) {
+	mapper := c.Cluster.RESTMapper()
 	if _, err := mapper.RESTMapping(schema.GroupKind{Group: v1alpha2.Group, Kind: v1alpha2.Kind}, "v1alpha1"); err == nil {
-		e.Fail("CRDs", "the cluster's "+v1alpha2.Kind+" CRD belongs to another provider (version v1alpha1)", "remove that provider and its CRD first")
+		c.Fail("CRDs", "the cluster's "+v1alpha2.Kind+" CRD belongs to another provider (version v1alpha1)", "remove that provider and its CRD first")
 		return false
 	}
 	err := core.CheckCRDs(mapper)
 	if missing, ok := errors.AsType[advice.Problem](err); ok {
-		e.Add(advice.Failed, "CRDs", missing)
+		c.Add(advice.Failed, "CRDs", missing)
 	} else if err != nil {
-		e.Fail("CRDs", err.Error(), "check that you may use the API server's discovery")
+		c.Fail("CRDs", err.Error(), "check that you may use the API server's discovery")
 	} else {
-		e.Pass("CRDs", "all are installed")
+		c.Pass("CRDs", "all are installed")
 	}
 	return err == nil
 }
 
-func (e *checker) checkSameCluster() {
-	if plane := e.Catalog.Snapshot().ControlPlane; plane.Known() && !e.Cluster.Nodes.IsCluster(plane.Value) {
-		e.Fail("cluster", "the kubeconfig is for another cluster than the one in UPCLOUD_KUBERNETES_CLUSTER_ID", "correct one of them")
+func (c *checker) checkSameCluster() {
+	if plane := c.Catalog.Snapshot().ControlPlane; plane.Known() && !c.Cluster.Nodes.IsCluster(plane.Value) {
+		c.Fail("cluster", "the kubeconfig is for another cluster than the one in UPCLOUD_KUBERNETES_CLUSTER_ID", "correct one of them")
 	}
 }
 
-func (e *checker) checkNodes(ctx context.Context) {
-	maxNodes := e.Catalog.Snapshot().Cluster.Value.MaxNodes
-	nodes, err := kube.ListNodes(ctx, e.Cluster)
-	e.checkCloudController(nodes)
+func (c *checker) checkNodes(ctx context.Context) {
+	maxNodes := c.Catalog.Snapshot().Cluster.Value.MaxNodes
+	nodes, err := kube.ListNodes(ctx, c.Cluster)
+	c.checkCloudController(nodes)
 	if warning, applies := cluster.LoadBalancerWarning(len(nodes)); applies {
-		e.Add(advice.Warning, "load balancers", warning)
+		c.Add(advice.Warning, "load balancers", warning)
 	}
 	switch {
 	case err != nil || maxNodes == 0:
-		e.Skip("node cap", "the nodes or the control plane's plan are not known", "")
+		c.Skip("node cap", "the nodes or the control plane's plan are not known", "")
 	case 10*len(nodes) >= 9*maxNodes:
-		e.Warn("node cap", fmt.Sprintf("the cluster has %d of the %d nodes that its plan supports", len(nodes), maxNodes), "move to a larger plan, or to larger nodes")
+		c.Warn("node cap", fmt.Sprintf("the cluster has %d of the %d nodes that its plan supports", len(nodes), maxNodes), "move to a larger plan, or to larger nodes")
 	default:
-		e.Pass("node cap", "%d of %d nodes", len(nodes), maxNodes)
+		c.Pass("node cap", "%d of %d nodes", len(nodes), maxNodes)
 	}
 }
 
 // chartPermissions lists each permission that the chart grants the controller.
-func (e *checker) chartPermissions() (permissions []authorizationv1.ResourceAttributes) {
+func (c *checker) chartPermissions() (permissions []authorizationv1.ResourceAttributes) {
 	var rbac manifest.Set
 	text, _ := deploy.Manifests.ReadFile(deploy.RBAC)
 	_ = rbac.Add(deploy.RBAC, bytes.NewReader(text)) // It is built in.
@@ -75,7 +75,7 @@ func (e *checker) chartPermissions() (permissions []authorizationv1.ResourceAttr
 		var role rbacv1.Role
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(doc.Object, &role) // Other kinds have no rules.
 		if role.Namespace == "karpenter" {
-			role.Namespace = e.ServiceAccount.Namespace
+			role.Namespace = c.ServiceAccount.Namespace
 		}
 		for _, rule := range role.Rules {
 			for _, path := range rule.Resources {
@@ -91,20 +91,20 @@ func (e *checker) chartPermissions() (permissions []authorizationv1.ResourceAttr
 	return permissions
 }
 
-func (e *checker) isAllowed(ctx context.Context, user string, groups []string, permission authorizationv1.ResourceAttributes) (bool, error) {
-	review, err := e.Cluster.API.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+func (c *checker) isAllowed(ctx context.Context, user string, groups []string, permission authorizationv1.ResourceAttributes) (bool, error) {
+	review, err := c.Cluster.API.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{User: user, Groups: append(groups, "system:authenticated"), ResourceAttributes: &permission},
 	}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }
 
-func (e *checker) checkRBAC(ctx context.Context) {
-	account := e.ServiceAccount
+func (c *checker) checkRBAC(ctx context.Context) {
+	account := c.ServiceAccount
 	var missing, optional []string
-	for _, permission := range e.chartPermissions() {
-		allowed, err := e.isAllowed(ctx, "system:serviceaccount:"+account.Namespace+":"+account.Name, []string{"system:serviceaccounts", "system:serviceaccounts:" + account.Namespace}, permission)
+	for _, permission := range c.chartPermissions() {
+		allowed, err := c.isAllowed(ctx, "system:serviceaccount:"+account.Namespace+":"+account.Name, []string{"system:serviceaccounts", "system:serviceaccounts:" + account.Namespace}, permission)
 		if err != nil {
-			e.Skip("RBAC", fmt.Sprintf("you may not create SubjectAccessReviews (%v)", err), "")
+			c.Skip("RBAC", fmt.Sprintf("you may not create SubjectAccessReviews (%v)", err), "")
 			return
 		}
 		switch name := permission.Verb + " " + path.Join(permission.Resource, permission.Subresource); {
@@ -117,41 +117,41 @@ func (e *checker) checkRBAC(ctx context.Context) {
 	}
 	switch {
 	case len(missing) > 0:
-		e.Fail("RBAC", fmt.Sprintf("%s lacks %d permissions, including %s", account, len(missing), strings.Join(missing[:min(len(missing), 3)], ", ")),
+		c.Fail("RBAC", fmt.Sprintf("%s lacks %d permissions, including %s", account, len(missing), strings.Join(missing[:min(len(missing), 3)], ", ")),
 			"install or upgrade the chart, or name its ServiceAccount with --service-account")
 	case len(optional) > 0:
-		e.Warn("RBAC", fmt.Sprintf("%s may not %s, so nodes are launched but can cost more, and those with a Deployment's last pods are not replaced", account, strings.Join(optional, " or ")),
+		c.Warn("RBAC", fmt.Sprintf("%s may not %s, so nodes are launched but can cost more, and those with a Deployment's last pods are not replaced", account, strings.Join(optional, " or ")),
 			"upgrade the chart, with podPlacement.enabled set to true")
 	default:
-		e.Pass("RBAC", "%s has all required permissions", account)
+		c.Pass("RBAC", "%s has all required permissions", account)
 	}
 }
 
-func (e *checker) checkJoining(ctx context.Context) {
-	allowed, err := e.isAllowed(ctx, "system:bootstrap:doctor", []string{"system:bootstrappers", bootstrap.TokenGroup},
+func (c *checker) checkJoining(ctx context.Context) {
+	allowed, err := c.isAllowed(ctx, "system:bootstrap:doctor", []string{"system:bootstrappers", bootstrap.TokenGroup},
 		authorizationv1.ResourceAttributes{Group: "certificates.k8s.io", Resource: "certificatesigningrequests", Verb: "create"})
-	switch method := e.Settings.JoinMethod; {
+	switch method := c.Settings.JoinMethod; {
 	case method == join.Certificate:
-		e.Pass("joining", "by certificate, as set in UPCLOUD_JOIN_METHOD")
+		c.Pass("joining", "by certificate, as set in UPCLOUD_JOIN_METHOD")
 	case err != nil:
-		e.Skip("joining", fmt.Sprintf("you may not create SubjectAccessReviews (%v)", err), "")
+		c.Skip("joining", fmt.Sprintf("you may not create SubjectAccessReviews (%v)", err), "")
 	case allowed:
-		e.Pass("joining", "a join token may request a certificate. The first launch shows whether the API server accepts tokens")
+		c.Pass("joining", "a join token may request a certificate. The first launch shows whether the API server accepts tokens")
 	case method == join.Token:
-		e.Fail("joining", "a join token is not allowed to request a certificate, so no node can join", "install the chart's RBAC")
+		c.Fail("joining", "a join token is not allowed to request a certificate, so no node can join", "install the chart's RBAC")
 	default:
-		e.Warn("joining", "a join token is not allowed to request a certificate, so nodes get certificates, which cannot be revoked", "install the chart's RBAC")
+		c.Warn("joining", "a join token is not allowed to request a certificate, so nodes get certificates, which cannot be revoked", "install the chart's RBAC")
 	}
 }
 
-func (e *checker) checkController(ctx context.Context) {
-	switch running, err := e.Cluster.HasLeader(ctx, e.ServiceAccount.Namespace); {
+func (c *checker) checkController(ctx context.Context) {
+	switch running, err := c.Cluster.HasLeader(ctx, c.ServiceAccount.Namespace); {
 	case err != nil:
-		e.Skip("controller", err.Error(), "")
+		c.Skip("controller", err.Error(), "")
 	case running:
-		e.Pass("controller", "the controller is running")
+		c.Pass("controller", "the controller is running")
 	default:
-		e.Fail("controller", "the controller is not running (no leader in namespace "+e.ServiceAccount.Namespace+")",
+		c.Fail("controller", "the controller is not running (no leader in namespace "+c.ServiceAccount.Namespace+")",
 			"install the chart, or find out why its pods do not run; for another namespace, pass --service-account")
 	}
 }

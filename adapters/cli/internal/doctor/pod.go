@@ -23,88 +23,88 @@ import (
 const podCheck = "pod"
 
 // CheckPod says why a pod has no node, with the real cause first. A finding fails only if the pod cannot run.
-func CheckPod(ctx context.Context, c Config, name types.NamespacedName) advice.Findings {
-	e := &checker{Config: c}
-	if !e.checkReachable() {
-		return e.Findings
+func CheckPod(ctx context.Context, config Config, name types.NamespacedName) advice.Findings {
+	c := &checker{Config: config}
+	if !c.checkReachable() {
+		return c.Findings
 	}
 	var pod corev1.Pod
-	if err := e.Cluster.Get(ctx, name, &pod); err != nil {
-		e.Fail(podCheck, err.Error(), "check its namespace and name")
+	if err := c.Cluster.Get(ctx, name, &pod); err != nil {
+		c.Fail(podCheck, err.Error(), "check its namespace and name")
 	} else {
-		e.checkPod(ctx, &pod)
+		c.checkPod(ctx, &pod)
 	}
-	return slices.DeleteFunc(e.Findings, func(f advice.Finding) bool { return f.Check != podCheck && f.Status == advice.OK })
+	return slices.DeleteFunc(c.Findings, func(f advice.Finding) bool { return f.Check != podCheck && f.Status == advice.OK })
 }
 
-func (e *checker) checkPod(ctx context.Context, pod *corev1.Pod) {
+func (c *checker) checkPod(ctx context.Context, pod *corev1.Pod) {
 	if pod.Spec.NodeName != "" {
-		e.checkBoundPod(ctx, pod)
+		c.checkBoundPod(ctx, pod)
 		return
 	}
-	switch problem, found := e.volumeProblem(ctx, pod); {
+	switch problem, found := c.volumeProblem(ctx, pod); {
 	case found:
-		e.Add(advice.Failed, podCheck, problem)
+		c.Add(advice.Failed, podCheck, problem)
 	case len(pod.Spec.SchedulingGates) > 0:
-		e.Fail(podCheck, "the scheduling gate "+pod.Spec.SchedulingGates[0].Name+" blocks it", "whatever set the gate must remove it")
+		c.Fail(podCheck, "the scheduling gate "+pod.Spec.SchedulingGates[0].Name+" blocks it", "whatever set the gate must remove it")
 	case podutils.IsOwnedByDaemonSet(pod):
-		e.Fail(podCheck, "it belongs to a DaemonSet, and its node does not take it", snapshot.DaemonSetFix)
+		c.Fail(podCheck, "it belongs to a DaemonSet, and its node does not take it", snapshot.DaemonSetFix)
 	case !podutils.FailedToSchedule(pod):
-		e.Fail(podCheck, "the scheduler "+pod.Spec.SchedulerName+" has not tried to schedule it, and Karpenter waits for that", "check that this scheduler runs")
-	case explain.NeedsAnotherZone(ctx, e.Cluster, pod):
-		e.Add(advice.Failed, podCheck, explain.OneZone)
-	case e.checkToken(ctx):
-		e.explainPending(ctx, pod)
+		c.Fail(podCheck, "the scheduler "+pod.Spec.SchedulerName+" has not tried to schedule it, and Karpenter waits for that", "check that this scheduler runs")
+	case explain.NeedsAnotherZone(ctx, c.Cluster, pod):
+		c.Add(advice.Failed, podCheck, explain.OneZone)
+	case c.checkToken(ctx):
+		c.explainPending(ctx, pod)
 	}
 }
 
-func (e *checker) checkBoundPod(ctx context.Context, pod *corev1.Pod) {
+func (c *checker) checkBoundPod(ctx context.Context, pod *corev1.Pod) {
 	name := pod.Spec.NodeName
 	var node corev1.Node
-	switch err := e.Cluster.Get(ctx, client.ObjectKey{Name: name}, &node); {
+	switch err := c.Cluster.Get(ctx, client.ObjectKey{Name: name}, &node); {
 	case podutils.IsTerminal(pod):
-		e.Pass(podCheck, "it has ended, and needs no node")
+		c.Pass(podCheck, "it has ended, and needs no node")
 	case apierrors.IsNotFound(err):
-		e.Fail(podCheck, "its node, "+name+", does not exist", "delete the pod, and remove nodeName from its template if that sets it")
+		c.Fail(podCheck, "its node, "+name+", does not exist", "delete the pod, and remove nodeName from its template if that sets it")
 	case err != nil:
-		e.Skip(podCheck, fmt.Sprintf("it has a node, %s, which cannot be read (%v)", name, err), "")
+		c.Skip(podCheck, fmt.Sprintf("it has a node, %s, which cannot be read (%v)", name, err), "")
 	case !kube.IsReady(&node):
-		e.Fail(podCheck, "its node, "+name+", is not Ready", "wait for the node to be repaired or replaced, or delete the pod so that it gets another node")
+		c.Fail(podCheck, "its node, "+name+", is not Ready", "wait for the node to be repaired or replaced, or delete the pod so that it gets another node")
 	default:
-		e.Pass(podCheck, "it has a node, %s", name)
+		c.Pass(podCheck, "it has a node, %s", name)
 	}
 }
 
-func (e *checker) explainPending(ctx context.Context, pod *corev1.Pod) {
-	in, err := e.readObjects(ctx)
+func (c *checker) explainPending(ctx context.Context, pod *corev1.Pod) {
+	in, err := c.readObjects(ctx)
 	if err != nil {
-		e.Fail(podCheck, err.Error(), "run doctor without --pod")
+		c.Fail(podCheck, err.Error(), "run doctor without --pod")
 		return
 	}
-	e.checkController(ctx)
-	if claim := e.nominatedClaim(ctx, pod); claim != "" {
-		e.Pass(podCheck, "it waits for NodeClaim %s, which is starting", claim)
+	c.checkController(ctx)
+	if claim := c.nominatedClaim(ctx, pod); claim != "" {
+		c.Pass(podCheck, "it waits for NodeClaim %s, which is starting", claim)
 		return
 	}
 	if len(in.pools) == 0 {
-		e.Fail(podCheck, "there is no NodePool", "apply deploy/examples/general.yaml, or set nodePool.enabled in the chart")
+		c.Fail(podCheck, "there is no NodePool", "apply deploy/examples/general.yaml, or set nodePool.enabled in the chart")
 		return
 	}
-	e.requireZoneOfVolumes(ctx, pod)
-	verdicts, err := e.verdicts(ctx, pod, in)
+	c.requireZoneOfVolumes(ctx, pod)
+	verdicts, err := c.verdicts(ctx, pod, in)
 	if err != nil {
-		e.Fail(podCheck, err.Error(), "run doctor without --pod")
+		c.Fail(podCheck, err.Error(), "run doctor without --pod")
 	}
-	e.addVerdicts(verdicts)
+	c.addVerdicts(verdicts)
 }
 
 // nominatedClaim names the NodeClaim that core has launched for the pod, if that is still starting.
 // Outside its own memory, core records this only in the text of an event.
-func (e *checker) nominatedClaim(ctx context.Context, pod *corev1.Pod) string {
+func (c *checker) nominatedClaim(ctx context.Context, pod *corev1.Pod) string {
 	// If either read fails, the pod is simulated as if it had no NodeClaim.
 	var nominations corev1.EventList
-	_ = e.Cluster.List(ctx, &nominations, client.InNamespace(pod.Namespace), client.MatchingFields{"involvedObject.uid": string(pod.UID), "reason": events.Nominated})
-	claims, _ := kube.ListNodeClaims(ctx, e.Cluster)
+	_ = c.Cluster.List(ctx, &nominations, client.InNamespace(pod.Namespace), client.MatchingFields{"involvedObject.uid": string(pod.UID), "reason": events.Nominated})
+	claims, _ := kube.ListNodeClaims(ctx, c.Cluster)
 	for _, claim := range claims {
 		namesClaim := func(event corev1.Event) bool { return strings.Contains(event.Message, "nodeclaim/"+claim.Name) }
 		if !nodeclaim.Initialized(claim) && slices.ContainsFunc(nominations.Items, namesClaim) {

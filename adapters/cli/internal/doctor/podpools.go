@@ -13,10 +13,10 @@ import (
 )
 
 // verdicts adds what the general checks find wrong with a NodePool or its NodeClass. They are not shown themselves.
-func (e *checker) verdicts(ctx context.Context, pod *corev1.Pod, in *objects) (explain.Verdicts, error) {
-	general := &checker{Config: e.Config}
+func (c *checker) verdicts(ctx context.Context, pod *corev1.Pod, in *objects) (explain.Verdicts, error) {
+	general := &checker{Config: c.Config}
 	general.checkClasses(ctx, in)
-	simulator, err := e.simulate(ctx, in)
+	simulator, err := c.simulate(ctx, in)
 	if err != nil {
 		return nil, err
 	}
@@ -32,8 +32,8 @@ func (e *checker) verdicts(ctx context.Context, pod *corev1.Pod, in *objects) (e
 	return verdicts, err
 }
 
-func (e *checker) firstFailure(checks ...string) advice.Problem {
-	for _, f := range e.Findings {
+func (c *checker) firstFailure(checks ...string) advice.Problem {
+	for _, f := range c.Findings {
 		if f.Status == advice.Failed && slices.Contains(checks, f.Check) {
 			return advice.Problem{Cause: f.Check + ": " + f.Detail, Fix: f.Fix}
 		}
@@ -42,7 +42,7 @@ func (e *checker) firstFailure(checks ...string) advice.Problem {
 }
 
 // addVerdicts takes them with the latest stage first.
-func (e *checker) addVerdicts(verdicts explain.Verdicts) {
+func (c *checker) addVerdicts(verdicts explain.Verdicts) {
 	for _, v := range verdicts {
 		status := advice.Failed
 		switch {
@@ -54,6 +54,6 @@ func (e *checker) addVerdicts(verdicts explain.Verdicts) {
 		if v.Pool != "" {
 			v.Field = "NodePool " + v.Pool
 		}
-		e.Add(status, podCheck, v.Problem)
+		c.Add(status, podCheck, v.Problem)
 	}
 }

@@ -14,9 +14,9 @@ import (
 )
 
 // volumeProblem finds a volume claim for which core launches no node. One that cannot be read is passed over.
-func (e *checker) volumeProblem(ctx context.Context, pod *corev1.Pod) (_ advice.Problem, found bool) {
+func (c *checker) volumeProblem(ctx context.Context, pod *corev1.Pod) (_ advice.Problem, found bool) {
 	for _, name := range claimNames(pod) {
-		if cause, fix := e.claimProblem(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}); cause != "" {
+		if cause, fix := c.claimProblem(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}); cause != "" {
 			return advice.Problem{Cause: "its volume claim " + name + " " + cause, Fix: fix}, true
 		}
 	}
@@ -34,9 +34,9 @@ func claimNames(pod *corev1.Pod) (names []string) {
 	return names
 }
 
-func (e *checker) claimProblem(ctx context.Context, key client.ObjectKey) (cause, fix string) {
+func (c *checker) claimProblem(ctx context.Context, key client.ObjectKey) (cause, fix string) {
 	var claim corev1.PersistentVolumeClaim
-	err := e.Cluster.Get(ctx, key, &claim)
+	err := c.Cluster.Get(ctx, key, &claim)
 	className := ptr.Deref(claim.Spec.StorageClassName, "")
 	switch {
 	case apierrors.IsNotFound(err):
@@ -51,7 +51,7 @@ func (e *checker) claimProblem(ctx context.Context, key client.ObjectKey) (cause
 		return "has no volume and no StorageClass", "set its storageClassName"
 	}
 	var class storagev1.StorageClass
-	switch err := e.Cluster.Get(ctx, client.ObjectKey{Name: className}, &class); {
+	switch err := c.Cluster.Get(ctx, client.ObjectKey{Name: className}, &class); {
 	case apierrors.IsNotFound(err):
 		return "names the StorageClass " + className + ", which does not exist", "use one from `kubectl get storageclasses`"
 	case err == nil && ptr.Deref(class.VolumeBindingMode, "") != storagev1.VolumeBindingWaitForFirstConsumer:
@@ -61,12 +61,12 @@ func (e *checker) claimProblem(ctx context.Context, key client.ObjectKey) (cause
 }
 
 // requireZoneOfVolumes replaces the pod's volumes, which the simulator lacks, by the zone or node that they are in.
-func (e *checker) requireZoneOfVolumes(ctx context.Context, pod *corev1.Pod) {
+func (c *checker) requireZoneOfVolumes(ctx context.Context, pod *corev1.Pod) {
 	for _, name := range claimNames(pod) {
 		var claim corev1.PersistentVolumeClaim
 		var volume corev1.PersistentVolume
-		if e.Cluster.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, &claim) != nil ||
-			e.Cluster.Get(ctx, client.ObjectKey{Name: claim.Spec.VolumeName}, &volume) != nil {
+		if c.Cluster.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, &claim) != nil ||
+			c.Cluster.Get(ctx, client.ObjectKey{Name: claim.Spec.VolumeName}, &volume) != nil {
 			continue
 		}
 		pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, locationOf(&volume))

@@ -39,66 +39,66 @@ type objects struct {
 	spending spending.Stored
 }
 
-func (e *checker) readObjects(ctx context.Context) (*objects, error) {
-	pools, poolsErr := kube.ListNodePools(ctx, e.Cluster)
+func (c *checker) readObjects(ctx context.Context) (*objects, error) {
+	pools, poolsErr := kube.ListNodePools(ctx, c.Cluster)
 	in := &objects{pools: pools, usable: map[string]*v1alpha2.UpCloudNodeClass{}, offered: map[string]nodepool.Catalog{}}
 	var err error
-	in.spending, err = e.Cluster.Spending(ctx)
+	in.spending, err = c.Cluster.Spending(ctx)
 	if err != nil {
-		e.Skip("spend limit", err.Error(), "")
+		c.Skip("spend limit", err.Error(), "")
 	}
-	classesErr := e.Cluster.List(ctx, &in.classes)
-	daemonsErr := e.Cluster.List(ctx, &in.daemons)
+	classesErr := c.Cluster.List(ctx, &in.classes)
+	daemonsErr := c.Cluster.List(ctx, &in.daemons)
 	return in, errors.Join(poolsErr, classesErr, daemonsErr)
 }
 
 // simulate returns a cluster with the usable NodeClasses, and with what decides the DaemonSets of a new node.
-func (e *checker) simulate(ctx context.Context, in *objects) (*simulation.Cluster, error) {
-	all, err := e.Cluster.Read(ctx, &corev1.LimitRangeList{})
+func (c *checker) simulate(ctx context.Context, in *objects) (*simulation.Cluster, error) {
+	all, err := c.Cluster.Read(ctx, &corev1.LimitRangeList{})
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
 	all = connection.Append(all, lo.Values(in.usable))
 	all = connection.Append(all, lo.ToSlicePtr(in.daemons.Items))
 	all = connection.Append(all, in.pools)
-	return simulation.NewOffline(ctx, e.Catalog, in.spending, all)
+	return simulation.NewOffline(ctx, c.Catalog, in.spending, all)
 }
 
-func (e *checker) checkPools(ctx context.Context) {
-	in, err := e.readObjects(ctx)
+func (c *checker) checkPools(ctx context.Context) {
+	in, err := c.readObjects(ctx)
 	if err != nil {
-		e.Skip("pools", err.Error(), "")
+		c.Skip("pools", err.Error(), "")
 		return
 	}
-	e.checkClasses(ctx, in)
+	c.checkClasses(ctx, in)
 	if len(in.pools) == 0 {
-		e.Warn("pools", "there is no NodePool, so no node is launched", "apply deploy/examples/general.yaml, or set nodePool.enabled in the chart")
+		c.Warn("pools", "there is no NodePool, so no node is launched", "apply deploy/examples/general.yaml, or set nodePool.enabled in the chart")
 	}
-	simulator, err := e.simulate(ctx, in)
+	simulator, err := c.simulate(ctx, in)
 	if err != nil {
-		e.Skip("pools", err.Error(), "")
+		c.Skip("pools", err.Error(), "")
 		return
 	}
 	wantsGPUs := false
 	for _, pool := range in.pools {
-		listings := e.checkPool(ctx, in, simulator, pool)
+		listings := c.checkPool(ctx, in, simulator, pool)
 		wantsGPUs = wantsGPUs || slices.ContainsFunc(listings, func(l simulation.Listing) bool { return l.Plan.HasGPU() })
 	}
-	warnings, err := nodeclass.LimitWarnings(ctx, e.Cluster, e.Catalog.Quota().Levels())
+	warnings, err := nodeclass.LimitWarnings(ctx, c.Cluster, c.Catalog.Quota().Levels())
 	if err != nil {
-		e.Skip("limits", err.Error(), "")
+		c.Skip("limits", err.Error(), "")
 	}
-	e.Add(advice.Warning, "limits", warnings...)
+	c.Add(advice.Warning, "limits", warnings...)
 	for _, level := range nodepool.SpendLevels(in.spending.Ledger, in.pools) {
-		limit := level.Limit.Format(e.Catalog.Currency())
-		e.Pass("spend limit", "%s is %s, and %s is in use", level.Name(), limit, pricing.Hourly(level.Used.PerHour()))
+		limit := level.Limit.Format(c.Catalog.Currency())
+		c.Pass("spend limit", "%s is %s, and %s is in use", level.Name(), limit, pricing.Hourly(level.Used.PerHour()))
 	}
 	switch {
 	case !wantsGPUs:
 	case slices.ContainsFunc(in.daemons.Items, isDevicePlugin):
-		e.Pass("GPU plugin", "a DaemonSet runs NVIDIA's device plugin")
+		c.Pass("GPU plugin", "a DaemonSet runs NVIDIA's device plugin")
 	default:
-		e.Fail("GPU plugin", "a NodePool asks for GPU plans, but no DaemonSet runs NVIDIA's device plugin, so their nodes would report no GPU", "install the plugin")
+		c.Fail("GPU plugin", "a NodePool asks for GPU plans, but no DaemonSet runs NVIDIA's device plugin, so their nodes would report no GPU", "install the plugin")
 	}
 }
 
@@ -106,64 +106,65 @@ func isDevicePlugin(daemon appsv1.DaemonSet) bool {
 	namesPlugin := func(text string) bool {
 		return strings.Contains(text, "device-plugin") && strings.Contains(text, "nvidia")
 	}
-	return namesPlugin(daemon.Name) || slices.ContainsFunc(daemon.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return namesPlugin(c.Image) })
+	runsPlugin := func(container corev1.Container) bool { return namesPlugin(container.Image) }
+	return namesPlugin(daemon.Name) || slices.ContainsFunc(daemon.Spec.Template.Spec.Containers, runsPlugin)
 }
 
 // checkClasses repeats the controller's checks. It also reports a pause, which only the controller can detect.
-func (e *checker) checkClasses(ctx context.Context, in *objects) {
+func (c *checker) checkClasses(ctx context.Context, in *objects) {
 	for i := range in.classes.Items {
 		class := &in.classes.Items[i]
 		check := "class " + class.Name
 		spec, invalid := nodeclass.ParseAll(class.Spec)
-		report := e.Resolver.Resolve(ctx, spec, domain.Resolved{Template: nodeclass.Resolved(class.Status).Template})
+		report := c.Resolver.Resolve(ctx, spec, domain.Resolved{Template: nodeclass.Resolved(class.Status).Template})
 		failure := cmp.Or(report.Network, report.Template, report.ServerGroup, report.Plans)
 		switch allowed := class.StatusConditions().Get(v1alpha2.ConditionLaunchesAllowed); {
 		case len(invalid) > 0:
-			e.Add(advice.Failed, check, invalid...)
+			c.Add(advice.Failed, check, invalid...)
 		case failure != nil:
-			e.Add(advice.Failed, check, failure.Problem)
+			c.Add(advice.Failed, check, failure.Problem)
 		case allowed.IsFalse():
-			e.Fail(check, allowed.Message, "remove that cause, then wait for the pause to end or edit UpCloudNodeClass "+class.Name)
+			c.Fail(check, allowed.Message, "remove that cause, then wait for the pause to end or edit UpCloudNodeClass "+class.Name)
 		default:
-			e.Pass(check, "it offers %d plans", report.PlanCount)
+			c.Pass(check, "it offers %d plans", report.PlanCount)
 			nodeclass.SetResolved(&class.Status, report.Resolved)
 			in.usable[class.Name] = class
 			in.offered[class.Name] = nodepool.Catalog{Offers: report.Offers, Zone: report.Cluster.Zone}
 		}
 		for _, warning := range report.Warnings {
 			if warning.Check != readiness.APICheck { // checkDefaultClass has reported those.
-				e.Add(advice.Warning, check, warning.Problem)
+				c.Add(advice.Warning, check, warning.Problem)
 			}
 		}
-		e.Add(advice.Warning, check, nodeclass.IgnoredFields(class.Spec)...)
-		e.Add(advice.Warning, check, nodepool.ClassWarnings(class)...)
+		c.Add(advice.Warning, check, nodeclass.IgnoredFields(class.Spec)...)
+		c.Add(advice.Warning, check, nodepool.ClassWarnings(class)...)
 	}
 }
 
 // checkPool returns nothing for a NodePool that cannot be used at all.
-func (e *checker) checkPool(ctx context.Context, in *objects, simulator *simulation.Cluster, pool *karpv1.NodePool) []simulation.Listing {
+func (c *checker) checkPool(ctx context.Context, in *objects, simulator *simulation.Cluster, pool *karpv1.NodePool) []simulation.Listing {
 	check := "pool " + pool.Name
 	className := pool.Spec.Template.Spec.NodeClassRef.Name
 	if err := pool.RuntimeValidate(ctx); err != nil {
-		e.Fail(check, err.Error(), "correct it, with the help of `karpenter-upcloud validate`")
+		c.Fail(check, err.Error(), "correct it, with the help of `karpenter-upcloud validate`")
 		return nil
 	}
 	if in.usable[className] == nil {
-		e.Fail(check, "UpCloudNodeClass "+className+" does not exist, or cannot launch nodes", "create it, or fix it")
+		c.Fail(check, "UpCloudNodeClass "+className+" does not exist, or cannot launch nodes", "create it, or fix it")
 		return nil
 	}
 	listings, _ := simulator.Listings(ctx, pool) // The NodeClass has passed, so plans and prices are known.
 	switch i := slices.IndexFunc(listings, func(l simulation.Listing) bool { return l.Obstacle.Reason == "" }); {
 	case len(listings) == 0:
-		e.Fail(check, "no plan meets its requirements", "run `karpenter-upcloud validate` on it")
+		c.Fail(check, "no plan meets its requirements", "run `karpenter-upcloud validate` on it")
 	case i < 0:
-		e.Fail(check, "none of its plans is available: "+listings[0].Obstacle.Message, "raise the quota, or allow more plans")
+		c.Fail(check, "none of its plans is available: "+listings[0].Obstacle.Message, "raise the quota, or allow more plans")
 	default:
-		e.Pass(check, "%d plans, starting with %s", len(listings), listings[i].Plan.Name)
-		e.checkPoolSpending(in, pool, listings[i].Offer)
+		c.Pass(check, "%d plans, starting with %s", len(listings), listings[i].Plan.Name)
+		c.checkPoolSpending(in, pool, listings[i].Offer)
 	}
 	spec, _ := nodeclass.Parse(in.usable[className].Spec)
-	e.Add(advice.Warning, check, nodeclass.MissingFromNodePool(spec, pool)...)
-	e.Add(advice.Warning, check, nodepool.Warnings(pool, in.offered[className])...)
+	c.Add(advice.Warning, check, nodeclass.MissingFromNodePool(spec, pool)...)
+	c.Add(advice.Warning, check, nodepool.Warnings(pool, in.offered[className])...)
 	return listings
 }

@@ -12,34 +12,34 @@ import (
 )
 
 // checkPoolSpending reports a NodePool that is paused, or that a spend limit leaves no room for its cheapest plan.
-func (e *checker) checkPoolSpending(in *objects, pool *karpv1.NodePool, cheapest offer.Offer) {
+func (c *checker) checkPoolSpending(in *objects, pool *karpv1.NodePool, cheapest offer.Offer) {
 	check := "pool " + pool.Name
 	if pause := in.spending.Breaker.PauseIn(pool.Name); pause.Reason != "" {
-		e.Fail(check, pause.Message, pause.Fix())
+		c.Fail(check, pause.Message, pause.Fix())
 	}
 	limits, err := nodepool.SpendLimits(pool, in.spending.Ledger.ClusterLimit())
 	if err != nil {
-		e.Add(advice.Failed, check, advice.Of(err))
+		c.Add(advice.Failed, check, advice.Of(err))
 		return
 	}
 	shortfall, lacking := in.spending.Ledger.Levels(limits).Lacks(cheapest.Quote.Total())
 	if !lacking {
 		return
 	}
-	detail := "its cheapest plan, " + offer.OverSpendLimit(&cheapest, shortfall, e.Catalog.Currency()).Message
+	detail := "its cheapest plan, " + offer.OverSpendLimit(&cheapest, shortfall, c.Catalog.Currency()).Message
 	if shortfall.Needed > shortfall.Limit {
-		e.Fail(check, detail, "raise "+shortfall.Name())
+		c.Fail(check, detail, "raise "+shortfall.Name())
 	} else {
-		e.Warn(check, detail, "wait, or raise "+shortfall.Name())
+		c.Warn(check, detail, "wait, or raise "+shortfall.Name())
 	}
 }
 
 // checkOptIn reports nothing unless rebalancing older nodes would save something.
-func (e *checker) checkOptIn(ctx context.Context) {
-	optIn, err := preview.FindOptIn(ctx, e.Config.Config)
+func (c *checker) checkOptIn(ctx context.Context) {
+	optIn, err := preview.FindOptIn(ctx, c.Config.Config)
 	if err != nil {
-		e.Skip("rebalancing", err.Error(), "")
+		c.Skip("rebalancing", err.Error(), "")
 	} else if optIn != nil {
-		e.Warn("rebalancing", optIn.Saving(), "run `"+optIn.Command()+"`; the value false ends this warning and all rebalancing")
+		c.Warn("rebalancing", optIn.Saving(), "run `"+optIn.Command()+"`; the value false ends this warning and all rebalancing")
 	}
 }

@@ -87,14 +87,14 @@ type Unplaced struct {
 
 // Make returns the estimate. Its error holds a manifest.Problem for each error in the manifests.
 // With atMaximum, autoscalers count at their maximum.
-func Make(ctx context.Context, set *manifest.Set, m *prices.Source, atMaximum bool) (*Estimate, error) {
+func Make(ctx context.Context, set *manifest.Set, source *prices.Source, atMaximum bool) (*Estimate, error) {
 	own, ownErr := validate.LoadUsable(ctx, set)
 	w, err := workloads.Read(set.Documents, atMaximum)
 	err = errors.Join(ownErr, err)
 	if err != nil {
 		return nil, err
 	}
-	w.Warnings = slices.Concat(set.Problems, own.Warnings(ctx, m), w.Warnings)
+	w.Warnings = slices.Concat(set.Problems, own.Warnings(ctx, source), w.Warnings)
 	if len(w.Pods) == 0 && len(own.Pools) == 0 {
 		for _, warning := range w.Warnings {
 			err = errors.Join(err, warning)
@@ -102,17 +102,17 @@ func Make(ctx context.Context, set *manifest.Set, m *prices.Source, atMaximum bo
 		return nil, errors.Join(err, errors.New("the manifests run no pod; pass a workload, such as a Deployment, StatefulSet or Job"))
 	}
 	if len(own.Pools) == 0 {
-		e, err := simulate(ctx, w, m, defaults(ctx, own.Classes))
+		e, err := simulate(ctx, w, source, defaults(ctx, own.Classes))
 		if err == nil {
 			e.DefaultPools = true
 		}
 		return e, err
 	}
-	e, err := simulate(ctx, w, m, own)
+	e, err := simulate(ctx, w, source, own)
 	if err != nil || len(w.Pods) == 0 || len(e.Unplaced) > 0 {
 		return e, err
 	}
-	other, err := simulate(ctx, w, m, defaults(ctx, own.Classes))
+	other, err := simulate(ctx, w, source, defaults(ctx, own.Classes))
 	if err != nil {
 		return nil, err
 	}
@@ -139,8 +139,8 @@ func defaults(ctx context.Context, classes []validate.Class) *validate.Objects {
 	return objects
 }
 
-func simulate(ctx context.Context, w *workloads.Workloads, m *prices.Source, objects *validate.Objects) (*Estimate, error) {
-	simulator, err := objects.Simulate(ctx, m, w.Objects...)
+func simulate(ctx context.Context, w *workloads.Workloads, source *prices.Source, objects *validate.Objects) (*Estimate, error) {
+	simulator, err := objects.Simulate(ctx, source, w.Objects...)
 	if err != nil {
 		return nil, err
 	}
@@ -149,23 +149,23 @@ func simulate(ctx context.Context, w *workloads.Workloads, m *prices.Source, obj
 		return nil, err
 	}
 	e := &Estimate{
-		Currency: m.Currency(), Pods: len(w.Pods), Nodes: Group(result.Nodes), Cost: costOf(result.Nodes), QuotaKnown: m.Live,
+		Currency: source.Currency(), Pods: len(w.Pods), Nodes: Group(result.Nodes), Cost: costOf(result.Nodes), QuotaKnown: source.Live,
 		Warnings: w.Warnings, Notes: w.Notes, Solving: result.Solving,
 	}
 	var need quota.Amounts
 	for _, node := range result.Nodes {
 		need = need.Plus(node.Need)
 	}
-	e.OverSpendLimit = overSpendLimits(result.Nodes, objects.Pools, m.SpendLimit, e.Currency)
-	if maxNodes := m.Snapshot().Cluster.Value.MaxNodes; len(result.Nodes) > maxNodes {
+	e.OverSpendLimit = overSpendLimits(result.Nodes, objects.Pools, source.SpendLimit, e.Currency)
+	if maxNodes := source.Snapshot().Cluster.Value.MaxNodes; len(result.Nodes) > maxNodes {
 		e.NodeCap = maxNodes
 	}
-	for _, level := range m.Quota().Levels() {
+	for _, level := range source.Quota().Levels() {
 		if shortfall, lacking := (quota.Levels{level}).Lacks(need); lacking {
 			e.OverQuota = append(e.OverQuota, shortfall.String())
 		}
 	}
-	e.addUnplaced(ctx, w, simulator, result.Unplaced, m.OfCluster)
+	e.addUnplaced(ctx, w, simulator, result.Unplaced, source.OfCluster)
 	return e, nil
 }
 

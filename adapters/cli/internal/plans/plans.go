@@ -67,20 +67,21 @@ var sortKeys = map[string]func(Row) float64{
 func SortKeys() []string { return slices.Sorted(maps.Keys(sortKeys)) }
 
 // List returns the plans that match. It fails only on an invalid query.
-func List(ctx context.Context, m *prices.Source, q Query) (Table, error) {
+func List(ctx context.Context, source *prices.Source, q Query) (Table, error) {
 	key := sortKeys[q.Sort]
 	if key == nil {
 		return Table{}, fmt.Errorf("--sort %q is unknown; use one of %s", q.Sort, strings.Join(SortKeys(), ", "))
 	}
-	offers, err := q.offers(ctx, m)
-	table := Table{Zone: m.Snapshot().Cluster.Value.Zone, Currency: m.Currency(), Plans: []Row{}}
-	availability := m.Availability(nodeclass.Version{})
+	offers, err := q.offers(ctx, source)
+	table := Table{Zone: source.Snapshot().Cluster.Value.Zone, Currency: source.Currency(), Plans: []Row{}}
+	availability := source.Availability(nodeclass.Version{})
 	for _, o := range offers {
 		allocatable := o.Node.Allocatable()
 		row := Row{
 			Name: o.Plan.Name, Family: o.Plan.Family, CPU: float64(allocatable[capacity.CPU]) / 1000, MemoryGiB: float64(allocatable[capacity.Memory]) / float64(capacity.GiB),
 			DiskGB: o.Disk.SizeGB, DiskTier: o.Disk.Tier, GPUs: o.Plan.GPUs, GPUModel: o.Plan.GPUModel,
-			PerHour: o.Price.PerHour(), PerMonth: o.Quote.PerMonth(o.Plan), Availability: availabilityOf(m, availability.Obstacle(&o)),
+			PerHour: o.Price.PerHour(), PerMonth: o.Quote.PerMonth(o.Plan),
+			Availability: availabilityOf(source, availability.Obstacle(&o)),
 		}
 		if q.matches(row) && allocatable[capacity.Memory] >= q.MinMemory && !slices.Contains(table.Plans, row) {
 			table.Plans = append(table.Plans, row)
@@ -95,9 +96,9 @@ func (q Query) matches(r Row) bool {
 	return ofFamily && r.CPU >= q.MinCPU && (q.MaxPerHour == 0 || r.PerHour <= q.MaxPerHour) && (!q.GPU || r.GPUs > 0)
 }
 
-func availabilityOf(m *prices.Source, obstacle offer.Obstacle) string {
+func availabilityOf(source *prices.Source, obstacle offer.Obstacle) string {
 	switch {
-	case !m.Live:
+	case !source.Live:
 		return "unknown"
 	case obstacle.Reason == backoff.Of(fault.OverQuota):
 		return "over quota"
@@ -107,15 +108,15 @@ func availabilityOf(m *prices.Source, obstacle offer.Obstacle) string {
 	return "on offer"
 }
 
-func (q Query) offers(ctx context.Context, m *prices.Source) (offers []offer.Offer, err error) {
+func (q Query) offers(ctx context.Context, source *prices.Source) (offers []offer.Offer, err error) {
 	if q.Pools == nil {
-		known := m.Snapshot()
-		terms := offer.Inputs{
+		known := source.Snapshot()
+		inputs := offer.Inputs{
 			Class: nodeclass.Spec{Filter: plan.Filter{IncludeDiscontinued: q.Discontinued}}, Requirements: plan.Requirements{GPU: true},
 			Cluster: known.Cluster.Value, Template: prices.Template, Prices: known.PriceList.Value.Prices,
 		}
 		for _, p := range known.PriceList.Value.Plans {
-			offers = append(offers, terms.Offer(p))
+			offers = append(offers, inputs.Offer(p))
 		}
 		return offer.LaunchOrder(offers, ""), nil
 	}
@@ -123,12 +124,12 @@ func (q Query) offers(ctx context.Context, m *prices.Source) (offers []offer.Off
 	if err != nil || len(objects.Pools) == 0 {
 		return nil, cmp.Or(err, errors.New("--pool contains no NodePool; check the path"))
 	}
-	simulator, err := objects.Simulate(ctx, m)
+	simulator, err := objects.Simulate(ctx, source)
 	if err != nil {
 		return nil, err
 	}
 	for _, pool := range objects.Pools {
-		listings, listErr := simulator.Listings(ctx, pool.InZoneOf(m))
+		listings, listErr := simulator.Listings(ctx, pool.InZoneOf(source))
 		for _, listing := range listings {
 			offers = append(offers, listing.Offer)
 		}

@@ -99,8 +99,11 @@ func (c *comparison) warn(format string, args ...any) {
 }
 
 // Compare takes the node groups that UpCloud has listed, or none if it cannot be asked.
-func Compare(ctx context.Context, today *Cluster, listed []nodegroup.Group, m *prices.Source) (*Savings, error) {
-	c := &comparison{Savings: Savings{Currency: m.Currency(), Keep: []string{}, Remove: []string{}}, cluster: today, prices: m, groupNodes: today.groupNodes(), reasons: map[types.UID]string{}}
+func Compare(ctx context.Context, today *Cluster, listed []nodegroup.Group, source *prices.Source) (*Savings, error) {
+	c := &comparison{
+		Savings: Savings{Currency: source.Currency(), Keep: []string{}, Remove: []string{}},
+		cluster: today, prices: source, groupNodes: today.groupNodes(), reasons: map[types.UID]string{},
+	}
 	if err := c.findGroups(listed); err != nil {
 		return nil, err
 	}

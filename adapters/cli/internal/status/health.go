@@ -61,7 +61,8 @@ type disruptionState struct {
 	snapshot *snapshot.Snapshot
 }
 
-func (o *Overview) readDisruptionState(ctx context.Context, c *connection.Cluster, objects *snapshot.Objects) (s disruptionState) {
+func (o *Overview) readDisruptionState(ctx context.Context, c *connection.Cluster, objects *snapshot.Objects) disruptionState {
+	var s disruptionState
 	if err := objects.ListWorkloads(ctx, c); err != nil {
 		o.Warnings = append(o.Warnings, "the nodes that a workload's last pods keep are not all shown: "+err.Error())
 	}

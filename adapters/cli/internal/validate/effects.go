@@ -13,8 +13,8 @@ import (
 )
 
 // Warnings returns the findings on NodePools whose settings have no effect.
-func (o *Objects) Warnings(ctx context.Context, m *prices.Source) []manifest.Problem {
-	c := checker{Objects: &Objects{Classes: o.Classes, overlayResources: o.overlayResources}, prices: m}
+func (o *Objects) Warnings(ctx context.Context, source *prices.Source) []manifest.Problem {
+	c := checker{Objects: &Objects{Classes: o.Classes, overlayResources: o.overlayResources}, prices: source}
 	for _, pool := range o.Pools {
 		c.checkEffects(ctx, pool, nil)
 	}
@@ -29,11 +29,11 @@ func (c checker) checkEffects(ctx context.Context, pool Pool, earlier []manifest
 			spec, _ = nodeclass.Parse(class.Spec)
 		}
 	}
-	m := nodepool.Catalog{Offers: c.resolve(ctx, spec).Offers, IsSample: c.prices.Sample, OtherResources: c.overlayResources}
+	catalog := nodepool.Catalog{Offers: c.resolve(ctx, spec).Offers, IsSample: c.prices.Sample, OtherResources: c.overlayResources}
 	if c.prices.OfCluster {
-		m.Zone = c.prices.Snapshot().Cluster.Value.Zone
+		catalog.Zone = c.prices.Snapshot().Cluster.Value.Zone
 	}
-	for _, warning := range nodepool.Warnings(pool.NodePool, m) {
+	for _, warning := range nodepool.Warnings(pool.NodePool, catalog) {
 		if !slices.ContainsFunc(earlier, func(p manifest.Problem) bool { return isWithin(warning.Field, p.Field) }) && !c.hasErrorAt(pool.Source, warning.Field) {
 			c.report(manifest.Warning, pool.Source, "spec", warning)
 		}

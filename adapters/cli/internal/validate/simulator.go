@@ -19,14 +19,14 @@ import (
 // Simulate returns a cluster with the NodePools, the NodeClasses and these other objects. It adds
 // a default NodeClass for each one that a NodePool refers to and the documents lack.
 // If two objects have the same name, the last is kept, as with kubectl apply.
-func (o *Objects) Simulate(ctx context.Context, m *prices.Source, others ...client.Object) (*simulation.Cluster, error) {
+func (o *Objects) Simulate(ctx context.Context, source *prices.Source, others ...client.Object) (*simulation.Cluster, error) {
 	pools := map[string]client.Object{}
 	classes := map[string]*v1alpha2.UpCloudNodeClass{}
 	for _, pool := range o.Pools {
 		name := pool.Spec.Template.Spec.NodeClassRef.Name
 		classes[name] = &v1alpha2.UpCloudNodeClass{}
 		classes[name].Name = name
-		pools[pool.Name] = pool.InZoneOf(m)
+		pools[pool.Name] = pool.InZoneOf(source)
 	}
 	objects := slices.Collect(maps.Values(pools))
 	for _, class := range o.Classes {
@@ -37,14 +37,14 @@ func (o *Objects) Simulate(ctx context.Context, m *prices.Source, others ...clie
 		objects = append(objects, class)
 	}
 	objects = slices.DeleteFunc(objects, func(object client.Object) bool { return object.GetName() == "" })
-	return simulation.NewOffline(ctx, m.Catalog, spending.NothingStored(), append(objects, others...))
+	return simulation.NewOffline(ctx, source.Catalog, spending.NothingStored(), append(objects, others...))
 }
 
 // InZoneOf returns the NodePool without its zone and region requirements, unless the cluster's zone is known.
-func (p Pool) InZoneOf(m *prices.Source) *karpv1.NodePool {
+func (p Pool) InZoneOf(source *prices.Source) *karpv1.NodePool {
 	pool := p.DeepCopy()
 	pool.Spec.Template.Spec.Requirements = slices.DeleteFunc(pool.Spec.Template.Spec.Requirements, func(r requirement) bool {
-		return !m.OfCluster && slices.Contains([]string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion}, cmp.Or(karpv1.NormalizedLabels[r.Key], r.Key))
+		return !source.OfCluster && slices.Contains([]string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion}, cmp.Or(karpv1.NormalizedLabels[r.Key], r.Key))
 	})
 	return pool
 }

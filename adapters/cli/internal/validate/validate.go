@@ -30,8 +30,8 @@ type checker struct {
 }
 
 // Check returns every problem, in the order of files and lines.
-func Check(ctx context.Context, set *manifest.Set, m *prices.Source) Report {
-	c := checkObjects(ctx, set.Documents, m)
+func Check(ctx context.Context, set *manifest.Set, source *prices.Source) Report {
+	c := checkObjects(ctx, set.Documents, source)
 	checked := len(c.Pools) + len(c.classNames)
 	for _, doc := range set.Documents {
 		if isValues(doc) {
@@ -48,9 +48,9 @@ func Check(ctx context.Context, set *manifest.Set, m *prices.Source) Report {
 	return Report{Checked: checked, Problems: append([]manifest.Problem{}, slices.Compact(problems)...)}
 }
 
-func checkObjects(ctx context.Context, documents []manifest.Document, m *prices.Source) checker {
-	c := checker{Objects: load(ctx, documents, true), prices: m}
-	c.simulator, _ = c.Simulate(ctx, m) // Only Nodes and DaemonSets can fail to load.
+func checkObjects(ctx context.Context, documents []manifest.Document, source *prices.Source) checker {
+	c := checker{Objects: load(ctx, documents, true), prices: source}
+	c.simulator, _ = c.Simulate(ctx, source) // Only Nodes and DaemonSets can fail to load.
 	for _, class := range c.Classes {
 		c.checkName(class.Source)
 		c.checkClass(ctx, class)
