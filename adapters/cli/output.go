@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
@@ -129,3 +131,28 @@ func printNotice(cmd *cobra.Command, format string, args ...any) {
 }
 
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
+// progressInterval is how long a command may be silent.
+const progressInterval = 2 * time.Second
+
+// showProgress prints the elapsed time until stop is called.
+func showProgress(out io.Writer, activity string) (stop func()) {
+	began := time.Now()
+	done := make(chan struct{})
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for wait := progressInterval; ; wait = min(2*wait, 8*progressInterval) {
+			select {
+			case <-done:
+				return
+			case <-time.After(wait):
+				_, _ = fmt.Fprintf(out, "%s... %.0f s\n", activity, time.Since(began).Seconds())
+			}
+		}
+	}()
+	return func() {
+		close(done)
+		<-stopped
+	}
+}

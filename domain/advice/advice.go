@@ -3,8 +3,11 @@
 package advice
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 )
 
 // Problem is something that an operator should correct. It is also an error.
@@ -67,4 +70,18 @@ func Counted(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Advise adds FixFor to the error of an UpCloud API call.
+func Advise(err error, fix string) error { return fmt.Errorf("%w; %s", err, FixFor(err, fix)) }
+
+// FixFor returns the given fix only if UpCloud refused the call.
+func FixFor(err error, fix string) string {
+	switch {
+	case fault.IsUnreadable(err):
+		return "UpCloud answered in a form that this version does not know: upgrade karpenter-upcloud, or report this"
+	case errors.Is(err, fault.NotSent), errors.Is(err, fault.Outage):
+		return "check that UpCloud's API can be reached from here, and try again"
+	}
+	return fix
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 )
 
 func TestAProblemPrintsOnlyThePartsThatItHas(t *testing.T) {
@@ -27,4 +28,10 @@ func TestPunctuationInACauseIsNotMistakenForAFix(t *testing.T) {
 	wrapped := fmt.Errorf("reading a file: %w", problem)
 	assert.Equal(t, advice.Problem{Cause: wrapped.Error(), Err: wrapped}, advice.Of(wrapped))
 	assert.ErrorIs(t, advice.Of(io.EOF), io.EOF)
+}
+
+func TestTheTokenIsNotBlamedForACallThatGotNoAnswer(t *testing.T) {
+	for kind, want := range map[fault.Kind]string{fault.BadToken: "; check the token", fault.NotSent: "can be reached", fault.Outage: "can be reached"} {
+		assert.ErrorContains(t, advice.Advise(&fault.Error{Kind: kind}, "check the token"), want, kind)
+	}
 }

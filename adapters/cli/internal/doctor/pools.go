@@ -14,6 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
@@ -23,6 +24,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
 
@@ -167,4 +169,37 @@ func (c *checker) checkPool(ctx context.Context, in *objects, simulator *simulat
 	c.Add(advice.Warning, check, nodeclass.MissingFromNodePool(spec, pool)...)
 	c.Add(advice.Warning, check, nodepool.Warnings(pool, in.offered[className])...)
 	return listings
+}
+
+// checkPoolSpending reports a NodePool that is paused, or that a spend limit leaves no room for its cheapest plan.
+func (c *checker) checkPoolSpending(in *objects, pool *karpv1.NodePool, cheapest offer.Offer) {
+	check := "pool " + pool.Name
+	if pause := in.spending.Breaker.PauseIn(pool.Name); pause.Reason != "" {
+		c.Fail(check, pause.Message, pause.Fix())
+	}
+	limits, err := nodepool.SpendLimits(pool, in.spending.Ledger.ClusterLimit())
+	if err != nil {
+		c.Add(advice.Failed, check, advice.Of(err))
+		return
+	}
+	shortfall, lacking := in.spending.Ledger.Levels(limits).Lacks(cheapest.Quote.Total())
+	if !lacking {
+		return
+	}
+	detail := "its cheapest plan, " + offer.OverSpendLimit(&cheapest, shortfall, c.Catalog.Currency()).Message
+	if shortfall.Needed > shortfall.Limit {
+		c.Fail(check, detail, "raise "+shortfall.Name())
+	} else {
+		c.Warn(check, detail, "wait, or raise "+shortfall.Name())
+	}
+}
+
+// checkOptIn reports nothing unless rebalancing older nodes would save something.
+func (c *checker) checkOptIn(ctx context.Context) {
+	optIn, err := preview.FindOptIn(ctx, c.Config.Config)
+	if err != nil {
+		c.Skip("rebalancing", err.Error(), "")
+	} else if optIn != nil {
+		c.Warn("rebalancing", optIn.Saving(), "run `"+optIn.Command()+"`; the value false ends this warning and all rebalancing")
+	}
 }

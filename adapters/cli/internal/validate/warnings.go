@@ -4,13 +4,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
+	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
 const (
@@ -73,4 +78,55 @@ func (c checker) hasOnDemandGPUs(ctx context.Context) bool {
 		return !c.hasErrorAt(pool.Source, templateSpec+".requirements") &&
 			slices.ContainsFunc(c.listings(ctx, pool, pool.Spec.Template.Spec.Requirements...), func(l simulation.Listing) bool { return l.Plan.HasGPU() && isOnDemand(l) })
 	})
+}
+
+// Warnings returns the findings on NodePools whose settings have no effect.
+func (o *Objects) Warnings(ctx context.Context, source *prices.Source) []manifest.Problem {
+	c := checker{Objects: &Objects{Classes: o.Classes, overlayResources: o.overlayResources}, prices: source}
+	for _, pool := range o.Pools {
+		c.checkEffects(ctx, pool, nil)
+	}
+	return c.Problems
+}
+
+// checkEffects adds the findings that doctor and the NodeClass's status give too, unless the field has one of the earlier problems.
+func (c checker) checkEffects(ctx context.Context, pool Pool, earlier []manifest.Problem) {
+	var spec domain.Spec
+	for _, class := range c.Classes {
+		if class.Name == pool.Spec.Template.Spec.NodeClassRef.Name {
+			spec, _ = nodeclass.Parse(class.Spec)
+		}
+	}
+	catalog := nodepool.Catalog{Offers: c.resolve(ctx, spec).Offers, IsSample: c.prices.Sample, OtherResources: c.overlayResources}
+	if c.prices.OfCluster {
+		catalog.Zone = c.prices.Snapshot().Cluster.Value.Zone
+	}
+	for _, warning := range nodepool.Warnings(pool.NodePool, catalog) {
+		if !slices.ContainsFunc(earlier, func(p manifest.Problem) bool { return isWithin(warning.Field, p.Field) }) && !c.hasErrorAt(pool.Source, warning.Field) {
+			c.report(manifest.Warning, pool.Source, "spec", warning)
+		}
+	}
+}
+
+func isWithin(field, parent string) bool {
+	return field == parent || strings.HasPrefix(field, parent+"[")
+}
+
+// checkSpendLimit takes the NodePool's plans, cheapest first. They are empty if they are not known.
+func (c checker) checkSpendLimit(pool Pool, listings []simulation.Listing) {
+	limits, err := nodepool.SpendLimits(pool.NodePool, spend.Limit{})
+	if err != nil {
+		c.report(manifest.Error, pool.Source, nodepool.SpendLimitField, advice.Of(err))
+		return
+	}
+	if rate, isSet := limits.Pool.Rate(); isSet && len(listings) > 0 && rate < listings[0].Quote.Total() {
+		c.warn(pool.Source, nodepool.SpendLimitField, fmt.Sprintf("it allows no node: the cheapest plan, %s, costs %s",
+			listings[0].Plan.Name, listings[0].Quote.Total().Format(c.prices.Currency())), "raise it")
+	}
+}
+
+// hasSpendLimit reports whether the NodePool's annotation or UPCLOUD_SPEND_LIMIT bounds its cost.
+func (c checker) hasSpendLimit(pool Pool) bool {
+	limits, err := nodepool.SpendLimits(pool.NodePool, c.prices.SpendLimit)
+	return err != nil || limits.Any()
 }
