@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/preview"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 )
 
 func TestProgressIsShownOnlyForALongWait(t *testing.T) {
@@ -29,4 +32,15 @@ func TestColourLeavesColumnsAlignedAndControlCharactersAreReplaced(t *testing.T)
 	p.row("failed", "c")
 
 	assert.Equal(t, "\x1b[32mok\x1b[0m      a [2J b\n\x1b[31mfailed\x1b[0m  c\n", string(p.finish()))
+}
+
+func TestAPreviewOfNodesWithNoKnownPriceGivesNoFactor(t *testing.T) {
+	result := &preview.Preview{}
+	result.Nodes = []simulation.Node{{Reason: simulation.Drifted}}
+	result.PerHourAfter = 1
+	p := newTextOutput(false)
+
+	p.previewSummary(result)
+
+	assert.Contains(t, string(p.finish()), "1 node would be replaced.\n")
 }

@@ -140,7 +140,11 @@ func (p *textOutput) previewSummary(result *preview.Preview) {
 		p.line("No node would be replaced.")
 		return
 	}
-	p.line("%s would be replaced. The fleet would then cost %.2f times as much.", advice.Counted(result.Replaced(), "node"), result.PerHourAfter/result.PerHourBefore)
+	summary := advice.Counted(result.Replaced(), "node") + " would be replaced."
+	if result.PerHourBefore > 0 {
+		summary += fmt.Sprintf(" The fleet would then cost %.2f times as much.", result.PerHourAfter/result.PerHourBefore)
+	}
+	p.line("%s", summary)
 	switch {
 	case slices.ContainsFunc(result.Nodes, func(node simulation.Node) bool { return node.Blocked != "" }):
 		p.line("A blocked node stays until that cause is gone. The cost and the quota of its replacement are not counted.")

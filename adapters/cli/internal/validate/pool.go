@@ -34,11 +34,11 @@ func requirementPath(i int, field string) string {
 
 func (c checker) checkPool(ctx context.Context, pool Pool) {
 	c.checkClassRef(pool)
+	const budgets = "spec.disruption.budgets"
+	isReported := c.hasErrorAt(pool.Source, budgets)
 	for i, budget := range pool.Spec.Disruption.Budgets {
-		if path := fmt.Sprintf("spec.disruption.budgets[%d]", i); !c.hasErrorAt(pool.Source, "spec.disruption.budgets") {
-			if _, err := budget.IsActive(clock.RealClock{}); err != nil {
-				c.fail(pool.Source, path+".schedule", err.Error(), "write it as five cron fields, such as 0 9 * * 1-5")
-			}
+		if _, err := budget.IsActive(clock.RealClock{}); err != nil && !isReported {
+			c.fail(pool.Source, fmt.Sprintf("%s[%d].schedule", budgets, i), err.Error(), "write it as five cron fields, such as 0 9 * * 1-5")
 		}
 	}
 	before := len(c.Problems)

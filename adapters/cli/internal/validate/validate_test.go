@@ -137,3 +137,21 @@ func TestOnlyStockPackingOnLargePlansGetsAWarning(t *testing.T) {
 	require.Len(t, lines, 1)
 	assert.Regexp(t, `warning stdin:5: .*largest plan.*remove the annotation .*pack-for-price`, lines[0])
 }
+
+func TestEachInvalidScheduleIsReported(t *testing.T) {
+	const budget = "{nodes: '1', duration: 1h, schedule: '99 * * * *'}"
+
+	lines := check(t, dependencies.PriceOptions{}, strings.Replace(pool, "0s}", "0s, budgets: ["+budget+", "+budget+"]}", 1))
+
+	require.Len(t, lines, 2)
+	assert.Contains(t, lines[1], "budgets[1].schedule")
+}
+
+func TestTheLastOfTwoNodeClassesWithTheSameNameAppliesAsWithKubectl(t *testing.T) {
+	_, class, _ := strings.Cut(pool, "---\n")
+	withDisk := strings.Replace(class, "spec: {}", "spec: {storage: {size: 80}}", 1)
+	const warning = "NodePool general allows plans with a bundled disk"
+
+	assert.NotContains(t, strings.Join(check(t, dependencies.PriceOptions{}, withDisk+"---\n"+pool), "\n"), warning)
+	assert.Contains(t, strings.Join(check(t, dependencies.PriceOptions{}, pool+"---\n"+withDisk), "\n"), warning)
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -36,11 +37,10 @@ func (c checker) warnOfSettings(ctx context.Context, pool Pool, listings []simul
 		c.warn(pool.Source, templateSpec+".requirements", "the NodePool has only spot plans, so its pods wait whenever those are sold out or reclaimed",
 			"allow on-demand too, or add a GPU NodePool with a lower weight")
 	}
-	i := slices.IndexFunc(c.Classes, func(class Class) bool { return class.Name == pool.Spec.Template.Spec.NodeClassRef.Name })
-	if i < 0 {
+	class, found := c.classOf(pool)
+	if !found {
 		return
 	}
-	class := c.Classes[i]
 	spec, _ := nodeclass.Parse(class.Spec)
 	c.report(manifest.Warning, pool.Source, "spec.template", nodeclass.MissingFromNodePool(spec, pool.NodePool)...)
 	if (spec.Storage.SizeGB > 0 || spec.Storage.Tier != "") && slices.ContainsFunc(listings, func(l simulation.Listing) bool { return l.Plan.IsBundle() }) {
@@ -92,10 +92,8 @@ func (o *Objects) Warnings(ctx context.Context, source *prices.Source) []manifes
 // checkEffects adds the findings that doctor and the NodeClass's status give too, unless the field has one of the earlier problems.
 func (c checker) checkEffects(ctx context.Context, pool Pool, earlier []manifest.Problem) {
 	var spec domain.Spec
-	for _, class := range c.Classes {
-		if class.Name == pool.Spec.Template.Spec.NodeClassRef.Name {
-			spec, _ = nodeclass.Parse(class.Spec)
-		}
+	if class, found := c.classOf(pool); found {
+		spec, _ = nodeclass.Parse(class.Spec)
 	}
 	catalog := nodepool.Catalog{Offers: c.resolve(ctx, spec).Offers, IsSample: c.prices.Sample, OtherResources: c.overlayResources}
 	if c.prices.OfCluster {
@@ -129,4 +127,10 @@ func (c checker) checkSpendLimit(pool Pool, listings []simulation.Listing) {
 func (c checker) hasSpendLimit(pool Pool) bool {
 	limits, err := nodepool.SpendLimits(pool.NodePool, c.prices.SpendLimit)
 	return err != nil || limits.Any()
+}
+
+// classOf takes the last of several with one name, as kubectl apply does.
+func (c checker) classOf(pool Pool) (_ Class, found bool) {
+	class, found := kube.ByName(c.Classes)[pool.Spec.Template.Spec.NodeClassRef.Name]
+	return class, found
 }
