@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"sigs.k8s.io/yaml"
@@ -84,10 +85,7 @@ func newTextOutput(colour bool) *textOutput {
 }
 
 func (p *textOutput) row(cells ...any) {
-	texts := make([]string, len(cells))
-	for i, cell := range cells {
-		texts[i] = plain(fmt.Sprint(cell))
-	}
+	texts := lo.Map(cells, func(cell any, _ int) string { return plain(fmt.Sprint(cell)) })
 	_, _ = fmt.Fprintln(p.cells, strings.Join(texts, "\t"))
 }
 

@@ -3,6 +3,7 @@
 package kube
 
 import (
+	"context"
 	"time"
 
 	"github.com/awslabs/operatorpkg/singleton"
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -44,12 +46,24 @@ func IsOurs(ref *karpv1.NodeClassReference) bool {
 	return ref != nil && ref.Group == v1alpha2.Group && ref.Kind == v1alpha2.Kind
 }
 
-// ClassRequest returns a reconcile request for the referenced NodeClass, if it is an UpCloudNodeClass.
-func ClassRequest(ref *karpv1.NodeClassReference) []reconcile.Request {
-	if !IsOurs(ref) {
+// EnqueueClass reconciles the NodeClass that an object refers to, if that is an UpCloudNodeClass.
+func EnqueueClass[T client.Object](classOf func(context.Context, T) *karpv1.NodeClassReference) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
+		if ref := classOf(ctx, object.(T)); IsOurs(ref) {
+			return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: ref.Name}}}
+		}
 		return nil
-	}
-	return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: ref.Name}}}
+	})
+}
+
+// Where limits a watch to the objects that match. A NodeClaim, for one, changes about ten times while its node starts.
+func Where[T client.Object](match func(T) bool) builder.Predicates {
+	return builder.WithPredicates(predicate.NewPredicateFuncs(func(object client.Object) bool { return match(object.(T)) }))
+}
+
+// OnlyUpdatesThat filters out the other update events.
+func OnlyUpdatesThat[T client.Object](matter func(before, after T) bool) predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return matter(e.ObjectOld.(T), e.ObjectNew.(T)) }}
 }
 
 // OnlyDeletions filters out create and update events.

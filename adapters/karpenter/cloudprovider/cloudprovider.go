@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -114,20 +115,11 @@ func (p *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 	if err != nil {
 		return nil, err
 	}
-	var expected []server.ID
-	for _, claim := range claims {
-		if id, err := server.ParseProviderID(claim.Status.ProviderID); err == nil {
-			expected = append(expected, id)
-		}
-	}
-	servers, err := p.fleet.List(ctx, expected)
+	servers, err := p.fleet.List(ctx, nodeclaim.Servers(claims))
 	if err != nil {
 		return nil, err
 	}
-	described := make([]*karpv1.NodeClaim, len(servers))
-	for i, s := range servers {
-		described[i] = describe(s)
-	}
+	described := lo.Map(servers, func(s server.Server, _ int) *karpv1.NodeClaim { return describe(s) })
 	return described, nil
 }
 

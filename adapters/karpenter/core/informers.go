@@ -41,7 +41,7 @@ func (c nodeClaimInformer) Register(ctx context.Context, m manager.Manager) erro
 	isOurs := func(claim *karpv1.NodeClaim) bool { return kube.IsOurs(claim.Spec.NodeClassRef) }
 	workers := utilscontroller.LinearScaleReconciles(utilscontroller.CPUCount(ctx), 10, 3000)
 	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](5*time.Millisecond, 1000*time.Second)
-	return builder.ControllerManagedBy(m).Named(c.core.Name()).For(&karpv1.NodeClaim{}, nodeclaim.Where(isOurs)).
+	return builder.ControllerManagedBy(m).Named(c.core.Name()).For(&karpv1.NodeClaim{}, kube.Where(isOurs)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: retries}).Complete(c)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/awslabs/operatorpkg/reconciler"
 	"github.com/awslabs/operatorpkg/singleton"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -131,11 +132,7 @@ func realPods(byName map[string][]*corev1.Pod) map[string][]*corev1.Pod {
 }
 
 func namesOf(pods []*corev1.Pod) []string {
-	names := make([]string, len(pods))
-	for i, pod := range pods {
-		names[i] = client.ObjectKeyFromObject(pod).String()
-	}
-	return names
+	return lo.Map(pods, func(pod *corev1.Pod, _ int) string { return client.ObjectKeyFromObject(pod).String() })
 }
 
 // isUnschedulable reports whether provisioning has tried to find a node for the pod, and has failed.

@@ -43,11 +43,7 @@ func (c staticController) Register(_ context.Context, m manager.Manager) error {
 			return e.ObjectOld.GetDeletionTimestamp().IsZero() && !e.ObjectNew.GetDeletionTimestamp().IsZero()
 		},
 	}
-	scaledOrReady := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		before, _ := e.ObjectOld.(*karpv1.NodePool)
-		after, _ := e.ObjectNew.(*karpv1.NodePool)
-		return static.HasNodePoolReplicaOrStatusChanged(before, after)
-	}}
+	scaledOrReady := kube.OnlyUpdatesThat(static.HasNodePoolReplicaOrStatusChanged)
 	staticPoolOfClaim := nodepoolutils.NodeClaimEventHandler(nodepoolutils.WithClient(m.GetClient()), nodepoolutils.WithStaticOnly)
 	return builder.ControllerManagedBy(m).Named(c.core.Name()).
 		For(&karpv1.NodePool{}, builder.WithPredicates(nodepoolutils.IsStaticPredicateFuncs(), scaledOrReady)).

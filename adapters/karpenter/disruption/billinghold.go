@@ -101,17 +101,17 @@ func (h *BillingHold) Windows(ctx context.Context, candidates []*coredisruption.
 	if h.hold == 0 {
 		return windows{}, nil
 	}
-	return h.windows(ctx, karpv1.DisruptionReasonUnderutilized, candidates, func() (*snapshot.Snapshot, error) { return h.snapshots(ctx) })
+	current, err := h.snapshots(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return h.windows(ctx, karpv1.DisruptionReasonUnderutilized, candidates, current)
 }
 
 // windows leaves out the nodes that are never held.
 func (h *BillingHold) windows(
-	ctx context.Context, reason karpv1.DisruptionReason, candidates []*coredisruption.Candidate, readSnapshot func() (*snapshot.Snapshot, error),
+	ctx context.Context, reason karpv1.DisruptionReason, candidates []*coredisruption.Candidate, current *snapshot.Snapshot,
 ) (windows, error) {
-	current, err := readSnapshot()
-	if err != nil {
-		return nil, err
-	}
 	byName := map[string]*coredisruption.Candidate{}
 	byPool := map[string][]billing.Node{}
 	for _, c := range candidates {
@@ -195,11 +195,7 @@ func (h *BillingHold) isInTime(_ context.Context, r round, command *coredisrupti
 	if h.hold == 0 || len(command.Replacements) == 0 {
 		return true, nil
 	}
-	snapshot, err := r.snapshot()
-	if err != nil {
-		return false, err
-	}
-	successors := snapshot.Check(protection.Price, command.SourceNodeNames()...).SuccessorTime()
+	successors := r.snapshot.Check(protection.Price, command.SourceNodeNames()...).SuccessorTime()
 	return !slices.ContainsFunc(command.Candidates, func(c *coredisruption.Candidate) bool {
 		from, holdable := nodepool.SettingsOf(c.NodePool).PaidFrom(c.NodeClaim)
 		return holdable && h.hold.Period().TooLateToReplace(billing.Node{PaidFrom: from, Successors: successors}, h.clock.Now())

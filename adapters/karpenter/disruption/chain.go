@@ -4,9 +4,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
@@ -25,8 +25,8 @@ type round struct {
 	method     coredisruption.Method
 	budgets    map[string]int
 	candidates []*coredisruption.Candidate
-	// snapshot reads the cluster at its first call. The checks get a newer one than the filters, because core waits in between.
-	snapshot func() (*snapshot.Snapshot, error)
+	// snapshot is newer for the checks than for the filters, because core waits in between.
+	snapshot *snapshot.Snapshot
 }
 
 func (r round) reason() protection.Reason { return drain.ProtectionReason(r.method.Reason()) }
@@ -42,30 +42,24 @@ type filter func(ctx context.Context, r round) ([]*coredisruption.Candidate, err
 type check func(ctx context.Context, r round, commands []coredisruption.Command) ([]coredisruption.Command, error)
 
 // eachCandidate makes a filter of a rule for one candidate.
-func eachCandidate(allows func(context.Context, round, *coredisruption.Candidate) (bool, error)) filter {
+func eachCandidate(allows func(context.Context, round, *coredisruption.Candidate) bool) filter {
 	return func(ctx context.Context, r round) ([]*coredisruption.Candidate, error) {
-		return keep(r.candidates, func(c **coredisruption.Candidate) (bool, error) { return allows(ctx, r, *c) })
+		return lo.Filter(r.candidates, func(c *coredisruption.Candidate, _ int) bool { return allows(ctx, r, c) }), nil
 	}
 }
 
 // eachCommand makes a check of a rule for one command.
 func eachCommand(allows func(context.Context, round, *coredisruption.Command) (bool, error)) check {
-	return func(ctx context.Context, r round, commands []coredisruption.Command) ([]coredisruption.Command, error) {
-		return keep(commands, func(command *coredisruption.Command) (bool, error) { return allows(ctx, r, command) })
-	}
-}
-
-func keep[T any](items []T, allows func(*T) (bool, error)) (kept []T, _ error) {
-	for _, item := range items {
-		allowed, err := allows(&item)
-		if err != nil {
-			return nil, err
+	return func(ctx context.Context, r round, commands []coredisruption.Command) (kept []coredisruption.Command, _ error) {
+		for _, command := range commands {
+			if allowed, err := allows(ctx, r, &command); err != nil {
+				return nil, err
+			} else if allowed {
+				kept = append(kept, command)
+			}
 		}
-		if allowed {
-			kept = append(kept, item)
-		}
+		return kept, nil
 	}
-	return kept, nil
 }
 
 // chain is one of core's methods behind the provider's rules. Core calls it from one goroutine.
@@ -97,9 +91,12 @@ func (c *chain) SetNodePoolTotals(totals map[string]coredisruption.NodePoolTotal
 // Core's methods return only the first command that they find. So the nodes of a refused command are passed over
 // until the method has found nothing among the others.
 func (c *chain) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*coredisruption.Candidate) ([]coredisruption.Command, error) {
-	r := round{method: c.Method, budgets: budgets, candidates: slices.DeleteFunc(slices.Clone(candidates), c.wasRefused), snapshot: c.lazySnapshot(ctx)}
+	current, err := c.snapshots(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := round{method: c.Method, budgets: budgets, candidates: slices.DeleteFunc(slices.Clone(candidates), c.wasRefused), snapshot: current}
 	for _, filter := range c.filters {
-		var err error
 		r.candidates, err = filter(ctx, r)
 		if err != nil {
 			return nil, err
@@ -117,17 +114,17 @@ func (c *chain) ComputeCommands(ctx context.Context, budgets map[string]int, can
 	if len(proposed) == 0 {
 		c.forgetRefusals()
 	}
-	r.snapshot = c.lazySnapshot(ctx)
 	accepted, err := c.check(ctx, r, proposed)
 	c.noteRefusals(proposed, accepted)
 	return accepted, err
 }
 
-func (c *chain) lazySnapshot(ctx context.Context) func() (*snapshot.Snapshot, error) {
-	return sync.OnceValues(func() (*snapshot.Snapshot, error) { return c.snapshots(ctx) })
-}
-
 func (c *chain) check(ctx context.Context, r round, commands []coredisruption.Command) (_ []coredisruption.Command, err error) {
+	if len(commands) > 0 && len(c.checks) > 0 {
+		if r.snapshot, err = c.snapshots(ctx); err != nil {
+			return nil, err
+		}
+	}
 	for _, check := range c.checks {
 		commands, err = check(ctx, r, commands)
 		if err != nil {
@@ -164,10 +161,7 @@ func (c *chain) forgetRefusals() {
 
 // resetConsolidationCache makes core evaluate a node that the filters have just let through. Core otherwise caches "nothing to do" for five minutes.
 func (c *chain) resetConsolidationCache(r round) {
-	names := sets.New[string]()
-	for _, candidate := range r.candidates {
-		names.Insert(candidate.Name())
-	}
+	names := sets.New(namesOf(r.candidates)...)
 	if r.reason() == protection.Price && !c.lastConsidered.IsSuperset(names) {
 		c.stack.Cluster.MarkUnconsolidated()
 	}

@@ -33,8 +33,8 @@ func (b *CircuitBreaker) Allows(ctx context.Context, claim *karpv1.NodeClaim) bo
 }
 
 // allowsCandidate is a filter.
-func (b *CircuitBreaker) allowsCandidate(ctx context.Context, _ round, c *coredisruption.Candidate) (bool, error) {
-	return b.Allows(ctx, c.NodeClaim), nil
+func (b *CircuitBreaker) allowsCandidate(ctx context.Context, _ round, c *coredisruption.Candidate) bool {
+	return b.Allows(ctx, c.NodeClaim)
 }
 
 // TripCause is empty while disruption is allowed.

@@ -19,15 +19,15 @@ type headroom struct {
 }
 
 // allowsStatic is a filter. For a static NodePool, core would create a NodeClaim that cannot launch, again and again.
-func (h headroom) allowsStatic(ctx context.Context, _ round, c *coredisruption.Candidate) (bool, error) {
+func (h headroom) allowsStatic(ctx context.Context, _ round, c *coredisruption.Candidate) bool {
 	if !c.OwnedByStaticNodePool() || c.RepairPolicyResult.Action == cloudprovider.RebootNode {
-		return true, nil
+		return true
 	}
 	obstacle := h.obstacle(ctx, c, instancetype.AnyPlan)
 	if obstacle.Reason != "" {
 		h.publish(ctx, c, obstacle)
 	}
-	return obstacle.Reason == "", nil
+	return obstacle.Reason == ""
 }
 
 // report is a check that refuses nothing. It says why a method has found no command.

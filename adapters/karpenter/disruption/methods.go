@@ -120,13 +120,13 @@ func (r *Rules) wrap(filters []filter, checks []check, methods ...coredisruption
 }
 
 // isNotReserved is a filter. A reserved node looks empty until its pods arrive.
-func isNotReserved(_ context.Context, _ round, c *coredisruption.Candidate) (bool, error) {
-	return c.Labels()[v1alpha2.ReservationKey] == "", nil
+func isNotReserved(_ context.Context, _ round, c *coredisruption.Candidate) bool {
+	return c.Labels()[v1alpha2.ReservationKey] == ""
 }
 
 // isInitialized is a filter for repair. A node that is still starting is not unhealthy, and the liveness controller has its deadlines.
-func isInitialized(_ context.Context, _ round, c *coredisruption.Candidate) (bool, error) {
-	return nodeclaim.Initialized(c.NodeClaim), nil
+func isInitialized(_ context.Context, _ round, c *coredisruption.Candidate) bool {
+	return nodeclaim.Initialized(c.NodeClaim)
 }
 
 // withinBudgets keeps the first candidates of each NodePool, as many as its budget allows.

@@ -31,16 +31,12 @@ type protector struct {
 }
 
 // allowsCandidate is a filter. A reboot keeps the server's disk, so only a stop prevents it.
-func (p protector) allowsCandidate(_ context.Context, r round, c *coredisruption.Candidate) (bool, error) {
+func (p protector) allowsCandidate(_ context.Context, r round, c *coredisruption.Candidate) bool {
 	if r.reason() == protection.Repair && c.RepairPolicyResult.Action == cloudprovider.RebootNode {
 		_, isStopped := nodeclaim.StopOf(c.NodeClaim)
-		return !isStopped, nil
+		return !isStopped
 	}
-	snapshot, err := r.snapshot()
-	if err != nil {
-		return false, err
-	}
-	verdict := snapshot.Check(r.reason(), c.Name())
+	verdict := r.snapshot.Check(r.reason(), c.Name())
 	blocker := verdict.Keeps()
 	if p.ignoresDelays {
 		blocker = verdict.Blocker
@@ -53,42 +49,36 @@ func (p protector) allowsCandidate(_ context.Context, r round, c *coredisruption
 	if blocker.Blocks() && (r.reason() != protection.Price || !isWellUsed(c)) {
 		p.recorder.Publish(drain.Blocked(c.NodeClaim, r.reason(), blocker))
 	}
-	return !blocker.Blocks(), nil
+	return !blocker.Blocks()
 }
 
 // isNotForcedEarly is a filter for drift. Core lets a terminationGracePeriod override PodDisruptionBudgets and do-not-disrupt for any drift.
 // Nobody has asked for that ahead of expireAfter, or for a DaemonSet.
-func (p protector) isNotForcedEarly(ctx context.Context, _ round, c *coredisruption.Candidate) (bool, error) {
+func (p protector) isNotForcedEarly(ctx context.Context, _ round, c *coredisruption.Candidate) bool {
 	claim := c.NodeClaim
 	if claim.Spec.TerminationGracePeriod == nil || nodeclaim.DriftReason(claim).MayForce() || nodeclaim.IsExpired(claim, p.clock.Now()) {
-		return true, nil
+		return true
 	}
 	limits, err := pdb.NewLimits(ctx, p.client)
-	if err != nil {
-		return false, err
+	if err == nil {
+		_, err = c.ValidatePodsDisruptable(ctx, p.client, limits, p.clock, p.recorder)
 	}
-	_, err = c.ValidatePodsDisruptable(ctx, p.client, limits, p.clock, p.recorder)
-	return err == nil, state.IgnorePodBlockEvictionError(err)
+	if state.IgnorePodBlockEvictionError(err) != nil {
+		log.FromContext(ctx).Error(err, "failed checking what blocks a drifted node, will retry", "Node", c.Name())
+	}
+	return err == nil
 }
 
 // allowsCommand is a check. Nodes that may each leave can together hold a workload's last pods, and a pod may have arrived since the filter.
 func (p protector) allowsCommand(_ context.Context, r round, command *coredisruption.Command) (bool, error) {
-	snapshot, err := r.snapshot()
-	if err != nil {
-		return false, err
-	}
-	return !snapshot.Check(r.reason(), command.SourceNodeNames()...).Blocker.Blocks(), nil
+	return !r.snapshot.Check(r.reason(), command.SourceNodeNames()...).Blocker.Blocks(), nil
 }
 
 // canStartSuccessors is a check. It tries the release of one pod of each workload, before any server is bought.
 func (p protector) canStartSuccessors(ctx context.Context, r round, command *coredisruption.Command) (bool, error) {
-	snapshot, err := r.snapshot()
-	if err != nil {
-		return false, err
-	}
-	verdict := snapshot.Check(r.reason(), command.SourceNodeNames()...)
+	verdict := r.snapshot.Check(r.reason(), command.SourceNodeNames()...)
 	for _, pod := range lo.UniqBy(verdict.ToRelease, func(pod *protection.Pod) *protection.Workload { return pod.Workload }) {
-		switch err := p.successors.TryRelease(ctx, snapshot.Source(pod)); {
+		switch err := p.successors.TryRelease(ctx, r.snapshot.Source(pod)); {
 		case drain.IsRefusal(err):
 			p.recorder.Publish(drain.CannotStartSuccessors(command.Candidates[0].NodePool, fmt.Sprintf(
 				"the controller may not take a label off pod %s (%s); it needs the right to patch pods, which the chart value podPlacement.enabled gives, "+

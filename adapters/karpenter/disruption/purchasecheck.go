@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/events"
@@ -12,6 +14,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
@@ -66,14 +69,8 @@ func (p purchaseCheck) check(ctx context.Context, candidates []*coredisruption.C
 	return false, nil
 }
 
-func serversOf(candidates []*coredisruption.Candidate) (ids []server.ID) {
-	for _, c := range candidates {
-		if id, err := server.ParseProviderID(c.ProviderID()); err == nil {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	return ids
+func serversOf(candidates []*coredisruption.Candidate) []server.ID {
+	return nodeclaim.Servers(lo.Map(candidates, func(c *coredisruption.Candidate, _ int) *karpv1.NodeClaim { return c.NodeClaim }))
 }
 
 // spotOnlyCheck keeps pods that ask for no GPU from getting a GPU server. It computes the commands again without such NodePools.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -130,13 +131,6 @@ func (p *pool) mayRepack(claim *corescheduling.NodeClaim) bool {
 	return p.packsForPrice && !isRelaxed && !slices.ContainsFunc(claim.Pods, podutils.HasDRARequirements) && len(p.optionsOf(claim)) > 0
 }
 
-func usages(instanceTypes []*instanceType) (all []packing.Usage) {
-	for _, it := range instanceTypes {
-		all = append(all, it.usage)
-	}
-	return all
-}
-
 // optionsOf returns the instance types that core allows for its NodeClaim, cheapest first.
 func (p *pool) optionsOf(claim *corescheduling.NodeClaim) []*instanceType {
 	names := sets.New[string]()
@@ -147,11 +141,7 @@ func (p *pool) optionsOf(claim *corescheduling.NodeClaim) []*instanceType {
 }
 
 func coreInstanceTypes(instanceTypes []*instanceType) cloudprovider.InstanceTypes {
-	converted := make(cloudprovider.InstanceTypes, len(instanceTypes))
-	for i, it := range instanceTypes {
-		converted[i] = it.InstanceType
-	}
-	return converted
+	return lo.Map(instanceTypes, func(it *instanceType, _ int) *cloudprovider.InstanceType { return it.InstanceType })
 }
 
 // HasRoomForDaemonSet reports whether new nodes of the NodePool would be planned with room for a DaemonSet's pod,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -77,11 +78,7 @@ func newProblem(b *batch, headroom packing.Headroom) problem {
 }
 
 func vector(list corev1.ResourceList, names []corev1.ResourceName) packing.Resources {
-	amounts := make(packing.Resources, len(names))
-	for i, name := range names {
-		amounts[i] = instancetype.Amount(name, list[name])
-	}
-	return amounts
+	return lo.Map(names, func(name corev1.ResourceName, _ int) int64 { return instancetype.Amount(name, list[name]) })
 }
 
 func allocatable(it *instanceType, names []corev1.ResourceName) packing.Resources {
@@ -131,7 +128,8 @@ func (p problem) nodeClaims(solution packing.Solution, headroom packing.Headroom
 			return it != chosen.instanceType && (it.price <= chosen.instanceType.price || !headroom.AllowsFallback(chosen.instanceType.usage, it.usage, len(solution.Nodes)))
 		})
 		claim.InstanceTypeOptions = coreInstanceTypes(options)
-		claim.Spec.Resources.Requests = resources.Merge(resources.RequestsForPods(claim.Pods...), leastOverhead(options))
+		overheads := lo.Map(options, func(it *instanceType, _ int) corev1.ResourceList { return it.overhead })
+		claim.Spec.Resources.Requests = resources.Merge(resources.RequestsForPods(claim.Pods...), resources.MinResources(overheads...))
 		claims = append(claims, claim)
 	}
 	podErrors = map[*corev1.Pod]error{}
@@ -142,12 +140,4 @@ func (p problem) nodeClaims(solution packing.Solution, headroom packing.Headroom
 		}
 	}
 	return claims, podErrors
-}
-
-func leastOverhead(options []*instanceType) corev1.ResourceList {
-	overheads := make([]corev1.ResourceList, len(options))
-	for i, it := range options {
-		overheads[i] = it.overhead
-	}
-	return resources.MinResources(overheads...)
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
@@ -152,7 +153,7 @@ func (o *outcome) keep(claims ...*corescheduling.NodeClaim) {
 			continue
 		}
 		if len(allowed) > 0 {
-			o.headroom.Take(usages(allowed)...)
+			o.headroom.Take(lo.Map(allowed, func(it *instanceType, _ int) packing.Usage { return it.usage })...)
 		}
 		o.NewNodeClaims = append(o.NewNodeClaims, kept)
 	}

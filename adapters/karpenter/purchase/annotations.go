@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -66,9 +67,6 @@ func Replaces(claim *karpv1.NodeClaim) (ids []server.ID) {
 
 // SetReplaces is the inverse of Replaces.
 func SetReplaces(claim *corescheduling.NodeClaim, ids []server.ID) {
-	texts := make([]string, len(ids))
-	for i, id := range ids {
-		texts[i] = string(id)
-	}
+	texts := lo.Map(ids, func(id server.ID, _ int) string { return string(id) })
 	core.Annotate(claim, v1alpha2.AnnotationReplaces, strings.Join(texts, ","))
 }

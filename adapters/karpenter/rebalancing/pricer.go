@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -121,7 +122,8 @@ func requestedParts(claim *corescheduling.NodeClaim) [][]float64 {
 // price returns a command with no candidates if the nodes cannot be replaced now.
 func (p *pricer) price(ctx context.Context, nodes []rebalance.Node) (coredisruption.Command, pricing.Rate, error) {
 	// Nodes that may each leave can together hold a workload's last pods.
-	if p.snapshot.Check(protection.Price, namesOf(nodes)...).Blocker.Blocks() {
+	names := lo.Map(nodes, func(node rebalance.Node, _ int) string { return node.Name })
+	if p.snapshot.Check(protection.Price, names...).Blocker.Blocks() {
 		return coredisruption.Command{}, 0, nil
 	}
 	results, err := p.plan(ctx, nodes)
@@ -171,12 +173,4 @@ func boundFallbacks(claims []*corescheduling.NodeClaim, move rebalance.Move) boo
 // priceOf is that of the first instance type, which is the cheapest.
 func priceOf(claim *corescheduling.NodeClaim) pricing.Rate {
 	return pricing.FromPerHour(claim.InstanceTypeOptions[0].Offerings[0].Price)
-}
-
-func namesOf(nodes []rebalance.Node) []string {
-	names := make([]string, len(nodes))
-	for i, node := range nodes {
-		names[i] = node.Name
-	}
-	return names
 }

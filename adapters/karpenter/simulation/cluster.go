@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -87,10 +88,7 @@ func New(ctx context.Context, known *catalog.Catalog, spent spending.Stored, obj
 
 // NewOffline is New for objects that no controller has seen, such as those of files. NodePools and NodeClasses count as Ready.
 func NewOffline(ctx context.Context, known *catalog.Catalog, spent spending.Stored, objects []client.Object) (*Cluster, error) {
-	ready := make([]client.Object, len(objects))
-	for i, object := range objects {
-		ready[i] = asReady(object)
-	}
+	ready := lo.Map(objects, func(object client.Object, _ int) client.Object { return asReady(object) })
 	return New(ctx, known, spent, ready)
 }
 

@@ -4,9 +4,6 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
@@ -32,14 +29,6 @@ func Registered(claim *karpv1.NodeClaim) bool {
 // Initialized reports whether the NodeClaim's node is usable.
 func Initialized(claim *karpv1.NodeClaim) bool {
 	return Condition(claim, karpv1.ConditionTypeInitialized).IsTrue()
-}
-
-// Where limits a controller to the NodeClaims that match. A NodeClaim changes about ten times while its node starts.
-func Where(match func(*karpv1.NodeClaim) bool) builder.Predicates {
-	return builder.WithPredicates(predicate.NewPredicateFuncs(func(object client.Object) bool {
-		claim, ok := object.(*karpv1.NodeClaim)
-		return ok && match(claim)
-	}))
 }
 
 // BootTime is how long the node took to become usable. It is not known after a reboot, when the node has been initialized again.

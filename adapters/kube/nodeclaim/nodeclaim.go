@@ -35,6 +35,17 @@ func Member(claim *karpv1.NodeClaim) (server.Member, error) {
 	return member, err
 }
 
+// Servers returns the IDs of the NodeClaims that have a server, sorted.
+func Servers(claims []*karpv1.NodeClaim) (ids []server.ID) {
+	for _, claim := range claims {
+		if id, err := server.ParseProviderID(claim.Status.ProviderID); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
 // Running is Member for controllers. It reports false unless the NodeClaim is ours, has a server and is not being deleted.
 func Running(claim *karpv1.NodeClaim) (server.Member, bool) {
 	member, err := Member(claim)

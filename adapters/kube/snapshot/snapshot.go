@@ -111,10 +111,7 @@ func (s *Snapshot) Owner(pod *protection.Pod) client.Object {
 
 // Check says whether the nodes may be removed together.
 func (s *Snapshot) Check(reason protection.Reason, names ...string) protection.Verdict {
-	nodes := make([]*protection.Node, len(names))
-	for i, name := range names {
-		nodes[i] = s.Node(name)
-	}
+	nodes := lo.Map(names, func(name string, _ int) *protection.Node { return s.Node(name) })
 	verdict := protection.Check(nodes, reason, s.Taken)
 	if !verdict.Blocker.Blocks() && !verdict.Forced {
 		verdict.Blocker = s.quotaBlocker(verdict.ToRelease)

@@ -7,13 +7,12 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/bootstrap"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
@@ -30,7 +29,7 @@ func NewController(credentials ports.Credentials) *Controller { return &Controll
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("bootstrap.revoker").
-		For(&karpv1.NodeClaim{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: tokenToRevokeChanged})).
+		For(&karpv1.NodeClaim{}, builder.WithPredicates(kube.OnlyUpdatesThat(tokenToRevokeChanged))).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
@@ -54,8 +53,6 @@ func tokenToRevoke(claim *karpv1.NodeClaim) string {
 	return ""
 }
 
-func tokenToRevokeChanged(change event.UpdateEvent) bool {
-	before, wasClaim := change.ObjectOld.(*karpv1.NodeClaim)
-	after, isClaim := change.ObjectNew.(*karpv1.NodeClaim)
-	return wasClaim && isClaim && tokenToRevoke(before) != tokenToRevoke(after)
+func tokenToRevokeChanged(before, after *karpv1.NodeClaim) bool {
+	return tokenToRevoke(before) != tokenToRevoke(after)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/mock"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -56,7 +55,7 @@ func TestATokenIsRevokedWhenNoLongerNeededAndStillValid(t *testing.T) {
 }
 
 func TestTheRevokerRunsOnlyWhenATokenStopsBeingNeeded(t *testing.T) {
-	assert.True(t, tokenToRevokeChanged(event.UpdateEvent{ObjectOld: launchedAgo(0), ObjectNew: launchedAgo(0, joined)}))
-	assert.False(t, tokenToRevokeChanged(event.UpdateEvent{ObjectOld: launchedAgo(0), ObjectNew: launchedAgo(0)}))
-	assert.False(t, tokenToRevokeChanged(event.UpdateEvent{ObjectOld: launchedAgo(0, joined), ObjectNew: launchedAgo(0, joined, deleted)}))
+	assert.True(t, tokenToRevokeChanged(launchedAgo(0), launchedAgo(0, joined)))
+	assert.False(t, tokenToRevokeChanged(launchedAgo(0), launchedAgo(0)))
+	assert.False(t, tokenToRevokeChanged(launchedAgo(0, joined), launchedAgo(0, joined, deleted)))
 }

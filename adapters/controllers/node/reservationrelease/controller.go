@@ -23,7 +23,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
@@ -53,11 +52,12 @@ func NewController(clk clock.PassiveClock, kubeClient client.Client, stack *core
 }
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	isReserved := predicate.NewPredicateFuncs(func(node client.Object) bool { return node.GetLabels()[v1alpha2.ReservationKey] != "" })
 	return builder.ControllerManagedBy(m).Named("node.reservationrelease").
-		Watches(&corev1.Node{}, handler.Funcs{CreateFunc: checkSoon[event.CreateEvent], UpdateFunc: checkSoon[event.UpdateEvent]}, builder.WithPredicates(isReserved)).
+		Watches(&corev1.Node{}, handler.Funcs{CreateFunc: checkSoon[event.CreateEvent], UpdateFunc: checkSoon[event.UpdateEvent]}, kube.Where(isReserved)).
 		Complete(singleton.AsReconciler(c))
 }
+
+func isReserved(node *corev1.Node) bool { return node.Labels[v1alpha2.ReservationKey] != "" }
 
 // checkSoon lets the events of many nodes share one check.
 func checkSoon[Event any](_ context.Context, _ Event, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
@@ -70,7 +70,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	if err != nil {
 		return reconciler.Result{}, err
 	}
-	reserved := slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool { return node.Labels[v1alpha2.ReservationKey] == "" })
+	reserved := slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool { return !isReserved(node) })
 	if len(reserved) == 0 {
 		return reconciler.Result{}, nil
 	}

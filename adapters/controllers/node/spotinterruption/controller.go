@@ -9,13 +9,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
@@ -30,7 +29,7 @@ func NewController(unavailable *catalog.UnavailableOfferings) *Controller {
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("node.spotinterruption").
-		For(&corev1.Node{}, builder.WithPredicates(predicate.NewPredicateFuncs(isBeingReclaimed))).
+		For(&corev1.Node{}, kube.Where(isBeingReclaimed)).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 
@@ -44,9 +43,8 @@ func (c *Controller) Reconcile(_ context.Context, node *corev1.Node) (reconcile.
 
 // isBeingReclaimed is false for our own shutdowns: core removes the initialized label from a node that it reboots.
 // The kubelet gives every cause of NotReady the same reason, so only its message shows a shutdown.
-func isBeingReclaimed(object client.Object) bool {
-	node, ok := object.(*corev1.Node)
-	return ok && node.DeletionTimestamp == nil &&
+func isBeingReclaimed(node *corev1.Node) bool {
+	return node.DeletionTimestamp == nil &&
 		node.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot && node.Labels[karpv1.NodeInitializedLabelKey] == "true" &&
 		strings.Contains(nodeutils.GetCondition(node, corev1.NodeReady).Message, "node is shutting down")
 }

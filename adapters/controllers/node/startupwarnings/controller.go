@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/karpenter/pkg/events"
 
@@ -31,12 +30,11 @@ func NewController(clk clock.Clock, writer client.Writer, recorder events.Record
 }
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	mayNeedWarning := predicate.NewPredicateFuncs(func(object client.Object) bool {
-		node, ok := object.(*corev1.Node)
-		return ok && node.Labels[v1alpha2.LabelNodeClass] != "" && (hasUnreportedFailure(node) || kube.AwaitsCloudController(node))
-	})
+	mayNeedWarning := func(node *corev1.Node) bool {
+		return node.Labels[v1alpha2.LabelNodeClass] != "" && (hasUnreportedFailure(node) || kube.AwaitsCloudController(node))
+	}
 	return builder.ControllerManagedBy(m).Named("node.startupwarnings").
-		For(&corev1.Node{}, builder.WithPredicates(mayNeedWarning)).
+		For(&corev1.Node{}, kube.Where(mayNeedWarning)).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 

@@ -38,7 +38,7 @@ func NewController(kubeClient client.Client, recorder events.Recorder, instanceT
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclaim.driftevent").
-		For(&karpv1.NodeClaim{}, nodeclaim.Where(isDriftedOrLacksHashes)).
+		For(&karpv1.NodeClaim{}, kube.Where(isDriftedOrLacksHashes)).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 

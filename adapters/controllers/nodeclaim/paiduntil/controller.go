@@ -34,7 +34,7 @@ func NewController(clk clock.Clock, writer client.Writer, hold billing.Hold) *Co
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclaim.paiduntil").
-		For(&karpv1.NodeClaim{}, nodeclaim.Where(nodeclaim.Registered)).
+		For(&karpv1.NodeClaim{}, kube.Where(nodeclaim.Registered)).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 

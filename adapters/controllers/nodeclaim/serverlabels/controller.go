@@ -41,7 +41,7 @@ func NewController(kubeClient client.Client, recorder events.Recorder, servers *
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclaim.serverlabels").
-		For(&karpv1.NodeClaim{}, nodeclaim.Where(nodeclaim.Registered)).
+		For(&karpv1.NodeClaim{}, kube.Where(nodeclaim.Registered)).
 		Watches(&v1alpha2.UpCloudNodeClass{}, nodeclaimutils.NodeClassEventHandler(c.client), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }

@@ -45,7 +45,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 		return claim.Status.ProviderID != "" && nodeclaim.IsFromAnotherProvider(claim)
 	}
 	return builder.ControllerManagedBy(m).Named("nodeclaim.takeover").
-		For(&karpv1.NodeClaim{}, nodeclaim.Where(needsTakeover)).
+		For(&karpv1.NodeClaim{}, kube.Where(needsTakeover)).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 

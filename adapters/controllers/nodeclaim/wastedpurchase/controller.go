@@ -11,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
@@ -33,7 +34,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	hasHistory := func(claim *karpv1.NodeClaim) bool {
 		return nodeclaim.Initialized(claim) || claim.DeletionTimestamp != nil || claim.Annotations[v1alpha2.AnnotationRemovedFor] != ""
 	}
-	return builder.ControllerManagedBy(m).Named("nodeclaim.wastedpurchase").For(&karpv1.NodeClaim{}, nodeclaim.Where(hasHistory)).
+	return builder.ControllerManagedBy(m).Named("nodeclaim.wastedpurchase").For(&karpv1.NodeClaim{}, kube.Where(hasHistory)).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 

@@ -11,10 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
@@ -31,11 +29,7 @@ func NewController(kubeClient client.Client) *Controller {
 }
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	reportChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		before, _ := e.ObjectOld.(*corev1.Node)
-		after, _ := e.ObjectNew.(*corev1.Node)
-		return !slices.Equal(reportsOf(before), reportsOf(after))
-	}}
+	reportChanged := kube.OnlyUpdatesThat(func(before, after *corev1.Node) bool { return !slices.Equal(reportsOf(before), reportsOf(after)) })
 	return builder.ControllerManagedBy(m).Named("nodeclass.observedcapacity").
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(classOfNode), builder.WithPredicates(reportChanged)).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))

@@ -59,9 +59,9 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	specChanged := builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
 	return builder.ControllerManagedBy(m).Named("nodeclass.status").
 		For(&v1alpha2.UpCloudNodeClass{}, specChanged).
-		Watches(&karpv1.NodePool{}, handler.EnqueueRequestsFromMapFunc(classOfPool), specChanged).
+		Watches(&karpv1.NodePool{}, kube.EnqueueClass(classOfPool), specChanged).
 		WatchesRawSource(source.Channel(c.refreshed, handler.EnqueueRequestsFromMapFunc(c.allClasses))).
-		Watches(&karpv1.NodeClaim{}, handler.EnqueueRequestsFromMapFunc(c.PausedClassOf)).
+		Watches(&karpv1.NodeClaim{}, kube.EnqueueClass(c.PausedClassOf)).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 
@@ -190,9 +190,8 @@ func (c *Controller) allClasses(ctx context.Context, _ client.Object) (requests 
 }
 
 // PausedClassOf makes a pause show at once. Each pause is followed by the deletion of the NodeClaim that has caused it.
-func (c *Controller) PausedClassOf(ctx context.Context, object client.Object) []reconcile.Request {
-	claim, isClaim := object.(*karpv1.NodeClaim)
-	if !isClaim || claim.DeletionTimestamp == nil {
+func (c *Controller) PausedClassOf(ctx context.Context, claim *karpv1.NodeClaim) *karpv1.NodeClassReference {
+	if claim.DeletionTimestamp == nil {
 		return nil
 	}
 	var class v1alpha2.UpCloudNodeClass
@@ -200,12 +199,9 @@ func (c *Controller) PausedClassOf(ctx context.Context, object client.Object) []
 	if _, isPaused := c.pauses.Active(nodeclass.Version(&class)); !isPaused {
 		return nil
 	}
-	return kube.ClassRequest(claim.Spec.NodeClassRef)
+	return claim.Spec.NodeClassRef
 }
 
-func classOfPool(_ context.Context, object client.Object) []reconcile.Request {
-	if pool, ok := object.(*karpv1.NodePool); ok {
-		return kube.ClassRequest(pool.Spec.Template.Spec.NodeClassRef)
-	}
-	return nil
+func classOfPool(_ context.Context, pool *karpv1.NodePool) *karpv1.NodeClassReference {
+	return pool.Spec.Template.Spec.NodeClassRef
 }

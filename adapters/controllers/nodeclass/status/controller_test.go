@@ -114,6 +114,6 @@ func TestTheDeletionOfANodeClaimShowsItsNodeClassesPauseAtOnce(t *testing.T) {
 		env.pauses.Begin(nodeclass.Version(env.class), backoff.NodesFailToJoin, "")
 
 		assert.Empty(t, env.controller.PausedClassOf(t.Context(), claim))
-		assert.Len(t, env.controller.PausedClassOf(t.Context(), deleted), 1)
+		assert.Equal(t, deleted.Spec.NodeClassRef, env.controller.PausedClassOf(t.Context(), deleted))
 	})
 }

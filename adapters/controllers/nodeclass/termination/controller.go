@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -39,7 +38,7 @@ func NewController(kubeClient client.Client, recorder events.Recorder) *Controll
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("nodeclass.termination").
 		For(&v1alpha2.UpCloudNodeClass{}).
-		Watches(&karpv1.NodeClaim{}, handler.EnqueueRequestsFromMapFunc(classOfClaim), builder.WithPredicates(kube.OnlyDeletions())).
+		Watches(&karpv1.NodeClaim{}, kube.EnqueueClass(classOfClaim), builder.WithPredicates(kube.OnlyDeletions())).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 
@@ -67,11 +66,8 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeC
 	return kube.RetryConflict(c.client.Patch(ctx, class, kube.LockedPatch(stored)))
 }
 
-func classOfClaim(_ context.Context, object client.Object) []reconcile.Request {
-	if claim, ok := object.(*karpv1.NodeClaim); ok {
-		return kube.ClassRequest(claim.Spec.NodeClassRef)
-	}
-	return nil
+func classOfClaim(_ context.Context, claim *karpv1.NodeClaim) *karpv1.NodeClassReference {
+	return claim.Spec.NodeClassRef
 }
 
 func waitingOnNodeClaims(class *v1alpha2.UpCloudNodeClass, claims []*karpv1.NodeClaim) events.Event {

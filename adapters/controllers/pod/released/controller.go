@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
@@ -44,7 +43,7 @@ func NewController(kubeClient client.Client, snapshots snapshot.Source, successo
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	checkAll := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return []reconcile.Request{{}} })
 	return builder.ControllerManagedBy(m).Named("pod.released").
-		Watches(&corev1.Pod{}, checkAll, builder.WithPredicates(predicate.NewPredicateFuncs(podspec.IsReleased))).
+		Watches(&corev1.Pod{}, checkAll, kube.Where(podspec.IsReleased)).
 		Complete(singleton.AsReconciler(c))
 }
 
