@@ -150,7 +150,7 @@ linters:
         linters: [forbidigo]
       # A comment on one of these would only repeat its name.
       - linters: [revive]
-        text: exported (function New\w*|method Controller\.Register) should have comment
+        text: exported (function New\w*|type Controller|method Controller\.(Register|Reconcile)) should have comment
       # The sandbox and the tests exist to run programs and open files that they name themselves.
       - path: (^e2e/|_test\.go$)
         linters: [gosec]

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
@@ -86,4 +87,17 @@ func (c *checker) checkCloudController(nodes []*corev1.Node) {
 	if len(names) > 0 {
 		c.Fail("cloud controller", advice.Truncate(names, 3)+": "+kube.CloudControllerLacksAccess().Cause, "grant it access to all servers; with a token of the main account, the add-ons check prints the command")
 	}
+}
+
+// checkDaemonSets reports nothing unless a DaemonSet lacks room on one of Karpenter's nodes.
+func (c *checker) checkDaemonSets(ctx context.Context) {
+	var pods corev1.PodList
+	claims, err := kube.ListNodeClaims(ctx, c.Cluster)
+	if err == nil && len(claims) > 0 {
+		err = c.Cluster.List(ctx, &pods)
+	}
+	if err != nil {
+		c.Skip("DaemonSets", fmt.Sprintf("their pods cannot be read (%v)", err), "")
+	}
+	c.Add(advice.Warning, "DaemonSets", snapshot.DaemonSetProblems(pods.Items, claims)...)
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -19,10 +20,12 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/workloads"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
 // Estimate is the result of the estimate command. Money is in whole units of the currency.
@@ -214,4 +217,28 @@ func (e *Estimate) addUnplaced(ctx context.Context, w *workloads.Workloads, simu
 		}
 		e.Unplaced[indexOf[owner]].Pods++
 	}
+}
+
+// overSpendLimits describes each limit that the nodes together would exceed. The NodePools' annotations have been checked.
+func overSpendLimits(nodes []*simulation.PlannedNode, pools []validate.Pool, cluster spend.Limit, currency string) (exceeded []string) {
+	ofPool := map[string]pricing.Rate{}
+	for _, node := range nodes {
+		ofPool[node.Pool] += node.Quote.Total()
+	}
+	check := func(pool string, limit spend.Limit, needed pricing.Rate) {
+		if rate, isSet := limit.Rate(); isSet && needed > rate {
+			exceeded = append(exceeded, fmt.Sprintf("the nodes cost %s, and %s is %s, so some pods would wait",
+				needed.Format(currency), spend.Level{Pool: pool}.Name(), rate.Format(currency)))
+		}
+	}
+	check("", cluster, lo.Sum(lo.Values(ofPool)))
+	// Of two NodePools with one name, the last is used.
+	limits := map[string]spend.Limits{}
+	for _, pool := range pools {
+		limits[pool.Name], _ = nodepool.SpendLimits(pool.NodePool, spend.Limit{})
+	}
+	for _, name := range slices.Sorted(maps.Keys(limits)) {
+		check(name, limits[name].Pool, ofPool[name])
+	}
+	return exceeded
 }

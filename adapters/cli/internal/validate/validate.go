@@ -11,7 +11,11 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/manifest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/prices"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
+	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 )
 
 // Report is the outcome of a validation.
@@ -76,4 +80,26 @@ func (c checker) report(severity manifest.Severity, doc manifest.Document, defau
 	for _, p := range problems {
 		c.Problems = append(c.Problems, doc.Problem(severity, cmp.Or(p.Field, defaultField), p.Cause, cmp.Or(p.Fix, "correct it")))
 	}
+}
+
+func (c checker) checkClass(ctx context.Context, class Class) {
+	spec, problems := nodeclass.ParseAll(class.Spec)
+	c.report(manifest.Error, class.Source, "spec", problems...)
+	report := c.resolve(ctx, spec)
+	if report.Plans != nil {
+		c.report(manifest.Error, class.Source, "spec.planFilter", report.Plans.Problem)
+	}
+	for _, warning := range report.Warnings {
+		c.report(manifest.Warning, class.Source, "spec", warning.Problem)
+	}
+	c.report(manifest.Warning, class.Source, "spec", nodeclass.IgnoredFields(class.Spec)...)
+	c.report(manifest.Warning, class.Source, "spec", nodepool.ClassWarnings(class.UpCloudNodeClass)...)
+}
+
+func (c checker) resolve(ctx context.Context, spec domain.Spec) readiness.Report {
+	if !c.prices.OfCluster {
+		spec.Zone = ""
+	}
+	spec.Template = prices.Template.ID
+	return c.prices.Classes.Resolve(ctx, spec, domain.Resolved{})
 }

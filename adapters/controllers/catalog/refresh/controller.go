@@ -14,7 +14,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 )
 
-// Controller refreshes the catalog.
 type Controller struct {
 	catalog   *catalog.Catalog
 	refreshed chan event.GenericEvent

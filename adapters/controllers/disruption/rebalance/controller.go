@@ -23,7 +23,6 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return kube.RegisterSingleton(m, "disruption.rebalance", c)
 }
 
-// Reconcile reports the moves that have ended.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	c.moves.ReportOutcomes(ctx)
 	return reconciler.Result{RequeueAfter: interval}, nil

@@ -22,7 +22,6 @@ import (
 // maxInterval leaves time to confirm an interruption and handle it within a minute.
 const maxInterval = 15 * time.Second
 
-// Controller repeats the check.
 type Controller struct {
 	inventory     fleet.Inventory
 	interruptions *interruption.Handler

@@ -27,7 +27,6 @@ const (
 	firstScrape = 35 * time.Second
 )
 
-// Controller reports the Ledger's billed hours.
 type Controller struct {
 	clock     clock.PassiveClock
 	client    client.Reader

@@ -20,7 +20,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 )
 
-// Controller watches spot Nodes.
 type Controller struct{ unavailable *catalog.UnavailableOfferings }
 
 func NewController(unavailable *catalog.UnavailableOfferings) *Controller {

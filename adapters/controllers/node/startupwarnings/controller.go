@@ -18,7 +18,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
 
-// Controller publishes events on Nodes.
 type Controller struct {
 	clock    clock.Clock
 	writer   client.Writer
@@ -38,7 +37,6 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 
-// Reconcile checks one Node.
 func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcile.Result, error) {
 	if hasUnreportedFailure(node) {
 		c.recorder.Publish(kube.Warning(node, "UserDataFailed", fmt.Sprintf(

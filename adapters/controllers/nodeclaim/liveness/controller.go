@@ -31,7 +31,6 @@ import (
 // postponedRecheck is how soon a node is checked again if it is past its deadline but may not be repaired now.
 const postponedRecheck = time.Minute
 
-// Controller enforces the start-up deadlines.
 type Controller struct {
 	clock      clock.Clock
 	client     client.Reader

@@ -28,7 +28,6 @@ import (
 
 const retryInterval = 30 * time.Second
 
-// Controller relabels servers and their root disks.
 type Controller struct {
 	client   client.Client
 	recorder events.Recorder

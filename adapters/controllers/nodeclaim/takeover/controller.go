@@ -28,7 +28,6 @@ import (
 // retryInterval applies while the NodeClass is not Ready.
 const retryInterval = 10 * time.Second
 
-// Controller takes over NodeClaims.
 type Controller struct {
 	writer        client.Writer
 	recorder      events.Recorder

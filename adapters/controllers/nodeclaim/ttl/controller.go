@@ -26,7 +26,6 @@ import (
 // expiredRecheck is how soon an expired node is checked again. It may get a pod while it waits for the budget.
 const expiredRecheck = 5 * time.Second
 
-// Controller renews timers.
 type Controller struct {
 	clock   clock.Clock
 	client  client.Client

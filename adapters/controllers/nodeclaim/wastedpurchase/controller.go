@@ -18,7 +18,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 )
 
-// Controller reviews NodeClaims.
 type Controller struct {
 	clock     clock.PassiveClock
 	purchases *purchase.Tracker

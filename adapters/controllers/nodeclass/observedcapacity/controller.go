@@ -21,7 +21,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 )
 
-// Controller keeps status.observedCapacity.
 type Controller struct{ client client.Client }
 
 func NewController(kubeClient client.Client) *Controller {

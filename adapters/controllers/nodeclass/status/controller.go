@@ -3,6 +3,7 @@ package status
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -37,7 +38,6 @@ import (
 // recheckUnknown is how soon a NodeClass is checked again when UpCloud could not be asked.
 const recheckUnknown = 10 * time.Second
 
-// Controller keeps each NodeClass's conditions, resolved values and warnings.
 type Controller struct {
 	client   client.Client
 	recorder events.Recorder
@@ -65,7 +65,6 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
 
-// Reconcile checks one NodeClass.
 func (c *Controller) Reconcile(ctx context.Context, class *v1alpha2.UpCloudNodeClass) (reconcile.Result, error) {
 	stored := class.DeepCopy()
 	spec, invalid := nodeclass.Parse(class.Spec)
@@ -204,4 +203,29 @@ func (c *Controller) PausedClassOf(ctx context.Context, claim *karpv1.NodeClaim)
 
 func classOfPool(_ context.Context, pool *karpv1.NodePool) *karpv1.NodeClassReference {
 	return pool.Spec.Template.Spec.NodeClassRef
+}
+
+// statusEvents reports what has changed.
+func statusEvents(before, after *v1alpha2.UpCloudNodeClass) []events.Event {
+	var changes []events.Event
+	was := before.Readiness()
+	is := after.Readiness()
+	switch {
+	case is.IsFalse() && (was == nil || was.Message != is.Message):
+		changes = append(changes, kube.Warning(after, is.Reason, is.Message))
+	case is.IsTrue() && !was.IsTrue():
+		changes = append(changes, kube.Normal(after, "Ready", "UpCloudNodeClass "+after.Name+" can launch nodes"))
+	}
+	previous := before.Status.Template
+	current := after.Status.Template
+	if previous != nil && current != nil && previous.UUID != current.UUID {
+		changes = append(changes, kube.Normal(after, "TemplateChanged", fmt.Sprintf(
+			"Nodes now boot %q (%s); those on %q (%s) will be replaced within their NodePool's disruption budget", current.Title, current.UUID, previous.Title, previous.UUID)))
+	}
+	for _, warning := range after.Status.Warnings {
+		if !slices.Contains(before.Status.Warnings, warning) {
+			changes = append(changes, kube.Warning(after, "ConfigurationWarning", warning))
+		}
+	}
+	return changes
 }

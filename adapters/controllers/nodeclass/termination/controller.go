@@ -25,7 +25,6 @@ import (
 // upcloudToolsFinalizer was set by the upcloud-tools provider, and nothing else would now remove it.
 const upcloudToolsFinalizer = "upcloud.com/nodeclass-finalizer"
 
-// Controller adds and removes the finalizer.
 type Controller struct {
 	client   client.Client
 	recorder events.Recorder

@@ -25,7 +25,6 @@ const (
 	eventsPerRound = 100
 )
 
-// Controller explains pending pods.
 type Controller struct {
 	stack         *core.Stack
 	recorder      events.Recorder
