@@ -64,15 +64,8 @@ func updateBufferConditions(ctx context.Context, kubeClient client.Client, resul
 	if err := kubeClient.List(ctx, &buffers); err != nil {
 		return err
 	}
-	var onExisting, onNew []*corev1.Pod
-	for _, node := range results.ExistingNodes {
-		onExisting = append(onExisting, node.Pods...)
-	}
-	for _, claim := range results.NewNodeClaims {
-		onNew = append(onNew, claim.Pods...)
-	}
-	fitting := countByBuffer(onExisting)
-	launching := countByBuffer(onNew)
+	fitting := countByBuffer(PodsOn(results.ExistingNodes))
+	launching := countByBuffer(PodsOf(results.NewNodeClaims))
 	failed := countByBuffer(slices.Collect(maps.Keys(results.PodErrors)))
 
 	var errs []error

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -91,10 +92,7 @@ func (p DaemonSetPods) BlockedBy(taint corev1.Taint) DaemonSetPods {
 
 // Requests is the sum of the pods' requests.
 func (p DaemonSetPods) Requests() corev1.ResourceList {
-	pods := make([]*corev1.Pod, len(p))
-	for i := range p {
-		pods[i] = p[i].Pod
-	}
+	pods := lo.Map(p, func(pod DaemonSetPod, _ int) *corev1.Pod { return pod.Pod })
 	return resources.RequestsForPods(pods...)
 }
 

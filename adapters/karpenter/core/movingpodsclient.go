@@ -2,9 +2,9 @@ package core
 
 import (
 	"context"
-	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -140,8 +140,5 @@ func raiseContainers(containers, templates []corev1.Container) {
 
 // raise takes a limit for a missing request, as the API server does for a pod but not for a template.
 func raise(own *corev1.ResourceRequirements, template corev1.ResourceRequirements) {
-	requests := corev1.ResourceList{}
-	maps.Copy(requests, template.Limits)
-	maps.Copy(requests, template.Requests)
-	own.Requests = resources.MaxResources(own.Requests, requests)
+	own.Requests = resources.MaxResources(own.Requests, lo.Assign(template.Limits, template.Requests))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
@@ -93,4 +94,14 @@ func RequirementsOf(ctx context.Context, pod *corev1.Pod) scheduling.Requirement
 // Annotate copies the map, which all the NodeClaims of a NodePool share.
 func Annotate(claim *corescheduling.NodeClaim, key, value string) {
 	claim.Annotations = labels.Merge(claim.Annotations, labels.Set{key: value})
+}
+
+// PodsOf returns the pods that are planned for new nodes.
+func PodsOf(claims []*corescheduling.NodeClaim) []*corev1.Pod {
+	return lo.FlatMap(claims, func(claim *corescheduling.NodeClaim, _ int) []*corev1.Pod { return claim.Pods })
+}
+
+// PodsOn returns the pods that are planned for existing nodes.
+func PodsOn(nodes []*corescheduling.ExistingNode) []*corev1.Pod {
+	return lo.FlatMap(nodes, func(node *corescheduling.ExistingNode, _ int) []*corev1.Pod { return node.Pods })
 }

@@ -55,10 +55,8 @@ func (p purchaseCheck) check(ctx context.Context, candidates []*coredisruption.C
 	if err != nil {
 		return false, err
 	}
-	for _, claim := range claims {
-		for _, pod := range claim.Pods {
-			obstacle = cmp.Or(obstacle, p.purchases.PauseOf(pod))
-		}
+	for _, pod := range core.PodsOf(claims) {
+		obstacle = cmp.Or(obstacle, p.purchases.PauseOf(pod))
 	}
 	if obstacle.Reason == "" {
 		return true, nil

@@ -82,13 +82,7 @@ func usesNode(command *coredisruption.Command, plan corescheduling.Results, matc
 
 // avoidDriftedNodes schedules all the pods of core's simulation again.
 func (p replacements) avoidDriftedNodes(ctx context.Context, command *coredisruption.Command) (corescheduling.Results, error) {
-	var pods []*corev1.Pod
-	for _, node := range command.Results.ExistingNodes {
-		pods = append(pods, node.Pods...)
-	}
-	for _, claim := range command.Results.NewNodeClaims {
-		pods = append(pods, claim.Pods...)
-	}
+	pods := slices.Concat(core.PodsOn(command.Results.ExistingNodes), core.PodsOf(command.Results.NewNodeClaims))
 	return p.planner.Reschedule(ctx, pods, slices.DeleteFunc(p.staying(command), isDrifted))
 }
 

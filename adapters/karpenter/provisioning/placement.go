@@ -35,9 +35,9 @@ func placementOf(claims []*corescheduling.NodeClaim, existing []*corescheduling.
 			p.claims = append(p.claims, claim)
 		}
 	}
-	p.realPods = slices.DeleteFunc(podsOf(p.claims), core.IsVirtualPod)
+	p.realPods = slices.DeleteFunc(core.PodsOf(p.claims), core.IsVirtualPod)
 
-	waiting := podsOf(claims)
+	waiting := core.PodsOf(claims)
 	for _, node := range existing {
 		if len(node.Pods) > 0 && (!node.Initialized() || node.Labels()[v1alpha2.ReservationKey] != "") {
 			p.nodes++

@@ -61,7 +61,7 @@ func (p Planner) pack(ctx context.Context, scheduled corescheduling.Results, nod
 		}
 	}
 	// The solver knows nothing of minValues. Such NodePools are solved apart, so that only they fall back on core's NodeClaims.
-	constraints := constraintsOf(podsOf(scheduled.NewNodeClaims))
+	constraints := constraintsOf(core.PodsOf(scheduled.NewNodeClaims))
 	for _, claims := range [][]*corescheduling.NodeClaim{withMinValues, others} {
 		b := newBatch(p.stack.Client, constraints)
 		for _, claim := range claims {
@@ -185,11 +185,4 @@ func explain(b *batch, solution packing.Solution) string {
 	currency := b.groups[0].currency
 	return fmt.Sprintf("its batch of %d pods gets %s at %s, where stock Karpenter would launch %s at %s",
 		pods, advice.Counted(len(solution.Nodes), "node"), solution.Price.Format(currency), advice.Counted(len(b.claims), "node"), corePrice.Format(currency))
-}
-
-func podsOf(claims []*corescheduling.NodeClaim) (pods []*corev1.Pod) {
-	for _, claim := range claims {
-		pods = append(pods, claim.Pods...)
-	}
-	return pods
 }

@@ -44,10 +44,7 @@ func (t *Tracker) ReviewRound(ctx context.Context, results corescheduling.Result
 
 // waitingPods returns the oldest pending pod of each workload that fits on no existing node.
 func waitingPods(results corescheduling.Results) map[string]*corev1.Pod {
-	pods := slices.Collect(maps.Keys(results.PodErrors))
-	for _, claim := range results.NewNodeClaims {
-		pods = append(pods, claim.Pods...)
-	}
+	pods := slices.AppendSeq(core.PodsOf(results.NewNodeClaims), maps.Keys(results.PodErrors))
 	oldest := map[string]*corev1.Pod{}
 	for _, pod := range pods {
 		if pod.Spec.NodeName != "" || core.IsVirtualPod(pod) {

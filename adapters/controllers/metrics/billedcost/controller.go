@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
+	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -102,10 +103,7 @@ func (c *Controller) isScraped(ctx context.Context, series spend.Series, currenc
 }
 
 func (c *Controller) add(ctx context.Context, charge spend.Charge, currency string) {
-	purchases := 0.0
-	if charge.IsPurchase {
-		purchases = 1
-	}
+	purchases := lo.Ternary[float64](charge.IsPurchase, 1, 0)
 	c.meter.Add(ctx, ports.BilledCost, charge.Cost, map[string]string{"nodepool": charge.Pool, "plan": charge.Plan, "currency": currency})
 	c.meter.Add(ctx, ports.Purchases, purchases, map[string]string{"nodepool": charge.Pool, "plan": charge.Plan})
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -81,12 +82,7 @@ func (c *Controller) Read(ctx context.Context) []ports.Reading {
 	return all.readings
 }
 
-func oneIf(set bool) float64 {
-	if set {
-		return 1
-	}
-	return 0
-}
+func oneIf(set bool) float64 { return lo.Ternary[float64](set, 1, 0) }
 
 func (c *collection) addAccount() {
 	c.add(ports.TokenRefused, oneIf(c.accounts.TokenRefused()), nil)
