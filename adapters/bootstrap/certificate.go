@@ -25,6 +25,7 @@ import (
 )
 
 const (
+	// NodeUserPrefix begins the user name of each kubelet.
 	NodeUserPrefix = "system:node:"
 	nodeGroup      = "system:nodes"
 

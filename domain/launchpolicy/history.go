@@ -25,7 +25,7 @@ type History struct {
 // Paused returns the history after a failure that pauses the NodeClass at once.
 func (h History) Paused(cause backoff.Cause, message string, now time.Time) History {
 	h.LastFailure = now
-	if pause := h.Wait.After(cause, now); pause != h.Wait {
+	if pause := h.After(cause, now); pause != h.Wait {
 		h.Wait = pause
 		h.Message = message
 	}
@@ -51,7 +51,7 @@ func (h History) NodeFailed(claimUID, message string, now time.Time) History {
 func (h History) NodeStarted(at time.Time) History {
 	if at.After(h.LastFailure) {
 		h.FailedClaims = nil
-		h.Wait.Length = 0
+		h.Length = 0
 	}
 	return h
 }

@@ -71,7 +71,7 @@ func TestThreeNodesThatFailInARowPauseTheNodeClass(t *testing.T) {
 				history = history.NodeFailed(string(step), "no kubelet", now)
 			}
 		}
-		assert.Equal(t, paused, history.Wait.Active(now), steps)
+		assert.Equal(t, paused, history.Active(now), steps)
 		assert.False(t, history.Expired(now.Add(23*time.Hour)), steps)
 		assert.True(t, history.Expired(now.Add(25*time.Hour)), steps)
 	}

@@ -28,7 +28,7 @@ func (p *ReadOnly) driftReason(ctx context.Context, claim *karpv1.NodeClaim) (dr
 		return drift.ClassChanged, nil
 	}
 	if known := p.catalog.Snapshot(); known.MissingToOffer() != nil || !known.DNS.Known() {
-		return lastDriftReason(claim), nil
+		return lastDriftReason(claim), nil //nolint:nilerr // The NodeClass's status reports the cause.
 	}
 	resolved, err := p.instanceTypes.ForNodeClaim(ctx, claim)
 	if err != nil {

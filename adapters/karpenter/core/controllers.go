@@ -27,6 +27,8 @@ type Expire func(context.Context, *karpv1.NodeClaim, reconcile.ObjectReconciler[
 type Methods []coredisruption.Method
 
 // Controllers returns core's controllers, with ours in place of those that need our rules.
+//
+//nolint:gocyclo // The switch is a table.
 func Controllers(
 	op Operator, s *Stack, undecorated cloudprovider.CloudProvider,
 	provision Provision, placeholder Placeholder, canLaunchStatic CanLaunchStatic, methods Methods, expire Expire, gate Gate,

@@ -1,9 +1,10 @@
 package core_test
 
 import (
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"testing"
 	"time"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"

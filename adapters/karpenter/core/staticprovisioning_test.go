@@ -1,8 +1,9 @@
 package core_test
 
 import (
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"testing"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"

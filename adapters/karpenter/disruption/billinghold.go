@@ -15,6 +15,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/rebalancing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
@@ -82,9 +83,7 @@ func (h *BillingHold) due(ctx context.Context, r round) ([]*coredisruption.Candi
 	return eligible, nil
 }
 
-type windows = map[*coredisruption.Candidate]billing.Window
-
-func firstOpening(held []*coredisruption.Candidate, all windows) (first time.Time) {
+func firstOpening(held []*coredisruption.Candidate, all rebalancing.Windows) (first time.Time) {
 	for _, c := range held {
 		if window := all[c]; !window.Blocked && (first.IsZero() || window.Opens.Before(first)) {
 			first = window.Opens
@@ -97,9 +96,9 @@ func firstOpening(held []*coredisruption.Candidate, all windows) (first time.Tim
 func (h *BillingHold) NextRemoval() time.Time { return h.nextRemoval }
 
 // Windows implements rebalancing.Schedule.
-func (h *BillingHold) Windows(ctx context.Context, candidates []*coredisruption.Candidate) (windows, error) {
+func (h *BillingHold) Windows(ctx context.Context, candidates []*coredisruption.Candidate) (rebalancing.Windows, error) {
 	if h.hold == 0 {
-		return windows{}, nil
+		return rebalancing.Windows{}, nil
 	}
 	current, err := h.snapshots(ctx)
 	if err != nil {
@@ -111,7 +110,7 @@ func (h *BillingHold) Windows(ctx context.Context, candidates []*coredisruption.
 // windows leaves out the nodes that are never held.
 func (h *BillingHold) windows(
 	ctx context.Context, reason karpv1.DisruptionReason, candidates []*coredisruption.Candidate, current *snapshot.Snapshot,
-) (windows, error) {
+) (rebalancing.Windows, error) {
 	byName := map[string]*coredisruption.Candidate{}
 	byPool := map[string][]billing.Node{}
 	for _, c := range candidates {
@@ -127,7 +126,7 @@ func (h *BillingHold) windows(
 		byName[c.Name()] = c
 		byPool[c.NodePool.Name] = append(byPool[c.NodePool.Name], node)
 	}
-	all := windows{}
+	all := rebalancing.Windows{}
 	now := h.clock.Now()
 	sizes, _ := coredisruption.NodePoolStats(h.cluster, reason)
 	for name, nodes := range byPool {

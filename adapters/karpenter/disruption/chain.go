@@ -121,7 +121,8 @@ func (c *chain) ComputeCommands(ctx context.Context, budgets map[string]int, can
 
 func (c *chain) check(ctx context.Context, r round, commands []coredisruption.Command) (_ []coredisruption.Command, err error) {
 	if len(commands) > 0 && len(c.checks) > 0 {
-		if r.snapshot, err = c.snapshots(ctx); err != nil {
+		r.snapshot, err = c.snapshots(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}

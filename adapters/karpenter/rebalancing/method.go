@@ -23,10 +23,13 @@ import (
 // validationDelay is that of core's consolidation.
 const validationDelay = 15 * time.Second
 
+// Windows holds when each held node may be removed.
+type Windows map[*coredisruption.Candidate]billing.Window
+
 // Schedule says when the nodes that are held for their paid time may be removed.
 type Schedule interface {
 	// Windows leaves out the nodes that are never held.
-	Windows(ctx context.Context, candidates []*coredisruption.Candidate) (map[*coredisruption.Candidate]billing.Window, error)
+	Windows(ctx context.Context, candidates []*coredisruption.Candidate) (Windows, error)
 	// NextRemoval is when the next empty node is due. It is zero if there is none.
 	NextRemoval() time.Time
 }

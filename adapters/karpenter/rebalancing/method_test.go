@@ -24,7 +24,7 @@ type schedule struct{ paidUntil time.Time }
 
 func (schedule) NextRemoval() time.Time { return time.Time{} }
 
-func (s schedule) Windows(_ context.Context, all []*coredisruption.Candidate) (map[*coredisruption.Candidate]billing.Window, error) {
+func (s schedule) Windows(_ context.Context, all []*coredisruption.Candidate) (rebalancing.Windows, error) {
 	windows := map[*coredisruption.Candidate]billing.Window{}
 	for _, c := range all {
 		node := billing.Node{PaidFrom: s.paidUntil.Add(-time.Hour)}

@@ -85,7 +85,7 @@ func (p *pricer) plan(ctx context.Context, nodes []rebalance.Node) (corescheduli
 	staying := slices.DeleteFunc(slices.Clone(p.active), func(node *state.StateNode) bool { return leaving.Has(node.Name()) })
 	results, err := p.planner.PlanApart(ctx, p.pool.Name, pods, staying)
 	if errors.Is(err, core.ErrNoNodePools) || ctx.Err() != nil {
-		return corescheduling.Results{}, nil
+		return corescheduling.Results{}, nil //nolint:nilerr // Neither is a fault.
 	}
 	return results, err
 }

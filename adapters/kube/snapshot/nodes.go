@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"cmp"
+
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"

@@ -15,7 +15,6 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli/internal/connection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/internal/spelling"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/cleanup"
 	usecase "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/cleanup"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
@@ -57,7 +56,7 @@ type Inspection struct {
 
 // Inspect lists the leftovers and checks whether they may be deleted. It changes nothing.
 func Inspect(ctx context.Context, c Config) (Inspection, error) {
-	leftovers, err := c.Cleaner.Find(ctx, cleanup.NoClaims)
+	leftovers, err := c.Cleaner.Find(ctx, usecase.NoClaims)
 	if err != nil {
 		return Inspection{}, advice.Advise(err, "check the token")
 	}

@@ -32,7 +32,7 @@ type controller struct {
 // Start implements manager.Runnable.
 func (c *controller) Start(ctx context.Context) error {
 	if err := wait.PollUntilContextCancel(ctx, interval, true, c.restore); err != nil {
-		return nil //nolint:nilerr // The manager is stopping.
+		return nil // The manager is stopping.
 	}
 	close(c.restored)
 	c.keepSaving(ctx)
