@@ -78,7 +78,7 @@ linters:
             - github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app
             - github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain
             - github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports
-        # The outer ring. Imports point from the command line and core's adapter towards the Kubernetes adapter, and never back.
+        # Imports point from the command line and core's adapter towards the Kubernetes adapter, and never back.
         kubernetes-adapters:
           files: ["**/adapters/kube/**", "**/adapters/internal/**", "**/adapters/bootstrap/**", "!$test"]
           deny:
@@ -88,8 +88,8 @@ linters:
           files: ["**/adapters/karpenter/**", "**/adapters/controllers/**", "!**/coretest/**", "!$test"]
           deny:
             - {pkg: github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud, desc: core's adapter reaches UpCloud through use cases and ports}
-        # One door. The other packages may use core's types, and get its controllers and options from package core.
-        door-to-core:
+        # The other packages may use core's types, and get its controllers and options from package core.
+        core-internals:
           list-mode: lax
           files: ["**/adapters/**", "**/app/**", "**/cmd/**", "!**/adapters/karpenter/core/**", "!**/coretest/**", "!**/e2e/**", "!$test"]
           allow:

@@ -99,7 +99,7 @@ func (c *Catalog) Fresh(ctx context.Context) *Snapshot {
 func (c *Catalog) Refresh(ctx context.Context) error {
 	c.refreshing.Lock()
 	defer c.refreshing.Unlock()
-	return c.tracer.Trace(ctx, "refresh catalogue", nil, func(ctx context.Context) error {
+	return c.tracer.Trace(ctx, "refresh catalog", nil, func(ctx context.Context) error {
 		next := *c.Snapshot()
 		next.refreshedAt = time.Now()
 		defer c.current.Store(&next)

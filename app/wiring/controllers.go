@@ -9,7 +9,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/bootstrap/approver"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/bootstrap/revoker"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/catalog/refresh"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/disruption/rebalance"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/disruption/rebalanceoutcome"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/fleet/check"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/metrics/billedcost"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/metrics/gauges"
@@ -51,7 +51,7 @@ func controllersModule() fx.Option {
 		approver.NewController,
 		revoker.NewController,
 		func(c *refresh.Controller) *refresh.Controller { return c },
-		rebalance.NewController,
+		rebalanceoutcome.NewController,
 		check.NewController,
 		billedcost.NewController,
 		gauges.NewController,

@@ -41,7 +41,7 @@ func (c *cluster) awaitJoiningMarksRemoved() {
 	})
 }
 
-// isAboutOneServer is true for the calls of one launch or teardown, and false for the shared listing and catalogue calls.
+// isAboutOneServer is true for the calls of one launch or teardown, and false for the shared listing and catalog calls.
 func isAboutOneServer(call upcloudtest.Call) bool {
 	return slices.Contains([]string{"createServer", "getServer", "modifyServer", "stopServer", "deleteServer", "getStorage", "modifyStorage", "deleteStorage"}, call.Operation) ||
 		strings.Contains(call.Query.Encode(), "nodeclaim-uid")

@@ -27,7 +27,7 @@ func Fleet(client *upcloud.Client, meter ports.Meter) *fleet.Fleet {
 	return fleet.New(Owner(), 0, client, client, Tracer{}, meter, fleet.NewInventory(client, Owner()))
 }
 
-// Catalog returns a catalogue that has been read from the client.
+// Catalog returns a catalog that has been read from the client.
 func Catalog(tb testing.TB, client *upcloud.Client) *catalog.Catalog {
 	tb.Helper()
 	c := catalog.New(

@@ -1,8 +1,6 @@
-// Package core is the one door to Karpenter core's internals. Core is not forked, and has no hooks for our rules.
-// So this package holds every controller that we swap, every function that we copy, every client that changes
-// what core sees, and every global that we set. It has no rule of its own: those are passed in.
-//
-// TestWhatWeCopyFromCoreHasNotChanged fails when an upgrade of core changes one of them.
+// Package core is the only package that uses Karpenter core's internals. Core is not forked, and has no hooks for our rules.
+// So this package holds every controller that we swap, every client that changes what core sees, and every global that we set.
+// TestWhatWeCopyFromCoreHasNotChanged fails when an upgrade of core changes what we follow.
 package core
 
 import (

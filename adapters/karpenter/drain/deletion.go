@@ -3,7 +3,6 @@ package drain
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -99,33 +98,6 @@ func (g *Gate) checkMove(ctx context.Context, command *coredisruption.Command) e
 		return err
 	}
 	return g.fail(ctx, command, failure)
-}
-
-// awaitSuccessors returns errNotYet while a successor is starting, and a text if one has failed.
-func (g *Gate) awaitSuccessors(
-	ctx context.Context, command *coredisruption.Command, snapshot *snapshot.Snapshot, verdict protection.Verdict,
-) (failure string, err error) {
-	for _, pod := range verdict.Released {
-		switch pod.Successor(snapshot.Taken) {
-		case protection.Failed:
-			return fmt.Sprintf("the successor of pod %s was refused, or was not Ready on another node in time; read the events of %s", pod.Name, pod.Workload.Name), nil
-		case protection.Starting, protection.Cancelled, protection.Orphaned:
-			err = errNotYet
-		case protection.Ready:
-		}
-	}
-	if len(verdict.ToRelease) == 0 {
-		return "", err
-	}
-	if err := g.backOffForPrice(ctx, command); err != nil {
-		return "", err
-	}
-	for _, pod := range verdict.ToRelease {
-		if err := g.release(ctx, snapshot, pod); IsRefusal(err) {
-			return err.Error(), nil
-		}
-	}
-	return "", errNotYet
 }
 
 // backOffForPrice comes before the first release, so that it also applies after a crash. A node that is still there has seen its move fail.

@@ -4,7 +4,6 @@ package drain
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -72,13 +71,4 @@ func (g *Gate) recordMove(pod *protection.Pod, stopsIn time.Duration) {
 	if pod.Workload != nil && g.hold > 0 {
 		g.history.Add(protection.NewMove(pod.Workload, stopsIn, time.Duration(g.hold), g.clock.Now()))
 	}
-}
-
-func (g *Gate) release(ctx context.Context, snapshot *snapshot.Snapshot, pod *protection.Pod) error {
-	if err := g.successors.Release(ctx, snapshot.Source(pod)); err != nil {
-		return fmt.Errorf("releasing pod %s from its ReplicaSet: %w", pod.Name, err)
-	}
-	g.recordMove(pod, 0)
-	g.recorder.Publish(successorStarted(snapshot.Owner(pod), pod))
-	return nil
 }

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -10,9 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
 // Successors makes a ReplicaSet start a pod's successor, by taking the pod out of it. The pod keeps serving meanwhile.
@@ -58,4 +62,40 @@ func renameLabel(pod *corev1.Pod, from, to string) {
 // IsRefusal reports whether a patch of a pod would fail again.
 func IsRefusal(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
+
+// awaitSuccessors returns errNotYet while a successor is starting, and a text if one has failed.
+func (g *Gate) awaitSuccessors(
+	ctx context.Context, command *coredisruption.Command, snapshot *snapshot.Snapshot, verdict protection.Verdict,
+) (failure string, err error) {
+	for _, pod := range verdict.Released {
+		switch pod.Successor(snapshot.Taken) {
+		case protection.Failed:
+			return fmt.Sprintf("the successor of pod %s was refused, or was not Ready on another node in time; read the events of %s", pod.Name, pod.Workload.Name), nil
+		case protection.Starting, protection.Cancelled, protection.Orphaned:
+			err = errNotYet
+		case protection.Ready:
+		}
+	}
+	if len(verdict.ToRelease) == 0 {
+		return "", err
+	}
+	if err := g.backOffForPrice(ctx, command); err != nil {
+		return "", err
+	}
+	for _, pod := range verdict.ToRelease {
+		if err := g.release(ctx, snapshot, pod); IsRefusal(err) {
+			return err.Error(), nil
+		}
+	}
+	return "", errNotYet
+}
+
+func (g *Gate) release(ctx context.Context, snapshot *snapshot.Snapshot, pod *protection.Pod) error {
+	if err := g.successors.Release(ctx, snapshot.Source(pod)); err != nil {
+		return fmt.Errorf("releasing pod %s from its ReplicaSet: %w", pod.Name, err)
+	}
+	g.recordMove(pod, 0)
+	g.recorder.Publish(successorStarted(snapshot.Owner(pod), pod))
+	return nil
 }

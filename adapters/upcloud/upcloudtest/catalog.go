@@ -74,16 +74,16 @@ func SampleCatalog() *Catalog {
 func LoadCatalog(path string) (*Catalog, error) {
 	file, err := os.Open(path) //nolint:gosec // The user names the file.
 	if err != nil {
-		return nil, fmt.Errorf("reading the catalogue: %w", err)
+		return nil, fmt.Errorf("reading the catalog: %w", err)
 	}
 	defer func() { _ = file.Close() }()
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxCatalogBytes+1))
 	if err != nil {
-		return nil, fmt.Errorf("reading the catalogue: %w", err)
+		return nil, fmt.Errorf("reading the catalog: %w", err)
 	}
 	catalog, err := parseCatalog(text)
 	if err != nil {
-		return nil, fmt.Errorf(`catalogue %s: %w; it must be one JSON object with the "plans" of GET /plan and the "prices" of GET /price`, path, err)
+		return nil, fmt.Errorf(`catalog %s: %w; it must be one JSON object with the "plans" of GET /plan and the "prices" of GET /price`, path, err)
 	}
 	return catalog, nil
 }

@@ -173,7 +173,7 @@ func (c *Cloud) EditCluster(edit func(*Cluster)) { c.locked(func() { edit(&c.clu
 // EditCatalog changes plans and prices.
 func (c *Cloud) EditCatalog(edit func(*Catalog)) { c.locked(func() { edit(&c.catalog) }) }
 
-// Sells reports whether the plan is in the catalogue.
+// Sells reports whether the plan is in the catalog.
 func (c *Cloud) Sells(plan string) (sells bool) {
 	c.locked(func() { _, sells = c.catalog.plan(plan) })
 	return sells

@@ -1,5 +1,5 @@
-// Package pending publishes an event on each pod that gets no node because of quota,
-// capacity, a pause or a spend limit. Core would only say that no instance type has enough resources.
+// Package pending publishes an event on each pod that gets no node for a cause that core does not name,
+// such as quota or a limit. Core would only say that no instance type has enough resources.
 package pending
 
 import (

@@ -1,5 +1,5 @@
-// Package rebalance reports the outcome of each move of rebalancing.
-package rebalance
+// Package rebalanceoutcome reports the outcome of each move of rebalancing.
+package rebalanceoutcome
 
 import (
 	"context"
@@ -20,7 +20,7 @@ type Controller struct{ moves *rebalancing.Moves }
 func NewController(moves *rebalancing.Moves) *Controller { return &Controller{moves} }
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return kube.RegisterSingleton(m, "disruption.rebalance", c)
+	return kube.RegisterSingleton(m, "disruption.rebalanceoutcome", c)
 }
 
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {

@@ -12,7 +12,6 @@ import (
 // CircuitBreaker is waste.Breaker, safe for concurrent use.
 type CircuitBreaker struct{ state.Guarded[waste.Breaker] }
 
-// NewCircuitBreaker returns a Breaker with nothing on record.
 func NewCircuitBreaker() *CircuitBreaker {
 	return &CircuitBreaker{state.Guarded[waste.Breaker]{Value: waste.Breaker{}}}
 }
