@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
@@ -261,12 +262,18 @@ func TestAnUnhealthyNodeIsRebootedAndReplacedIfThatDoesNotHelp(t *testing.T) {
 	c := start(t, setup{env: []string{"UPCLOUD_REPAIR_TOLERATION=90s", "FEATURE_GATES=StaticCapacity=true"}})
 	first := c.runOne(pool{spec: neverConsolidate}, "cpu=500m")
 	bootID := c.node(first).Status.NodeInfo.BootID
+	// Nothing would create this pod again.
+	bare := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "bare"}, Spec: sandbox.Deployment("bare", 1).Spec.Template.Spec}
+	bare.Spec.NodeName = first
+	bare.Spec.Tolerations = []corev1.Toleration{{Key: corev1.TaintNodeUnreachable, Operator: corev1.TolerationOpExists}}
+	c.create(bare)
 
 	c.fault(faults.Request{Name: "dead-kubelet", Target: first})
 	c.await("a new boot", func() bool { return c.node(first).Status.NodeInfo.BootID != bootID })
 	c.await("the node to be back in use", func() bool { return len(c.node(first).Spec.Taints) == 0 })
 	c.awaitClaims(karpv1.ConditionTypeInitialized, 1)
 	assert.Empty(t, c.Cloud.Ledger(upcloudtest.ServerDeleted))
+	assert.Empty(t, c.kubectl("get", "pod", bare.Name, "-o", "jsonpath={.metadata.deletionTimestamp}"))
 
 	c.fault(faults.Request{Name: "broken-node", Target: first})
 	c.awaitLedger(upcloudtest.DiskDeleted, 1)

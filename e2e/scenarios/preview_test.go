@@ -125,7 +125,7 @@ func TestPreviewReadsHelmValuesAsTheChartRendersThem(t *testing.T) {
 	const base = requiredValues + "\nnodeClass: {enabled: true%s}\nnodePool: {enabled: true%s}\n"
 	render := func(values string) string {
 		return run(t, repository, tool(t, "helm"), "template", controllerChart, "--values", valuesFile(t, values),
-			"--show-only", "templates/nodeclass.yaml", "--show-only", "templates/nodepools.yaml")
+			"--show-only", "templates/nodeclass.yaml", "--show-only", "templates/nodepool.yaml")
 	}
 	c.apply(render(fmt.Sprintf(base, "", "")))
 	c.create(apart(sandbox.Deployment("web", 2, "cpu=1500m")))

@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,6 +28,7 @@ type Gate interface {
 	Evict(ctx context.Context, pod *corev1.Pod, evict func() error) error
 	ForceOut(ctx context.Context, pod *corev1.Pod, remove func() error) error
 	RankForScaleDown(ctx context.Context, node string, pods *corev1.PodList) error
+	StaysThroughReboot(pod corev1.Pod) bool
 }
 
 // Guard puts the gate in front of the queue, and returns the client that does the same for core's other controllers.
@@ -59,8 +61,12 @@ func (c *drainClient) Delete(ctx context.Context, object client.Object, options 
 
 func (c *drainClient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
 	err := c.Client.List(ctx, list, options...)
-	if pods, isPods := list.(*corev1.PodList); err == nil && isPods && injection.GetControllerName(ctx) == staticScaleDown {
+	switch pods, isPods := list.(*corev1.PodList); {
+	case err != nil || !isPods:
+	case injection.GetControllerName(ctx) == staticScaleDown:
 		return c.gate.RankForScaleDown(ctx, selectedNode(options), pods)
+	case injection.GetControllerName(ctx) == reboot:
+		pods.Items = slices.DeleteFunc(pods.Items, c.gate.StaysThroughReboot)
 	}
 	return err
 }

@@ -25,7 +25,7 @@ type round struct {
 	method     coredisruption.Method
 	budgets    map[string]int
 	candidates []*coredisruption.Candidate
-	// snapshot is newer for the checks than for the filters, because core waits in between.
+	// snapshot is read again for each check, because core waits whenever it computes a command.
 	snapshot *snapshot.Snapshot
 }
 
@@ -120,13 +120,13 @@ func (c *chain) ComputeCommands(ctx context.Context, budgets map[string]int, can
 }
 
 func (c *chain) check(ctx context.Context, r round, commands []coredisruption.Command) (_ []coredisruption.Command, err error) {
-	if len(commands) > 0 && len(c.checks) > 0 {
-		r.snapshot, err = c.snapshots(ctx)
-		if err != nil {
-			return nil, err
-		}
-	}
 	for _, check := range c.checks {
+		if len(commands) > 0 {
+			r.snapshot, err = c.snapshots(ctx)
+			if err != nil {
+				return nil, err
+			}
+		}
 		commands, err = check(ctx, r, commands)
 		if err != nil {
 			return nil, err

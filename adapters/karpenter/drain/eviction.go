@@ -20,8 +20,12 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
-// turnGap covers the moment in which a workload has deleted one pod, and the cache does not yet show the next.
-const turnGap = 3 * time.Second
+const (
+	// turnGap covers the moment in which a workload has deleted one pod, and the cache does not yet show the next.
+	turnGap = 3 * time.Second
+	// stayingMaxAge is longer than the drain before a reboot.
+	stayingMaxAge = 5 * time.Minute
+)
 
 // drained is a pod on a node that is being drained.
 type drained struct {
@@ -92,13 +96,24 @@ func (g *Gate) Evict(ctx context.Context, source *corev1.Pod, evict func() error
 	return askAgain(source)
 }
 
-// ForceOut is the deletion of a pod at the end of a terminationGracePeriod.
+// ForceOut is the deletion of a pod at the end of a drain's limit. A node that is only rebooted keeps the pod, with its local data.
 func (g *Gate) ForceOut(ctx context.Context, source *corev1.Pod, remove func() error) error {
-	// A failure to describe the pod only costs its event.
-	if pod, isMoved, _ := g.describe(ctx, source); isMoved {
+	// A failure to describe the pod must not hold up a terminationGracePeriod.
+	pod, isMoved, _ := g.describe(ctx, source)
+	switch {
+	case !isMoved:
+		return remove()
+	case pod.claim.DeletionTimestamp != nil || pod.Node.Unprotected:
 		return g.report(ctx, pod, remove())
 	}
-	return remove()
+	g.staying.Set(source.UID, true, stayingMaxAge)
+	return apierrors.NewNotFound(corev1.Resource("pods"), source.Name) // Core's queue then forgets the pod.
+}
+
+// StaysThroughReboot hides such a pod from the reboot, which would wait five minutes for its deletion.
+func (g *Gate) StaysThroughReboot(pod corev1.Pod) bool {
+	_, stays := g.staying.Get(pod.UID)
+	return stays
 }
 
 // report takes the outcome of an eviction, and returns it.

@@ -40,6 +40,7 @@ type Gate struct {
 	shared     singleflight.Group
 	latest     atomic.Pointer[snapshot.Snapshot]
 	turns      turns
+	staying    *expiring.Expiring
 }
 
 func NewGate(
@@ -49,6 +50,7 @@ func NewGate(
 	return &Gate{
 		clock: clk, client: kubeClient, recorder: recorder, meter: meter, catalog: known, snapshots: snapshots, history: history,
 		hold: hold, successors: NewSuccessors(clk, kubeClient), turns: turns{taken: expiring.NewExpiringWithClock(clk)},
+		staying: expiring.NewExpiringWithClock(clk),
 	}
 }
 

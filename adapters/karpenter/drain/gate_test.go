@@ -19,9 +19,11 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	deprovisioning "sigs.k8s.io/karpenter/pkg/controllers/static/deprovisioning"
 	"sigs.k8s.io/karpenter/pkg/operator/injection"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/drain"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
@@ -219,6 +221,7 @@ func TestAFailedRebootDeletesNoServerWithALocalVolume(t *testing.T) {
 		env := newEnvironment(t)
 		env.claim.StatusConditions().SetTrue(karpv1.ConditionTypeRebooting)
 		env.Update(env.claim)
+		require.NoError(t, kube.StoreTaint(env.Context, env.Client, env.Client, "old", karpv1.RebootingNoScheduleTaint, true))
 		if hasVolume {
 			env.Create(testenv.LocalVolume("old"))
 		}
@@ -228,13 +231,34 @@ func TestAFailedRebootDeletesNoServerWithALocalVolume(t *testing.T) {
 
 		env.reread(env.claim)
 		assert.Equal(t, hasVolume, env.claim.DeletionTimestamp == nil)
+		node := testenv.Node("old", corev1.ConditionTrue)
+		env.reread(node)
+		assert.Equal(t, !hasVolume, kube.HasTaint(node, karpv1.RebootingNoScheduleTaint), "a node that stays takes pods once it has recovered")
 	}
+}
+
+func TestAPodThatCannotBeEvictedStaysThroughARebootAndDoesNotDelayIt(t *testing.T) {
+	env := newEnvironment(t)
+	build := testenv.JobPod("build", "old")
+	env.Create(build, testenv.JobPod("other", "old"))
+	asQueue := injection.WithControllerName(env.Context, terminator.NewQueue(nil, nil, nil).Name())
+	asReboot := injection.WithControllerName(env.Context, reboot.NewController(nil, nil, nil, nil, nil).Name())
+
+	err := env.gated.Delete(asQueue, build)
+
+	assert.True(t, apierrors.IsNotFound(err), "core's queue forgets the pod")
+	env.reread(build)
+	awaited, err := nodeutils.GetPods(asReboot, env.gated, "old")
+	require.NoError(t, err)
+	require.Len(t, awaited, 1)
+	assert.Equal(t, "other", awaited[0].Name)
 }
 
 func TestAPodThatCoreDeletesAtTheEndOfAGracePeriodIsReported(t *testing.T) {
 	env := newEnvironment(t)
 	build := testenv.JobPod("build", "old")
 	env.Create(build)
+	require.NoError(t, env.Client.Delete(env.Context, env.claim))
 	name := terminator.NewQueue(nil, nil, nil).Name()
 
 	require.NoError(t, env.gated.Delete(injection.WithControllerName(env.Context, name), build))

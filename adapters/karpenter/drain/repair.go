@@ -29,6 +29,10 @@ func (g *Gate) DeleteUnhealthy(ctx context.Context, claim *karpv1.NodeClaim, rem
 	if err := kube.Annotate(ctx, g.client, current, karpv1.NodeClaimTerminationTimestampAnnotationKey, ""); err != nil {
 		return err
 	}
+	// Core leaves the reboot's taint on a node that it expects to be deleted.
+	if err := kube.StoreTaint(ctx, g.client, g.client, claim.Status.NodeName, karpv1.RebootingNoScheduleTaint, false); err != nil {
+		return err
+	}
 	// The reboot counts against the NodePool's budgets until it ends.
 	if nodeclaim.Condition(current, karpv1.ConditionTypeRebooting).IsTrue() {
 		stored := current.DeepCopy()

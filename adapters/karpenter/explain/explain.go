@@ -94,7 +94,8 @@ func (e *Explainer) Explain(ctx context.Context, pod *corev1.Pod) (all Verdicts,
 		if err != nil {
 			return nil, err
 		}
-		anyGPUPlan = anyGPUPlan || slices.ContainsFunc(set.Entries, func(entry *instancetype.Entry) bool { return entry.Plan.HasGPU() })
+		hasGPUPlan := slices.ContainsFunc(set.Entries, func(entry *instancetype.Entry) bool { return entry.Plan.HasGPU() })
+		anyGPUPlan = anyGPUPlan || hasGPUPlan && pool.Spec.Replicas == nil
 		verdict, err := e.inPool(ctx, pod, pool, set)
 		if err != nil {
 			return nil, err

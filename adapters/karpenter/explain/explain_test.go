@@ -1,6 +1,7 @@
 package explain_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
@@ -71,6 +73,11 @@ func TestEachObstacleIsNamed(t *testing.T) {
 			env.Update(env.Pool)
 		}, "^SpotIsGPUOnly: "},
 		"a GPU": {"nvidia.com/gpu=1", func(environment) {}, "^NoGPUNodePool: "},
+		"a GPU that only a static NodePool has": {"nvidia.com/gpu=1", func(env environment) {
+			env.Pool.Spec.Template.Spec.Requirements[0] = testenv.In(v1alpha2.LabelFamily, "GPU")
+			env.Pool.Spec.Replicas = new(int64(1))
+			env.Update(env.Pool)
+		}, "^NoGPUNodePool: "},
 		"quota, but the pod may not use the NodePool": {"cpu=1", func(env environment) {
 			env.SetLimit("cores", 1)
 			env.Pool.Spec.Template.Spec.Taints = []corev1.Taint{{Key: "team", Effect: corev1.TaintEffectNoSchedule}}
@@ -90,5 +97,39 @@ func TestEachObstacleIsNamed(t *testing.T) {
 		verdict, _ := explainPod(t, env, testenv.PendingPod("web", c.request)).ForEvent()
 
 		assert.Regexp(t, c.want, string(verdict.Reason)+": "+verdict.Error(), name)
+	}
+}
+
+// overlaid adds a resource to every instance type, as a NodeOverlay would.
+type overlaid struct{ cloudprovider.CloudProvider }
+
+func (o overlaid) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
+	listed, err := o.CloudProvider.GetInstanceTypes(ctx, pool)
+	for i, it := range listed {
+		listed[i] = it.DeepCopy()
+		listed[i].Capacity["example.com/fuse"] = resource.MustParse("1")
+	}
+	return listed, err
+}
+
+func TestAPodThatNeedsAnOverlaysResourceIsToldOfTheQuota(t *testing.T) {
+	env := coretest.New(t, testenv.In(corev1.LabelInstanceTypeStable, coretest.SmallPlan))
+	env.Stack.CloudProvider = overlaid{env.Provider}
+	env.SetLimit("cores", 1)
+
+	verdict := explainPod(t, env, testenv.PendingPod("web", "example.com/fuse=1"))[0]
+
+	assert.EqualValues(t, "OverQuota", verdict.Reason)
+	assert.True(t, verdict.NeedsHeadroom)
+}
+
+func TestMoreQuotaCanHelpAPodWithAnAvailablePlanOnlyUnderMinValues(t *testing.T) {
+	for _, minValues := range []*int{nil, new(2)} {
+		plans := testenv.In(corev1.LabelInstanceTypeStable, coretest.SmallPlan, "CLOUDNATIVE-4xCPU-8GB")
+		plans.MinValues = minValues
+		env := coretest.New(t, plans)
+		env.SetLimit("cores", 2)
+
+		assert.Equal(t, minValues != nil, explainPod(t, env, testenv.PendingPod("web", "cpu=1"))[0].NeedsHeadroom)
 	}
 }

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
@@ -16,6 +18,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
@@ -35,7 +38,8 @@ func (e *Explainer) inPool(ctx context.Context, pod *corev1.Pod, pool *karpv1.No
 	}
 	class, classErr := e.instanceTypes.NodeClass(ctx, pool.Spec.Template.Spec.NodeClassRef)
 	daemons, daemonsErr := e.stack.DaemonSetPods(ctx)
-	if err := errors.Join(classErr, daemonsErr); err != nil {
+	overlaid, listErr := e.stack.CloudProvider.GetInstanceTypes(ctx, pool)
+	if err := errors.Join(classErr, daemonsErr, listErr); err != nil {
 		return Verdict{}, err
 	}
 	plans := slices.DeleteFunc(slices.Clone(set.Entries), func(entry *instancetype.Entry) bool { return !entry.Allowed })
@@ -49,7 +53,7 @@ func (e *Explainer) inPool(ctx context.Context, pod *corev1.Pod, pool *karpv1.No
 	// The planner sees the NodePool with the taints of its NodeClass.
 	template := corescheduling.NewNodeClaimTemplate(pool)
 	template.Spec.Taints = slices.Concat(template.Spec.Taints, nodeclass.TaintsMissingFrom(pool, class))
-	plans = thatHold(pod, plans, daemons.OfTemplate(template))
+	plans = thatHold(pod, plans, overlaid, daemons.OfTemplate(template))
 	if len(plans) == 0 {
 		return Verdict{Stage: TooSmall, Problem: advice.Problem{
 			Cause: "no plan has enough resources for " + resources.String(resources.RequestsForPods(pod)) + " and the DaemonSets",
@@ -82,40 +86,44 @@ func taintOrSpotMismatch(pod *corev1.Pod, pool *karpv1.NodePool, class *v1alpha2
 	return verdict, verdict.Cause != ""
 }
 
-func thatHold(pod *corev1.Pod, plans []*instancetype.Entry, daemons core.DaemonSetPods) []*instancetype.Entry {
+func thatHold(pod *corev1.Pod, plans []*instancetype.Entry, overlaid cloudprovider.InstanceTypes, daemons core.DaemonSetPods) []*instancetype.Entry {
+	byName := lo.KeyBy(overlaid, func(it *cloudprovider.InstanceType) string { return it.Name })
 	requests := resources.RequestsForPods(pod)
 	terms := termsOf(pod)
 	return slices.DeleteFunc(plans, func(entry *instancetype.Entry) bool {
-		it := entry.InstanceType
+		it := cmp.Or(byName[entry.Plan.Name], entry.InstanceType)
 		isSelected := slices.ContainsFunc(terms, func(term scheduling.Requirements) bool { return it.Requirements.Intersects(term) == nil })
 		return !isSelected || !resources.Fits(resources.Merge(requests, daemons.OfInstanceType(it).Requests()), it.Allocatable())
 	})
 }
 
 // firstAvailable takes the plans cheapest first. If none can be launched, it says why the cheapest cannot.
-func (e *Explainer) firstAvailable(ctx context.Context, pool *karpv1.NodePool, set *instancetype.Set, plans []*instancetype.Entry) (cheapest Verdict) {
+func (e *Explainer) firstAvailable(ctx context.Context, pool *karpv1.NodePool, set *instancetype.Set, plans []*instancetype.Entry) Verdict {
 	availability := e.instanceTypes.AvailabilityIn(ctx, pool, set)
 	// A command has only the NodePool's status. In the controller, that lags behind core's state.
 	used := resources.MaxResources(pool.Status.Resources, e.stack.Cluster.NodePoolResourcesFor(pool.Name))
 	headroom := slices.Concat(instancetype.PoolHeadroom(pool, used), e.instanceTypes.AccountHeadroom(ctx, e.stack.NodeCount()))
-	needsHeadroom := false
+	var launchable, cheapest Verdict
+	anyLacking := false
 	for _, entry := range plans {
 		limit, lacking := headroom.Lacks(entry.Usage(pool, entry.InstanceType.Capacity))
-		needsHeadroom = needsHeadroom || lacking
+		anyLacking = anyLacking || lacking
 		switch obstacle := availability.Obstacle(&entry.Offer); {
 		case obstacle.Reason != "":
 			cheapest = cmp.Or(cheapest, blockedBy(obstacle))
 		case lacking:
 			cheapest = cmp.Or(cheapest, atLimit(limit, entry.Plan.Name, pool, used))
 		default:
-			return Verdict{Stage: Launchable, Problem: advice.Problem{
+			launchable = cmp.Or(launchable, Verdict{Stage: Launchable, Problem: advice.Problem{
 				Cause: "no blocker found; it would get a " + entry.Plan.Name,
 				Fix:   "if no node is launched, read the pod's events for its affinity to other pods",
-			}}
+			}})
 		}
 	}
-	cheapest.NeedsHeadroom = needsHeadroom
-	return cheapest
+	verdict := cmp.Or(launchable, cheapest)
+	// Under minValues, one available plan may not be enough.
+	verdict.NeedsHeadroom = anyLacking && (verdict.Stage != Launchable || nodepool.Requirements(pool).HasMinValues())
+	return verdict
 }
 
 func blockedBy(obstacle offer.Obstacle) Verdict {

@@ -150,10 +150,7 @@ func (r *blockRecorder) reasonFor(claimName string) string {
 // snapshots reads once what a preview never changes, because the fake client encodes every object of each list.
 func (s *preview) snapshots(ctx context.Context) (snapshot.Source, error) {
 	objects, err := snapshot.List(ctx, s.store)
-	if err != nil {
-		return nil, err
-	}
-	if err := objects.ListWorkloads(ctx, s.store); err != nil {
+	if err := errors.Join(err, objects.ListVolumes(ctx, s.store), objects.ListWorkloads(ctx, s.store)); err != nil {
 		return nil, err
 	}
 	return func(context.Context) (*snapshot.Snapshot, error) {

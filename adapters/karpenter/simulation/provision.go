@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -187,4 +188,18 @@ func (c *Cluster) WhyUnplaced(ctx context.Context, pod *corev1.Pod, why error) s
 		reasons = append(reasons, "in NodePool "+verdict.Pool+", "+verdict.Error())
 	}
 	return strings.Join(reasons, ". And ")
+}
+
+// Refusal says why core's scheduler gives a pod no node in one NodePool, such as for minValues or a spread. It is "" if it does.
+// The pod's affinity to other pods is left out, because the Cluster has none.
+func (c *Cluster) Refusal(ctx context.Context, pod *corev1.Pod, pool string) string {
+	alone := pod.DeepCopy()
+	if alone.Spec.Affinity != nil {
+		alone.Spec.Affinity.PodAffinity = nil
+	}
+	results, err := c.planner.PlanApart(ctx, pool, []*corev1.Pod{alone}, nil)
+	if err := errors.Join(append(lo.Values(results.PodErrors), err)...); err != nil {
+		return brief(err)
+	}
+	return ""
 }

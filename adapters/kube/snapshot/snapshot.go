@@ -4,6 +4,7 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -136,10 +137,15 @@ type Objects struct {
 	Quotas       corev1.ResourceQuotaList
 }
 
-// List reads all but the workloads. A cluster without Karpenter's CRDs has no NodeClaim and no NodePool.
+// List reads all but the volumes and the workloads. A cluster without Karpenter's CRDs has no NodeClaim and no NodePool.
 func List(ctx context.Context, reader client.Reader) (*Objects, error) {
 	o := &Objects{}
-	return o, listAll(ctx, reader, &o.Nodes, &o.Pods, &o.NodeClaims, &o.NodePools, &o.Volumes, &o.VolumeClaims)
+	return o, listAll(ctx, reader, &o.Nodes, &o.Pods, &o.NodeClaims, &o.NodePools)
+}
+
+// ListVolumes reads the volumes and their claims.
+func (o *Objects) ListVolumes(ctx context.Context, reader client.Reader) error {
+	return listAll(ctx, reader, &o.Volumes, &o.VolumeClaims)
 }
 
 // ListWorkloads reads the other lists.
@@ -169,6 +175,7 @@ type MayReadWorkloads bool
 func NewSource(clk clock.PassiveClock, cached client.Reader, mayReadWorkloads MayReadWorkloads, history *state.History) Source {
 	return func(ctx context.Context) (*Snapshot, error) {
 		objects, err := List(ctx, cached)
+		err = errors.Join(err, objects.ListVolumes(ctx, cached))
 		if err == nil && mayReadWorkloads {
 			err = objects.ListWorkloads(ctx, cached)
 		}

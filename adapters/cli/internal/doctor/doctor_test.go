@@ -201,6 +201,16 @@ func TestDoctorExplainsWhyAPodIsPending(t *testing.T) {
 			env.addTaintedPool()
 			env.patch(testenv.NodePool(), `{"spec":{"limits":{"cpu":32}},"status":{"resources":{"cpu":30}}}`)
 		},
+		`^failed \| pod \| NodePool default: .*rack`: func(env *environment, pod *corev1.Pod) {
+			env.patch(pod, `{"spec":{"topologySpreadConstraints":[{"maxSkew":1,"topologyKey":"rack","whenUnsatisfiable":"DoNotSchedule"}]}}`)
+		},
+		`^failed \| pod \| NodePool default: nodepool requirements filtered out all`: func(env *environment, _ *corev1.Pod) {
+			env.patch(testenv.NodePool(), `{"spec":{"template":{"spec":{"requirements":[{"key":"karpenter.k8s.upcloud/instance-family","operator":"Exists","minValues":9}]}}}}`)
+		},
+		`^warning \| pod \| NodePool default: no blocker found.*affinity to other pods`: func(env *environment, pod *corev1.Pod) {
+			env.patch(pod, `{"spec":{"affinity":{"podAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":[
+				{"topologyKey":"topology.kubernetes.io/zone","labelSelector":{"matchLabels":{"app":"db"}}}]}}}}`)
+		},
 		`^ok \| pod \| it waits for NodeClaim starting`: func(env *environment, pod *corev1.Pod) {
 			claim := testenv.NodeClaim("starting")
 			nomination := corescheduling.NominatePodEvent(pod, nil, claim)

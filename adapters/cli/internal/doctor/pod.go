@@ -127,9 +127,15 @@ func (c *checker) verdicts(ctx context.Context, pod *corev1.Pod, in *objects) (e
 	verdicts, err := simulator.Explain(core.WithView(ctx, core.View{SpendLimits: true}), pod)
 	for _, pool := range in.pools {
 		i := slices.IndexFunc(verdicts, func(v explain.Verdict) bool { return v.Pool == pool.Name && v.Stage > explain.Mismatched })
-		if i >= 0 && len(general.checkPool(ctx, in, simulator, pool)) == 0 {
+		if i < 0 {
+			continue
+		}
+		if len(general.checkPool(ctx, in, simulator, pool)) == 0 {
 			verdicts[i].Stage = explain.Blocked
 			verdicts[i].Problem = general.firstFailure("class "+pool.Spec.Template.Spec.NodeClassRef.Name, "pool "+pool.Name)
+		} else if refusal := simulator.Refusal(ctx, pod, pool.Name); refusal != "" && verdicts[i].Stage == explain.Launchable {
+			verdicts[i].Stage = explain.TooSmall
+			verdicts[i].Problem = advice.Problem{Cause: refusal, Fix: "change the pod's constraints, or the NodePool's requirements"}
 		}
 	}
 	slices.SortStableFunc(verdicts, func(a, b explain.Verdict) int { return cmp.Compare(b.Stage, a.Stage) })

@@ -158,13 +158,18 @@ func (p *previewer) readCluster(ctx context.Context) (err error) {
 	p.objects, err = p.Cluster.Read(ctx,
 		&p.classes, &pods, &corev1.NodeList{}, &appsv1.DaemonSetList{}, &corev1.NamespaceList{}, &corev1.LimitRangeList{}, &policyv1.PodDisruptionBudgetList{},
 		&corev1.PersistentVolumeClaimList{}, &corev1.PersistentVolumeList{}, &storagev1.StorageClassList{}, &storagev1.CSINodeList{},
-		&appsv1.DeploymentList{}, &appsv1.ReplicaSetList{}, &appsv1.StatefulSetList{}, &corev1.ServiceList{}, &corev1.ResourceQuotaList{},
 	)
 	if meta.IsNoMatchError(err) {
 		return errors.New("the provider is not installed in this cluster; check --context, or use the estimate command")
 	} else if err != nil {
 		return err
 	}
+	workloads, err := p.Cluster.Read(ctx,
+		&appsv1.DeploymentList{}, &appsv1.ReplicaSetList{}, &appsv1.StatefulSetList{}, &corev1.ServiceList{}, &corev1.ResourceQuotaList{})
+	if err != nil {
+		p.warnings = append(p.warnings, fmt.Sprintf("Nodes with a workload's last Ready pods are taken to stay (%v).", err))
+	}
+	p.objects = append(p.objects, workloads...)
 	var poolsErr, claimsErr error
 	p.pools, poolsErr = kube.ListNodePools(ctx, p.Cluster)
 	p.claims, claimsErr = kube.ListNodeClaims(ctx, p.Cluster)

@@ -31,8 +31,11 @@ spec: {%s template: {spec: {requirements: [], nodeClassRef: {group: karpenter.k8
 // previewOf takes a cluster with no nodes, and adds the DNS Service to its objects.
 func previewOf(t *testing.T, manifests string, objects ...client.Object) (*preview.Preview, error) {
 	t.Helper()
-	dns := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-dns"}, Spec: corev1.ServiceSpec{ClusterIP: "10.96.0.10"}}
-	env := connectiontest.New(t, append(objects, dns)...)
+	return previewIn(t, connectiontest.New(t, append(objects, dnsService())...), manifests)
+}
+
+func previewIn(t *testing.T, env *connectiontest.Environment, manifests string) (*preview.Preview, error) {
+	t.Helper()
 	ctx, err := core.WithDefaultOptions(t.Context())
 	require.NoError(t, err)
 	set, err := manifest.Read([]string{"-"}, strings.NewReader(manifests))
@@ -71,4 +74,19 @@ func TestAPreviewWarnsOfWhatItLeavesOut(t *testing.T) {
 
 	require.NoError(t, err)
 	assert.Equal(t, []string{"Pending pods are not counted. They may get more nodes.", "NodePool renamed is new. The NodePools that exist stay."}, result.Warnings)
+}
+
+func dnsService() *corev1.Service {
+	return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-dns"}, Spec: corev1.ServiceSpec{ClusterIP: "10.96.0.10"}}
+}
+
+func TestAPreviewOnlyWarnsWithoutTheRightToListWorkloads(t *testing.T) {
+	env := connectiontest.New(t, dnsService(), testenv.NodeClass(), testenv.NodePool())
+	env.Forbid(&corev1.ResourceQuotaList{})
+
+	result, err := previewIn(t, env, fmt.Sprintf(poolText, "default", "", "default"))
+
+	require.NoError(t, err)
+	require.Len(t, result.Warnings, 1)
+	assert.Contains(t, result.Warnings[0], "forbidden")
 }

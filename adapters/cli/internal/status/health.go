@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -63,8 +64,8 @@ type disruptionState struct {
 
 func (o *Overview) readDisruptionState(ctx context.Context, c *connection.Cluster, objects *snapshot.Objects) disruptionState {
 	var s disruptionState
-	if err := objects.ListWorkloads(ctx, c); err != nil {
-		o.Warnings = append(o.Warnings, "the nodes that a workload's last pods keep are not all shown: "+err.Error())
+	if err := cmp.Or(objects.ListVolumes(ctx, c), objects.ListWorkloads(ctx, c)); err != nil {
+		o.Warnings = append(o.Warnings, "the nodes that a volume or a workload's last pods keep are not all shown: "+err.Error())
 	}
 	s.snapshot = snapshot.NewSnapshot(objects, c.RecentMoves(ctx), time.Now())
 	var err error

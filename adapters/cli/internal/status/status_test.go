@@ -153,3 +153,16 @@ func TestStatusSaysWhatKeepsANodeAndWhatThatCosts(t *testing.T) {
 		assert.Equal(t, strings.Contains(want, "kept"), overview.Nodes[0].KeptBy != "", want)
 	}
 }
+
+func TestStatusOnlyWarnsWithoutTheRightToListVolumesOrWorkloads(t *testing.T) {
+	for _, kind := range []client.ObjectList{&corev1.PersistentVolumeList{}, &corev1.PersistentVolumeClaimList{}, &corev1.ServiceList{}} {
+		env := connectiontest.New(t, testenv.NodePool(), testenv.NodeClaim("a"))
+		env.Forbid(kind)
+
+		overview, err := status.Read(t.Context(), env.Cluster, nil)
+
+		require.NoError(t, err)
+		assert.Len(t, overview.Nodes, 1)
+		assert.Contains(t, strings.Join(overview.Warnings, "\n"), "forbidden")
+	}
+}

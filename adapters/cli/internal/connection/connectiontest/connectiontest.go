@@ -2,13 +2,18 @@
 package connectiontest
 
 import (
+	"context"
+	"errors"
+	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubefake "k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -48,4 +53,22 @@ func New(tb testing.TB, objects ...client.Object) *Environment {
 	testenv.WithIndex(builder, "involvedObject.uid", func(e *corev1.Event) string { return string(e.InvolvedObject.UID) })
 	env.Cluster = connection.New(builder.Build(), env.Clientset, &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: ca}})
 	return env
+}
+
+// Forbid takes away the right to list one kind.
+func (e *Environment) Forbid(kind client.ObjectList) {
+	e.Cluster.Client = forbidding{e.Cluster.Client, reflect.TypeOf(kind)}
+}
+
+type forbidding struct {
+	client.Client
+
+	kind reflect.Type
+}
+
+func (f forbidding) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if reflect.TypeOf(list) == f.kind {
+		return apierrors.NewForbidden(schema.GroupResource{Resource: f.kind.String()}, "", errors.New("no right"))
+	}
+	return f.Client.List(ctx, list, options...)
 }
