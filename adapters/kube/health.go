@@ -26,7 +26,6 @@ type Health struct {
 	outage    repair.Outage
 }
 
-// NewHealth returns a Health that has seen no outage.
 func NewHealth(cached client.Reader, toleration repair.Toleration) *Health {
 	return &Health{client: cached, toleration: time.Duration(toleration)}
 }

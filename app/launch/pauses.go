@@ -20,7 +20,6 @@ type Pauses struct {
 	histories map[nodeclass.Version]launchpolicy.History
 }
 
-// NewPauses returns Pauses with no NodeClass paused.
 func NewPauses() *Pauses { return &Pauses{histories: map[nodeclass.Version]launchpolicy.History{}} }
 
 // Begin pauses the NodeClass. The cause decides for how long.

@@ -44,7 +44,6 @@ type Persister struct {
 	saved map[string]string
 }
 
-// NewPersister returns a Persister with no parts.
 func NewPersister(store ports.State) *Persister {
 	return &Persister{store: store, parts: map[Key]Part{}}
 }

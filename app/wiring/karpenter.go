@@ -35,11 +35,11 @@ func karpenterModule() fx.Option {
 			},
 			func(stack *core.Stack) *corestate.Cluster { return stack.Cluster },
 
-			provisioning.NewProvisioner, provisioning.NewPlanner, as[provisioning.PatchChecker](reservation.NewPatcher),
+			provisioning.NewProvisioner, provisioning.NewPlanner, reservation.NewPatcher,
+			func(patcher *reservation.Patcher) provisioning.CanPatch { return patcher.CanPatch },
 			purchase.NewTracker, explain.NewExplainer,
 			disruption.NewRules, disruption.NewCircuitBreaker, disruption.NewQuotaRelease, disruption.NewExpiration,
 			as[rebalancing.Schedule](disruption.NewBillingHold), rebalancing.NewMethod, rebalancing.NewFinder, rebalancing.NewMoves,
-			drain.NewSuccessors,
 
 			// What core's controllers are given in place of the hooks that they lack.
 			func(p *provisioning.Provisioner) core.Provision { return p.Provision },

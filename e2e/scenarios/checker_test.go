@@ -121,7 +121,7 @@ func TestChaosCatchesAFaultyBuild(t *testing.T) {
 	t.Parallel()
 	for name, m := range map[string]struct{ file, old, new, violation string }{
 		"no lookup before a create request": {
-			"app/launch/find.go", "	switch {\n	case err != nil && last", "	servers, delayLeft = nil, 0\n	switch {\n	case err != nil && last", "two servers for one NodeClaim",
+			"app/launch/launch.go", "	switch {\n	case err != nil && last", "	servers, delayLeft = nil, 0\n	switch {\n	case err != nil && last", "two servers for one NodeClaim",
 		},
 		"no circuit breaker": {"domain/waste/breaker.go", "BatchesToPause = 3", "BatchesToPause = 3000", "a purchase loop was not paused"},
 		"no spend limit":     {"domain/spend/levels.go", "level.Used += s.Rate", "level.Used += 0", "a spend limit of 15 cents was exceeded"},

@@ -210,8 +210,8 @@ func (e *Environment) Disrupt(method coredisruption.Method) []coredisruption.Com
 }
 
 // Planner returns a planner over the Environment's state.
-func (e *Environment) Planner(patcher provisioning.PatchChecker) provisioning.Planner {
-	return provisioning.NewPlanner(e.Stack, e.InstanceTypes, patcher)
+func (e *Environment) Planner(canPatch provisioning.CanPatch) provisioning.Planner {
+	return provisioning.NewPlanner(e.Stack, e.InstanceTypes, canPatch)
 }
 
 // CoreProvisioner returns core's own provisioner, which packs nothing.

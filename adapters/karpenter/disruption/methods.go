@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/drain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
@@ -50,7 +49,7 @@ func (r *Rules) Methods(
 	circuitBreaker *CircuitBreaker, hold *BillingHold, tracker *purchase.Tracker, ttl billing.TTL,
 ) (methods core.Methods) {
 	var (
-		protect  = protector{clock: r.clock, client: r.client, recorder: r.recorder, successors: drain.NewSuccessors(r.clock, r.client)}
+		protect  = protector{clock: r.clock, client: r.client, recorder: r.recorder}
 		headroom = headroom{instanceTypes: r.instanceTypes, recorder: r.recorder}
 
 		breaker   = eachCandidate(circuitBreaker.allowsCandidate)

@@ -22,10 +22,9 @@ import (
 
 // protector applies the rules of package protection before a command starts. Package drain applies them again before its drain.
 type protector struct {
-	clock      clock.Clock
-	client     client.Client
-	recorder   events.Recorder
-	successors drain.Successors
+	clock    clock.Clock
+	client   client.Client
+	recorder events.Recorder
 	// ignoresDelays is set in a preview.
 	ignoresDelays bool
 }
@@ -78,7 +77,7 @@ func (p protector) allowsCommand(_ context.Context, r round, command *coredisrup
 func (p protector) canStartSuccessors(ctx context.Context, r round, command *coredisruption.Command) (bool, error) {
 	verdict := r.snapshot.Check(r.reason(), command.SourceNodeNames()...)
 	for _, pod := range lo.UniqBy(verdict.ToRelease, func(pod *protection.Pod) *protection.Workload { return pod.Workload }) {
-		switch err := p.successors.TryRelease(ctx, r.snapshot.Source(pod)); {
+		switch err := drain.TryRelease(ctx, p.client, r.snapshot.Source(pod), p.clock.Now()); {
 		case drain.IsRefusal(err):
 			p.recorder.Publish(drain.CannotStartSuccessors(command.Candidates[0].NodePool, fmt.Sprintf(
 				"the controller may not take a label off pod %s (%s); it needs the right to patch pods, which the chart value podPlacement.enabled gives, "+

@@ -36,11 +36,10 @@ type Gate struct {
 	// hold is also how long a pod that replaces a moved one is not moved for price.
 	hold billing.Hold
 
-	successors Successors
-	shared     singleflight.Group
-	latest     atomic.Pointer[snapshot.Snapshot]
-	turns      turns
-	staying    *expiring.Expiring
+	shared  singleflight.Group
+	latest  atomic.Pointer[snapshot.Snapshot]
+	turns   turns
+	staying *expiring.Expiring
 }
 
 func NewGate(
@@ -49,8 +48,7 @@ func NewGate(
 ) *Gate {
 	return &Gate{
 		clock: clk, client: kubeClient, recorder: recorder, meter: meter, catalog: known, snapshots: snapshots, history: history,
-		hold: hold, successors: NewSuccessors(clk, kubeClient), turns: turns{taken: expiring.NewExpiringWithClock(clk)},
-		staying: expiring.NewExpiringWithClock(clk),
+		hold: hold, turns: turns{taken: expiring.NewExpiringWithClock(clk)}, staying: expiring.NewExpiringWithClock(clk),
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
@@ -19,39 +18,30 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
-// Successors makes a ReplicaSet start a pod's successor, by taking the pod out of it. The pod keeps serving meanwhile.
-type Successors struct {
-	clock  clock.PassiveClock
-	client client.Writer
-}
-
-func NewSuccessors(clk clock.PassiveClock, kubeClient client.Writer) Successors {
-	return Successors{clk, kubeClient}
-}
-
-// Release renames the label by which the ReplicaSet selects the pod. It fails with a conflict if the pod has changed.
-func (s Successors) Release(ctx context.Context, pod *corev1.Pod) error {
-	return s.client.Patch(ctx, s.released(pod), kube.LockedPatch(pod))
+// Release makes a ReplicaSet start a pod's successor, by renaming the label that selects the pod. The pod keeps serving meanwhile.
+// It fails with a conflict if the pod has changed.
+func Release(ctx context.Context, writer client.Writer, pod *corev1.Pod, now time.Time) error {
+	return writer.Patch(ctx, released(pod, now), kube.LockedPatch(pod))
 }
 
 // TryRelease asks in a dry run whether RBAC and the admission policies allow Release.
-func (s Successors) TryRelease(ctx context.Context, pod *corev1.Pod) error {
-	return client.IgnoreNotFound(s.client.Patch(ctx, s.released(pod), client.MergeFrom(pod), client.DryRunAll))
+func TryRelease(ctx context.Context, writer client.Writer, pod *corev1.Pod, now time.Time) error {
+	return client.IgnoreNotFound(writer.Patch(ctx, released(pod, now), client.MergeFrom(pod), client.DryRunAll))
 }
 
-func (s Successors) released(pod *corev1.Pod) *corev1.Pod {
+func released(pod *corev1.Pod, now time.Time) *corev1.Pod {
 	changed := pod.DeepCopy()
 	renameLabel(changed, appsv1.DefaultDeploymentUniqueLabelKey, v1alpha2.LabelReleasedHash)
-	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, v1alpha2.AnnotationReleasedAt, s.clock.Now().UTC().Format(time.RFC3339))
+	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, v1alpha2.AnnotationReleasedAt, now.UTC().Format(time.RFC3339))
 	return changed
 }
 
 // Return undoes Release. The ReplicaSet adopts the pod, and deletes any surplus, beginning with the pods that are not Ready.
-func (s Successors) Return(ctx context.Context, pod *corev1.Pod) error {
+func Return(ctx context.Context, writer client.Writer, pod *corev1.Pod) error {
 	changed := pod.DeepCopy()
 	renameLabel(changed, v1alpha2.LabelReleasedHash, appsv1.DefaultDeploymentUniqueLabelKey)
 	delete(changed.Annotations, v1alpha2.AnnotationReleasedAt)
-	return s.client.Patch(ctx, changed, kube.LockedPatch(pod))
+	return writer.Patch(ctx, changed, kube.LockedPatch(pod))
 }
 
 func renameLabel(pod *corev1.Pod, from, to string) {
@@ -92,7 +82,7 @@ func (g *Gate) awaitSuccessors(
 }
 
 func (g *Gate) release(ctx context.Context, snapshot *snapshot.Snapshot, pod *protection.Pod) error {
-	if err := g.successors.Release(ctx, snapshot.Source(pod)); err != nil {
+	if err := Release(ctx, g.client, snapshot.Source(pod), g.clock.Now()); err != nil {
 		return fmt.Errorf("releasing pod %s from its ReplicaSet: %w", pod.Name, err)
 	}
 	g.recordMove(pod, 0)

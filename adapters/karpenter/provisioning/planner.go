@@ -25,20 +25,18 @@ import (
 // solveTimeout is the same as core's. The pods that have been scheduled by then get their nodes.
 const solveTimeout = time.Minute
 
-// PatchChecker says whether pods can be given the toleration of a reservation.
-type PatchChecker interface {
-	CanPatch(ctx context.Context, pool *karpv1.NodePool, pods []*corev1.Pod) bool
-}
+// CanPatch says whether pods can be given the toleration of a reservation.
+type CanPatch func(ctx context.Context, pool *karpv1.NodePool, pods []*corev1.Pod) bool
 
 // Planner is used by the provisioner, by disruption, and by the commands.
 type Planner struct {
 	stack         *core.Stack
 	instanceTypes *instancetype.Provider
-	patcher       PatchChecker
+	canPatch      CanPatch
 }
 
-func NewPlanner(stack *core.Stack, instanceTypes *instancetype.Provider, patcher PatchChecker) Planner {
-	return Planner{stack, instanceTypes, patcher}
+func NewPlanner(stack *core.Stack, instanceTypes *instancetype.Provider, canPatch CanPatch) Planner {
+	return Planner{stack, instanceTypes, canPatch}
 }
 
 // Plan schedules a batch, packs its new nodes for price, and reserves them if placement matters.

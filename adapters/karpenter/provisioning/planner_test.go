@@ -31,7 +31,7 @@ func planFor(t *testing.T, env *coretest.Environment, pods ...*corev1.Pod) cores
 	for _, pod := range pods {
 		env.Create(pod)
 	}
-	results, err := env.Planner(reservation.NewPatcher(env.Client, env.Recorder)).Plan(env.Context, core.Batch{Pods: pods, Nodes: env.Cluster.DeepCopyNodes()})
+	results, err := env.Planner(reservation.NewPatcher(env.Client, env.Recorder).CanPatch).Plan(env.Context, core.Batch{Pods: pods, Nodes: env.Cluster.DeepCopyNodes()})
 	require.NoError(t, err)
 	return results
 }

@@ -59,7 +59,7 @@ func newEnvironment(t *testing.T, requirements ...karpv1.NodeSelectorRequirement
 			return c.Patch(ctx, object, patch, options...)
 		},
 	}), e.Recorder)
-	e.controller = provisioning.NewProvisioner(e.Clock, e.Client, e.Recorder, e.Stack, e.Planner(patcher), patcher, e.Purchases)
+	e.controller = provisioning.NewProvisioner(e.Clock, e.Client, e.Recorder, e.Stack, e.Planner(patcher.CanPatch), patcher, e.Purchases)
 	return e
 }
 

@@ -84,7 +84,7 @@ func (p Planner) reserve(ctx context.Context, d draft, competing []*corev1.Pod) 
 		return d.packed
 	}
 	placement := placementOf(d.packed.NewNodeClaims, d.packed.ExistingNodes, competing, d.pools)
-	if placement.needsTolerations() && !p.patcher.CanPatch(ctx, placement.firstPool(), placement.realPods) {
+	if placement.needsTolerations() && !p.canPatch(ctx, placement.firstPool(), placement.realPods) {
 		out := d.newOutcome()
 		out.keep(d.scheduled.NewNodeClaims...)
 		return out.Results

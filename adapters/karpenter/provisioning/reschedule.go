@@ -52,23 +52,14 @@ func (p Planner) Reschedule(ctx context.Context, running []*corev1.Pod, nodes st
 }
 
 // AnyPatch stands for a controller that has the right to patch pods.
-type AnyPatch struct{}
-
-// CanPatch implements PatchChecker.
-func (AnyPatch) CanPatch(context.Context, *karpv1.NodePool, []*corev1.Pod) bool { return true }
+func AnyPatch(context.Context, *karpv1.NodePool, []*corev1.Pod) bool { return true }
 
 // CheckingPatchesOnce returns a Planner for a search, which would otherwise send a dry run for each packing that it tries.
 func (p Planner) CheckingPatchesOnce() Planner {
-	return NewPlanner(p.stack, p.instanceTypes, &checkedOnce{patcher: p.patcher})
-}
-
-type checkedOnce struct {
-	patcher  PatchChecker
-	once     sync.Once
-	canPatch bool
-}
-
-func (c *checkedOnce) CanPatch(ctx context.Context, pool *karpv1.NodePool, pods []*corev1.Pod) bool {
-	c.once.Do(func() { c.canPatch = c.patcher.CanPatch(ctx, pool, pods) })
-	return c.canPatch
+	var once sync.Once
+	var answer bool
+	return NewPlanner(p.stack, p.instanceTypes, func(ctx context.Context, pool *karpv1.NodePool, pods []*corev1.Pod) bool {
+		once.Do(func() { answer = p.canPatch(ctx, pool, pods) })
+		return answer
+	})
 }

@@ -30,7 +30,6 @@ type Attempts struct {
 	lastRead *lru.Cache
 }
 
-// NewAttempts takes an uncached reader.
 func NewAttempts(live kube.LiveReader, writer client.Writer) Attempts {
 	return Attempts{live, writer, lru.New(maxKeptReads)}
 }

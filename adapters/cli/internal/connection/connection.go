@@ -42,7 +42,6 @@ type Cluster struct {
 	ServerVersion func() (*version.Info, error)
 }
 
-// New returns a Cluster that uses these clients.
 func New(kubeClient client.Client, api kubernetes.Interface, config *rest.Config) *Cluster {
 	return &Cluster{Client: kubeClient, API: api, Nodes: kube.NewNodes(kubeClient, kubeClient, config), ServerVersion: sync.OnceValues(api.Discovery().ServerVersion)}
 }

@@ -31,13 +31,12 @@ const interval = time.Second
 
 // Controller checks all released pods together.
 type Controller struct {
-	client     client.Client
-	snapshots  snapshot.Source
-	successors drain.Successors
+	client    client.Client
+	snapshots snapshot.Source
 }
 
-func NewController(kubeClient client.Client, snapshots snapshot.Source, successors drain.Successors) *Controller {
-	return &Controller{kubeClient, snapshots, successors}
+func NewController(kubeClient client.Client, snapshots snapshot.Source) *Controller {
+	return &Controller{kubeClient, snapshots}
 }
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
@@ -80,7 +79,7 @@ func (c *Controller) check(ctx context.Context, snapshot *snapshot.Snapshot, sou
 	case progress == protection.Orphaned:
 		return remove()
 	case progress == protection.Cancelled || pod.Node.Departure != protection.Leaving:
-		return c.successors.Return(ctx, source)
+		return drain.Return(ctx, c.client, source)
 	}
 	return nil
 }

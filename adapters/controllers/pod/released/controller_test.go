@@ -40,11 +40,10 @@ func TestAReleasedPodIsReturnedOrDeletedOnceItsMoveHasEnded(t *testing.T) {
 		solo := testenv.NewDeployment("solo", "a")
 		solo.Pods[0].OwnerReferences = nil
 		env.Create(append([]client.Object{node}, solo.Objects()...)...)
-		successors := drain.NewSuccessors(env.Clock, env.Client)
-		require.NoError(t, successors.Release(env.Context, solo.Pods[0]))
+		require.NoError(t, drain.Release(env.Context, env.Client, solo.Pods[0], env.Clock.Now()))
 		each.arrange(env, solo)
 
-		_, err := (released.NewController(env.Client, env.Snapshots, successors)).Reconcile(env.Context)
+		_, err := (released.NewController(env.Client, env.Snapshots)).Reconcile(env.Context)
 
 		require.NoError(t, err)
 		var pod corev1.Pod
