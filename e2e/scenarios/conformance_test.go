@@ -38,8 +38,8 @@ var (
 	largeSpecs = regexp.MustCompile(`Regression (Performance|Integration Utilization)`)
 	// stockPackingSpecs require one node for pods that cost less on two.
 	stockPackingSpecs = regexp.MustCompile(`should pack pods the cluster's defaults don't apply to`)
-	// stockEvictionSpecs require that a node expires although its budgets allow no drift.
-	stockEvictionSpecs = regexp.MustCompile(`Expiration should`)
+	// stockEvictionSpecs require that a node expires although its budgets allow no drift, or that a reboot deletes a pod.
+	stockEvictionSpecs = regexp.MustCompile(`Expiration should|Reboot should delete a pod`)
 )
 
 func TestConformance(t *testing.T) {
