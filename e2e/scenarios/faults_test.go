@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,9 +20,15 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
 )
 
+// fault waits if it needs a started server. A node can be Ready while UpCloud still shows its server as busy.
 func (c *cluster) fault(request faults.Request) {
 	c.t.Helper()
-	c.must(faults.Apply(c.t.Context(), c.Sandbox, request))
+	var err error
+	c.await("the server to be started", func() bool {
+		err = faults.Apply(c.t.Context(), c.Sandbox, request)
+		return !errors.Is(err, upcloudtest.ErrNotRunning)
+	})
+	c.must(err)
 }
 
 // runOne creates a NodeClass, a NodePool and one pod, and returns the pod's node.

@@ -60,7 +60,7 @@ func TestAStoppedServerThatMustBeKeptStaysUntilItIsStartedAgain(t *testing.T) {
 			c.fault(faults.Request{Name: "start", Target: node})
 			c.await("the node to take pods again", func() bool { return len(c.node(node).Spec.Taints) == 0 })
 			c.await("no pod to be pending", func() bool { return len(c.pods("db", sandbox.Unschedulable)) == 0 })
-			assert.Zero(t, c.metric(`karpenter_upcloud_server_kept\{.*\}`))
+			c.await("the server to count as kept no longer", func() bool { return c.metric(`karpenter_upcloud_server_kept\{.*\}`) == 0 })
 		})
 	}
 }

@@ -68,12 +68,15 @@ func (c *Cloud) holdIn(state, uuid string, length time.Duration) error {
 	})
 }
 
+// ErrNotRunning is the answer to a fault that needs a started server.
+var ErrNotRunning = errors.New("is not running")
+
 func (c *Cloud) onStarted(uuid string, act func(*machine)) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	m := c.server(uuid)
 	if m == nil || m.State != stateStarted {
-		return fmt.Errorf("server %s is not running", uuid)
+		return fmt.Errorf("server %s %w", uuid, ErrNotRunning)
 	}
 	act(m)
 	return nil
