@@ -60,6 +60,15 @@ func (env *environment) drift(reason string) {
 	env.delete(karpv1.DisruptionReasonDrifted)
 }
 
+// keepPodOnReplacedNode makes the node a new replacement of another, on which its pod still runs.
+func (env *environment) keepPodOnReplacedNode() {
+	old := env.AddNode("old", coretest.SmallPlan, time.Hour)
+	env.claim.Annotations[v1alpha2.AnnotationReplaces] = path.Base(old.Status.ProviderID)
+	require.NoError(env.t, env.Client.Delete(env.Context, env.pod))
+	env.Create(testenv.RunningPod("web", "old", "cpu=1"))
+	env.claim.CreationTimestamp = metav1.NewTime(env.Clock.Now())
+}
+
 func (env *environment) fail() { env.claim.Annotations[v1alpha2.AnnotationRemovedFor] = "Interrupted" }
 
 func TestWhichRemovalsAreCounted(t *testing.T) {
@@ -71,13 +80,15 @@ func TestWhichRemovalsAreCounted(t *testing.T) {
 		"repair":    {func(env *environment) { env.delete(karpv1.DisruptionReasonUnhealthy) }, "became unhealthy"},
 		"own drift": {func(env *environment) { env.drift("RequirementsDrifted") }, "RequirementsDrifted"},
 		"a replacement that got no pod": {func(env *environment) {
-			old := env.AddNode("old", coretest.SmallPlan, time.Hour)
-			env.claim.Annotations[v1alpha2.AnnotationReplaces] = path.Base(old.Status.ProviderID)
-			require.NoError(env.t, env.Client.Delete(env.Context, env.pod))
-			env.Create(testenv.RunningPod("web", "old", "cpu=1"))
-			env.claim.CreationTimestamp = metav1.NewTime(env.Clock.Now())
+			env.keepPodOnReplacedNode()
 			env.drift("RequirementsDrifted")
 		}, "RequirementsDrifted"},
+		"a replacement that expired, and was removed as empty": {func(env *environment) {
+			env.keepPodOnReplacedNode()
+			env.claim.Spec.ExpireAfter = karpv1.MustParseNillableDuration("30s")
+			env.drift(string(drift.Expiring))
+			env.delete(karpv1.DisruptionReasonEmpty)
+		}, "expired after 30s"},
 		"expiry": {func(env *environment) {
 			env.claim.Spec.ExpireAfter = karpv1.MustParseNillableDuration("30s")
 			env.delete("")
@@ -90,6 +101,7 @@ func TestWhichRemovalsAreCounted(t *testing.T) {
 		"no removal":     {arrange: func(*environment) {}},
 		"an operator":    {arrange: func(env *environment) { env.delete("") }},
 		"consolidation":  {arrange: func(env *environment) { env.delete(karpv1.DisruptionReasonUnderutilized) }},
+		"an empty node":  {arrange: func(env *environment) { env.delete(karpv1.DisruptionReasonEmpty) }},
 		"a new template": {arrange: func(env *environment) { env.drift(string(drift.TemplateChanged)) }},
 		"a DaemonSet":    {arrange: func(env *environment) { env.drift(string(drift.NoRoomForDaemonSet)) }},
 		"an edit": {arrange: func(env *environment) {

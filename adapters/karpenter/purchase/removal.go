@@ -73,10 +73,12 @@ func removalOf(claim *karpv1.NodeClaim) removal {
 
 func disruptionOf(claim *karpv1.NodeClaim, reason karpv1.DisruptionReason) removal {
 	drifted := nodeclaim.Condition(claim, karpv1.ConditionTypeDrifted)
+	// Core removes a drifted node that has no pods as empty, before it looks at drift.
+	mayBeForDrift := reason == karpv1.DisruptionReasonDrifted || reason == karpv1.DisruptionReasonEmpty
 	switch {
 	case reason == karpv1.DisruptionReasonUnhealthy:
 		return removal{waste.Fault, "became unhealthy soon after its launch; check the node's conditions"}
-	case reason != karpv1.DisruptionReasonDrifted || !drifted.IsTrue():
+	case !mayBeForDrift || !drifted.IsTrue():
 		return removal{kind: waste.Voluntary}
 	case drifted.Reason == string(drift.TemplateChanged) || drifted.Reason == string(drift.NoRoomForDaemonSet):
 		return removal{kind: waste.Rollout}
