@@ -77,7 +77,7 @@ func (r *Rules) Methods(
 	}
 	return slices.Concat(
 		methods,
-		r.wrap([]filter{reserved, breaker, protected, hold.due}, nil, of[karpv1.DisruptionReasonEmpty]...),
+		r.wrap([]filter{reserved, breaker, protected, hold.due}, []check{purchases}, of[karpv1.DisruptionReasonEmpty]...),
 		r.wrap(
 			[]filter{breaker, protected, eachCandidate(protect.isNotForcedEarly), eachCandidate(headroom.allowsStatic)},
 			[]check{headroom.report, spotOnly, stillProtected, successors, packed, eachCommand(passOnDaemonSets), purchases},

@@ -27,6 +27,12 @@ type purchaseCheck struct {
 
 // allows is a check. It also records on the replacements what they are bought for.
 func (p purchaseCheck) allows(ctx context.Context, r round, command *coredisruption.Command) (bool, error) {
+	// Core starts its next command at once, so a removal with no replacement must also be counted now.
+	for _, c := range command.Candidates {
+		if err := p.purchases.ReviewDisruption(ctx, c.NodeClaim, r.method.Reason()); err != nil {
+			return false, err
+		}
+	}
 	if len(command.Replacements) == 0 {
 		return true, nil
 	}
@@ -37,11 +43,6 @@ func (p purchaseCheck) allows(ctx context.Context, r round, command *coredisrupt
 	}
 	if slices.ContainsFunc(command.Candidates, (*coredisruption.Candidate).OwnedByStaticNodePool) {
 		return p.check(ctx, command.Candidates, claims)
-	}
-	for _, c := range command.Candidates {
-		if err := p.purchases.ReviewDisruption(ctx, c.NodeClaim, r.method.Reason()); err != nil {
-			return false, err
-		}
 	}
 	if allowed, err := p.check(ctx, command.Candidates, claims); err != nil || !allowed {
 		return false, err

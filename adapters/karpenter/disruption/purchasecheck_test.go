@@ -64,6 +64,22 @@ func TestTheThirdNodeThatIsDriftedFromBirthIsNotReplaced(t *testing.T) {
 	}
 }
 
+// A restart abandons a replacement. Core removes it, and at once replaces the old node again.
+func TestAWastedNodeIsCountedBeforeItIsRemovedWithNoReplacement(t *testing.T) {
+	for _, method := range []*fakeMethod{drift(), emptiness()} {
+		env := newEnvironment(t)
+		env.config.BillingPeriod = 0
+		claim := env.AddNode("a", coretest.SmallPlan, 0)
+		claim.StatusConditions().SetTrueWithReason(karpv1.ConditionTypeDrifted, "RequirementsDrifted", "")
+		pod := testenv.Replica("web", "", "cpu=500m")
+		env.Create(pod)
+		env.BoughtFor(claim, pod)
+
+		assert.Equal(t, []string{"a"}, env.disrupted(env.wrap(method)), method.reason)
+		assert.Len(t, env.Recorder.Messages("PurchaseWasted"), 1, method.reason)
+	}
+}
+
 func TestDriftGivesAPodThatAsksForNoGPUNoSpotServer(t *testing.T) {
 	env := newEnvironment(t)
 	env.driftedNode("STARTER-4xCPU-8GB")

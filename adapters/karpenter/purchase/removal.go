@@ -36,7 +36,7 @@ func (t *Tracker) ReviewRemovals(ctx context.Context, deleting state.StateNodes)
 	return errors.Join(errs...)
 }
 
-// ReviewDisruption is Review for a NodeClaim that is about to be replaced for this reason.
+// ReviewDisruption is Review for a NodeClaim that is about to be disrupted for this reason.
 func (t *Tracker) ReviewDisruption(ctx context.Context, claim *karpv1.NodeClaim, reason karpv1.DisruptionReason) error {
 	if r := disruptionOf(claim, reason); r.kind != waste.Voluntary {
 		return t.review(ctx, claim, r)
