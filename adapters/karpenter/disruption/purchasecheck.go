@@ -41,9 +41,6 @@ func (p purchaseCheck) allows(ctx context.Context, r round, command *coredisrupt
 		purchase.SetReplaces(replacement.NodeClaim, serversOf(command.Candidates))
 		claims = append(claims, replacement.NodeClaim)
 	}
-	if slices.ContainsFunc(command.Candidates, (*coredisruption.Candidate).OwnedByStaticNodePool) {
-		return p.check(ctx, command.Candidates, claims)
-	}
 	if allowed, err := p.check(ctx, command.Candidates, claims); err != nil || !allowed {
 		return false, err
 	}
