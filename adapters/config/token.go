@@ -77,12 +77,12 @@ func (f *tokenFile) current() secret.Text {
 }
 
 func (f *tokenFile) read() (secret.Text, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	text, err := readText(f.path)
 	if err == nil {
 		err = checkToken(text)
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if err == nil {
 		f.lastGood = secret.New(text)
 	}

@@ -32,17 +32,24 @@ func NewHealth(cached client.Reader, toleration repair.Toleration) *Health {
 
 // InOutage reports whether there is an outage, or its cool-down is still running.
 func (h *Health) InOutage(ctx context.Context) (bool, error) {
+	if outage, isRecent := h.lastCount(); isRecent {
+		return outage, nil
+	}
+	managed, all, err := h.count(ctx)
+	if err != nil {
+		return false, err
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if time.Since(h.countedAt) >= countMaxAge {
-		managed, all, err := h.count(ctx)
-		if err != nil {
-			return false, err
-		}
-		h.countedAt = time.Now()
-		h.outage = h.outage.Observe(managed, all, h.countedAt)
-	}
+	h.countedAt = time.Now()
+	h.outage = h.outage.Observe(managed, all, h.countedAt)
 	return h.outage.Active(h.toleration, h.countedAt), nil
+}
+
+func (h *Health) lastCount() (outage, isRecent bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.outage.Active(h.toleration, h.countedAt), time.Since(h.countedAt) < countMaxAge
 }
 
 // storedResolution keeps the stored time from changing each second during an outage.

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/cluster"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
@@ -46,7 +48,8 @@ type Catalog struct {
 	quota       *Quota
 	unavailable *UnavailableOfferings
 
-	refreshing sync.Mutex
+	// refreshing allows one refresh at a time. Readers never wait for it.
+	refreshing *semaphore.Weighted
 	current    atomic.Pointer[Snapshot]
 }
 
@@ -57,7 +60,7 @@ func New(
 ) *Catalog {
 	return &Catalog{
 		clusterID: clusterID, endpoint: endpoint, clusters: clusters, prices: prices, accounts: accounts, dns: dns,
-		tracer: tracer, quota: accountQuota, unavailable: unavailable,
+		tracer: tracer, quota: accountQuota, unavailable: unavailable, refreshing: semaphore.NewWeighted(1),
 	}
 }
 
@@ -97,8 +100,10 @@ func (c *Catalog) Fresh(ctx context.Context) *Snapshot {
 
 // Refresh reads all data that is due. It returns every error. Data that could not be read keeps its last good value.
 func (c *Catalog) Refresh(ctx context.Context) error {
-	c.refreshing.Lock()
-	defer c.refreshing.Unlock()
+	if err := c.refreshing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.refreshing.Release(1)
 	return c.tracer.Trace(ctx, "refresh catalog", nil, func(ctx context.Context) error {
 		next := *c.Snapshot()
 		next.refreshedAt = time.Now()

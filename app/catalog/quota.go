@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/fault"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
@@ -27,8 +29,8 @@ const (
 type Quota struct {
 	accounts ports.Accounts
 	keptFree quota.Amounts
-	// reading is held during a read. Recheck never waits for it.
-	reading sync.Mutex
+	// reading allows one read at a time. Recheck never waits for it.
+	reading *semaphore.Weighted
 
 	mu      sync.Mutex
 	account quota.Account
@@ -56,13 +58,18 @@ type inferredLimit struct {
 
 // NewQuota returns a Quota that allows anything until its first Refresh.
 func NewQuota(accounts ports.Accounts, reserve quota.Amounts) *Quota {
-	return &Quota{accounts: accounts, keptFree: reserve, reservations: map[string]reservation{}, inferred: map[quota.Limit]inferredLimit{}}
+	return &Quota{
+		accounts: accounts, keptFree: reserve, reading: semaphore.NewWeighted(1),
+		reservations: map[string]reservation{}, inferred: map[quota.Limit]inferredLimit{},
+	}
 }
 
 // Refresh reads limits and use. If the token may not read them, only rejections are used.
 func (q *Quota) Refresh(ctx context.Context) error {
-	q.reading.Lock()
-	defer q.reading.Unlock()
+	if err := q.reading.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer q.reading.Release(1)
 	return q.read(ctx)
 }
 
@@ -72,13 +79,13 @@ func (q *Quota) Recheck(ctx context.Context) {
 	q.mu.Lock()
 	isDue := q.outdated || time.Since(q.triedAt) > recheckInterval
 	q.mu.Unlock()
-	if !isDue || !q.reading.TryLock() {
+	if !isDue || !q.reading.TryAcquire(1) {
 		return
 	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer q.reading.Unlock()
+		defer q.reading.Release(1)
 		_ = q.read(ctx) // The next Refresh reports a failure that lasts.
 	}()
 	select {

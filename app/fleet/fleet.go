@@ -34,8 +34,8 @@ type Fleet struct {
 	teardowns, restarts *expiring.Expiring
 	// leftBehind holds the server.DiskID of each disk that has a series in ports.DisksLeftBehind.
 	leftBehind sync.Map
-	// labelling is held from reading a server's labels until they are written, because UpCloud replaces the whole set.
-	labelling sync.Mutex
+	// labelling holds the server.ID of each server whose labels have been read and are about to be written.
+	labelling sync.Map
 }
 
 // New returns a Fleet. It is safe for concurrent use.

@@ -13,8 +13,11 @@ import (
 // place. previous names the keys that were applied before.
 func (f *Fleet) Relabel(ctx context.Context, m server.Member, previous []string, wanted server.Labels) error {
 	return f.tracer.Trace(ctx, "relabel", attributes(m), func(ctx context.Context) error {
-		f.labelling.Lock()
-		defer f.labelling.Unlock()
+		end, err := f.beginLabelling(m.Server)
+		if err != nil {
+			return err
+		}
+		defer end()
 		s, err := f.serverOf(ctx, m)
 		if err != nil {
 			return err
@@ -58,11 +61,22 @@ func (f *Fleet) MarkJoined(ctx context.Context, ids []server.ID) error {
 
 // markJoined reads the server itself. A listing may lack a label that has just been set, which the write would then remove.
 func (f *Fleet) markJoined(ctx context.Context, id server.ID) error {
-	f.labelling.Lock()
-	defer f.labelling.Unlock()
+	end, err := f.beginLabelling(id)
+	if err != nil {
+		return err
+	}
+	defer end()
 	s, err := f.fetch(ctx, id)
 	if err != nil || !s.NeverJoined() {
 		return err
 	}
 	return f.servers.SetServerLabels(ctx, id, s.Labels.MarkedJoined())
+}
+
+// beginLabelling refuses a second change of one server's labels at a time. UpCloud replaces the whole set, so that would undo the first.
+func (f *Fleet) beginLabelling(id server.ID) (end func(), _ error) {
+	if _, hasBegun := f.labelling.LoadOrStore(id, true); hasBegun {
+		return nil, &fault.Error{Kind: fault.WrongState, Operation: "label server", Detail: "another change of its labels is under way"}
+	}
+	return func() { f.labelling.Delete(id) }, nil
 }

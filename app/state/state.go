@@ -9,6 +9,8 @@ import (
 	"maps"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
@@ -38,27 +40,26 @@ var ErrDamaged = errors.New("it is damaged, and starts empty")
 // Persister restores and saves the parts. It is safe for concurrent use.
 type Persister struct {
 	store ports.State
-
-	mu    sync.Mutex
 	parts map[Key]Part
+
+	// turn keeps writes in order. Unlike with a mutex, a caller stops waiting when its context ends.
+	turn  *semaphore.Weighted
 	saved map[string]string
 }
 
 func NewPersister(store ports.State) *Persister {
-	return &Persister{store: store, parts: map[Key]Part{}}
+	return &Persister{store: store, parts: map[Key]Part{}, turn: semaphore.NewWeighted(1)}
 }
 
-// Add adds a part. Call it before Restore.
-func (p *Persister) Add(key Key, part Part) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.parts[key] = part
-}
+// Add adds a part. Call it before any other method.
+func (p *Persister) Add(key Key, part Part) { p.parts[key] = part }
 
 // Restore reads every part that has been stored. If it fails with ErrDamaged, all other parts have been restored.
 func (p *Persister) Restore(ctx context.Context) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	if err := p.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer p.turn.Release(1)
 	stored, err := p.store.Load(ctx)
 	if err != nil {
 		return err
@@ -79,8 +80,10 @@ func (p *Persister) Restore(ctx context.Context) error {
 
 // Save writes the parts if any has changed. Callers that wait at the same time share one write.
 func (p *Persister) Save(ctx context.Context) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	if err := p.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer p.turn.Release(1)
 	current := map[string]string{}
 	for key, part := range p.parts {
 		text, err := part.MarshalJSON()
@@ -110,6 +113,13 @@ func (g *Guarded[T]) Get() T {
 	g.Lock()
 	defer g.Unlock()
 	return g.Value
+}
+
+// Set replaces the value.
+func (g *Guarded[T]) Set(value T) {
+	g.Lock()
+	defer g.Unlock()
+	g.Value = value
 }
 
 // MarshalJSON returns the stored format.

@@ -1,8 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -28,9 +29,12 @@ type limitRangeClient struct {
 	live  client.Reader
 	clock clock.PassiveClock
 
-	mu     sync.Mutex
-	last   []corev1.LimitRange
-	readAt time.Time
+	last atomic.Pointer[limitRangeReading]
+}
+
+type limitRangeReading struct {
+	at    time.Time
+	items []corev1.LimitRange
 	// forbidden is set once the missing right has been logged.
 	forbidden bool
 }
@@ -68,23 +72,21 @@ func (c *limitRangeClient) List(ctx context.Context, list client.ObjectList, opt
 
 // limitRanges returns the last ones that were read if the read fails, so that provisioning goes on.
 func (c *limitRangeClient) limitRanges(ctx context.Context) []corev1.LimitRange {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.clock.Since(c.readAt) < limitRangeMaxAge {
-		return c.last
+	last := *cmp.Or(c.last.Load(), &limitRangeReading{})
+	if c.clock.Since(last.at) < limitRangeMaxAge {
+		return last.items
 	}
 	var list corev1.LimitRangeList
 	// With this version, the API server answers from its cache.
 	err := c.live.List(ctx, &list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	switch {
 	case err == nil:
-		c.last = list.Items
+		last.items = list.Items
 	case !apierrors.IsForbidden(err):
 		log.FromContext(ctx).Error(err, "failed listing LimitRanges, will retry")
-	case !c.forbidden:
+	case !last.forbidden:
 		log.FromContext(ctx).Info("not counting the default requests of LimitRanges for DaemonSets; allow the controller to list limitranges")
 	}
-	c.forbidden = apierrors.IsForbidden(err)
-	c.readAt = c.clock.Now()
-	return c.last
+	c.last.Store(&limitRangeReading{at: c.clock.Now(), items: last.items, forbidden: apierrors.IsForbidden(err)})
+	return last.items
 }
