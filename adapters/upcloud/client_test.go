@@ -149,12 +149,12 @@ func TestLongRetryAfterFailsCallsImmediatelyAndIsCapped(t *testing.T) {
 func TestCallsAreRateLimited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud, client := testenv.Cloud(t, upcloudtest.Config{})
-		for range 140 {
+		for range 440 {
 			_, err := client.GetCluster(t.Context(), upcloudtest.ClusterID)
 			require.NoError(t, err)
 		}
 		calls := cloud.Calls()
-		assert.InDelta(t, 2, calls[139].At.Sub(calls[0].At).Seconds(), 0.01, "100 at once, then 20 a second")
+		assert.InDelta(t, 2, calls[439].At.Sub(calls[0].At).Seconds(), 0.01, "400 at once, then 20 a second")
 	})
 }
 

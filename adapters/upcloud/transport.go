@@ -19,9 +19,9 @@ import (
 
 const (
 	// UpCloud publishes no rate limit. Any limit is shared with the account's CSI driver and cloud controller. The
-	// burst lets fifty nodes launch at once.
+	// burst is two calls for each node of the largest cluster. Launches have a limit of their own on the calls at once.
 	requestsPerSecond = 20
-	requestBurst      = 100
+	requestBurst      = 400
 
 	retries      = 3
 	minRetryWait = 500 * time.Millisecond

@@ -40,14 +40,18 @@ func NewInventory(servers ports.Servers, owner server.Owner) Inventory {
 
 // Recent returns a listing that is a few seconds old at most.
 func (i Inventory) Recent(ctx context.Context) Listing {
-	return i.shared(ctx, func(l Listing) bool { return time.Since(l.ended) < listingMaxAge })
+	return i.shared(ctx, Listing.isRecent)
 }
 
-// Fresh returns a listing that begins after this call. Callers that wait at the same time get the same one.
-func (i Inventory) Fresh(ctx context.Context) Listing {
+// RecentSince is Recent for a listing that began after the given time. It takes a failed one only if that began after this call.
+func (i Inventory) RecentSince(ctx context.Context, since time.Time) Listing {
 	asked := time.Now()
-	return i.shared(ctx, func(l Listing) bool { return l.Began.After(asked) })
+	return i.shared(ctx, func(l Listing) bool {
+		return l.Began.After(asked) || l.Err == nil && l.Began.After(since) && l.isRecent()
+	})
 }
+
+func (l Listing) isRecent() bool { return time.Since(l.ended) < listingMaxAge }
 
 func (i Inventory) shared(ctx context.Context, usable func(Listing) bool) Listing {
 	var last Listing

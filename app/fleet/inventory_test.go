@@ -25,15 +25,15 @@ func inSlowCloud(t *testing.T, test func(*testing.T, *upcloudtest.Cloud, fleet.I
 	})
 }
 
-func TestConcurrentFreshCallsShareTheNextListing(t *testing.T) {
+func TestConcurrentCallsShareTheNextListing(t *testing.T) {
 	inSlowCloud(t, func(t *testing.T, cloud *upcloudtest.Cloud, servers fleet.Inventory) {
 		var callers sync.WaitGroup
-		callers.Go(func() { assert.Empty(t, servers.Fresh(t.Context()).Servers) })
+		callers.Go(func() { assert.Empty(t, servers.RecentSince(t.Context(), time.Now()).Servers) })
 		time.Sleep(time.Millisecond)
 		cloud.AddServer("made meanwhile", testenv.Owner().Fleet())
 
 		for range 50 {
-			callers.Go(func() { assert.Len(t, servers.Fresh(t.Context()).Servers, 1) })
+			callers.Go(func() { assert.Len(t, servers.RecentSince(t.Context(), time.Now()).Servers, 1) })
 		}
 		callers.Wait()
 
@@ -49,5 +49,22 @@ func TestOneCallersTimeoutDoesNotFailOthers(t *testing.T) {
 		require.Error(t, servers.Recent(shortCtx).Err)
 
 		assert.NoError(t, servers.Recent(t.Context()).Err)
+	})
+}
+
+func TestARecentListingServesOnlyIfItIsLateEnoughAndHasNotFailed(t *testing.T) {
+	inSlowCloud(t, func(t *testing.T, cloud *upcloudtest.Cloud, servers fleet.Inventory) {
+		since := time.Now()
+		time.Sleep(time.Millisecond)
+		first := servers.RecentSince(t.Context(), since)
+
+		assert.Equal(t, first.Began, servers.RecentSince(t.Context(), since).Began)
+		assert.NotEqual(t, first.Began, servers.RecentSince(t.Context(), first.Began).Began)
+
+		time.Sleep(time.Minute)
+		cloud.EditTrouble(func(trouble *upcloudtest.Trouble) { trouble.TokenRevoked = true })
+		require.Error(t, servers.RecentSince(t.Context(), since).Err, "the last listing is too old")
+		cloud.ClearFaults()
+		require.NoError(t, servers.RecentSince(t.Context(), since).Err)
 	})
 }

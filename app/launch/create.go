@@ -104,6 +104,7 @@ func (c *creation) recordAndSend(ctx context.Context, candidate offer.Offer) cre
 
 // undo releases the spend, revokes the token and removes the attempt. It is called only when no server can exist.
 func (c *creation) undo(ctx context.Context) error {
+	c.undoneAt.Set(time.Now())
 	c.ledger.Cancel(c.request.Claim.UID)
 	revokeErr := c.credentials.Revoke(ctx, c.credential.TokenID)
 	removeErr := c.attempts.Replace(ctx, c.request.Claim, c.attempt, server.Attempt{})

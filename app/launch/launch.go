@@ -75,6 +75,8 @@ type Launcher struct {
 	persister   *state.Persister
 	tracer      ports.Tracer
 	inFlight    *semaphore.Weighted
+	// undoneAt is when an attempt was last removed from a NodeClaim. No older listing can show that a NodeClaim has no server.
+	undoneAt state.Guarded[time.Time]
 }
 
 func New(
@@ -84,7 +86,7 @@ func New(
 ) *Launcher {
 	return &Launcher{
 		owner, servers, inventory, attempts, credentials, userData, unavailable, accountQuota, pauses, ledger, persister, tracer,
-		semaphore.NewWeighted(maxInFlight),
+		semaphore.NewWeighted(maxInFlight), state.Guarded[time.Time]{Value: time.Now()},
 	}
 }
 
@@ -214,7 +216,7 @@ func (l *Launcher) listServers(ctx context.Context, claim server.Claim, last ser
 	if !last.Began.IsZero() {
 		return l.servers.ListServers(ctx, labels)
 	}
-	listing := l.inventory.Fresh(ctx)
+	listing := l.inventory.RecentSince(ctx, l.undoneAt.Get())
 	return slices.DeleteFunc(slices.Clone(listing.Servers), func(s server.Server) bool { return !s.Labels.Contain(labels) }), listing.Err
 }
 
