@@ -19,6 +19,8 @@ type Ledger struct {
 
 	mu     sync.Mutex
 	ledger spend.Ledger
+	// encoded is the stored format, or nil after a change. It is asked for every second.
+	encoded []byte
 }
 
 // NewLedger returns a Ledger with no servers. The limit is the cluster's.
@@ -83,4 +85,5 @@ func (l *Ledger) change(change func(*spend.Ledger)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change(&l.ledger)
+	l.encoded = nil
 }

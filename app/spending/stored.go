@@ -19,14 +19,18 @@ type storedLedger struct {
 }
 
 // MarshalJSON returns the stored format.
-func (l *Ledger) MarshalJSON() ([]byte, error) {
+func (l *Ledger) MarshalJSON() (_ []byte, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.encoded != nil {
+		return l.encoded, nil
+	}
 	stored := storedLedger{Ledger: l.ledger}
 	if rate, isSet := l.limit.Rate(); isSet {
 		stored.Limit = &rate
 	}
-	return json.Marshal(stored)
+	l.encoded, err = json.Marshal(stored)
+	return l.encoded, err
 }
 
 // UnmarshalJSON reads the stored servers. The limit and the period stay as they are configured.

@@ -5,15 +5,16 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
+	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	managerconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/karpenter/pkg/apis"
@@ -40,7 +41,7 @@ type Operator struct {
 // NewOperator connects to Kubernetes. It reads core's flags from os.Args, and may be called once in a process.
 func NewOperator(version string) (op Operator, err error) {
 	// Core would log this error and exit. It panics on all other errors.
-	if _, err := config.GetConfig(); err != nil {
+	if _, err := controllerruntime.GetConfig(); err != nil {
 		return Operator{}, errors.New("KUBECONFIG names no usable cluster; set it to a kubeconfig file, or run the controller in a pod")
 	}
 	defer func() {
@@ -50,7 +51,7 @@ func NewOperator(version string) (op Operator, err error) {
 	}()
 	operator.Version = version
 	ctx, connected := operator.NewOperator()
-	connected.Manager = clientGoQueues{connected.Manager}
+	connected.Manager = tunedManager{connected.Manager}
 	op = Operator{Operator: connected, Context: ctx}
 	if err := CheckCRDs(op.GetRESTMapper()); err != nil {
 		return op, err
@@ -97,11 +98,14 @@ func (o Operator) Overlay(pool string, it *cloudprovider.InstanceType) (*cloudpr
 	return o.InstanceTypeStore.Apply(pool, it)
 }
 
-type clientGoQueues struct{ manager.Manager }
+// tunedManager changes what controllers take from core's manager.
+type tunedManager struct{ manager.Manager }
+
+func (m tunedManager) GetLogger() logr.Logger { return lazyLogger(m.Manager.GetLogger()) }
 
 // GetControllerOptions gives controllers client-go's work queue. controller-runtime's own
 // can pass an item to a worker that has just exited, and then blocks shutdown forever.
-func (m clientGoQueues) GetControllerOptions() managerconfig.Controller {
+func (m tunedManager) GetControllerOptions() managerconfig.Controller {
 	settings := m.Manager.GetControllerOptions()
 	settings.UsePriorityQueue = new(false)
 	return settings

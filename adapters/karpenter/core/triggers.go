@@ -32,8 +32,8 @@ func (t triggers) Register(ctx context.Context, m manager.Manager) error {
 		return builder.ControllerManagedBy(m).Named(provisionerName + ".trigger." + kind).WithOptions(workers)
 	}
 	err := errors.Join(
-		named("pod").For(&corev1.Pod{}).Complete(asReconciler(m, t.onPod)),
-		named("node").For(&corev1.Node{}).Complete(asReconciler(m, t.onNode)),
+		named("pod").For(&corev1.Pod{}, kube.Where(podutils.IsProvisionable)).Complete(asReconciler(m, t.onPod)),
+		named("node").For(&corev1.Node{}, kube.Where(kube.IsDisrupted)).Complete(asReconciler(m, t.onNode)),
 	)
 	if err != nil || !options.FromContext(ctx).FeatureGates.CapacityBuffer {
 		return err

@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	interval = 2 * time.Second
+	// interval is below the usual one of scrapes.
+	interval = 10 * time.Second
 	// firstScrape is how long a new series stays at zero. Prometheus's increase() does not see a series' first value.
 	firstScrape = 35 * time.Second
 )

@@ -55,10 +55,13 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if err := c.client.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, &class); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	applied := nodeclaim.ServerLabels(claim)
+	if maps.EqualFunc(applied, class.Spec.ServerLabels, func(has string, wanted v1alpha2.ServerLabelValue) bool { return has == string(wanted) }) {
+		return reconcile.Result{}, nil
+	}
 	// An invalid spec is reported in the NodeClass's status.
 	spec, problems := nodeclass.ParseAll(class.Spec)
-	applied := nodeclaim.ServerLabels(claim)
-	if len(problems) > 0 || maps.Equal(applied, spec.ServerLabels) {
+	if len(problems) > 0 {
 		return reconcile.Result{}, nil
 	}
 
