@@ -57,8 +57,7 @@ func Controllers(
 
 		// Disruption.
 		case *coredisruption.Controller:
-			each = coredisruption.NewController(
-				ctx, s.clock, s.pods, s.forDisruption, provider, s.recorder, s.Cluster, s.Queue, s.cost, coredisruption.WithMethods(methods...))
+			each = disruptionController{name: original.Name(), stack: s, methods: methods, ofCore: map[reasons]*coredisruption.Controller{}}
 		case *coredisruption.Queue:
 			each = queueController{s.Queue}
 		case *coreexpiration.Controller:

@@ -71,7 +71,7 @@ func clusterCostOf(c controller.Controller) (_ *cost.ClusterCost, found bool) {
 func TestDisruptionSeesTheCostOfNodesThatItMayNotDisrupt(t *testing.T) {
 	env := coretest.New(t)
 	all := buildControllers(t, env)
-	shared, _ := clusterCostOf(controllerOfType[*coredisruption.Controller](all))
+	shared, _ := clusterCostOf(controllerOfType[core.DisruptionController](all).WithAllMethods(env.Context))
 	for _, name := range []string{"free", "pinned"} {
 		env.AddNode(name, coretest.SmallPlan, 0)
 		_, err := controllerOfType[core.NodeClaimInformer](all).Reconcile(env.Context, reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})

@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/rebalancing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
@@ -29,7 +29,7 @@ import (
 type BillingHold struct {
 	clock     clock.Clock
 	client    client.Client
-	cluster   *state.Cluster
+	stack     *core.Stack
 	recorder  events.Recorder
 	snapshots snapshot.Source
 	hold      billing.Hold
@@ -40,11 +40,11 @@ type BillingHold struct {
 }
 
 func NewBillingHold(
-	clk clock.Clock, kubeClient client.Client, cluster *state.Cluster, recorder events.Recorder, snapshots snapshot.Source,
+	clk clock.Clock, kubeClient client.Client, stack *core.Stack, recorder events.Recorder, snapshots snapshot.Source,
 	hold billing.Hold, release *QuotaRelease, teardowns *fleet.TeardownTimes,
 ) *BillingHold {
 	return &BillingHold{
-		clock: clk, client: kubeClient, cluster: cluster, recorder: recorder, snapshots: snapshots, hold: hold, release: release,
+		clock: clk, client: kubeClient, stack: stack, recorder: recorder, snapshots: snapshots, hold: hold, release: release,
 		teardowns: teardowns,
 	}
 }
@@ -128,29 +128,33 @@ func (h *BillingHold) windows(
 	}
 	all := rebalancing.Windows{}
 	now := h.clock.Now()
-	sizes, _ := coredisruption.NodePoolStats(h.cluster, reason)
-	for name, nodes := range byPool {
-		pool := byName[nodes[0].Name].NodePool
-		pace := billing.Pool{Size: sizes[name], Budget: nodepool.Budget(pool, reason), Observed: h.observed(name)}
-		for _, window := range h.hold.Period().Windows(nodes, pace, now) {
+	for _, nodes := range byPool {
+		for _, window := range h.hold.Period().Windows(nodes, h.paceOf(byName[nodes[0].Name].NodePool, reason), now) {
 			all[byName[window.Name]] = window
+			if !window.Open(now) {
+				h.stack.ReconsiderAt(window.Opens)
+			}
 		}
 	}
 	return all, nil
 }
 
-// observed takes the boots from the NodePool's own nodes, because they depend on its plans and its user data.
-func (h *BillingHold) observed(pool string) (observed billing.Observed) {
-	observed.Teardowns = h.teardowns.Latest()
-	for node := range h.cluster.Nodes() {
-		if node.NodeClaim == nil || node.Labels()[karpv1.NodePoolLabelKey] != pool {
+// paceOf takes the boots from the NodePool's own nodes, because they depend on its plans and its user data.
+func (h *BillingHold) paceOf(pool *karpv1.NodePool, reason karpv1.DisruptionReason) billing.Pool {
+	pace := billing.Pool{Budget: nodepool.Budget(pool, reason), Observed: billing.Observed{Teardowns: h.teardowns.Latest()}}
+	for node := range h.stack.Cluster.Nodes() {
+		if node.NodeClaim == nil || node.Labels()[karpv1.NodePoolLabelKey] != pool.Name {
 			continue
 		}
 		if took, known := nodeclaim.BootTime(node.NodeClaim); known {
-			observed.Boots = append(observed.Boots, took)
+			pace.Observed.Boots = append(pace.Observed.Boots, took)
+		}
+		// Core takes a budget's percentage of these.
+		if node.Initialized() && !nodeclaim.Condition(node.NodeClaim, karpv1.ConditionTypeInstanceTerminating).IsTrue() {
+			pace.Size++
 		}
 	}
-	return observed
+	return pace
 }
 
 func (h *BillingHold) billingNode(ctx context.Context, c *coredisruption.Candidate, from time.Time) (billing.Node, error) {

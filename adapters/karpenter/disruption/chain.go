@@ -96,6 +96,9 @@ func (c *chain) ComputeCommands(ctx context.Context, budgets map[string]int, can
 		return nil, err
 	}
 	r := round{method: c.Method, budgets: budgets, candidates: slices.DeleteFunc(slices.Clone(candidates), c.wasRefused), snapshot: current}
+	if len(r.candidates) < len(candidates) {
+		c.stack.ReconsiderAt(c.clock.Now())
+	}
 	for _, filter := range c.filters {
 		r.candidates, err = filter(ctx, r)
 		if err != nil {
@@ -152,6 +155,7 @@ func (c *chain) noteRefusals(proposed, accepted []coredisruption.Command) {
 		}
 		if len(refused) > 0 {
 			c.stack.ReleaseReplicas(command)
+			c.stack.ReconsiderAt(c.clock.Now())
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (r *Rules) Methods(
 		[]check{headroom.report, spotOnly, packed, purchases},
 		of[karpv1.DisruptionReasonUnhealthy]...)...)
 	if ttl > 0 {
-		lifetime := ttlMethod{clock: r.clock, cluster: r.stack.Cluster, recorder: r.recorder, ttl: time.Duration(ttl)}
+		lifetime := ttlMethod{clock: r.clock, stack: r.stack, recorder: r.recorder, ttl: time.Duration(ttl)}
 		methods = append(methods, r.wrap([]filter{breaker, protected}, nil, lifetime)...)
 	}
 	return slices.Concat(

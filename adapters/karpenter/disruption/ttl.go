@@ -7,9 +7,9 @@ import (
 	"k8s.io/utils/clock"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
@@ -27,13 +27,17 @@ func RemainingTTL(claim *karpv1.NodeClaim, ttl time.Duration, now time.Time) tim
 // budgets and do-not-disrupt. The nodeclaim.ttl controller renews the timers of nodes in use.
 type ttlMethod struct {
 	clock    clock.Clock
-	cluster  *state.Cluster
+	stack    *core.Stack
 	recorder events.Recorder
 	ttl      time.Duration
 }
 
 func (m ttlMethod) ShouldDisrupt(_ context.Context, c *coredisruption.Candidate) bool {
-	return RemainingTTL(c.NodeClaim, m.ttl, m.clock.Now()) <= 0 && c.IsEmpty() && !c.OwnedByStaticNodePool() && !m.cluster.HasBufferPods(c.ProviderID())
+	if left := RemainingTTL(c.NodeClaim, m.ttl, m.clock.Now()); left > 0 {
+		m.stack.ReconsiderAt(m.clock.Now().Add(left))
+		return false
+	}
+	return c.IsEmpty() && !c.OwnedByStaticNodePool() && !m.stack.Cluster.HasBufferPods(c.ProviderID())
 }
 
 func (m ttlMethod) ComputeCommands(_ context.Context, budgets map[string]int, candidates ...*coredisruption.Candidate) ([]coredisruption.Command, error) {

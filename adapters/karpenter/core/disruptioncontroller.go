@@ -1,0 +1,57 @@
+package core
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/awslabs/operatorpkg/reconciler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+)
+
+// pollingPeriod is core's. It asks for this delay after a pass in which every method has run and found nothing.
+const pollingPeriod = 10 * time.Second
+
+// disruptionController runs core's disruption controller with only the methods that can act.
+type disruptionController struct {
+	name    string
+	stack   *Stack
+	methods Methods
+	// ofCore holds one of core's controllers for each choice of methods, because their list is private.
+	ofCore map[reasons]*coredisruption.Controller
+}
+
+func (c disruptionController) Register(_ context.Context, m manager.Manager) error {
+	return kube.RegisterSingleton(m, c.name, c)
+}
+
+func (c disruptionController) Reconcile(ctx context.Context) (result reconciler.Result, err error) {
+	s := c.stack
+	current, err := s.observe(ctx)
+	if err != nil {
+		return result, err
+	}
+	result.RequeueAfter = pollingPeriod
+	if due := s.agenda.begin(current, s.clock.Now()); due != (reasons{}) {
+		result, err = c.withMethods(ctx, due).Reconcile(ctx)
+	}
+	if err == nil && result.RequeueAfter == pollingPeriod {
+		s.agenda.last = current
+	} else {
+		s.ReconsiderAt(s.clock.Now())
+	}
+	return result, err
+}
+
+func (c disruptionController) withMethods(ctx context.Context, due reasons) *coredisruption.Controller {
+	if c.ofCore[due] == nil {
+		s := c.stack
+		methods := slices.DeleteFunc(slices.Clone(c.methods), func(m coredisruption.Method) bool { return !due.has(m.Reason()) })
+		c.ofCore[due] = coredisruption.NewController(
+			ctx, s.clock, s.pods, s.forDisruption, s.CloudProvider, s.recorder, s.Cluster, s.Queue, s.cost, coredisruption.WithMethods(methods...))
+	}
+	return c.ofCore[due]
+}
