@@ -2,6 +2,7 @@ package wiring
 
 import (
 	"context"
+	"net/http"
 	"time"
 
 	"go.uber.org/fx"
@@ -31,8 +32,9 @@ import (
 // startupTimeout limits each read from UpCloud during start-up. The controller starts even during an outage.
 const startupTimeout = 10 * time.Second
 
-func upcloudModule() fx.Option {
+func upcloudModule(transport http.RoundTripper) fx.Option {
 	return fx.Module("upcloud",
+		fx.Provide(func() http.RoundTripper { return transport }),
 		fx.Provide(newUpCloudClient, newServers, func(api *upcloud.Client) (ports.Disks, ports.Prices, ports.Clusters, ports.Accounts) {
 			return api, api, api, api
 		}),
@@ -40,8 +42,10 @@ func upcloudModule() fx.Option {
 	)
 }
 
-func newUpCloudClient(settings config.Settings, v version, tracer ports.Tracer, meter ports.Meter) (*upcloud.Client, error) {
-	return upcloud.NewClient(upcloud.Config{URL: settings.APIURL, Token: settings.Token, UserAgent: "karpenter-upcloud/" + string(v), Tracer: tracer, Meter: meter})
+func newUpCloudClient(settings config.Settings, v version, transport http.RoundTripper, tracer ports.Tracer, meter ports.Meter) (*upcloud.Client, error) {
+	return upcloud.NewClient(upcloud.Config{
+		URL: settings.APIURL, Token: settings.Token, UserAgent: "karpenter-upcloud/" + string(v), Transport: transport, Tracer: tracer, Meter: meter,
+	})
 }
 
 func newServers(api *upcloud.Client, ledger *spending.Ledger, owner server.Owner, known *catalog.Catalog) ports.Servers {

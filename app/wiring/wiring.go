@@ -5,6 +5,7 @@ package wiring
 import (
 	"context"
 	"errors"
+	"net/http"
 	"os"
 	"time"
 
@@ -43,13 +44,18 @@ func Check(args []string) error {
 
 // Run runs the controller until ctx ends, or until it fails.
 func Run(ctx context.Context, buildVersion string) error {
+	return RunWithTransport(ctx, buildVersion, nil)
+}
+
+// RunWithTransport is Run for the simulator. A transport that is not nil replaces the network to UpCloud.
+func RunWithTransport(ctx context.Context, buildVersion string, transport http.RoundTripper) error {
 	settings, err := config.Load(os.Getenv)
 	if err != nil {
 		return err
 	}
 	core.SetGlobals()
 	crashed := make(crashes, 1)
-	app := fx.New(graph(ctx, settings, version(buildVersion), crashed))
+	app := fx.New(graph(ctx, settings, version(buildVersion), crashed, transport))
 	if err := app.Err(); err != nil {
 		// fx wraps a constructor's error in the whole path that led to it.
 		return unlessInterrupted(ctx, dig.RootCause(err))
@@ -75,14 +81,14 @@ func unlessInterrupted(ctx context.Context, err error) error {
 
 // graph lists modules in the order that their invocations run. Telemetry is
 // first so that it stops last, and UpCloud is checked before Kubernetes is touched.
-func graph(startup context.Context, settings config.Settings, v version, crashed crashes) fx.Option {
+func graph(startup context.Context, settings config.Settings, v version, crashed crashes, transport http.RoundTripper) fx.Option {
 	return fx.Options(
 		fx.NopLogger,
 		fx.Supply(settings, v, crashed),
 		fx.Provide(func() context.Context { return startup }),
 		settingsModule(settings),
 		telemetryModule(),
-		upcloudModule(),
+		upcloudModule(transport),
 		useCaseModule(),
 		kubernetesModule(),
 		karpenterModule(),

@@ -10,5 +10,5 @@ import (
 )
 
 func TestTheGraphIsComplete(t *testing.T) {
-	require.NoError(t, fx.ValidateApp(graph(t.Context(), config.Settings{}, "test", make(crashes))))
+	require.NoError(t, fx.ValidateApp(graph(t.Context(), config.Settings{}, "test", make(crashes), nil)))
 }
