@@ -16,6 +16,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // launchNodes creates a pod for each node, and returns how long the last node took to be Ready.
@@ -24,7 +25,7 @@ func (c *cluster) launchNodes(count int) time.Duration {
 	c.applyPool(pool{requirements: plansIn("CLOUDNATIVE-2xCPU-4GB"), spec: allAtOnce})
 	c.awaitPoolsReady()
 	began := time.Now()
-	c.create(sandbox.Deployment("web", int32(count), "cpu=1500m")) //nolint:gosec // The counts are small.
+	c.create(testbed.Deployment("web", int32(count), "cpu=1500m")) //nolint:gosec // The counts are small.
 	c.awaitCount(count, "nodes", &corev1.Node{}, func(object runtime.Object) bool {
 		node, ok := object.(*corev1.Node)
 		return ok && kube.IsReady(node)
@@ -64,8 +65,8 @@ func (c *cluster) callsPerServer(name string, work func()) map[string]float64 {
 // until all have launched, so that no other work competes for the machine as nodes join.
 func TestBenchBurst(t *testing.T) {
 	const startInterval = 40 * time.Second
-	results := benchmark(t, "measure, with recorded timing\t1 node\t50 nodes\tratio")
-	timing, _ := sandbox.ParseTiming("recorded")
+	table := benchmark(t, "measure, with recorded timing\t1 node\t50 nodes\tratio")
+	timing, _ := testbed.ParseTiming("recorded")
 	sizes := []int{1, 50}
 	var clusters []*cluster
 	for range *repeats * len(sizes) {
@@ -110,14 +111,14 @@ func TestBenchBurst(t *testing.T) {
 		})
 	})
 	for measure, alone := range all[1] {
-		results.add(measure, "%s\t%s\t%.2f", alone, all[50][measure], all[50][measure].median()/alone.median())
+		table.Add(measure, "%s\t%s\t%.2f", alone, all[50][measure], all[50][measure].Median()/alone.Median())
 	}
 }
 
 func TestBenchIdle(t *testing.T) {
 	// One interval of the reads of plans and prices.
 	const window = 15 * time.Minute
-	results := benchmark(t, "nodes, with 1,000 other servers\tcalls per minute\tby operation, in "+window.String())
+	table := benchmark(t, "nodes, with 1,000 other servers\tcalls per minute\tby operation, in "+window.String())
 	for _, nodes := range []int{3, 300} {
 		t.Run(fmt.Sprint(nodes), func(t *testing.T) {
 			c := start(t, setup{env: asDeployed, instant: true, Options: sandbox.Options{BillingPeriod: time.Hour}, cloud: func(cloud *upcloudtest.Cloud) {
@@ -136,7 +137,7 @@ func TestBenchIdle(t *testing.T) {
 			for _, call := range calls {
 				byOperation[call.Operation]++
 			}
-			results.add(fmt.Sprintf("%3d", len(c.bought())), "%.1f\t%v", float64(len(calls))/window.Minutes(), byOperation)
+			table.Add(fmt.Sprintf("%3d", len(c.bought())), "%.1f\t%v", float64(len(calls))/window.Minutes(), byOperation)
 		})
 	}
 }

@@ -50,7 +50,7 @@ func runForPeakMemory(t *testing.T, cmd *exec.Cmd) (peakBytes uint64) {
 
 // TestBenchInput runs estimate on large and on hostile input, with its data segment limited to 2 GiB.
 func TestBenchInput(t *testing.T) {
-	results := benchmark(t, "input\texit code\tseconds\tpeak MiB")
+	table := benchmark(t, "input\texit code\tseconds\tpeak MiB")
 	const (
 		megabyte = 1_000_000
 		typo     = "     misplaced: line\n"
@@ -72,14 +72,14 @@ func TestBenchInput(t *testing.T) {
 			assert.NotContains(t, output.String(), "goroutine ", name)
 		}
 		slices.SortFunc(runs, func(a, b use) int { return cmp.Compare(a.seconds, b.seconds) })
-		results.add(name, "%d\t%.2f (%.2f to %.2f)\t%.0f", wantExit, runs[1].seconds, runs[0].seconds, runs[2].seconds, runs[1].mebibytes)
+		table.Add(name, "%d\t%.2f (%.2f to %.2f)\t%.0f", wantExit, runs[1].seconds, runs[0].seconds, runs[2].seconds, runs[1].mebibytes)
 		return runs[1]
 	}
 	for suffix, exit := range map[string]int{"": 0, typo: 1} {
 		name := map[string]string{typo: ", typo"}[suffix]
 		small := measure("a list of 3 MB"+name, kubectlList(3*megabyte)+suffix, exit)
 		large := measure("a list of 30 MB"+name, kubectlList(30*megabyte)+suffix, exit)
-		results.add("30 MB to 3 MB"+name, "\t%.1f\t%.1f", large.seconds/small.seconds, large.mebibytes/small.mebibytes)
+		table.Add("30 MB to 3 MB"+name, "\t%.1f\t%.1f", large.seconds/small.seconds, large.mebibytes/small.mebibytes)
 	}
 	measure("at the limit: entries", pod+"a:\n"+strings.Repeat("- a: 1\n", 1_499_000), 0)
 	measure("at the limit: keys", pod+"a: {"+strings.Repeat("a,", 2_999_000)+"}", 0)

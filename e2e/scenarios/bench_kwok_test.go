@@ -13,12 +13,14 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -29,19 +31,23 @@ type providerStarter func(*testing.T) *cluster
 
 func TestBenchAgainstKWOK(t *testing.T) {
 	catalog := testenv.WholeCatalog()
-	results := benchmark(t, fmt.Sprintf("pods\tmeasure (%d plans)\tours\tkwok\tratio of each pair", len(catalog.Plans)))
-	offers := offersOf(t, catalog)
+	table := benchmark(t, fmt.Sprintf("pods\tmeasure (%d plans)\tours\tkwok\tratio of each pair", len(catalog.Plans)))
+	offers := testenv.Offers(t, catalog)
 	program := filepath.Join(t.TempDir(), "kwok")
 	run(t, ".", "go", "build", "-o", program, "sigs.k8s.io/karpenter/kwok")
 	providers := map[string]providerStarter{"ours": oursOn(catalog, offers), "kwok": kwokOn(program, offers)}
 
-	for _, pods := range []int{1000, 3000} {
+	for name, run := range map[string]func(*testing.T, providerStarter) map[string]float64{
+		"1000":   func(t *testing.T, start providerStarter) map[string]float64 { return scaleUp(t, start, offers, 1000) },
+		"3000":   func(t *testing.T, start providerStarter) map[string]float64 { return scaleUp(t, start, offers, 3000) },
+		"steady": staySteady,
+	} {
 		all := map[string]figures{"ours": {}, "kwok": {}}
 		// The providers alternate, so that both are affected if the machine slows down over time.
 		for repeat := range *repeats {
-			for _, name := range []string{"ours", "kwok"} {
-				t.Run(fmt.Sprintf("%d/%s/%d", pods, name, repeat), func(t *testing.T) {
-					all[name].add(scaleUp(t, providers[name], offers, pods))
+			for _, provider := range []string{"ours", "kwok"} {
+				t.Run(fmt.Sprintf("%s/%s/%d", name, provider, repeat), func(t *testing.T) {
+					all[provider].add(run(t, providers[provider]))
 				})
 			}
 		}
@@ -51,7 +57,7 @@ func TestBenchAgainstKWOK(t *testing.T) {
 				if measure == hourlyCost {
 					decimals = 4
 				}
-				results.add(fmt.Sprintf("%4d\t%s", pods, measure), "%s\t%s\t%s", ours.format(decimals), kwok.format(decimals), ours.over(kwok).format(2))
+				table.Add(name+"\t"+measure, "%s\t%s\t%s", ours.Format(decimals), kwok.Format(decimals), ours.Over(kwok).Format(2))
 			}
 		}
 	}
@@ -64,24 +70,13 @@ const hourlyCost = "EUR/hour"
 // batch, so otherwise the split into batches would decide both the time and the number of nodes.
 func scaleUp(t *testing.T, start providerStarter, offers []offer.Offer, pods int) map[string]float64 {
 	t.Helper()
-	c := start(t)
-	// 3,000 pods need more nodes than UpCloud supports. The controller reads this limit when it starts again.
-	c.Cloud.SetNodeLimit("prod-md", 120*pods/1000)
-	c.pauseOnceReady()
-	c.create(sandbox.Deployment("web", int32(pods), "cpu=750m", "memory=512Mi")) //nolint:gosec // The counts are small.
-	c.awaitPods(pods, sandbox.Unschedulable)
-
+	c := withPendingPods(t, start, pods)
 	began := time.Now()
 	c.startController()
 	c.awaitPods(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })
 	took := time.Since(began)
 
-	process, err := procfs.NewProc(c.controller.PID())
-	require.NoError(t, err, "this benchmark reads /proc")
-	stat, err := process.Stat()
-	c.must(err)
-	status, err := process.NewStatus()
-	c.must(err)
+	cpuSeconds, peakMiB := c.controllerUsage()
 	requests := c.metric(`client_go_request_total{.*}`)
 	claims := c.claims()
 	cost := 0.0
@@ -91,9 +86,50 @@ func scaleUp(t *testing.T, start providerStarter, offers []offer.Offer, pods int
 		}
 	}
 	measured := map[string]float64{
-		"seconds until bound": took.Seconds(), "peak MiB": float64(status.VmHWM) / (1 << 20), "CPU seconds": stat.CPUTime(),
+		"seconds until bound": took.Seconds(), "peak MiB": peakMiB, "CPU seconds": cpuSeconds,
 		"servers": float64(len(claims)), hourlyCost: cost, "requests to Kubernetes": requests,
 	}
+	t.Log(measured)
+	return measured
+}
+
+// withPendingPods returns a cluster whose controller is stopped.
+func withPendingPods(t *testing.T, start providerStarter, pods int) *cluster {
+	t.Helper()
+	c := start(t)
+	// 3,000 pods need more nodes than UpCloud supports. The controller reads this limit when it starts again.
+	c.Cloud.SetNodeLimit("prod-md", 120*pods/1000)
+	c.pauseOnceReady()
+	c.create(testbed.Deployment("web", int32(pods), "cpu=750m", "memory=512Mi")) //nolint:gosec // The counts are small.
+	c.awaitPods(pods, testbed.Unschedulable)
+	return c
+}
+
+func (c *cluster) controllerUsage() (cpuSeconds, peakMiB float64) {
+	process, err := procfs.NewProc(c.controller.PID())
+	require.NoError(c.t, err, "this benchmark reads /proc")
+	stat, err := process.Stat()
+	c.must(err)
+	status, err := process.NewStatus()
+	c.must(err)
+	return stat.CPUTime(), float64(status.VmHWM) / (1 << 20)
+}
+
+// staySteady measures ten minutes of 100 full nodes that may be consolidated, and one pod that fits nowhere.
+func staySteady(t *testing.T, start providerStarter) map[string]float64 {
+	t.Helper()
+	const pods, settlingTime, window = 1000, time.Minute, 10 * time.Minute
+	c := withPendingPods(t, start, pods)
+	c.startController()
+	c.awaitPods(pods, testbed.Running)
+	c.patch(&karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, `{"spec": {"disruption": {"consolidateAfter": "0s"}}}`)
+	c.create(testbed.Deployment("huge", 1, "cpu=500"))
+	time.Sleep(settlingTime)
+
+	before, _ := c.controllerUsage()
+	time.Sleep(window)
+	after, _ := c.controllerUsage()
+	measured := map[string]float64{"CPU seconds": after - before, "servers": float64(len(c.claims()))}
 	t.Log(measured)
 	return measured
 }

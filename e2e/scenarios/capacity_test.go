@@ -6,13 +6,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 func TestNodesSmallerThanPredictedWasteOnlyOneServer(t *testing.T) {
@@ -21,7 +20,7 @@ func TestNodesSmallerThanPredictedWasteOnlyOneServer(t *testing.T) {
 	c := start(t, setup{Options: sandbox.Options{MemoryShare: 0.86}})
 	c.applyClass("")
 	c.applyPool(pool{spec: allAtOnce})
-	c.create(sandbox.Deployment("web", 1, "memory=3000Mi"))
+	c.create(testbed.Deployment("web", 1, "memory=3000Mi"))
 	c.awaitRunning("web", 1)
 	c.scale("web", 0)
 	c.awaitNothingLeft()
@@ -37,8 +36,8 @@ func TestPodsThatFillTheLargestPlanGetOneServer(t *testing.T) {
 	long(t)
 	// Core packs only the pods that it sees together.
 	c := start(t, setup{})
-	c.create(sandbox.Deployment("huge", 4, fmt.Sprintf("memory=%dMi", 512*1024*95/100/4)))
-	c.await("all four to be pending", func() bool { return len(c.pods("huge", sandbox.Unschedulable)) == 4 })
+	c.create(testbed.Deployment("huge", 4, fmt.Sprintf("memory=%dMi", 512*1024*95/100/4)))
+	c.await("all four to be pending", func() bool { return len(c.pods("huge", testbed.Unschedulable)) == 4 })
 	c.applyClass("")
 	c.applyPool(pool{})
 
@@ -62,7 +61,7 @@ func TestPodsSelectPlansByInstanceLabels(t *testing.T) {
 		{"PREMIUM-2xCPU-8GB", []corev1.NodeSelectorRequirement{{Key: "karpenter.k8s.upcloud/instance-storage-size", Operator: "Gt", Values: []string{"80"}}}},
 		{"2xCPU-4GB", []corev1.NodeSelectorRequirement{{Key: "karpenter.k8s.upcloud/instance-family", Operator: "In", Values: []string{"GENERALPURPOSE"}}}},
 	} {
-		d := sandbox.Deployment(fmt.Sprint("web", i), 1, "cpu=100m")
+		d := testbed.Deployment(fmt.Sprint("web", i), 1, "cpu=100m")
 		d.Spec.Template.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: want.terms}}},
 		}}
@@ -72,23 +71,11 @@ func TestPodsSelectPlansByInstanceLabels(t *testing.T) {
 	assert.Len(t, c.bought(), 4)
 }
 
-// database is a StatefulSet "db", of pods that each have a volume of their own, and all start at once.
-func database(replicas int32) *appsv1.StatefulSet {
-	d := sandbox.Deployment("db", replicas, "cpu=10m")
-	return &appsv1.StatefulSet{ObjectMeta: d.ObjectMeta, Spec: appsv1.StatefulSetSpec{
-		Replicas: &replicas, Selector: d.Spec.Selector, Template: d.Spec.Template, PodManagementPolicy: appsv1.ParallelPodManagement,
-		VolumeClaimTemplates: []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{
-			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-			Resources:   corev1.VolumeResourceRequirements{Requests: sandbox.Resources("storage=1Gi")},
-		}}},
-	}}
-}
-
 func TestANodeGetsAtMostFourteenBoundVolumes(t *testing.T) {
 	long(t)
 	c := start(t, setup{})
-	release := c.Hold(sandbox.UserData)
-	c.create(database(15))
+	release := c.Hold(testbed.UserData)
+	c.create(testbed.Database(15))
 	c.await("every volume to be bound", func() bool {
 		var volumes corev1.PersistentVolumeClaimList
 		c.must(c.Client.List(t.Context(), &volumes, client.InNamespace("default")))

@@ -18,8 +18,9 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/audit"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 var (
@@ -35,9 +36,11 @@ const minFaults = 8
 // outageEvery selects the seeds that have a long outage. Of the same number of seeds, two have a kill during a move of rebalancing.
 const outageEvery = 4
 
-// TestChaos fails if the checker finds a violation, or if the cluster does not recover after the faults stop.
+// TestChaos is for what only a real API server shows, such as RBAC and admission. The simulator has the long runs.
+// It fails if the checker finds a violation, or if the cluster does not recover after the faults stop.
 // The seed determines the random choices. Their effects also depend on timing.
 func TestChaos(t *testing.T) {
+	long(t)
 	t.Parallel()
 	var launches, kills, faulted, killsInMoves atomic.Int64
 	t.Cleanup(func() {
@@ -89,14 +92,14 @@ func newChaosRun(t *testing.T, seed uint64, base setup) *chaosRun {
 	r.checker = newChecker(r.cluster)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("seed %d failed; run it again with `make chaos FIRST=%[1]d SEEDS=1`\n%s", seed, r.checker.timeline(r.history))
+			t.Logf("seed %d failed; run it again with `make chaos-sandbox FIRST=%[1]d SEEDS=1`\n%s", seed, r.checker.Timeline(r.history))
 		}
 	})
 	return r
 }
 
 func (r *chaosRun) record(format string, args ...any) {
-	r.history = append(r.history, time.Now().Format(time.StampMilli)+" * "+fmt.Sprintf(format, args...))
+	r.history = append(r.history, audit.Line(time.Now(), "* "+fmt.Sprintf(format, args...)))
 }
 
 // startWorkloads starts the workloads under the two faults that a provider most easily handles wrongly:
@@ -106,8 +109,8 @@ func (r *chaosRun) startWorkloads() {
 	r.applyClass("")
 	r.applyDefaultPool(fmt.Sprintf(", %s: '%v'", v1alpha2.AnnotationSpendLimit, chaosPoolLimit/100.0))
 	r.applyPool(pool{name: "gpu", annotations: notHeld, requirements: gpuFamily, template: "taints: [{key: gpu, effect: NoSchedule}]", spec: allAtOnce})
-	r.create(database(1))
-	r.await("db to run", func() bool { return len(r.pods("db", sandbox.Running)) == 1 || len(r.checker.violations()) > 0 })
+	r.create(testbed.Database(1))
+	r.await("db to run", func() bool { return len(r.pods("db", testbed.Running)) == 1 || len(r.checker.violations()) > 0 })
 	if len(r.checker.violations()) > 0 {
 		return
 	}
@@ -125,12 +128,12 @@ func (r *chaosRun) startWorkloads() {
 	r.ClearFaults()
 
 	r.apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guarded}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: guarded}}}}`)
-	r.create(apart(sandbox.Deployment("guarded", 2, "cpu=100m")))
-	r.create(apart(sandbox.Deployment("web", 0, "cpu=300m")))
-	r.create(sandbox.Deployment("batch", 0, "cpu=1500m"))
-	r.create(sandbox.Deployment("mixed-small", 0, "cpu=700m", "memory=1Gi"))
-	r.create(sandbox.Deployment("mixed-large", 0, "cpu=3", "memory=5Gi"))
-	train := sandbox.Deployment("train", 0, "nvidia.com/gpu=1")
+	r.create(testbed.Apart(testbed.Deployment("guarded", 2, "cpu=100m")))
+	r.create(testbed.Apart(testbed.Deployment("web", 0, "cpu=300m")))
+	r.create(testbed.Deployment("batch", 0, "cpu=1500m"))
+	r.create(testbed.Deployment("mixed-small", 0, "cpu=700m", "memory=1Gi"))
+	r.create(testbed.Deployment("mixed-large", 0, "cpu=3", "memory=5Gi"))
+	train := testbed.Deployment("train", 0, "nvidia.com/gpu=1")
 	train.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: "gpu", Operator: corev1.TolerationOpExists}}
 	r.create(train)
 	r.startPurchaseLoop()
@@ -145,9 +148,9 @@ func (r *chaosRun) applyDefaultPool(moreAnnotations string) {
 
 // startPurchaseLoop applies a bad configuration. It has its own NodeClass, because an edit of that would end its pause.
 func (r *chaosRun) startPurchaseLoop() {
-	r.apply(classManifest(loopingPool, ""))
-	r.applyPool(pool{name: loopingPool, class: loopingPool, annotations: notHeld, template: "expireAfter: 30s, taints: [{key: looping, effect: NoSchedule}]", spec: allAtOnce})
-	looping := inPool(sandbox.Deployment(loopingPool, 1, "cpu=100m"), loopingPool)
+	r.apply(classManifest(audit.LoopingPool, ""))
+	r.applyPool(pool{name: audit.LoopingPool, class: audit.LoopingPool, annotations: notHeld, template: "expireAfter: 30s, taints: [{key: looping, effect: NoSchedule}]", spec: allAtOnce})
+	looping := testbed.InPool(testbed.Deployment(audit.LoopingPool, 1, "cpu=100m"), audit.LoopingPool)
 	looping.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: "looping", Operator: corev1.TolerationOpExists}}
 	r.create(looping)
 }
@@ -167,7 +170,7 @@ func (r *chaosRun) killDuringMove() {
 	oversizedPool := pool{name: name, annotations: notHeld + ", " + stockPacking, template: "taints: [{key: moved, effect: NoSchedule}]", spec: allAtOnce}
 	r.applyPool(oversizedPool)
 	r.apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: moved}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: moved}}}}`)
-	d := inPool(sandbox.Deployment(name, 4, "cpu=3", "memory=4Gi"), name)
+	d := testbed.InPool(testbed.Deployment(name, 4, "cpu=3", "memory=4Gi"), name)
 	d.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: name, Operator: corev1.TolerationOpExists}}
 	r.create(d)
 	r.replicas[name] = 4
@@ -183,8 +186,6 @@ func (r *chaosRun) killDuringMove() {
 	r.kills++
 }
 
-func pick[T any](r *chaosRun, from ...T) T { return from[r.random.IntN(len(from))] }
-
 func (r *chaosRun) step(number int) {
 	require.Less(r.t, number, 600, "launches have stopped")
 	time.Sleep(time.Duration(500+r.random.IntN(3000)) * time.Millisecond)
@@ -196,7 +197,7 @@ func (r *chaosRun) step(number int) {
 			r.scale(name, r.replicas[name])
 		}
 	case roll < 30:
-		name := pick(r, "web", "web", "batch", "train")
+		name := faults.Pick(r.random, "web", "web", "batch", "train")
 		r.replicas[name] = r.random.IntN(map[string]int{"web": 11, "batch": 7, "train": 3}[name])
 		r.record("scale %s to %d", name, r.replicas[name])
 		r.scale(name, r.replicas[name])
@@ -210,7 +211,7 @@ func (r *chaosRun) step(number int) {
 	case roll < 64:
 		r.injectRandomNodeFault()
 	case roll < 90:
-		r.injectAPIFault()
+		r.inject(faults.RandomForAPI(r.random))
 	default:
 		r.record("clear the faults")
 		r.ClearFaults()
@@ -219,34 +220,16 @@ func (r *chaosRun) step(number int) {
 
 func (r *chaosRun) inject(request faults.Request) {
 	// The server may have been deleted since it was chosen.
-	err := faults.Apply(r.t.Context(), r.Sandbox, request)
+	err := faults.Apply(r.t.Context(), r.Testbed, request)
 	r.record("%+v: %v", request, err)
 	if err == nil {
 		r.faults++
 	}
 }
 
-func (r *chaosRun) injectAPIFault() {
-	request := faults.Request{
-		Name: pick(r, "lost-reply", "lost-reply", "late-reply", "truncated", "malformed", "throttled", "server-error", "server-error",
-			"too-many-creates", "denied", "listing-lag", "slow-stop", "sold-out", "revoked-token", "never-boot", "stuck-volumes"),
-		Target: pick(r, "", "createServer", "createServer", "listServers", "getServer", "stopServer", "deleteServer", "deleteStorage"),
-		Times:  1 + r.random.IntN(4), AfterEffect: r.random.IntN(3) > 0, For: time.Duration(5+r.random.IntN(30)) * time.Second,
-	}
-	switch request.Name {
-	case "too-many-creates", "denied":
-		// The provider trusts UpCloud's own rejections, so these calls must not take effect.
-		request.Target = ""
-		request.AfterEffect = false
-	case "sold-out":
-		request.Target = pick(r, "STARTER-1xCPU-2GB", "STARTER-2xCPU-2GB", "STARTER-4xCPU-8GB", "GPU-SPOT-8xCPU-64GB-1xL4")
-	}
-	r.inject(request)
-}
-
 // injectRandomNodeFault keeps at most one faulty server at a time. With many, the controller correctly pauses and waits for an operator.
 func (r *chaosRun) injectRandomNodeFault() {
-	name := pick(r, "stop", "stop", "delete", "maintenance", "dead-kubelet", "broken-node")
+	name := faults.Pick(r.random, "stop", "stop", "delete", "maintenance", "dead-kubelet", "broken-node")
 	roll := r.random.Int()
 	claims := r.claimsThatAre(karpv1.ConditionTypeInitialized)
 	if len(claims) > 0 && !slices.ContainsFunc(claims, func(c karpv1.NodeClaim) bool { return r.checker.hasNodeFault(c.Status.NodeName) }) {
@@ -264,7 +247,7 @@ func (r *chaosRun) injectNodeFault(name, nodeName string) {
 func (r *chaosRun) deleteClaim() {
 	roll := r.random.Int()
 	// An operator's deletion is not a wasted purchase, so it would let the loop buy more.
-	claims := slices.DeleteFunc(r.claims(), func(claim karpv1.NodeClaim) bool { return claim.Labels[karpv1.NodePoolLabelKey] == loopingPool })
+	claims := slices.DeleteFunc(r.claims(), func(claim karpv1.NodeClaim) bool { return claim.Labels[karpv1.NodePoolLabelKey] == audit.LoopingPool })
 	if len(claims) > 0 {
 		claim := &claims[roll%len(claims)]
 		r.record("delete NodeClaim %s", claim.Name)
@@ -292,8 +275,8 @@ func (r *chaosRun) killController() {
 func (r *chaosRun) awaitRecovery() {
 	r.record("stop injecting faults")
 	r.ClearFaults()
-	r.scale(loopingPool, 0)
-	r.checker.poolLimitLifted = time.Now()
+	r.scale(audit.LoopingPool, 0)
+	r.checker.liftPoolLimit()
 	r.applyDefaultPool("")
 	edits := 0
 	r.await("every pod to run on a working node", func() bool {
@@ -305,7 +288,7 @@ func (r *chaosRun) awaitRecovery() {
 			}
 		}
 		for name, count := range r.replicas {
-			if len(r.pods(name, sandbox.Ready)) != count {
+			if len(r.pods(name, testbed.Ready)) != count {
 				return false
 			}
 		}
@@ -319,6 +302,6 @@ func (r *chaosRun) awaitRecovery() {
 			r.scale(name, 0)
 		}
 	}
-	r.must(r.Client.Delete(r.t.Context(), database(0)))
+	r.must(r.Client.Delete(r.t.Context(), testbed.Database(0)))
 	r.awaitNothingLeft()
 }

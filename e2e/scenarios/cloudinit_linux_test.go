@@ -20,6 +20,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/guest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/realnode"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // realCloudInit boots each server's user data with the real cloud-init, in a throwaway root under dir.
@@ -100,7 +101,7 @@ func TestNodesJoinThroughTheRealCloudInitWithEachFormOfUserData(t *testing.T) {
 		}
 		c.apply(classManifest(name, spec))
 		c.applyPool(pool{name: name, class: name, spec: neverConsolidate})
-		web := sandbox.Deployment(name, 1, "cpu=500m")
+		web := testbed.Deployment(name, 1, "cpu=500m")
 		web.Spec.Template.Spec.NodeSelector = map[string]string{karpv1.NodePoolLabelKey: name}
 		c.create(web)
 

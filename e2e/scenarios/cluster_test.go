@@ -23,6 +23,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // waitTimeout only ends a test that has already failed. No test depends on it to pass.
@@ -36,7 +37,7 @@ type setup struct {
 	env []string
 	// cloud prepares the account before the controller starts.
 	cloud func(*upcloudtest.Cloud)
-	// instant removes all simulated delays. Otherwise Timing defaults to sandbox.Fast.
+	// instant removes all simulated delays. Otherwise Timing defaults to testbed.Fast.
 	instant bool
 	// noController means that the test starts the controller itself, if it needs one.
 	noController bool
@@ -69,7 +70,7 @@ func startAlone(t *testing.T, s setup) *cluster {
 	s.Dir = t.TempDir()
 	s.BinDir = kubeBinDir
 	if s.Timing.Stages == nil && !s.instant {
-		s.Timing = sandbox.Fast()
+		s.Timing = testbed.Fast()
 	}
 	box, err := sandbox.Start(t.Context(), s.Options)
 	require.NoError(t, err)
@@ -215,7 +216,7 @@ func (c *cluster) pods(name string, match func(corev1.Pod) bool) []corev1.Pod {
 func (c *cluster) awaitRunning(name string, count int) (pods []corev1.Pod) {
 	c.t.Helper()
 	c.await(fmt.Sprintf("%d of %s to run", count, name), func() bool {
-		pods = c.pods(name, sandbox.Running)
+		pods = c.pods(name, testbed.Running)
 		return len(pods) == count
 	})
 	return pods
@@ -327,7 +328,7 @@ func (c *cluster) awaitRounds(rounds float64) {
 // awaitDisruptionRounds waits until core has looked for nodes to replace this many more times, from start to end.
 func (c *cluster) awaitDisruptionRounds(rounds float64) {
 	c.t.Helper()
-	c.awaitIncrease(`karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count\{consolidation_type="",reason="drifted"\}`, rounds+1)
+	c.awaitIncrease(`controller_runtime_reconcile_total\{controller="disruption",result="requeue_after"\}`, rounds+1)
 }
 
 func (c *cluster) awaitIncrease(series string, by float64) {

@@ -18,6 +18,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 func (c *cluster) command(args ...string) *exec.Cmd {
@@ -52,7 +53,7 @@ type estimateOutput struct {
 func TestEstimateNamesWhatTheControllerThenLaunches(t *testing.T) {
 	long(t)
 	t.Parallel()
-	spread := sandbox.Deployment("spread", 6, "cpu=200m")
+	spread := testbed.Deployment("spread", 6, "cpu=200m")
 	spread.Spec.Template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
 		{MaxSkew: 2, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: spread.Spec.Selector},
 	}
@@ -61,22 +62,24 @@ func TestEstimateNamesWhatTheControllerThenLaunches(t *testing.T) {
 		pools    func(*cluster)
 		workload []*appsv1.Deployment
 	}{
-		"small":           {defaults, []*appsv1.Deployment{sandbox.Deployment("a", 40, "cpu=250m", "memory=512Mi")}},
-		"mixed":           {defaults, []*appsv1.Deployment{sandbox.Deployment("a", 2, "cpu=5", "memory=8Gi"), sandbox.Deployment("b", 9, "cpu=1", "memory=2Gi")}},
-		"anti-affinity":   {defaults, []*appsv1.Deployment{apart(sandbox.Deployment("a", 4, "cpu=700m", "memory=3Gi"))}},
+		"small":           {defaults, []*appsv1.Deployment{testbed.Deployment("a", 40, "cpu=250m", "memory=512Mi")}},
+		"mixed":           {defaults, []*appsv1.Deployment{testbed.Deployment("a", 2, "cpu=5", "memory=8Gi"), testbed.Deployment("b", 9, "cpu=1", "memory=2Gi")}},
+		"anti-affinity":   {defaults, []*appsv1.Deployment{testbed.Apart(testbed.Deployment("a", 4, "cpu=700m", "memory=3Gi"))}},
 		"spread":          {defaults, []*appsv1.Deployment{spread}},
-		"no requirements": {func(c *cluster) { c.applyPool(pool{spec: neverConsolidate}) }, []*appsv1.Deployment{sandbox.Deployment("a", 10, "cpu=3500m")}},
-		"GPUs":            {func(c *cluster) { c.applyPool(pool{requirements: gpuFamily, spec: neverConsolidate}) }, []*appsv1.Deployment{sandbox.Deployment("a", 3, "nvidia.com/gpu=1")}},
+		"no requirements": {func(c *cluster) { c.applyPool(pool{spec: neverConsolidate}) }, []*appsv1.Deployment{testbed.Deployment("a", 10, "cpu=3500m")}},
+		"GPUs":            {func(c *cluster) { c.applyPool(pool{requirements: gpuFamily, spec: neverConsolidate}) }, []*appsv1.Deployment{testbed.Deployment("a", 3, "nvidia.com/gpu=1")}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			box := start(t, setup{})
-			box.apply(daemonSets)
+			for _, daemonSet := range testbed.TypicalDaemonSets() {
+				box.create(daemonSet)
+			}
 			c.pools(box)
 			box.applyClass("")
 			box.pauseOnceReady()
 			for _, d := range c.workload {
 				box.create(d)
-				box.await("the pods to be pending", func() bool { return len(box.pods(d.Name, sandbox.Unschedulable)) == int(*d.Spec.Replicas) })
+				box.await("the pods to be pending", func() bool { return len(box.pods(d.Name, testbed.Unschedulable)) == int(*d.Spec.Replicas) })
 			}
 			cmd := box.command("estimate", "-", "-o", "json")
 			cmd.Stdin = strings.NewReader(box.kubectl("get", "all,nodepools,upcloudnodeclasses", "--all-namespaces", "-o", "yaml"))
@@ -135,7 +138,7 @@ func TestSmokeTestConfirmsLaunchesReportsAndCleansUpEvenWhenInterrupted(t *testi
 	assert.Empty(t, c.Cloud.Storages())
 	assert.NotRegexp(t, `[0-9a-f]{8}-[0-9a-f]{4}|\d+\.\d+\.\d+\.\d+`, report)
 
-	c.Hold(sandbox.UserData)
+	c.Hold(testbed.UserData)
 	interrupted := c.command("smoke-test", "--yes")
 	require.NoError(t, interrupted.Start())
 	c.awaitClaims(karpv1.ConditionTypeLaunched, 1)

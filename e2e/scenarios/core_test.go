@@ -21,6 +21,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/kubelet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 const allGates = "FEATURE_GATES=StaticCapacity=true,NodeOverlay=true"
@@ -48,7 +49,7 @@ func TestEveryExampleHasLimitsAndRunsAPod(t *testing.T) {
 		example, known := examples[path.Base(file)]
 		require.True(t, known, "%s has no test", file)
 		c.must(c.ApplyExample(t.Context(), path.Base(file)))
-		d := sandbox.Deployment(example.pool, 1, example.request)
+		d := testbed.Deployment(example.pool, 1, example.request)
 		d.Spec.Template.Spec.NodeSelector = map[string]string{karpv1.NodePoolLabelKey: example.pool}
 		d.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: "nvidia.com/gpu", Operator: corev1.TolerationOpExists}}
 		c.create(d)
@@ -89,7 +90,7 @@ func TestDeletingANodePoolRemovesItsNodesAndLogsNoError(t *testing.T) {
 	c := start(t, setup{})
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(apart(sandbox.Deployment("web", 5, "cpu=500m")))
+	c.create(testbed.Apart(testbed.Deployment("web", 5, "cpu=500m")))
 	c.awaitRunning("web", 5)
 	c.awaitClaims(karpv1.ConditionTypeInitialized, 5)
 	logged := len(c.readLog(sandbox.ControllerLog))
@@ -111,14 +112,14 @@ func TestWeightsLimitsAndMinValuesAreRespected(t *testing.T) {
 		c.must(c.Client.List(t.Context(), &pools))
 		return !slices.ContainsFunc(pools.Items, func(p karpv1.NodePool) bool { return !p.StatusConditions().Root().IsTrue() })
 	})
-	c.create(apart(sandbox.Deployment("web", 1, "cpu=500m")))
+	c.create(testbed.Apart(testbed.Deployment("web", 1, "cpu=500m")))
 	c.awaitRunning("web", 1)
 	c.scale("web", 2)
 	c.awaitRunning("web", 2)
 	assert.Equal(t, []string{"PREMIUM-2xCPU-4GB", "STARTER-1xCPU-2GB"}, c.bought())
 
 	// Only two families have a plan this large.
-	c.create(sandbox.Deployment("large", 1, "cpu=7"))
+	c.create(testbed.Deployment("large", 1, "cpu=7"))
 	c.await("core to reject the pod", func() bool {
 		events, err := c.Events(t.Context(), "FailedScheduling")
 		c.must(err)
@@ -134,7 +135,7 @@ func TestANodeOverlayChangesPriceAndCapacity(t *testing.T) {
   spec: {requirements: [` + plansIn("PREMIUM-4xCPU-8GB") + `], priceAdjustment: "-99%", capacity: {example.com/licence: 3}}}`)
 	c.applyClass("")
 	c.applyPool(pool{spec: neverConsolidate})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 
 	c.awaitRunning("web", 1)
 
@@ -146,7 +147,7 @@ func TestAnExpiredNodeDrainsCleanlyAndItsVolumeMovesToTheNewNode(t *testing.T) {
 	long(t)
 	c := start(t, setup{})
 	const stopsIn = 20 * time.Second
-	db := database(1)
+	db := testbed.Database(1)
 	db.Spec.Template.Annotations = map[string]string{kubelet.StopAfterAnnotation: stopsIn.String()}
 	db.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(600))
 	c.applyClass("")
@@ -160,7 +161,7 @@ func TestAnExpiredNodeDrainsCleanlyAndItsVolumeMovesToTheNewNode(t *testing.T) {
 	})
 	evicted := first.DeletionTimestamp.Add(-time.Duration(*first.DeletionGracePeriodSeconds) * time.Second)
 	c.await("the pod to run on another node", func() bool {
-		pods := c.pods("db", sandbox.Running)
+		pods := c.pods("db", testbed.Running)
 		return len(pods) == 1 && pods[0].Spec.NodeName != first.Spec.NodeName && len(c.Cloud.Ledger(upcloudtest.DiskDeleted)) > 0
 	})
 
@@ -174,7 +175,7 @@ func TestTerminationGracePeriodEndsADrainThatIsBlocked(t *testing.T) {
 	c := start(t, setup{})
 	c.applyClass("")
 	c.applyPool(pool{template: "terminationGracePeriod: 40s", spec: neverConsolidate})
-	d := sandbox.Deployment("web", 1, "cpu=500m")
+	d := testbed.Deployment("web", 1, "cpu=500m")
 	d.Spec.Template.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}
 	c.create(d)
 	c.awaitRunning("web", 1)
@@ -189,10 +190,10 @@ func TestTerminationGracePeriodEndsADrainThatIsBlocked(t *testing.T) {
 func TestAGPUNodeThatReportsNoGPUIsRemovedWithTheReason(t *testing.T) {
 	long(t)
 	c := start(t, setup{})
-	c.Hold(sandbox.DevicePlugin)
+	c.Hold(testbed.DevicePlugin)
 	c.applyClass("")
 	c.applyPool(pool{requirements: gpuFamily})
-	c.create(sandbox.Deployment("train", 1, "nvidia.com/gpu=1"))
+	c.create(testbed.Deployment("train", 1, "nvidia.com/gpu=1"))
 	c.awaitClaims(karpv1.ConditionTypeRegistered, 1)
 
 	// Backdate the conditions by half an hour. Core may overwrite them, so this is repeated.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 func TestDoctorReportsEachSetupProblemAndChangesNothing(t *testing.T) {
@@ -98,7 +98,7 @@ func TestDoctorSaysWhyAPodHasNoNode(t *testing.T) {
 	long(t)
 	c := start(t, setup{cloud: withCores(16), env: []string{"DISABLE_LEADER_ELECTION=false"}})
 	c.runOne(pool{spec: "limits: {cpu: 4}, " + neverConsolidate}, "cpu=500m")
-	c.Hold(sandbox.UserData)
+	c.Hold(testbed.UserData)
 	for i, step := range []struct {
 		request string
 		edit    func(*corev1.PodSpec)
@@ -113,7 +113,7 @@ func TestDoctorSaysWhyAPodHasNoNode(t *testing.T) {
 		{"cpu=10m", func(s *corev1.PodSpec) { s.SchedulingGates = []corev1.PodSchedulingGate{{Name: "later"}} }, "scheduling gate later"},
 		{request: "cpu=1500m", want: "waits for NodeClaim default-"},
 	} {
-		pod := &corev1.Pod{Spec: sandbox.Deployment("pod", 1, step.request).Spec.Template.Spec}
+		pod := &corev1.Pod{Spec: testbed.Deployment("pod", 1, step.request).Spec.Template.Spec}
 		pod.Namespace = corev1.NamespaceDefault
 		pod.Name = fmt.Sprint("pod-", i)
 		if step.edit != nil {

@@ -9,7 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 const zeroBudget = `disruption: {consolidateAfter: Never, budgets: [{nodes: "0"}]}`
@@ -33,7 +33,7 @@ func TestEachKindOfChangeDriftsWithItsOwnReasonOrNotAtAll(t *testing.T) {
 	c.applyClass(`labels: {a: b}, serverLabels: {cost-centre: "1", old: x}, taints: [{key: a, effect: PreferNoSchedule}, {key: b, effect: PreferNoSchedule}]`)
 	p := pool{requirements: plansIn("CLOUDNATIVE-2xCPU-4GB"), template: "taints: [" + softTaint + "]", spec: zeroBudget}
 	c.applyPool(p)
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	c.awaitRunning("web", 1)
 	const same = `labels: {a: b}, serverLabels: {cost-centre: "2"}, taints: [{key: b, effect: PreferNoSchedule}, {key: a, effect: PreferNoSchedule}],
   kubelet: {maxPods: 110}, utilityNetworkAccess: true, plan: STARTER-2xCPU-4GB, `
@@ -68,9 +68,9 @@ func TestANewTemplateReplacesUnpinnedNodesOneAtATimeAndKeepsPinnedNodes(t *testi
 	c.apply(classManifest("pinned", "templateUUID: "+upcloudtest.TemplateID))
 	for name, replicas := range map[string]int32{"default": 10, "pinned": 1} {
 		c.applyPool(pool{name: name, class: name, spec: `disruption: {consolidateAfter: Never, budgets: [{nodes: "1"}]}`})
-		d := sandbox.Deployment(name, replicas, "cpu=500m")
+		d := testbed.Deployment(name, replicas, "cpu=500m")
 		d.Spec.Template.Spec.NodeSelector = map[string]string{karpv1.NodePoolLabelKey: name}
-		c.create(apart(d))
+		c.create(testbed.Apart(d))
 		c.awaitRunning(name, int(replicas))
 	}
 
@@ -99,7 +99,7 @@ func TestNodesFollowAClusterUpgradeWithinTheirPDB(t *testing.T) {
 	c := start(t, setup{})
 	c.applyClass("")
 	c.applyPool(pool{spec: neverConsolidate})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	const pdb = "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, maxUnavailable: "
 	c.apply(pdb + "0}}")
 	c.awaitRunning("web", 1)

@@ -10,7 +10,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 func (c *cluster) awaitAge(age time.Duration) {
@@ -25,12 +25,12 @@ func TestNodesThatExpireTogetherAreReplacedOneAtATimeWithNoGap(t *testing.T) {
 	watch := c.watchPods()
 	c.applyClass("")
 	c.applyPool(pool{template: "expireAfter: 150s", spec: neverConsolidate})
-	c.create(apart(slowToStart("shop", 3, 5*time.Second, "cpu=300m")))
+	c.create(testbed.Apart(slowToStart("shop", 3, 5*time.Second, "cpu=300m")))
 	c.awaitReady("shop", 3)
 
 	c.await("the three servers to be deleted", func() bool {
 		require.Empty(t, watch.outagesOf("shop"))
-		require.GreaterOrEqual(t, len(c.pods("shop", sandbox.Ready)), 2)
+		require.GreaterOrEqual(t, len(c.pods("shop", testbed.Ready)), 2)
 		return len(c.Cloud.Ledger(upcloudtest.ServerDeleted)) >= 3
 	})
 
@@ -55,7 +55,7 @@ func TestAnExpiredNodeWaitsForAJobUnlessItHasATerminationGracePeriod(t *testing.
 	deleted := c.Cloud.Ledger(upcloudtest.ServerDeleted)[0]
 	assert.Greater(t, deleted.At.Sub(deleted.Server.Created), 110*time.Second, "the Job gets the whole grace period")
 	assert.Equal(t, []string{"forced"}, c.jobsThatAre(batchv1.JobFailureTarget))
-	assert.Len(t, c.pods("patient", sandbox.Running), 1)
+	assert.Len(t, c.pods("patient", testbed.Running), 1)
 	assert.Len(t, c.bought(), 2, "no server is bought for a pod that ends on its node")
 }
 
@@ -65,7 +65,7 @@ func TestAnExpiredNodeThatOnlyAPDBBlocksIsDrainedWithoutForce(t *testing.T) {
 	c.applyClass("")
 	c.applyPool(pool{template: "expireAfter: 90s", spec: neverConsolidate})
 	c.apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: db}, spec: {minAvailable: 1, selector: {matchLabels: {app: db}}}}`)
-	c.create(database(1))
+	c.create(testbed.Database(1))
 	primary := c.awaitReady("db", 1)[0]
 	created := c.claims()[0].CreationTimestamp.Time
 

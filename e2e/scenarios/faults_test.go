@@ -17,7 +17,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // fault waits if it needs a started server. A node can be Ready while UpCloud still shows its server as busy.
@@ -25,7 +25,7 @@ func (c *cluster) fault(request faults.Request) {
 	c.t.Helper()
 	var err error
 	c.await("the server to be started", func() bool {
-		err = faults.Apply(c.t.Context(), c.Sandbox, request)
+		err = faults.Apply(c.t.Context(), c.Testbed, request)
 		return !errors.Is(err, upcloudtest.ErrNotRunning)
 	})
 	c.must(err)
@@ -36,7 +36,7 @@ func (c *cluster) runOne(p pool, request string) (nodeName string) {
 	c.t.Helper()
 	c.applyClass("")
 	c.applyPool(p)
-	c.create(apart(sandbox.Deployment("web", 1, request)))
+	c.create(testbed.Apart(testbed.Deployment("web", 1, request)))
 	nodeName = c.awaitRunning("web", 1)[0].Spec.NodeName
 	c.awaitClaims(karpv1.ConditionTypeInitialized, 1)
 	return nodeName
@@ -46,7 +46,7 @@ func (c *cluster) runOne(p pool, request string) (nodeName string) {
 func (c *cluster) awaitMoved(name, from string) (to string) {
 	c.t.Helper()
 	c.await(name+" to run on another node", func() bool {
-		if pods := c.pods(name, sandbox.Running); len(pods) == 1 {
+		if pods := c.pods(name, testbed.Running); len(pods) == 1 {
 			to = pods[0].Spec.NodeName
 		}
 		return to != "" && to != from
@@ -115,7 +115,7 @@ func TestAVolumeThatNeverDetachesSurvivesItsServer(t *testing.T) {
 	c := start(t, setup{})
 	c.applyClass("")
 	c.applyPool(pool{template: "terminationGracePeriod: 40s", spec: neverConsolidate})
-	c.create(database(1))
+	c.create(testbed.Database(1))
 	first := c.awaitRunning("db", 1)[0].Spec.NodeName
 
 	c.fault(faults.Request{Name: "stuck-volumes"})
@@ -134,7 +134,7 @@ func TestAServerDeletedBeforeJoiningIsReplacedWithAReason(t *testing.T) {
 	c.fault(faults.Request{Name: "never-boot"})
 	c.applyClass("")
 	c.applyPool(pool{spec: neverConsolidate})
-	c.create(apart(sandbox.Deployment("web", 1, "cpu=500m")))
+	c.create(testbed.Apart(testbed.Deployment("web", 1, "cpu=500m")))
 	c.awaitClaims(karpv1.ConditionTypeLaunched, 1)
 
 	c.fault(faults.Request{Name: "delete", Target: c.Cloud.Servers()[0].UUID})
@@ -159,7 +159,7 @@ func TestABurstAmongManyServersObeysRetryAfterAndLeaksNothing(t *testing.T) {
 	c.awaitClassChecked("default")
 	c.Cloud.Inject(upcloudtest.Fault{Operation: "listServers", Skip: 5, Times: 3, Status: 429, Code: "TOO_MANY_REQUESTS", RetryAfter: "5"})
 
-	c.create(apart(sandbox.Deployment("web", 30, "cpu=500m")))
+	c.create(testbed.Apart(testbed.Deployment("web", 30, "cpu=500m")))
 	c.awaitRunning("web", 30)
 	c.scale("web", 0)
 	c.awaitNothingLeft()
@@ -218,7 +218,7 @@ func TestWithUpCloudDownTheControllerStartsSaysWhyAndRecovers(t *testing.T) {
 	c := start(t, setup{cloud: func(cloud *upcloudtest.Cloud) { cloud.Inject(upcloudtest.Fault{Status: 503, Code: "SERVICE_ERROR"}) }})
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	assert.Contains(t, c.awaitClassReason("NotDiscovered"), "SERVICE_ERROR")
 
 	c.fault(faults.Request{Name: "clear"})
@@ -234,7 +234,7 @@ func TestANewLeaderFinishesThePreviousLeadersLaunchAndTermination(t *testing.T) 
 	c.startController()
 	c.fault(faults.Request{Name: "late-reply", Target: "createServer", For: waitTimeout, Times: 1})
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	c.awaitLedger(upcloudtest.ServerCreated, 1)
 
 	leader.Kill()
@@ -270,7 +270,7 @@ func TestAnUnhealthyNodeIsRebootedAndReplacedIfThatDoesNotHelp(t *testing.T) {
 	first := c.runOne(pool{spec: neverConsolidate}, "cpu=500m")
 	bootID := c.node(first).Status.NodeInfo.BootID
 	// Nothing would create this pod again.
-	bare := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "bare"}, Spec: sandbox.Deployment("bare", 1).Spec.Template.Spec}
+	bare := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "bare"}, Spec: testbed.Deployment("bare", 1).Spec.Template.Spec}
 	bare.Spec.NodeName = first
 	bare.Spec.Tolerations = []corev1.Toleration{{Key: corev1.TaintNodeUnreachable, Operator: corev1.TolerationOpExists}}
 	c.create(bare)
@@ -294,7 +294,7 @@ func TestAnOutageOrATokenThatSeesNoServersDeletesNothing(t *testing.T) {
 	c.applyClass("")
 	for _, name := range []string{"a", "b"} {
 		c.applyPool(pool{name: name, spec: neverConsolidate})
-		d := sandbox.Deployment(name, 1, "cpu=500m")
+		d := testbed.Deployment(name, 1, "cpu=500m")
 		d.Spec.Template.Spec.NodeSelector = map[string]string{karpv1.NodePoolLabelKey: name}
 		c.create(d)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 func (c *cluster) allowsSSH(server upcloudtest.Server, from string) bool {
@@ -21,7 +22,7 @@ func (c *cluster) allowsSSH(server upcloudtest.Server, from string) bool {
 
 func TestTheFirewallIsFinishedAfterACrashAndFollowsEditsWithNoDrift(t *testing.T) {
 	long(t)
-	timing := sandbox.Fast()
+	timing := testbed.Fast()
 	timing.Cloud.FirewallRules = 110 * time.Second
 	c := start(t, setup{Options: sandbox.Options{Timing: timing}})
 	for _, rule := range []string{`ports: "0"`, `ports: "65536"`, `ports: "80-22"`, `ports: ssh`, `ports: "22", from: 203.0.113.7`, `ports: "22", from: 256.0.0.0/8`} {
@@ -29,7 +30,7 @@ func TestTheFirewallIsFinishedAfterACrashAndFollowsEditsWithNoDrift(t *testing.T
 	}
 	c.applyClass("firewall: {}")
 	c.applyPool(pool{spec: neverConsolidate})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	c.awaitRunning("web", 1)
 	server := c.Cloud.Servers()[0]
 	c.awaitEvent("FirewallPending")

@@ -18,6 +18,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // commandsIn returns the shell blocks of a page, from a heading to the next heading.
@@ -121,7 +122,7 @@ func TestTheInstallAndUninstallGuidesWorkWordForWord(t *testing.T) {
 	operator.checkOut(repository)
 
 	operator.followInstallGuide(controllerProgram)
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	c.awaitRunning("web", 1)
 	operator.followUninstallGuide(controllerProgram)
 
@@ -136,7 +137,7 @@ func upgradeWithHelm(t *testing.T, commit string) {
 	operator := c.newShell()
 	operator.checkOut(releasedSource)
 	operator.followInstallGuide(released)
-	c.create(apart(sandbox.Deployment("web", 2, "cpu=500m")))
+	c.create(testbed.Apart(testbed.Deployment("web", 2, "cpu=500m")))
 	c.awaitRunning("web", 2)
 	c.awaitClaims(karpv1.ConditionTypeInitialized, len(c.bought()))
 	bought := c.bought()
@@ -173,7 +174,7 @@ func TestTheChartsTwoFormerNodePoolsAreRetiredAsTheChangelogSays(t *testing.T) {
 	operator := c.newShell()
 	operator.checkOut(releasedSource)
 	operator.followInstallGuide(released)
-	c.create(sandbox.Deployment("old", 1, "cpu=500m"))
+	c.create(testbed.Deployment("old", 1, "cpu=500m"))
 	c.awaitRunning("old", 1)
 	c.upgradeAsTheGuideSays(operator)
 	for _, name := range []string{"best-value", "any-size"} {
@@ -183,7 +184,7 @@ func TestTheChartsTwoFormerNodePoolsAreRetiredAsTheChangelogSays(t *testing.T) {
 
 	operator.run(steps[0])
 	c.awaitPoolsReady()
-	c.create(sandbox.Deployment("new", 1, "cpu=3"))
+	c.create(testbed.Deployment("new", 1, "cpu=3"))
 	node := c.node(c.awaitRunning("new", 1)[0].Spec.NodeName)
 	assert.Equal(t, "default", node.Labels[karpv1.NodePoolLabelKey])
 	assert.Empty(t, c.claimsThatAre(karpv1.ConditionTypeDrifted))

@@ -24,6 +24,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 const testVersion = "v0.0.1-test"
@@ -146,7 +147,7 @@ func TestTheChartsAndTheImageInstallUpgradeAndLeaveNothingBilled(t *testing.T) {
 	c.mustHelm("install", "karpenter-upcloud-crd", "deploy/charts/karpenter-upcloud-crd", "--wait")
 	assert.NotContains(t, c.mustHelm("install", "karpenter-upcloud", "deploy/charts/karpenter-upcloud", values), "WARNING")
 	c.runAsPod(program, c.awaitChartPod(client.MatchingLabels{"app.kubernetes.io/component": "controller"}))
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	c.awaitRunning("web", 1)
 
 	c.mustHelm("upgrade", "karpenter-upcloud-crd", "deploy/charts/karpenter-upcloud-crd")
@@ -195,6 +196,7 @@ func TestTheControllerFromTheArchiveLaunchesANode(t *testing.T) {
 	makeRelease(t, "dist", "DIST="+dir)
 	assert.Equal(t, 4, strings.Count(run(t, dir, "sha256sum", "--check", "SHA256SUMS"), ": OK"))
 	run(t, dir, "tar", "-xzf", "karpenter-upcloud_"+testVersion+"_linux_"+runtime.GOARCH+".tar.gz")
+	assert.Contains(t, run(t, dir, "./upcloud-simulator", "--version"), testVersion)
 	c.program = filepath.Join(dir, "karpenter-upcloud")
 	assert.Equal(t, testVersion+"\n", run(t, dir, c.program, "version"))
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/kubelet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 func (c *cluster) firstKubelet() *kubelet.Settings {
@@ -36,10 +37,10 @@ func (c *cluster) hasTokens() bool {
 
 func TestATokenIsValidOnlyForItsOwnNodeAndOnlyOnce(t *testing.T) {
 	c := start(t, setup{})
-	release := c.Hold(sandbox.UserData)
+	release := c.Hold(testbed.UserData)
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	settings := c.firstKubelet()
 	asToken, err := kubernetes.NewForConfig(settings.Bootstrap())
 	require.NoError(t, err)
@@ -67,7 +68,7 @@ func TestNodesJoinByCertificateWhereTokensDoNotWork(t *testing.T) {
 	c := start(t, setup{Options: sandbox.Options{NoBootstrapTokens: true}})
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 
 	c.awaitRunning("web", 1)
 

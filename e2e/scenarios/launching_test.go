@@ -7,24 +7,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/uks"
 )
 
 const gpuFamily = "{key: karpenter.k8s.upcloud/instance-family, operator: In, values: [GPU]}"
-
-// apart keeps a Deployment's pods on different nodes.
-func apart(d *appsv1.Deployment) *appsv1.Deployment {
-	d.Spec.Template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: d.Spec.Selector}},
-	}}
-	return d
-}
 
 func hasTaint(node *corev1.Node, key string) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
@@ -41,7 +32,7 @@ func TestOnePodGetsTheCheapestServerAndNothingIsLeftAfterIt(t *testing.T) {
 	}})
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("web", 1, "cpu=1500m", "memory=2Gi"))
+	c.create(testbed.Deployment("web", 1, "cpu=1500m", "memory=2Gi"))
 
 	c.awaitRunning("web", 1)
 	assert.InDelta(t, 2.5, c.Cloud.Bill().CentsPerHour, 1e-9)
@@ -58,10 +49,10 @@ func TestOnePodGetsTheCheapestServerAndNothingIsLeftAfterIt(t *testing.T) {
 
 func TestCiliumsStartupTaintLaunchesNoSecondServer(t *testing.T) {
 	c := start(t, setup{})
-	release := c.Hold(sandbox.Cilium)
+	release := c.Hold(testbed.Cilium)
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	nodeName := c.awaitClaims(karpv1.ConditionTypeRegistered, 1)[0].Status.NodeName
 	c.await("Cilium's taint", func() bool { return hasTaint(c.node(nodeName), uks.CiliumTaint) })
 
@@ -77,10 +68,10 @@ func TestCiliumsStartupTaintLaunchesNoSecondServer(t *testing.T) {
 
 func TestASlowBootLaunchesNoExtraServers(t *testing.T) {
 	c := start(t, setup{})
-	release := c.Hold(sandbox.UserData)
+	release := c.Hold(testbed.UserData)
 	c.applyClass("")
 	c.applyPool(pool{spec: neverConsolidate})
-	c.create(apart(sandbox.Deployment("web", 3, "cpu=500m")))
+	c.create(testbed.Apart(testbed.Deployment("web", 3, "cpu=500m")))
 	c.awaitClaims(karpv1.ConditionTypeLaunched, 3)
 
 	c.awaitRounds(4)
@@ -92,10 +83,10 @@ func TestASlowBootLaunchesNoExtraServers(t *testing.T) {
 
 func TestALateDevicePluginLaunchesNoSecondGPUServer(t *testing.T) {
 	c := start(t, setup{})
-	release := c.Hold(sandbox.DevicePlugin)
+	release := c.Hold(testbed.DevicePlugin)
 	c.applyClass("")
 	c.applyPool(pool{requirements: gpuFamily})
-	c.create(sandbox.Deployment("train", 1, "nvidia.com/gpu=1"))
+	c.create(testbed.Deployment("train", 1, "nvidia.com/gpu=1"))
 
 	claim := c.awaitClaims(karpv1.ConditionTypeLaunched, 1)[0]
 	assert.Equal(t, "1", new(claim.Status.Allocatable["nvidia.com/gpu"]).String())
@@ -114,7 +105,7 @@ func TestTheCheapestAllowedPlanLaunchesAndTheNextIfItIsSoldOut(t *testing.T) {
 	c.applyClass("")
 	// Core lists a NodeClaim's plans alphabetically, which puts the most expensive first.
 	c.applyPool(pool{requirements: plansIn("CLOUDNATIVE-16xCPU-32GB", "CLOUDNATIVE-2xCPU-4GB", "CLOUDNATIVE-4xCPU-8GB"), spec: neverConsolidate})
-	c.create(apart(sandbox.Deployment("web", 1, "cpu=500m")))
+	c.create(testbed.Apart(testbed.Deployment("web", 1, "cpu=500m")))
 	c.awaitRunning("web", 1)
 
 	c.Cloud.SetSoldOut("CLOUDNATIVE-2xCPU-4GB", true)
@@ -136,10 +127,10 @@ func TestAnUnrestrictedNodePoolLaunchesNoGPUAndReplacesAnOversizedNode(t *testin
 	}})
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("train", 1, "nvidia.com/gpu=1"))
-	c.create(sandbox.Deployment("large", 1, "cpu=6", "memory=40Gi"))
+	c.create(testbed.Deployment("train", 1, "nvidia.com/gpu=1"))
+	c.create(testbed.Deployment("large", 1, "cpu=6", "memory=40Gi"))
 	c.awaitRunning("large", 1)
-	c.create(sandbox.Deployment("small", 1, "cpu=200m"))
+	c.create(testbed.Deployment("small", 1, "cpu=200m"))
 	c.awaitRunning("small", 1)
 
 	c.scale("large", 0)
@@ -155,7 +146,7 @@ func TestAServerWhoseReplyWasLostIsAdoptedAfterARestart(t *testing.T) {
 	c.Cloud.Inject(upcloudtest.Fault{Operation: "createServer", AfterEffect: true, Drop: true, Delay: waitTimeout, Times: 1})
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	c.await("the create request to arrive", func() bool { return len(c.bought()) == 1 })
 
 	c.crash()

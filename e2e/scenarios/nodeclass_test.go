@@ -15,7 +15,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 const (
@@ -84,7 +84,7 @@ func TestEveryFieldOfANodeClassReachesTheNode(t *testing.T) {
   kubeletArgs: [{key: pod-max-pids, value: "4096"}, {key: cluster-domain, value: "a \"b\" $(c)\nd"}],
   userData: "#!/bin/sh\necho '$(mine)' >/tmp/mine"`)
 	c.applyPool(pool{labels: "team: ai", template: "taints: [" + softTaint + "], startupTaints: [{key: node.cilium.io/agent-not-ready, effect: NoSchedule}]", spec: neverConsolidate})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m", "ephemeral-storage=40Gi"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m", "ephemeral-storage=40Gi"))
 
 	node := c.node(c.awaitRunning("web", 1)[0].Spec.NodeName)
 
@@ -130,7 +130,7 @@ func TestAnInvalidNodeClassLaunchesNothingAndKeepsExistingNodes(t *testing.T) {
 	elsewhere := c.Cloud.AddTemplate(upcloudtest.Template{Title: "golden", SizeGB: 10, Zone: "de-fra1"})
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(apart(sandbox.Deployment("web", 1, "cpu=500m")))
+	c.create(testbed.Apart(testbed.Deployment("web", 1, "cpu=500m")))
 	c.awaitRunning("web", 1)
 
 	for spec, want := range map[string]string{
@@ -166,7 +166,7 @@ func TestARejectedCreateRequestPausesTheNodeClass(t *testing.T) {
 	c.Cloud.Inject(upcloudtest.Fault{Operation: "createServer", Status: 402, Code: "INSUFFICIENT_CREDITS", Message: "Not enough credits.", Times: 1})
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 
 	// The NodeClaim gets an event with the same reason, and either may come first.
 	assert.Regexp(t, "INSUFFICIENT_CREDITS.*add credit.*paused until", c.awaitEventOn(v1alpha2.Kind, "OutOfCredit").Message)
@@ -182,7 +182,7 @@ func TestADeletedNodeClassWaitsForItsNodeClaimsAndReportsIt(t *testing.T) {
 	c := start(t, setup{})
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	c.awaitRunning("web", 1)
 	class := c.class("default")
 

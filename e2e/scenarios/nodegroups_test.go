@@ -18,6 +18,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // savingsOutput is the part of `savings -o json` that the scenario reads.
@@ -44,7 +45,7 @@ func (c *cluster) watchLeastRunning(name string) (least func() int) {
 	go func() {
 		fewest := math.MaxInt
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			if pods, err := c.Pods(ctx, name, sandbox.Running); err == nil {
+			if pods, err := c.Pods(ctx, name, testbed.Running); err == nil {
 				fewest = min(fewest, len(pods))
 			}
 		}, 200*time.Millisecond)
@@ -59,13 +60,13 @@ func (c *cluster) watchLeastRunning(name string) (least func() int) {
 // The steps are those of docs/guides/node-groups.md.
 func TestTheGuideFromNodeGroupsGivesThePredictedBillAndHasAWayBack(t *testing.T) {
 	long(t)
-	c := start(t, setup{Options: sandbox.Options{NodeGroups: sandbox.TypicalNodeGroups()}, noController: true, env: []string{"DISABLE_LEADER_ELECTION=false"}})
-	web := sandbox.Deployment("web", 6, "cpu=1", "memory=1Gi")
+	c := start(t, setup{Options: sandbox.Options{NodeGroups: testbed.TypicalNodeGroups()}, noController: true, env: []string{"DISABLE_LEADER_ELECTION=false"}})
+	web := testbed.Deployment("web", 6, "cpu=1", "memory=1Gi")
 	web.Spec.Template.Spec.NodeSelector = map[string]string{"nodegroup": "app"}
-	database := sandbox.Deployment("database", 1, "cpu=1500m", "memory=2Gi")
+	database := testbed.Deployment("database", 1, "cpu=1500m", "memory=2Gi")
 	database.Spec.Template.Spec.NodeSelector = map[string]string{"nodegroup": "db"}
 	database.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: "dedicated", Operator: corev1.TolerationOpExists}}
-	workloads := []*appsv1.Deployment{web, database, sandbox.Deployment("tools", 3, "cpu=200m", "memory=256Mi")}
+	workloads := []*appsv1.Deployment{web, database, testbed.Deployment("tools", 3, "cpu=200m", "memory=256Mi")}
 	awaitAll := func() {
 		for _, d := range workloads {
 			c.awaitRunning(d.Name, int(*d.Spec.Replicas))

@@ -20,7 +20,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 const (
@@ -74,7 +74,7 @@ func TestAMixedBatchRunsOnThePlannedNodesDespiteARestart(t *testing.T) {
 	assert.Contains(t, c.awaitEvent("PlanChosen").Message, "where stock Karpenter would launch 1 node at")
 
 	c.crash()
-	c.create(sandbox.Deployment("late", 1, "cpu=10m"))
+	c.create(testbed.Deployment("late", 1, "cpu=10m"))
 	c.awaitRounds(2)
 	release()
 
@@ -110,9 +110,9 @@ func TestTheDocumentedCommandClearsReservationsAfterARollback(t *testing.T) {
 
 // podForTheController returns a Deployment's pending pod, and a client with the controller's rights.
 func (c *cluster) podForTheController() (corev1.Pod, corev1client.PodInterface) {
-	c.create(sandbox.Deployment("web", 1, "cpu=99"))
-	c.await("the pod", func() bool { return len(c.pods("web", sandbox.Unschedulable)) == 1 })
-	pod := c.pods("web", sandbox.Unschedulable)[0]
+	c.create(testbed.Deployment("web", 1, "cpu=99"))
+	c.await("the pod", func() bool { return len(c.pods("web", testbed.Unschedulable)) == 1 })
+	pod := c.pods("web", testbed.Unschedulable)[0]
 	config := rest.CopyConfig(c.Admin)
 	config.Impersonate.UserName = "system:serviceaccount:karpenter:karpenter-upcloud"
 	return pod, kubernetes.NewForConfigOrDie(config).CoreV1().Pods(pod.Namespace)

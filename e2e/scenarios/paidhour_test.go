@@ -10,6 +10,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // lifetimes returns how long each deleted server lived, in periods.
@@ -47,11 +48,11 @@ func TestAPaidNodeIsReusedButDriftDeletionAndOptOutDoNotWait(t *testing.T) {
 func TestNodesAreRemovedShortlyBeforeTheirNextBillingPeriod(t *testing.T) {
 	long(t)
 	const period = 4 * time.Minute
-	timing := sandbox.Fast()
+	timing := testbed.Fast()
 	timing.Cloud.Stop = period / 40
 	c := start(t, setup{Options: sandbox.Options{BillingPeriod: period, Timing: timing}})
 	c.runOne(pool{spec: allAtOnce}, "cpu=500m")
-	c.create(sandbox.Deployment("long", 1, "cpu=1500m"))
+	c.create(testbed.Deployment("long", 1, "cpu=1500m"))
 	c.awaitRunning("long", 1)
 	c.scale("web", 0)
 

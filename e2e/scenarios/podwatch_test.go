@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // podWatch sees every change of every pod in the default namespace, in order. It groups pods by their label "app".
@@ -75,7 +75,7 @@ func (w *podWatch) record(pod *corev1.Pod, isDeleted bool) {
 
 func (w *podWatch) hasReadyPod(app string) bool {
 	for _, pod := range w.pods {
-		if pod.Labels["app"] == app && pod.DeletionTimestamp == nil && sandbox.Ready(*pod) {
+		if pod.Labels["app"] == app && pod.DeletionTimestamp == nil && testbed.Ready(*pod) {
 			return true
 		}
 	}

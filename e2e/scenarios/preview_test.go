@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 type previewed struct {
@@ -111,9 +111,9 @@ func (c *cluster) startFleetToEdit(p pool) {
 	c.startController()
 	c.awaitRunning("app0", 4)
 	c.applyPool(p)
-	c.create(apart(sandbox.Deployment("web", 2, "cpu=1500m", "memory=512Mi")))
+	c.create(testbed.Apart(testbed.Deployment("web", 2, "cpu=1500m", "memory=512Mi")))
 	c.awaitRunning("web", 2)
-	c.create(sandbox.Deployment("api", 1, "cpu=3", "memory=4Gi"))
+	c.create(testbed.Deployment("api", 1, "cpu=3", "memory=4Gi"))
 	c.awaitRunning("api", 1)
 	c.awaitSettled()
 	c.t.Log(c.bought())
@@ -128,7 +128,7 @@ func TestPreviewReadsHelmValuesAsTheChartRendersThem(t *testing.T) {
 			"--show-only", "templates/nodeclass.yaml", "--show-only", "templates/nodepool.yaml")
 	}
 	c.apply(render(fmt.Sprintf(base, "", "")))
-	c.create(apart(sandbox.Deployment("web", 2, "cpu=1500m")))
+	c.create(testbed.Apart(testbed.Deployment("web", 2, "cpu=1500m")))
 	c.awaitRunning("web", 2)
 	c.awaitSettled()
 

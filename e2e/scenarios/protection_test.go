@@ -18,6 +18,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/kubelet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 const (
@@ -29,14 +30,14 @@ const (
 
 // slowToStart returns a Deployment whose pods are Ready some time after they start.
 func slowToStart(name string, replicas int32, readyAfter time.Duration, requests ...string) *appsv1.Deployment {
-	d := sandbox.Deployment(name, replicas, requests...)
+	d := testbed.Deployment(name, replicas, requests...)
 	d.Spec.Template.Annotations = map[string]string{kubelet.ReadyAfterAnnotation: readyAfter.String()}
 	return d
 }
 
 // fragileJob returns a Job that fails if one of its pods is evicted.
 func fragileJob(name string, pods int32, runsFor time.Duration, requests ...string) *batchv1.Job {
-	d := sandbox.Deployment(name, pods, requests...)
+	d := testbed.Deployment(name, pods, requests...)
 	d.Spec.Template.Annotations = map[string]string{kubelet.RunForAnnotation: runsFor.String()}
 	d.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
 	return &batchv1.Job{ObjectMeta: d.ObjectMeta, Spec: batchv1.JobSpec{
@@ -58,7 +59,7 @@ func (c *cluster) jobsThatAre(condition batchv1.JobConditionType) (names []strin
 func (c *cluster) awaitReady(name string, count int) (pods []corev1.Pod) {
 	c.t.Helper()
 	c.await(fmt.Sprintf("%d of %s to be Ready", count, name), func() bool {
-		pods = c.pods(name, sandbox.Ready)
+		pods = c.pods(name, testbed.Ready)
 		return len(pods) == count
 	})
 	return pods
@@ -69,7 +70,7 @@ func (c *cluster) runLargeNeighbour(p pool) string {
 	c.t.Helper()
 	c.applyClass("")
 	c.applyPool(p)
-	c.create(sandbox.Deployment("neighbour", 1, "cpu=2500m", "memory=1Gi"))
+	c.create(testbed.Deployment("neighbour", 1, "cpu=2500m", "memory=1Gi"))
 	return c.awaitRunning("neighbour", 1)[0].Spec.NodeName
 }
 
@@ -79,7 +80,7 @@ func (c *cluster) runOnLocalVolume(node string) {
 	c.apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}, spec: {
   capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], storageClassName: on-node, hostPath: {path: /opt/data},
   nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [` + node + `]}]}]}}}}`)
-	db := database(1)
+	db := testbed.Database(1)
 	db.Spec.VolumeClaimTemplates[0].Spec.StorageClassName = new("on-node")
 	c.create(db)
 	c.awaitReady("db", 1)
@@ -100,7 +101,7 @@ func TestAProtectedPodKeepsItsOversizedNodeAndStatusSaysWhy(t *testing.T) {
 	t.Parallel()
 	for says, run := range map[string]func(*cluster){
 		"has no owner": func(c *cluster) {
-			template := sandbox.Deployment("task", 1, "cpu=300m").Spec.Template
+			template := testbed.Deployment("task", 1, "cpu=300m").Spec.Template
 			c.create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "task", Labels: template.Labels}, Spec: template.Spec})
 			c.awaitRunning("task", 1)
 		},
@@ -109,13 +110,13 @@ func TestAProtectedPodKeepsItsOversizedNodeAndStatusSaysWhy(t *testing.T) {
 			c.awaitRunning("align", 8)
 		},
 		"safe-to-evict": func(c *cluster) {
-			d := sandbox.Deployment("export", 2, "cpu=100m")
+			d := testbed.Deployment("export", 2, "cpu=100m")
 			d.Spec.Template.Annotations = map[string]string{safeToEvict: "false"}
 			c.create(d)
 			c.awaitRunning("export", 2)
 		},
 		"last Ready pod of StatefulSet default/db": func(c *cluster) {
-			c.create(database(1))
+			c.create(testbed.Database(1))
 			c.awaitReady("db", 1)
 		},
 	} {
@@ -159,8 +160,8 @@ func TestAPodThatWasResizedInPlaceIsPlannedAtTheSizeOfItsTemplate(t *testing.T) 
 	c := start(t, setup{})
 	c.applyClass("")
 	c.applyPool(pool{spec: allAtOnce})
-	d := sandbox.Deployment("app", 1)
-	d.Spec.Template.Spec.Containers[0].Resources.Requests = sandbox.Resources("cpu=3", "memory=1Gi")
+	d := testbed.Deployment("app", 1)
+	d.Spec.Template.Spec.Containers[0].Resources.Requests = testbed.Resources("cpu=3", "memory=1Gi")
 	c.create(d)
 	pod := c.awaitReady("app", 1)[0]
 
@@ -204,12 +205,12 @@ func moveBesideALeavingNode(t *testing.T, lateMemory string) (_ *cluster, _ *pod
 	watch := c.watchPods()
 	c.applyClass("")
 	c.applyPool(pool{spec: `disruption: {consolidateAfter: 0s, budgets: [{nodes: "2"}]}`})
-	c.create(apart(sandbox.Deployment("fill", 2, "cpu=1400m", "memory=2Gi")))
+	c.create(testbed.Apart(testbed.Deployment("fill", 2, "cpu=1400m", "memory=2Gi")))
 	c.awaitRunning("fill", 2)
-	c.create(sandbox.Deployment("small", 1, "cpu=250m", "memory=512Mi"))
+	c.create(testbed.Deployment("small", 1, "cpu=250m", "memory=512Mi"))
 	first := c.awaitReady("small", 1)[0].Spec.NodeName
 	c.awaitAge(period / 3)
-	c.create(sandbox.Deployment("late", 1, "cpu=1200m", lateMemory))
+	c.create(testbed.Deployment("late", 1, "cpu=1200m", lateMemory))
 	ofLate = c.awaitRunning("late", 1)[0].Spec.NodeName
 	c.scale("fill", 0)
 	return c, watch, c.awaitMoved("small", first), ofLate
@@ -244,13 +245,13 @@ func TestALateDaemonSetGetsRoomOnPackedNodesUnlessNoPlanHoldsIt(t *testing.T) {
 	watch := c.watchPods()
 	c.applyClass("")
 	c.applyPool(pool{spec: neverConsolidate})
-	c.create(sandbox.Deployment("web", 8, "cpu=900m", "memory=1Gi"))
+	c.create(testbed.Deployment("web", 8, "cpu=900m", "memory=1Gi"))
 	c.awaitReady("web", 8)
 	packed := c.bought()
 
 	huge := daemonSet("huge", "cpu=200")
 	c.create(huge)
-	c.await("its pods to be pending", func() bool { return len(c.pods("huge", sandbox.Unschedulable)) == len(packed) })
+	c.await("its pods to be pending", func() bool { return len(c.pods("huge", testbed.Unschedulable)) == len(packed) })
 	c.awaitDisruptionRounds(9)
 	require.Empty(t, c.claimsThatAre(karpv1.ConditionTypeDrifted))
 	for _, command := range []string{"status", "doctor"} {
@@ -261,7 +262,7 @@ func TestALateDaemonSetGetsRoomOnPackedNodesUnlessNoPlanHoldsIt(t *testing.T) {
 
 	c.create(daemonSet("agent", "cpu=300m", "memory=128Mi"))
 	c.await("a pod of the DaemonSet on every node", func() bool {
-		return len(c.Cloud.Ledger(upcloudtest.ServerDeleted)) == len(packed) && len(c.pods("agent", sandbox.Ready)) == len(c.claims())
+		return len(c.Cloud.Ledger(upcloudtest.ServerDeleted)) == len(packed) && len(c.pods("agent", testbed.Ready)) == len(c.claims())
 	})
 	c.awaitReady("web", 8)
 	bought := c.bought()
@@ -272,7 +273,7 @@ func TestALateDaemonSetGetsRoomOnPackedNodesUnlessNoPlanHoldsIt(t *testing.T) {
 }
 
 func daemonSet(name string, requests ...string) *appsv1.DaemonSet {
-	d := sandbox.Deployment(name, 0, requests...)
+	d := testbed.Deployment(name, 0, requests...)
 	return &appsv1.DaemonSet{ObjectMeta: d.ObjectMeta, Spec: appsv1.DaemonSetSpec{Selector: d.Spec.Selector, Template: d.Spec.Template}}
 }
 
@@ -312,7 +313,7 @@ func runBusyCluster(t *testing.T, annotations string) (failedJobs, outages []str
 	c.kubectl("rollout", "restart", "deployment/other")
 	c.awaitLedger(upcloudtest.ServerDeleted, 1)
 
-	c.create(database(2))
+	c.create(testbed.Database(2))
 	c.scale("neighbour", 2)
 	c.scale("pair", 3)
 	c.awaitRunning("neighbour", 2)

@@ -12,6 +12,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 func withCores(amount int) func(*upcloudtest.Cloud) {
@@ -39,12 +40,12 @@ func TestPodsRunUpToTheQuotaAndTheRestRunAfterItIsRaised(t *testing.T) {
 		cloud.AddServer("node-group-1", nil)
 		cloud.AddServer("node-group-2", nil)
 	}})
-	c.create(sandbox.Deployment("big", 10, "cpu=3500m"))
-	c.await("the pods to be pending", func() bool { return len(c.pods("big", sandbox.Unschedulable)) == 10 })
+	c.create(testbed.Deployment("big", 10, "cpu=3500m"))
+	c.await("the pods to be pending", func() bool { return len(c.pods("big", testbed.Unschedulable)) == 10 })
 	c.applyClass("")
 	c.applyPool(pool{spec: "limits: {cpu: 200}, " + neverConsolidate})
 
-	c.await("eight pods to run", func() bool { return len(c.pods("big", sandbox.Running)) >= 8 })
+	c.await("eight pods to run", func() bool { return len(c.pods("big", testbed.Running)) >= 8 })
 	assert.Equal(t, "Pod", c.awaitEventSaying("OverQuota", "cores; 34 of 34 are in use").InvolvedObject.Kind)
 	assert.InDelta(t, 34, c.metric(`karpenter_upcloud_quota_used\{limit="cores"\}`), 0)
 	assert.Positive(t, c.metric(`karpenter_upcloud_plan_unavailable\{.*reason="OverQuota"\}`))
@@ -70,7 +71,7 @@ func TestAStaticPoolAtQuotaWaitsAndIsNotReplacedWithoutHeadroom(t *testing.T) {
 	c.awaitEventSaying("NoPlanAvailable", " cores; ")
 
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	c.awaitRunning("web", 1)
 	assert.InDelta(t, 1, c.metric(`karpenter_nodeclaims_created_total\{.*nodepool="static".*\}`), 0)
 
@@ -89,7 +90,7 @@ func TestFiftyPodsOnASoldOutGPUDoNotBlockOtherPods(t *testing.T) {
 	c.fault(faults.Request{Name: "sold-out", Target: spot})
 	c.applyClass("")
 	c.applyPool(pool{name: "gpu", requirements: plansIn(spot)})
-	c.create(sandbox.Deployment("train", 50, "nvidia.com/gpu=1"))
+	c.create(testbed.Deployment("train", 50, "nvidia.com/gpu=1"))
 	c.awaitEventSaying("SoldOut", "will be tried again at")
 	c.await("the rejected NodeClaims to be deleted", func() bool { return len(c.claims()) == 0 })
 	tries := len(c.Cloud.Ledger(upcloudtest.CreateRefused))
@@ -106,7 +107,7 @@ func TestAPodGetsAnEventWhenTheAccountIsOutOfCredit(t *testing.T) {
 	c.fault(faults.Request{Name: "no-credit"})
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 
 	assert.Equal(t, "Pod", c.awaitEventSaying("OutOfCredit", "its balance is").InvolvedObject.Kind)
 }
@@ -121,13 +122,13 @@ func TestAPaidEmptyNodeIsRemovedWhenAPodNeedsItsQuotaOrNodePoolLimit(t *testing.
 		t.Run(name, func(t *testing.T) {
 			cluster := start(t, setup{Options: sandbox.Options{BillingPeriod: time.Hour}, cloud: c.cloud})
 			cluster.runOne(pool{spec: c.limits + allAtOnce}, "cpu=500m")
-			cluster.create(sandbox.Deployment("medium", 1, "cpu=1500m"))
+			cluster.create(testbed.Deployment("medium", 1, "cpu=1500m"))
 			cluster.awaitRunning("medium", 1)
 			cluster.scale("web", 0)
 			cluster.scale("medium", 0)
 			cluster.awaitEvent("HeldForPaidTime")
 
-			cluster.create(sandbox.Deployment("big", 1, "cpu=3500m"))
+			cluster.create(testbed.Deployment("big", 1, "cpu=3500m"))
 			cluster.awaitRunning("big", 1)
 
 			cluster.awaitLedger(upcloudtest.ServerDeleted, 1)
@@ -147,7 +148,7 @@ func TestTheDefaultNodePoolLaunchesSmallNodesAndAnExpensivePlanOnlyOnRequest(t *
 	c.awaitAllRunning(workload)
 	assert.Less(t, c.Cloud.Bill().CentsPerHour, 30.0)
 
-	pinned := sandbox.Deployment("pinned", 1, "cpu=100m")
+	pinned := testbed.Deployment("pinned", 1, "cpu=100m")
 	pinned.Spec.Template.Spec.NodeSelector = map[string]string{corev1.LabelInstanceTypeStable: "PREMIUM-8xCPU-32GB"}
 	c.create(pinned)
 	c.awaitRunning("pinned", 1)

@@ -24,7 +24,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/debian"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/guest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/realnode"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 func init() { realnode.Init() }
@@ -42,10 +42,10 @@ var namespaceOverrides = []string{
 func unbooted(t *testing.T, class string, env ...string) (*cluster, upcloudtest.Server) {
 	t.Helper()
 	c := start(t, setup{env: env})
-	c.Hold(sandbox.UserData)
+	c.Hold(testbed.UserData)
 	c.applyClass(class)
 	c.applyPool(pool{labels: "team: ai", template: "taints: [" + softTaint + "]", spec: neverConsolidate})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	c.awaitClaims(karpv1.ConditionTypeLaunched, 1)
 	return c, c.Cloud.Servers()[0]
 }
@@ -156,7 +156,7 @@ func TestTheUserDataPassesCloudInitAndShellCheck(t *testing.T) {
 	// Joining by certificate gives the larger document.
 	c, plain := unbooted(t, "", "UPCLOUD_JOIN_METHOD=certificate")
 	c.applyClass(`userData: "#cloud-config\nwrite_files: [{path: /etc/mine, content: ä}]\nruncmd: [echo mine]"`)
-	c.create(sandbox.Deployment("second", 1, "cpu=3"))
+	c.create(testbed.Deployment("second", 1, "cpu=3"))
 	c.awaitClaims(karpv1.ConditionTypeLaunched, 2)
 	combined := c.Cloud.Servers()[1]
 	env, _, err := debian.Environment(t.Context())

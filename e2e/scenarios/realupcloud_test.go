@@ -10,7 +10,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 func TestAnAddonThatCannotSeeTheServerIsNamedByDoctorAndSmokeTest(t *testing.T) {
@@ -40,7 +40,7 @@ func TestOnlyGPUPlansBootTheGPUNodeGroupsTemplateAndNoNodeDriftsOverIt(t *testin
 	c := start(t, setup{})
 	c.runOne(pool{spec: neverConsolidate}, "cpu=500m")
 	c.applyPool(pool{name: "gpu", requirements: plansIn("GPU-8xCPU-64GB-1xL4"), template: "taints: [{key: nvidia.com/gpu, effect: NoSchedule}]", spec: neverConsolidate})
-	train := sandbox.Deployment("train", 1, "nvidia.com/gpu=1")
+	train := testbed.Deployment("train", 1, "nvidia.com/gpu=1")
 	train.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: "nvidia.com/gpu", Operator: corev1.TolerationOpExists}}
 	c.create(train)
 	c.awaitRunning("train", 1)

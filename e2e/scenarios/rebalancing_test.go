@@ -9,14 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
-)
-
-const (
-	optedIn       = v1alpha2.AnnotationRebalance + ": 'true'"
-	notRebalanced = v1alpha2.AnnotationRebalance + ": 'false'"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // oversized is pods of two sizes. Stock Karpenter gives them one large server, which costs much more than several small ones.
@@ -56,7 +50,7 @@ func TestRebalancingReplacesOneLargeNodeWithSeveralSmallOnes(t *testing.T) {
 	before := c.Cloud.Bill().CentsPerHour
 	c.apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: app0}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: app0}}}}`)
 
-	release := c.Hold(sandbox.UserData)
+	release := c.Hold(testbed.UserData)
 	c.applyPool(pool{spec: allAtOnce})
 	assert.Regexp(t, `^Replacing 1 × \S+ at .* EUR/hour with \d × .*, which saves .* EUR/hour$`, c.awaitEvent("Rebalancing").Message)
 	c.awaitDisruptionRounds(2)
@@ -80,7 +74,7 @@ func TestRebalancingReplacesOneLargeNodeWithSeveralSmallOnes(t *testing.T) {
 func TestAFailedMoveEvictsNothingAndIsNotRepeatedAfterARestart(t *testing.T) {
 	long(t)
 	c := startOversized(t)
-	c.Hold(sandbox.UserData)
+	c.Hold(testbed.UserData)
 	c.applyPool(pool{spec: allAtOnce})
 	c.awaitEvent("Rebalancing")
 	c.awaitDisruptionRounds(1)

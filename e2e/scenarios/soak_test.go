@@ -18,6 +18,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 var soakFor = flag.Duration("soak", 0, "churn nodes for this long")
@@ -48,13 +49,13 @@ func TestSoak(t *testing.T) {
 		second := values[len(values)-2*third : len(values)-third]
 		last := values[len(values)-third:]
 		t.Logf("%s: first third %s, second %s, last %s", measure, values[:third], second, last)
-		assert.LessOrEqual(t, last.median(), second.median()*soakTolerance[measure], "%s keep growing", measure)
+		assert.LessOrEqual(t, last.Median(), second.Median()*soakTolerance[measure], "%s keep growing", measure)
 	}
 }
 
 // churn launches nodes, stops one outside Karpenter or makes all of them drift, and then removes the workload.
 func (c *cluster) churn(cycle, nodes int) {
-	deployment := sandbox.Deployment(fmt.Sprint("app", cycle), int32(nodes), "cpu=1500m") //nolint:gosec // The counts are small.
+	deployment := testbed.Deployment(fmt.Sprint("app", cycle), int32(nodes), "cpu=1500m") //nolint:gosec // The counts are small.
 	c.create(deployment)
 	c.awaitRunning(deployment.Name, nodes)
 	toReplace := c.awaitClaims(karpv1.ConditionTypeInitialized, nodes)

@@ -18,6 +18,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -26,7 +27,7 @@ func TestTheSpendLimitCountsDeletedServersAcrossARestartAndLetsOneReplacementPas
 	c := start(t, setup{env: []string{"UPCLOUD_SPEND_LIMIT=0.07"}})
 	c.applyClass("")
 	c.applyPool(pool{spec: allAtOnce})
-	c.create(sandbox.Deployment("large", 3, "cpu=3500m"))
+	c.create(testbed.Deployment("large", 3, "cpu=3500m"))
 	c.awaitRunning("large", 2)
 	c.awaitEventSaying("SpendLimitReached", "the cluster's spend limit is 0.0700 EUR/hour, and 0.0595 is in use")
 	c.awaitOutput(`spend of the cluster .* 0.0595 of 0.0700 EUR/hour`, "status")
@@ -35,7 +36,7 @@ func TestTheSpendLimitCountsDeletedServersAcrossARestartAndLetsOneReplacementPas
 	c.awaitNothingLeft()
 	c.crash()
 	c.scale("large", 1)
-	c.create(sandbox.Deployment("small", 1, "cpu=500m"))
+	c.create(testbed.Deployment("small", 1, "cpu=500m"))
 
 	first := c.awaitRunning("small", 1)[0].Spec.NodeName
 	c.awaitEventSaying("SpendLimitReached", "room returns at")
@@ -48,7 +49,7 @@ func TestTheSpendLimitCountsDeletedServersAcrossARestartAndLetsOneReplacementPas
 // stallFirstLaunch gives the NodePool "failing" a NodeClaim whose create request gets a 500 and makes no server.
 func (c *cluster) stallFirstLaunch() {
 	c.Cloud.Inject(upcloudtest.Fault{Operation: "createServer", Status: 500, Code: "GENERAL_FAILURE", Times: 1})
-	c.create(inPool(sandbox.Deployment("failing", 1, "cpu=500m"), "failing"))
+	c.create(testbed.InPool(testbed.Deployment("failing", 1, "cpu=500m"), "failing"))
 	c.await("the create request", func() bool { return len(c.Cloud.Calls("createServer")) > 0 })
 }
 
@@ -66,7 +67,7 @@ func TestOneNodePoolsFailingCreatesStopNoOtherAndItsNextPlanIsTried(t *testing.T
 	c.applyTwoClassesAndPools()
 	c.stallFirstLaunch()
 
-	c.create(inPool(apart(sandbox.Deployment("healthy", 1, "cpu=500m")), "healthy"))
+	c.create(testbed.InPool(testbed.Apart(testbed.Deployment("healthy", 1, "cpu=500m")), "healthy"))
 	c.awaitRunning("healthy", 1)
 	assert.Len(t, c.Cloud.Calls("createServer"), 2, "the healthy NodePool must not wait until the other request has settled")
 	assert.Contains(t, c.awaitEventOn("Pod", "LaunchStalled").InvolvedObject.Name, "failing")
@@ -98,7 +99,7 @@ func TestServersWhoseRepliesWereLostBeforeAnOutageAreShownAndDeleted(t *testing.
 	c.applyClass("")
 	c.applyPool(pool{spec: allAtOnce})
 	c.awaitPoolsReady()
-	c.outlastLaunches(5, func() { c.create(apart(sandbox.Deployment("web", 5, "cpu=500m"))) })
+	c.outlastLaunches(5, func() { c.create(testbed.Apart(testbed.Deployment("web", 5, "cpu=500m"))) })
 	c.scale("web", 0)
 	c.await("core to give up on the NodeClaims", func() bool { return len(c.claims()) == 0 })
 	c.controller.Kill()
@@ -134,7 +135,7 @@ func TestTheBilledCostEqualsTheBillAcrossAChangeOfLeader(t *testing.T) {
 	counted := func() float64 { return c.metric(`karpenter_upcloud_billed_cost_total\{.*\}`) }
 	isBill := func(cost float64) bool { return math.Abs(100*cost/c.Cloud.Bill().Cents-1) < 0.01 }
 	c.runOne(pool{spec: allAtOnce}, "cpu=500m")
-	c.create(sandbox.Deployment("cache", 2, "cpu=1", "memory=27Gi"))
+	c.create(testbed.Deployment("cache", 2, "cpu=1", "memory=27Gi"))
 	c.awaitRunning("cache", 2)
 	leader := c.controller
 	c.startController()
@@ -205,7 +206,7 @@ func (c *cluster) fillBuffer() {
 }
 
 func ciJobs(count int32) *appsv1.Deployment {
-	return inPool(sandbox.Deployment("job", count, "cpu=1500m", "memory=3Gi"), "ci")
+	return testbed.InPool(testbed.Deployment("job", count, "cpu=1500m", "memory=3Gi"), "ci")
 }
 
 func TestTheWorkingHoursExampleKeepsRoomOnlyBetweenItsCronJobs(t *testing.T) {
@@ -216,7 +217,7 @@ func TestTheWorkingHoursExampleKeepsRoomOnlyBetweenItsCronJobs(t *testing.T) {
 	assert.Empty(t, c.Cloud.Ledger(upcloudtest.ServerStopped), "the buffer's nodes must not be removed as empty")
 	c.awaitOutput("kept while a CapacityBuffer needs it", "status")
 
-	release := c.Hold(sandbox.UserData)
+	release := c.Hold(testbed.UserData)
 	c.create(ciJobs(4))
 	c.awaitRunning("job", 4)
 

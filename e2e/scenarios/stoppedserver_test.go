@@ -12,6 +12,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 func TestAStoppedServersPodsMoveAtOnceAndItStaysUntilItsPaidHourEnds(t *testing.T) {
@@ -20,7 +21,7 @@ func TestAStoppedServersPodsMoveAtOnceAndItStaysUntilItsPaidHourEnds(t *testing.
 	c := start(t, setup{Options: sandbox.Options{BillingPeriod: period}})
 	c.applyClass("")
 	c.applyPool(pool{spec: "limits: {nodes: 1}, " + neverConsolidate})
-	c.create(database(1))
+	c.create(testbed.Database(1))
 	first := c.awaitReady("db", 1)[0].Spec.NodeName
 
 	c.fault(faults.Request{Name: "stop", Target: first})
@@ -59,7 +60,7 @@ func TestAStoppedServerThatMustBeKeptStaysUntilItIsStartedAgain(t *testing.T) {
 			assert.InDelta(t, 1, c.metric(`karpenter_upcloud_server_kept\{.*reason="`+reason+`".*\}`), 0)
 			c.fault(faults.Request{Name: "start", Target: node})
 			c.await("the node to take pods again", func() bool { return len(c.node(node).Spec.Taints) == 0 })
-			c.await("no pod to be pending", func() bool { return len(c.pods("db", sandbox.Unschedulable)) == 0 })
+			c.await("no pod to be pending", func() bool { return len(c.pods("db", testbed.Unschedulable)) == 0 })
 			c.await("the server to count as kept no longer", func() bool { return c.metric(`karpenter_upcloud_server_kept\{.*\}`) == 0 })
 		})
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/kubelet"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 const (
@@ -74,7 +74,7 @@ func startMoveThatWaits(t *testing.T, progressDeadline time.Duration, trigger fu
 	c.awaitReady("solo", 1)
 
 	trigger(c)
-	c.await("a successor", func() bool { return len(c.pods("solo", sandbox.Running)) == 2 })
+	c.await("a successor", func() bool { return len(c.pods("solo", testbed.Running)) == 2 })
 	require.Len(t, c.pods("solo", isReleased), 1)
 	return c, watch, first
 }
@@ -130,7 +130,7 @@ func TestDriftGoesOnAfterARolloutOrAKillDuringAMove(t *testing.T) {
 	t.Parallel()
 	for name, interrupt := range map[string]func(*cluster){
 		"a rollout": func(c *cluster) {
-			c.patch(sandbox.Deployment("solo", 0), `{"spec":{"template":{"metadata":{"annotations":{"`+kubelet.ReadyAfterAnnotation+`":"10s"}}}}}`)
+			c.patch(testbed.Deployment("solo", 0), `{"spec":{"template":{"metadata":{"annotations":{"`+kubelet.ReadyAfterAnnotation+`":"10s"}}}}}`)
 		},
 		"a kill": (*cluster).crash,
 	} {
@@ -141,8 +141,8 @@ func TestDriftGoesOnAfterARolloutOrAKillDuringAMove(t *testing.T) {
 			interrupt(c)
 
 			c.await("the drifted server to be deleted", func() bool {
-				for _, pod := range c.pods("solo", sandbox.Running) {
-					if !slices.ContainsFunc(earlier, func(p corev1.Pod) bool { return p.UID == pod.UID }) && !sandbox.Ready(pod) {
+				for _, pod := range c.pods("solo", testbed.Running) {
+					if !slices.ContainsFunc(earlier, func(p corev1.Pod) bool { return p.UID == pod.UID }) && !testbed.Ready(pod) {
 						c.makeReady(pod)
 					}
 				}
@@ -200,7 +200,7 @@ func TestANodeStaysIfNoSuccessorCanBeStarted(t *testing.T) {
 			each.arrange(c)
 			c.startController()
 			c.runLargeNeighbour(pool{spec: neverConsolidate})
-			c.create(sandbox.Deployment("solo", 1, "cpu=100m"))
+			c.create(testbed.Deployment("solo", 1, "cpu=100m"))
 			c.awaitReady("solo", 1)
 
 			forDrift(c)

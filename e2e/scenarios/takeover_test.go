@@ -25,7 +25,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -109,7 +109,7 @@ func TestAnotherProvidersNodesAreTakenOverAndNoneIsReplaced(t *testing.T) {
 	for name, annotations := range map[string]string{"v2": v2, "sha": v1alpha2.AnnotationHash + ": " + strings.Repeat("ab", 32), "bare": ""} {
 		c.createPreviousProviderNode(name, annotations)
 	}
-	c.create(apart(sandbox.Deployment("web", 3, "cpu=500m")))
+	c.create(testbed.Apart(testbed.Deployment("web", 3, "cpu=500m")))
 	c.awaitRunning("web", 3)
 	// These two are already being removed before they can be taken over.
 	c.createPreviousProviderNode("drifted", v2)

@@ -27,6 +27,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/process"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // trace returns the ID of the trace with this root, and the names of the root and its descendant spans.
@@ -56,10 +57,10 @@ func (c *cluster) trace(root string) (id string, names []string) {
 func TestANodeHasOneTraceAcrossARestartAndOneForItsTeardown(t *testing.T) {
 	long(t)
 	c := start(t, setup{})
-	release := c.Hold(sandbox.UserData)
+	release := c.Hold(testbed.UserData)
 	c.applyClass("")
 	c.applyPool(pool{})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	c.awaitClaims(karpv1.ConditionTypeLaunched, 1)
 	c.must(c.controller.Stop())
 	c.startController()

@@ -18,6 +18,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/deploy"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // The released commits, one for each version of the stored formats.
@@ -110,8 +111,8 @@ func upgradeTheController(t *testing.T, commit string) {
 	c.applyPool(pool{name: "private", class: "private", spec: "replicas: 1", template: "taints: [{key: static, effect: NoSchedule}]"})
 	c.await("a server of the private template", func() bool { return c.serversOn(private) == 1 })
 	c.applyPool(pool{name: "static", spec: "replicas: 1", template: "taints: [{key: static, effect: NoSchedule}]"})
-	c.create(apart(sandbox.Deployment("web", 3, "cpu=500m")))
-	c.create(sandbox.Deployment("database", 1, "cpu=12", "memory=40Gi"))
+	c.create(testbed.Apart(testbed.Deployment("web", 3, "cpu=500m")))
+	c.create(testbed.Deployment("database", 1, "cpu=12", "memory=40Gi"))
 	c.awaitRunning("web", 3)
 	c.awaitRunning("database", 1)
 	c.awaitClaims(karpv1.ConditionTypeInitialized, len(c.bought()))
@@ -143,7 +144,7 @@ func upgradeTheController(t *testing.T, commit string) {
 func (c *cluster) pauseByWastedPurchases(name string) {
 	c.apply(classManifest(name, ""))
 	c.applyPool(pool{name: name, class: name, template: "taints: [{key: wasteful, effect: NoSchedule}]", spec: neverConsolidate})
-	victim := inPool(sandbox.Deployment(name, 1, "cpu=500m"), name)
+	victim := testbed.InPool(testbed.Deployment(name, 1, "cpu=500m"), name)
 	victim.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: "wasteful", Operator: corev1.TolerationOpExists}}
 	c.create(victim)
 	c.await("the pause", func() bool {
@@ -165,7 +166,7 @@ func TestAnUpgradeKeepsAReservationAFirewallAPauseAndTheSpendLedger(t *testing.T
 	c.startController()
 	c.applyClass(`firewall: {allow: [{ports: "22", from: 203.0.113.0/24}]}`)
 	c.applyPool(pool{spec: neverConsolidate})
-	c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+	c.create(testbed.Deployment("web", 1, "cpu=500m"))
 	c.awaitEvent("FirewallApplied")
 	closed := c.claims()[0].Name
 	c.pauseByWastedPurchases("wasteful")

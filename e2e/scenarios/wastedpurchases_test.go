@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +21,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/kubelet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // purchaseLoops are the ways in which each server turns out to be of no use. sabotage is called once for each usable node.
@@ -51,7 +51,7 @@ func TestAPurchaseLoopIsPausedAfterThreeServersDespiteCrashesAndASecondNodePool(
 			c.applyPool(pool{template: loop.template, spec: "weight: 10, " + allAtOnce})
 			c.applyPool(pool{name: "fallback", template: loop.template, spec: allAtOnce})
 			c.awaitPoolsReady()
-			c.create(sandbox.Deployment("web", 1, "cpu=500m"))
+			c.create(testbed.Deployment("web", 1, "cpu=500m"))
 
 			sabotaged := sets.New[string]()
 			started := time.Now()
@@ -103,25 +103,20 @@ func TestNothingIsBoughtForAPodThatCouldNotRunOrNeedsNoGPU(t *testing.T) {
 	c.apply(classManifest("plain", ""))
 	c.applyPool(pool{name: "spot", class: "plain", requirements: "{key: karpenter.sh/capacity-type, operator: In, values: [spot]}"})
 	for _, name := range []string{"default", "spot"} {
-		c.create(inPool(sandbox.Deployment(name, 1, "cpu=500m"), name))
+		c.create(testbed.InPool(testbed.Deployment(name, 1, "cpu=500m"), name))
 	}
 
 	assert.Contains(t, c.awaitEventOn("Pod", "NodeClassTaint").Message, "team:NoSchedule")
 	assert.Contains(t, c.awaitEventOn("Pod", "SpotIsGPUOnly").Message, "only for GPU plans")
 	assert.Empty(t, c.bought())
 
-	tolerant := inPool(sandbox.Deployment("tolerant", 1, "cpu=500m"), "default")
+	tolerant := testbed.InPool(testbed.Deployment("tolerant", 1, "cpu=500m"), "default")
 	tolerant.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: "team", Operator: corev1.TolerationOpExists}}
 	c.create(tolerant)
 	c.awaitRunning("tolerant", 1)
 	c.awaitDisruptionRounds(1)
 	assert.Len(t, c.bought(), 1)
 	assert.Empty(t, c.claimsThatAre(karpv1.ConditionTypeDrifted))
-}
-
-func inPool(d *appsv1.Deployment, name string) *appsv1.Deployment {
-	d.Spec.Template.Spec.NodeSelector = map[string]string{karpv1.NodePoolLabelKey: name}
-	return d
 }
 
 func TestTwoHundredShortJobsWasteNoPurchase(t *testing.T) {
@@ -132,7 +127,7 @@ func TestTwoHundredShortJobsWasteNoPurchase(t *testing.T) {
 	c.applyPool(pool{spec: "limits: {cpu: 24}, " + allAtOnce})
 	random := rand.New(rand.NewPCG(1, 0))
 	for i := range count {
-		template := sandbox.Deployment("job", 1, fmt.Sprintf("cpu=%dm", 500*(1+random.IntN(4)))).Spec.Template
+		template := testbed.Deployment("job", 1, fmt.Sprintf("cpu=%dm", 500*(1+random.IntN(4)))).Spec.Template
 		template.Annotations = map[string]string{kubelet.RunForAnnotation: fmt.Sprint(1+random.IntN(4), "s")}
 		template.Spec.RestartPolicy = corev1.RestartPolicyNever
 		meta := metav1.ObjectMeta{Namespace: corev1.NamespaceDefault, Name: fmt.Sprint("job-", i)}

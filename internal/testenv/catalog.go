@@ -15,6 +15,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
 )
 
@@ -44,4 +45,18 @@ func Launcher(servers ports.Servers, known *catalog.Catalog, pauses *launch.Paus
 		Owner(), servers, fleet.NewInventory(servers, Owner()), &Attempts{}, &Tokens{}, cloudinit.Renderer{},
 		known.UnavailableOfferings(), known.Quota(), pauses, ledger, state.NewPersister(&State{}), Tracer{},
 	)
+}
+
+// Offers returns the offers of an empty NodeClass for a NodePool with no requirements.
+func Offers(tb testing.TB, plans *upcloudtest.Catalog) (offers []offer.Offer) {
+	tb.Helper()
+	_, client := Cloud(tb, upcloudtest.Config{Catalog: plans})
+	market := Catalog(tb, client).Snapshot().PriceList.Value
+	for _, p := range market.Plans {
+		if o := (offer.Inputs{Prices: market.Prices}).Offer(p); o.Excluded == "" {
+			offers = append(offers, o)
+		}
+	}
+	require.NotEmpty(tb, offers)
+	return offers
 }

@@ -59,9 +59,9 @@ func (c *Cloud) startedPeriods(from, until time.Time) int {
 }
 
 func (c *Cloud) startCharges(s Server) {
-	cents := c.catalog.cents("server_plan_" + s.Plan.Name)
+	cents := c.catalog.Cents("server_plan_" + s.Plan.Name)
 	if s.Plan.DiskGB == 0 && s.Address("public").IsValid() {
-		cents += c.catalog.cents("ipv4_address")
+		cents += c.catalog.Cents("ipv4_address")
 	}
 	c.charges = append(c.charges, &charge{resource: s.UUID, centsPerHour: cents, from: s.Created})
 	if !s.RootDisk.bundled {
@@ -76,7 +76,7 @@ func (c *Cloud) chargeUnbundled(disk *Storage) {
 }
 
 func (c *Cloud) chargeDisk(disk *Storage, from time.Time) {
-	c.charges = append(c.charges, &charge{resource: disk.UUID, centsPerHour: c.catalog.cents("storage_"+disk.Tier) * float64(disk.SizeGB), from: from})
+	c.charges = append(c.charges, &charge{resource: disk.UUID, centsPerHour: c.catalog.Cents("storage_"+disk.Tier) * float64(disk.SizeGB), from: from})
 }
 
 func (c *Cloud) endCharges(resource string) {

@@ -134,7 +134,8 @@ func (c *Catalog) plan(name string) (Plan, bool) {
 	return Plan{}, false
 }
 
-func (c *Catalog) cents(key string) float64 {
+// Cents is the hourly price of one unit of a key of Prices, or 0 if it has none.
+func (c *Catalog) Cents(key string) float64 {
 	price, ok := c.Prices[key]
 	if !ok {
 		return 0

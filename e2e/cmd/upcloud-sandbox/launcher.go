@@ -17,6 +17,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/controlplane"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // launcher holds the flags that the commands share.
@@ -58,9 +59,9 @@ func (l *launcher) options(ctx context.Context, progress io.Writer) (options san
 	options.BillingPeriod = l.hour
 	options.Bare = l.bare
 	if l.nodeGroups {
-		options.NodeGroups = sandbox.TypicalNodeGroups()
+		options.NodeGroups = testbed.TypicalNodeGroups()
 	}
-	options.Timing, err = sandbox.ParseTiming(l.timing)
+	options.Timing, err = testbed.ParseTiming(l.timing)
 	if err != nil {
 		return options, err
 	}

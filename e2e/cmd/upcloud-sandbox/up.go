@@ -33,7 +33,7 @@ func upCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
 			err := l.run(ctx, cmd.ErrOrStderr(), func(s *sandbox.Sandbox) error {
-				control := httptest.NewServer(faults.Handler(s))
+				control := httptest.NewServer(faults.Handler(s.Testbed))
 				defer control.Close()
 				env, err := s.WriteEnv(controlVariable + "=" + control.URL)
 				if err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // Introduction is printed before anything is started.
@@ -92,7 +93,7 @@ func (d *demo) raiseBudget(ctx context.Context) error {
 }
 
 func (d *demo) reuse(ctx context.Context) error {
-	pods, err := d.sandbox.Pods(ctx, "import", sandbox.Running)
+	pods, err := d.sandbox.Pods(ctx, "import", testbed.Running)
 	err = errors.Join(err, d.sandbox.Scale(ctx, "import", 0))
 	if err != nil {
 		return err
@@ -111,10 +112,10 @@ func (d *demo) reuse(ctx context.Context) error {
 	d.printf("Node %s is empty. %s.", pods[0].Spec.NodeName, holdEvent.Message)
 
 	servers := len(d.sandbox.Cloud.Ledger(upcloudtest.ServerCreated))
-	if err := d.sandbox.Client.Create(ctx, sandbox.Deployment("report", 1, "cpu=2", "memory=16Gi")); err != nil {
+	if err := d.sandbox.Client.Create(ctx, testbed.Deployment("report", 1, "cpu=2", "memory=16Gi")); err != nil {
 		return err
 	}
-	if err := d.awaitPods(ctx, "report", 1, "running", sandbox.Running); err != nil {
+	if err := d.awaitPods(ctx, "report", 1, "running", testbed.Running); err != nil {
 		return err
 	}
 	if len(d.sandbox.Cloud.Ledger(upcloudtest.ServerCreated)) != servers {
@@ -139,10 +140,10 @@ func (d *demo) deploy(ctx context.Context, name string, replicas int32, requests
 	if err != nil {
 		return err
 	}
-	if err := d.sandbox.Client.Create(ctx, sandbox.Deployment(name, replicas, requests...)); err != nil {
+	if err := d.sandbox.Client.Create(ctx, testbed.Deployment(name, replicas, requests...)); err != nil {
 		return err
 	}
-	if err := d.awaitPods(ctx, name, replicas, "pending", sandbox.Unschedulable); err != nil {
+	if err := d.awaitPods(ctx, name, replicas, "pending", testbed.Unschedulable); err != nil {
 		return err
 	}
 	d.printf("Pending: %d × %s, each requesting %s. No node has enough free capacity.", replicas, name, strings.Join(requests, " and "))
@@ -162,7 +163,7 @@ func (d *demo) deploy(ctx context.Context, name string, replicas int32, requests
 	}
 	d.printf("Node %s has joined the cluster, with a one-time token from its user data.", claim.Status.NodeName)
 
-	if err := d.awaitPods(ctx, name, replicas, "running", sandbox.Running); err != nil {
+	if err := d.awaitPods(ctx, name, replicas, "running", testbed.Running); err != nil {
 		return err
 	}
 	d.printf("Running: %d × %s.", replicas, name)

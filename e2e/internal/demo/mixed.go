@@ -11,7 +11,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // mixedWorkloads are too large for the room that the earlier nodes have left.
@@ -29,13 +29,13 @@ var mixedWorkloads = []struct {
 func (d *demo) deployMixed(ctx context.Context) error {
 	earlier := len(d.sandbox.Cloud.Ledger(upcloudtest.ServerCreated))
 	for _, w := range mixedWorkloads {
-		if err := d.sandbox.Client.Create(ctx, sandbox.Deployment(w.name, w.replicas, w.requests...)); err != nil {
+		if err := d.sandbox.Client.Create(ctx, testbed.Deployment(w.name, w.replicas, w.requests...)); err != nil {
 			return err
 		}
 		d.printf("Created: %d × %s, each requesting %s.", w.replicas, w.name, strings.Join(w.requests, " and "))
 	}
 	for _, w := range mixedWorkloads {
-		if err := d.awaitPods(ctx, w.name, w.replicas, "running", sandbox.Running); err != nil {
+		if err := d.awaitPods(ctx, w.name, w.replicas, "running", testbed.Running); err != nil {
 			return err
 		}
 	}

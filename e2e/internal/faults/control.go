@@ -11,18 +11,18 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 const maxMessageBytes = 1 << 16
 
 // Handler applies each posted Request to the sandbox.
-func Handler(s *sandbox.Sandbox) http.Handler {
+func Handler(b *testbed.Testbed) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request Request
 		err := json.NewDecoder(io.LimitReader(r.Body, maxMessageBytes)).Decode(&request)
 		if err == nil {
-			err = Apply(r.Context(), s, request)
+			err = Apply(r.Context(), b, request)
 		}
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)

@@ -1,5 +1,5 @@
-// Package faults lists the faults that can be injected into a sandbox. The fault
-// command and the chaos test both use this table.
+// Package faults lists the faults that can be injected into a testbed. The fault
+// command and the chaos tests all use this table.
 package faults
 
 import (
@@ -14,7 +14,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // Target is the kind of argument that a fault takes.
@@ -49,24 +49,24 @@ type Fault struct {
 	Name    string
 	Target  Target
 	Summary string
-	apply   func(context.Context, *sandbox.Sandbox, Request) error
+	apply   func(context.Context, *testbed.Testbed, Request) error
 }
 
 // All returns the table.
 func All() []Fault { return slices.Concat(apiFaults(), serverFaults(), accountFaults()) }
 
 // Apply injects the fault.
-func Apply(ctx context.Context, s *sandbox.Sandbox, r Request) (err error) {
+func Apply(ctx context.Context, b *testbed.Testbed, r Request) (err error) {
 	all := All()
 	i := slices.IndexFunc(all, func(f Fault) bool { return f.Name == r.Name })
 	if i < 0 {
 		return fmt.Errorf("there is no fault %q; `upcloud-sandbox fault --help` lists them", r.Name)
 	}
-	r.Target, err = all[i].Target.resolve(s.Cloud, r.Target)
+	r.Target, err = all[i].Target.resolve(b.Cloud, r.Target)
 	if err != nil {
 		return err
 	}
-	return all[i].apply(ctx, s, r)
+	return all[i].apply(ctx, b, r)
 }
 
 func (t Target) resolve(cloud *upcloudtest.Cloud, name string) (string, error) {
@@ -88,14 +88,14 @@ func (t Target) resolve(cloud *upcloudtest.Cloud, name string) (string, error) {
 
 func apiFaults() []Fault {
 	onCall := func(name, summary string, how upcloudtest.Fault) Fault {
-		return Fault{name, Call, summary, func(_ context.Context, s *sandbox.Sandbox, r Request) error {
+		return Fault{name, Call, summary, func(_ context.Context, b *testbed.Testbed, r Request) error {
 			how.Operation = cmp.Or(r.Target, how.Operation)
 			how.Times = r.Times
 			how.AfterEffect = how.AfterEffect || r.AfterEffect
 			if how.Delay > 0 {
 				how.Delay = r.For
 			}
-			s.Cloud.Inject(how)
+			b.Cloud.Inject(how)
 			return nil
 		}}
 	}
@@ -118,33 +118,33 @@ func apiFaults() []Fault {
 }
 
 func serverFaults() []Fault {
-	on := func(name, summary string, act func(*sandbox.Sandbox, Request) error) Fault {
-		return Fault{name, Server, summary, func(_ context.Context, s *sandbox.Sandbox, r Request) error { return act(s, r) }}
+	on := func(name, summary string, act func(*testbed.Testbed, Request) error) Fault {
+		return Fault{name, Server, summary, func(_ context.Context, b *testbed.Testbed, r Request) error { return act(b, r) }}
 	}
-	stop := func(s *sandbox.Sandbox, r Request) error { return s.Cloud.StopServer(r.Target) }
+	stop := func(b *testbed.Testbed, r Request) error { return b.Cloud.StopServer(r.Target) }
 	return []Fault{
 		on("stop", "The server is shut down outside Karpenter", stop),
-		on("start", "The stopped server is started outside Karpenter", func(s *sandbox.Sandbox, r Request) error { return s.Cloud.StartServer(r.Target) }),
+		on("start", "The stopped server is started outside Karpenter", func(b *testbed.Testbed, r Request) error { return b.Cloud.StartServer(r.Target) }),
 		on("reclaim", "UpCloud reclaims a spot server by shutting it down", stop),
-		on("delete", "The server is deleted outside Karpenter, and its disks remain", func(s *sandbox.Sandbox, r Request) error { return s.Cloud.DeleteServer(r.Target) }),
-		on("delete-node", "UKS deletes a node of a node group, without a drain", func(s *sandbox.Sandbox, r Request) error { return s.Cloud.DeleteNode(r.Target) }),
-		{"add-node", NodeGroup, "UKS adds a node to a node group", func(_ context.Context, s *sandbox.Sandbox, r Request) error { return s.Cloud.AddNode(r.Target) }},
-		on("maintenance", "The server keeps running, but cannot be stopped", func(s *sandbox.Sandbox, r Request) error { return s.Cloud.Maintain(r.Target, r.For) }),
-		on("dead-kubelet", "The kubelet stops responding until the server is rebooted", func(s *sandbox.Sandbox, r Request) error { return s.KillKubelet(r.Target, false) }),
-		on("broken-node", "The kubelet stops responding, and a reboot does not help", func(s *sandbox.Sandbox, r Request) error { return s.KillKubelet(r.Target, true) }),
+		on("delete", "The server is deleted outside Karpenter, and its disks remain", func(b *testbed.Testbed, r Request) error { return b.Cloud.DeleteServer(r.Target) }),
+		on("delete-node", "UKS deletes a node of a node group, without a drain", func(b *testbed.Testbed, r Request) error { return b.Cloud.DeleteNode(r.Target) }),
+		{"add-node", NodeGroup, "UKS adds a node to a node group", func(_ context.Context, b *testbed.Testbed, r Request) error { return b.Cloud.AddNode(r.Target) }},
+		on("maintenance", "The server keeps running, but cannot be stopped", func(b *testbed.Testbed, r Request) error { return b.Cloud.Maintain(r.Target, r.For) }),
+		on("dead-kubelet", "The kubelet stops responding until the server is rebooted", func(b *testbed.Testbed, r Request) error { return b.KillKubelet(r.Target, false) }),
+		on("broken-node", "The kubelet stops responding, and a reboot does not help", func(b *testbed.Testbed, r Request) error { return b.KillKubelet(r.Target, true) }),
 	}
 }
 
 func accountFaults() []Fault {
-	persistent := func(name string, target Target, summary string, act func(*sandbox.Sandbox, Request)) Fault {
-		return Fault{name, target, summary, func(_ context.Context, s *sandbox.Sandbox, r Request) error {
-			act(s, r)
+	persistent := func(name string, target Target, summary string, act func(*testbed.Testbed, Request)) Fault {
+		return Fault{name, target, summary, func(_ context.Context, b *testbed.Testbed, r Request) error {
+			act(b, r)
 			return nil
 		}}
 	}
 	onAccount := func(name, summary string, edit func(*upcloudtest.Trouble, Request)) Fault {
-		return persistent(name, None, summary, func(s *sandbox.Sandbox, r Request) {
-			s.Cloud.EditTrouble(func(t *upcloudtest.Trouble) { edit(t, r) })
+		return persistent(name, None, summary, func(b *testbed.Testbed, r Request) {
+			b.Cloud.EditTrouble(func(t *upcloudtest.Trouble) { edit(t, r) })
 		})
 	}
 	return []Fault{
@@ -155,21 +155,21 @@ func accountFaults() []Fault {
 		onAccount("blind-csi", "The CSI driver's sub-account cannot see new servers", func(t *upcloudtest.Trouble, _ Request) { t.CSIBlind = true }),
 		onAccount("blind-cloud-controller", "The cloud controller's sub-account cannot see new servers", func(t *upcloudtest.Trouble, _ Request) { t.CloudControllerBlind = true }),
 		onAccount("trial", "The account is on trial, and its servers cannot reach the control plane", func(t *upcloudtest.Trouble, _ Request) { t.Trial = true }),
-		persistent("sold-out", Plan, "The plan is sold out", func(s *sandbox.Sandbox, r Request) { s.Cloud.SetSoldOut(r.Target, true) }),
-		{"quota", Limit, "Set a quota on the account, such as cores=8; clear does not remove it", func(_ context.Context, s *sandbox.Sandbox, r Request) error {
+		persistent("sold-out", Plan, "The plan is sold out", func(b *testbed.Testbed, r Request) { b.Cloud.SetSoldOut(r.Target, true) }),
+		{"quota", Limit, "Set a quota on the account, such as cores=8; clear does not remove it", func(_ context.Context, b *testbed.Testbed, r Request) error {
 			name, value, _ := strings.Cut(r.Target, "=")
 			amount, err := strconv.Atoi(value)
 			if err != nil || amount < 0 || !quota.Limit(name).AppliesToServers() {
 				return fmt.Errorf("%q is not a valid limit; write it as cores=8, memory=16384, gpus=1 or public_ipv4=3", r.Target)
 			}
-			s.Cloud.SetLimit(name, amount)
+			b.Cloud.SetLimit(name, amount)
 			return nil
 		}},
-		persistent("never-boot", None, "New servers start, but hang before they run their user data", func(s *sandbox.Sandbox, _ Request) { s.Hold(sandbox.UserData) }),
-		persistent("stuck-volumes", None, "The CSI driver does not detach volumes", func(s *sandbox.Sandbox, _ Request) { s.BlockVolumeDetach() }),
-		{"clear", None, "Clear all faults that can be undone", func(ctx context.Context, s *sandbox.Sandbox, _ Request) error {
-			s.ClearFaults()
-			return s.RestoreKubelets(ctx)
+		persistent("never-boot", None, "New servers start, but hang before they run their user data", func(b *testbed.Testbed, _ Request) { b.Hold(testbed.UserData) }),
+		persistent("stuck-volumes", None, "The CSI driver does not detach volumes", func(b *testbed.Testbed, _ Request) { b.BlockVolumeDetach() }),
+		{"clear", None, "Clear all faults that can be undone", func(ctx context.Context, b *testbed.Testbed, _ Request) error {
+			b.ClearFaults()
+			return b.RestoreKubelets(ctx)
 		}},
 	}
 }

@@ -54,6 +54,7 @@ func RequestCertificate(ctx context.Context, bootstrap *rest.Config, nodeName st
 		return nil, err
 	}
 	config := rest.AnonymousClientConfig(bootstrap)
+	config.WrapTransport = bootstrap.WrapTransport
 	config.CertData = certPEM
 	config.KeyData = keyPEM
 	config.QPS = -1

@@ -142,24 +142,36 @@ func (k *Kubelet) updateStatus(ctx context.Context, change func(*corev1.NodeStat
 	})
 }
 
-// Heartbeat renews the node's lease until ctx ends.
+// Heartbeat renews the node's lease until ctx ends. Like a real kubelet, it reads the lease only at first and after a failure.
 func (k *Kubelet) Heartbeat(ctx context.Context) {
-	leases := k.api.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	var last *coordinationv1.Lease
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if k.frozen.Load() {
 			return
 		}
-		lease, err := leases.Get(ctx, k.Name, metav1.GetOptions{})
-		spec := coordinationv1.LeaseSpec{HolderIdentity: &k.Name, LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NowMicro())}
-		// A failed renewal is retried at the next interval.
-		if apierrors.IsNotFound(err) {
-			owner := metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: k.Name, UID: k.node.UID}
-			_, _ = leases.Create(ctx, &coordinationv1.Lease{
-				ObjectMeta: metav1.ObjectMeta{Name: k.Name, OwnerReferences: []metav1.OwnerReference{owner}}, Spec: spec,
-			}, metav1.CreateOptions{})
-		} else if err == nil {
-			lease.Spec = spec
-			_, _ = leases.Update(ctx, lease, metav1.UpdateOptions{})
+		var err error
+		last, err = k.renew(ctx, last)
+		if err != nil {
+			last = nil
 		}
 	}, leaseInterval)
+}
+
+func (k *Kubelet) renew(ctx context.Context, lease *coordinationv1.Lease) (_ *coordinationv1.Lease, err error) {
+	leases := k.api.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	if lease == nil {
+		lease, err = leases.Get(ctx, k.Name, metav1.GetOptions{})
+	}
+	spec := coordinationv1.LeaseSpec{HolderIdentity: &k.Name, LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NowMicro())}
+	switch {
+	case apierrors.IsNotFound(err):
+		owner := metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: k.Name, UID: k.node.UID}
+		return leases.Create(ctx, &coordinationv1.Lease{
+			ObjectMeta: metav1.ObjectMeta{Name: k.Name, OwnerReferences: []metav1.OwnerReference{owner}}, Spec: spec,
+		}, metav1.CreateOptions{})
+	case err != nil:
+		return nil, err
+	}
+	lease.Spec = spec
+	return leases.Update(ctx, lease, metav1.UpdateOptions{})
 }

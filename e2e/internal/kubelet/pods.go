@@ -10,9 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 )
 
 // Annotations by which a pod tells the simulated kubelet how its containers would behave.
@@ -25,63 +25,98 @@ const (
 	StopAfterAnnotation = "sandbox.karpenter.k8s.upcloud/stop-after"
 )
 
+// retryInterval is how often a pod is looked at while it waits for something that causes no event.
+const retryInterval = time.Second
+
 // RunPods starts and stops the node's pods until ctx ends. A pod starts when mounted returns true for it.
 func (k *Kubelet) RunPods(ctx context.Context, mounted func(*corev1.Pod) bool) {
-	// The version of each pod that is known to be out of date. Writing it again at every
-	// resync would only cause conflicts, especially when the API server is already overloaded.
-	outdated := map[types.UID]string{}
-	sync := func(object any) {
-		pod, ok := object.(*corev1.Pod)
-		if !ok || k.frozen.Load() || outdated[pod.UID] == pod.ResourceVersion {
-			return
-		}
-		delete(outdated, pod.UID)
-		// Any other failure is retried at the next resync.
-		if wrote, err := k.syncPod(ctx, pod.DeepCopy(), mounted); wrote || apierrors.IsConflict(err) {
-			outdated[pod.UID] = pod.ResourceVersion
-		}
-	}
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+	queue := workqueue.NewTypedDelayingQueue[cache.ObjectName]()
+	enqueue := func(object any) { queue.Add(cache.MetaObjectToName(object.(*corev1.Pod))) }
+	pods, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewListWatchFromClient(k.api.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, fields.OneTermEqualSelector("spec.nodeName", k.Name)),
 		ObjectType:    &corev1.Pod{},
-		ResyncPeriod:  time.Second,
-		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: sync, UpdateFunc: func(_, object any) { sync(object) }},
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, object any) { enqueue(object) }},
 	})
-	informer.RunWithContext(ctx)
+	go func() {
+		informer.RunWithContext(ctx)
+		queue.ShutDown()
+	}()
+	for name, stopped := queue.Get(); !stopped; name, stopped = queue.Get() {
+		if object, exists, _ := pods.GetByKey(name.String()); exists {
+			if wait := k.syncPod(ctx, object.(*corev1.Pod).DeepCopy(), mounted); wait > 0 {
+				queue.AddAfter(name, wait)
+			}
+		}
+		queue.Done(name)
+	}
 }
 
-func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod, mounted func(*corev1.Pod) bool) (wrote bool, err error) {
-	pods := k.api.CoreV1().Pods(pod.Namespace)
-	runFor, runForErr := time.ParseDuration(pod.Annotations[RunForAnnotation])
+// syncPod takes the step that is due. It returns when to look again, or 0 if only a change of the pod calls for that.
+func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod, mounted func(*corev1.Pod) bool) time.Duration {
 	switch {
-	case pod.DeletionTimestamp != nil && !hasStopped(pod):
-		return false, nil
+	case k.frozen.Load():
+		return retryInterval
 	case pod.DeletionTimestamp != nil:
-		return false, pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
-	case pod.Status.Phase == corev1.PodPending && mounted(pod):
-		pod.Status.StartTime = new(metav1.Now())
-		setPhase(pod, corev1.PodRunning)
-	case pod.Status.Phase == corev1.PodRunning && runForErr == nil && time.Since(pod.Status.StartTime.Time) >= runFor:
-		setPhase(pod, corev1.PodSucceeded)
-	case pod.Status.Phase == corev1.PodRunning && passesProbes(pod) && !slices.ContainsFunc(pod.Status.Conditions, isReady):
-		// The control plane clears the condition when it considers the node unhealthy.
-		setPhase(pod, corev1.PodRunning)
-	default:
-		return false, nil
+		return k.stopPod(ctx, pod)
+	case pod.Status.Phase == corev1.PodRunning:
+		return k.runPod(ctx, pod)
+	case pod.Status.Phase != corev1.PodPending:
+		return 0
+	case !mounted(pod):
+		return retryInterval
 	}
-	_, err = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
-	return err == nil, err
+	pod.Status.StartTime = new(metav1.Now())
+	return k.report(ctx, pod, corev1.PodRunning)
+}
+
+func (k *Kubelet) runPod(ctx context.Context, pod *corev1.Pod) (wait time.Duration) {
+	if runFor, err := time.ParseDuration(pod.Annotations[RunForAnnotation]); err == nil {
+		wait = runFor - time.Since(pod.Status.StartTime.Time)
+		if wait <= 0 {
+			return k.report(ctx, pod, corev1.PodSucceeded)
+		}
+	}
+	switch {
+	case slices.ContainsFunc(pod.Status.Conditions, isReady):
+		return wait
+	case passesProbes(pod):
+		// The control plane also clears the condition, when it considers the node unhealthy.
+		return k.report(ctx, pod, corev1.PodRunning)
+	}
+	return retryInterval
+}
+
+func (k *Kubelet) stopPod(ctx context.Context, pod *corev1.Pod) time.Duration {
+	if left := timeToStop(pod); left > 0 {
+		return left
+	}
+	options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
+	return retryAfter(k.api.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options))
+}
+
+func (k *Kubelet) report(ctx context.Context, pod *corev1.Pod, phase corev1.PodPhase) time.Duration {
+	setPhase(pod, phase)
+	_, err := k.api.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	return retryAfter(err)
+}
+
+// retryAfter returns 0 after a conflict, because the newer version of the pod is on its way.
+func retryAfter(err error) time.Duration {
+	if err == nil || apierrors.IsConflict(err) {
+		return 0
+	}
+	return retryInterval
 }
 
 func isReady(c corev1.PodCondition) bool {
 	return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 }
 
-func hasStopped(pod *corev1.Pod) bool {
+func timeToStop(pod *corev1.Pod) time.Duration {
 	stopAfter, _ := time.ParseDuration(pod.Annotations[StopAfterAnnotation])
 	grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
 	signalled := pod.DeletionTimestamp.Add(-grace)
-	return time.Since(signalled) >= min(preStopDelay(pod)+stopAfter, grace)
+	return min(preStopDelay(pod)+stopAfter, grace) - time.Since(signalled)
 }
 
 // preStopDelay supports one kind of hook, the command `sleep SECONDS`.

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -31,8 +32,11 @@ type Settings struct {
 	bootstrap *rest.Config
 }
 
-// FlagSet holds the names of the flags that a kubelet takes.
-type FlagSet map[string]bool
+// FlagSet reports whether a kubelet takes the flag of this name.
+type FlagSet func(name string) bool
+
+// AnyFlag is the FlagSet for when there is no real kubelet to ask.
+func AnyFlag(string) bool { return true }
 
 // RealFlags asks the real kubelet which flags it takes.
 func RealFlags(ctx context.Context, program string) (FlagSet, error) {
@@ -40,11 +44,11 @@ func RealFlags(ctx context.Context, program string) (FlagSet, error) {
 	if err != nil {
 		return nil, fmt.Errorf("asking the kubelet for its flags: %w", err)
 	}
-	flags := FlagSet{}
+	flags := sets.New[string]()
 	for _, match := range regexp.MustCompile(`(?m)^\s+(?:-\w, )?--([a-z0-9-]+)`).FindAllSubmatch(help, -1) {
-		flags[string(match[1])] = true
+		flags.Insert(string(match[1]))
 	}
-	return flags, nil
+	return flags.Has, nil
 }
 
 // Load reads the settings from a booted server, and fails where a real kubelet would not start.
@@ -52,7 +56,7 @@ func Load(system *guest.System, known FlagSet) (*Settings, error) {
 	s := &Settings{Flags: map[string]string{}, Labels: map[string]string{}}
 	for _, arg := range system.KubeletArgs {
 		name, value, _ := strings.Cut(arg, "=")
-		if name, isFlag := strings.CutPrefix(name, "--"); isFlag && known[name] {
+		if name, isFlag := strings.CutPrefix(name, "--"); isFlag && known(name) {
 			if name == "node-labels" {
 				value = s.Flags[name] + "," + value // This flag can be repeated.
 			}
@@ -124,6 +128,11 @@ var loopbackEndpoint = regexp.MustCompile(`^https://(127\.0\.0\.1|localhost):[0-
 
 // Bootstrap returns the credential in the user data, which any pod on the node could read.
 func (s *Settings) Bootstrap() *rest.Config { return rest.CopyConfig(s.bootstrap) }
+
+// UseNetworkOf makes the kubelet reach the API server in the way that config does, which may be without a socket.
+func (s *Settings) UseNetworkOf(config *rest.Config) {
+	s.bootstrap.WrapTransport = config.WrapTransport
+}
 
 // SettingsOf returns default settings with these flags, for a node that runs no user data.
 func SettingsOf(bootstrap *rest.Config, flags map[string]string) *Settings {

@@ -11,10 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -23,7 +21,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/guest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/kubelet"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/process"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/uks"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // startTimeout is long enough for several sandboxes starting on a small machine.
@@ -35,42 +33,32 @@ type Options struct {
 	Dir string
 	// BinDir holds etcd and Kubernetes; see controlplane.Binaries.
 	BinDir  string
-	Timing  Timing
+	Timing  testbed.Timing
 	Catalog *upcloudtest.Catalog
 	// BillingPeriod replaces the billed hour, in both the simulator and the controller.
-	BillingPeriod time.Duration
-	// MemoryShare is the fraction of a plan's memory that the kernel makes available. The default is a realistic 0.982.
-	MemoryShare       float64
+	BillingPeriod     time.Duration
 	NoBootstrapTokens bool
 	// SchedulerConfig is a KubeSchedulerConfiguration, if any.
 	SchedulerConfig string
-	// Boot runs a server's user data. The default is guest.Boot.
-	Boot func(ctx context.Context, server upcloudtest.Server, console io.Writer) (*guest.System, error)
+	// MemoryShare and Boot are as in testbed.Config.
+	MemoryShare float64
+	Boot        func(ctx context.Context, server upcloudtest.Server, console io.Writer) (*guest.System, error)
 	// Bare leaves out the provider's CRDs and RBAC, for Helm to install.
 	Bare bool
 	// NodeGroups get servers and Nodes. Without any, the cluster starts with no Node.
-	NodeGroups []NodeGroup
+	NodeGroups []testbed.NodeGroup
 }
 
 // Sandbox is a running cluster. It has no controller until StartController.
 type Sandbox struct {
-	gates
+	*testbed.Testbed
 
-	// Admin and Client have all permissions in the cluster.
-	Admin  *rest.Config
-	Client client.Client
-	Cloud  *upcloudtest.Cloud
 	APIURL string
 
-	options      Options
-	log          *slog.Logger
-	ports        process.Ports
-	kubeletFlags kubelet.FlagSet
-	addons       *uks.Addons
-	// workers holds a *worker for the UUID of each server that has joined.
-	workers sync.Map
-	// killedPods holds the name of each pod that was running when its server lost its power.
-	killedPods sync.Map
+	options Options
+	admin   *rest.Config
+	log     *slog.Logger
+	ports   process.Ports
 	// failed receives an error when a program exits unexpectedly.
 	failed chan error
 	// cleanups are run in reverse order by Close.
@@ -168,45 +156,36 @@ func (s *Sandbox) startControlPlane(ctx context.Context) error {
 	for _, p := range plane.Processes() {
 		s.watch(p, func() bool { return closing.Err() != nil })
 	}
-	s.Admin = plane.Admin
-	s.Client, err = client.New(s.Admin, client.Options{Scheme: globalScheme()})
-	if err != nil {
-		return err
-	}
-	return controlplane.WriteKubeconfig(s.Path("kubeconfig"), s.Admin)
+	s.admin = plane.Admin
+	return controlplane.WriteKubeconfig(s.Path("kubeconfig"), s.admin)
 }
 
-func (s *Sandbox) startCloud(ctx context.Context) (err error) {
-	s.kubeletFlags, err = kubelet.RealFlags(ctx, filepath.Join(s.options.BinDir, "kubelet"))
+func (s *Sandbox) startCloud(ctx context.Context) error {
+	flags, err := kubelet.RealFlags(ctx, filepath.Join(s.options.BinDir, "kubelet"))
 	if err != nil {
 		return err
 	}
-	api, err := kubernetes.NewForConfig(s.Admin)
+	admin, err := client.New(s.admin, client.Options{Scheme: globalScheme()})
 	if err != nil {
 		return err
 	}
-	s.Cloud, err = upcloudtest.New(upcloudtest.Config{
-		Catalog: s.options.Catalog, Timing: s.options.Timing.Cloud, BillingPeriod: s.options.BillingPeriod,
-		Endpoint: s.Admin.Host, CA: s.Admin.CAData, Guest: s.runWorker,
+	s.Testbed, err = testbed.Start(ctx, testbed.Config{
+		Admin: s.admin, Client: admin, KubeletFlags: flags, Log: s.log, Timing: s.options.Timing, Catalog: s.options.Catalog,
+		BillingPeriod: s.options.BillingPeriod, MemoryShare: s.options.MemoryShare, Boot: s.options.Boot,
 	})
 	if err != nil {
 		return err
 	}
-	s.addons = uks.New(api, s.Cloud, s.log)
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		s.addons.Run(running)
-	}()
 	server := httptest.NewServer(s.Cloud)
 	s.APIURL = server.URL + "/1.3"
 	s.onClose(func() {
 		server.CloseClientConnections()
 		server.Close()
-		s.Cloud.Close()
-		stop()
-		<-stopped
+		s.Stop()
 	})
 	return nil
+}
+
+func (s *Sandbox) startNodeGroups(ctx context.Context) error {
+	return s.StartNodeGroups(ctx, s.options.NodeGroups)
 }

@@ -75,6 +75,7 @@ func (a *Addons) removeDeadNodes(ctx context.Context) error {
 		if ready || node.DeletionTimestamp != nil || node.Spec.ProviderID == "" || a.ForeignNodes.Load() {
 			continue
 		}
+		a.syncAgain()
 		if _, exists := a.serverOf(node); !exists {
 			err = errors.Join(err, a.api.CoreV1().Nodes().Delete(ctx, node.Name, metav1.DeleteOptions{}))
 		}

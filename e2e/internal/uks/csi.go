@@ -116,7 +116,11 @@ func (a *Addons) deleteReleasedVolumes(ctx context.Context) error {
 	volumes, err := a.cache.Core().V1().PersistentVolumes().Lister().List(labels.Everything())
 	for _, volume := range volumes {
 		isDue := volume.Status.Phase == corev1.VolumeReleased && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
-		if isDue && volume.DeletionTimestamp == nil && a.cloud.RemoveVolume(a.volumeHandle(volume.Name)) == nil {
+		if !isDue || volume.DeletionTimestamp != nil {
+			continue
+		}
+		a.syncAgain()
+		if a.cloud.RemoveVolume(a.volumeHandle(volume.Name)) == nil {
 			err = errors.Join(err, a.api.CoreV1().PersistentVolumes().Delete(ctx, volume.Name, metav1.DeleteOptions{}))
 		}
 	}
@@ -141,6 +145,7 @@ func (a *Addons) syncAttachment(ctx context.Context, attachment *storagev1.Volum
 	exists = exists && a.cloud.SeesNewServers(upcloudtest.CSIUser)
 	switch {
 	case attachment.DeletionTimestamp != nil && exists && a.DetachStuck.Load():
+		a.syncAgain()
 	case attachment.DeletionTimestamp != nil:
 		if exists {
 			a.cloud.Detach(volume, server.UUID)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
@@ -43,17 +44,30 @@ type Addons struct {
 	cloud *upcloudtest.Cloud
 	cache informers.SharedInformerFactory
 	log   *slog.Logger
+	// due holds a value when a sync has been asked for.
+	due chan struct{}
 }
 
 // New returns Addons that do nothing in the background until Run.
 func New(api kubernetes.Interface, cloud *upcloudtest.Cloud, log *slog.Logger) *Addons {
-	cache := informers.NewSharedInformerFactory(api, 0)
-	// An informer is started only if it has been asked for.
-	cache.Core().V1().Nodes().Informer()
-	cache.Core().V1().PersistentVolumes().Informer()
-	cache.Core().V1().PersistentVolumeClaims().Informer()
-	cache.Storage().V1().VolumeAttachments().Informer()
-	return &Addons{api: api, cloud: cloud, cache: cache, log: log}
+	a := &Addons{api: api, cloud: cloud, cache: informers.NewSharedInformerFactory(api, 0), log: log, due: make(chan struct{}, 1)}
+	changed := func(any) { a.syncAgain() }
+	for _, informer := range []cache.SharedIndexInformer{
+		a.cache.Core().V1().Nodes().Informer(), a.cache.Core().V1().PersistentVolumes().Informer(),
+		a.cache.Core().V1().PersistentVolumeClaims().Informer(), a.cache.Storage().V1().VolumeAttachments().Informer(),
+	} {
+		// This fails only for an informer that has stopped.
+		_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: changed, UpdateFunc: func(_, _ any) { a.syncAgain() }})
+	}
+	return a
+}
+
+// syncAgain asks for another sync. A sync calls it when it waits for UpCloud, where a change causes no event.
+func (a *Addons) syncAgain() {
+	select {
+	case a.due <- struct{}{}:
+	default:
+	}
 }
 
 // Run works until ctx ends.
@@ -62,8 +76,14 @@ func (a *Addons) Run(ctx context.Context) {
 	defer a.cache.Shutdown()
 	a.cache.WaitForCacheSync(ctx.Done())
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.due:
+		}
 		if err := errors.Join(a.removeDeadNodes(ctx), a.provisionVolumes(ctx), a.attachVolumes(ctx), a.deleteReleasedVolumes(ctx)); err != nil && ctx.Err() == nil {
 			a.log.Info("add-on sync failed, will retry", "error", err)
+			a.syncAgain()
 		}
 	}, syncInterval)
 }

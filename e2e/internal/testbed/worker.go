@@ -1,4 +1,4 @@
-package sandbox
+package testbed
 
 import (
 	"cmp"
@@ -20,12 +20,12 @@ import (
 
 // runWorker simulates a server from power-on to power-off. Any failure leaves
 // the server running and the node missing, as it would on UpCloud.
-func (s *Sandbox) runWorker(ctx context.Context, server upcloudtest.Server) {
-	log := s.log.With("server", server.Hostname)
-	s.runKubelet(ctx, server, log, func() (*kubelet.Kubelet, error) { return s.startKubelet(ctx, server, log) })
+func (b *Testbed) runWorker(ctx context.Context, server upcloudtest.Server) {
+	log := b.config.Log.With("server", server.Hostname)
+	b.runKubelet(ctx, server, log, func() (*kubelet.Kubelet, error) { return b.startKubelet(ctx, server, log) })
 }
 
-func (s *Sandbox) runKubelet(ctx context.Context, server upcloudtest.Server, log *slog.Logger, start func() (*kubelet.Kubelet, error)) {
+func (b *Testbed) runKubelet(ctx context.Context, server upcloudtest.Server, log *slog.Logger, start func() (*kubelet.Kubelet, error)) {
 	var background sync.WaitGroup
 	defer background.Wait()
 
@@ -33,17 +33,17 @@ func (s *Sandbox) runKubelet(ctx context.Context, server upcloudtest.Server, log
 	if err == nil {
 		log.Info("registered")
 		background.Go(func() { node.Heartbeat(ctx) })
-		background.Go(func() { node.RunPods(ctx, func(pod *corev1.Pod) bool { return s.addons.Mounted(pod, server.UUID) }) })
+		background.Go(func() { node.RunPods(ctx, func(pod *corev1.Pod) bool { return b.addons.Mounted(pod, server.UUID) }) })
 		background.Go(func() {
 			<-ctx.Done()
 			if errors.Is(context.Cause(ctx), upcloudtest.ErrShutdown) {
 				node.ShutDown(context.WithoutCancel(ctx))
 			}
 			if errors.Is(context.Cause(ctx), upcloudtest.ErrPowerCut) {
-				s.recordKilledPods(context.WithoutCancel(ctx), node.Name)
+				b.recordKilledPods(context.WithoutCancel(ctx), node.Name)
 			}
 		})
-		err = s.initialize(ctx, server, node)
+		err = b.initialize(ctx, server, node)
 	}
 	if err != nil && ctx.Err() == nil {
 		log.Error("the node did not come up", "error", err)
@@ -51,42 +51,46 @@ func (s *Sandbox) runKubelet(ctx context.Context, server upcloudtest.Server, log
 }
 
 // recordKilledPods leaves out the pods of UKS's own DaemonSets, and those that have been told to stop.
-func (s *Sandbox) recordKilledPods(ctx context.Context, nodeName string) {
+func (b *Testbed) recordKilledPods(ctx context.Context, nodeName string) {
 	var pods corev1.PodList
-	_ = s.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": nodeName}) // It fails only when the sandbox closes.
+	_ = b.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": nodeName}) // It fails only when the control plane stops.
 	for _, pod := range pods.Items {
 		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil && !uks.IsAddon(&pod) {
-			s.killedPods.Store(pod.Name, true)
+			b.killedPods.Store(pod.Name, true)
 		}
 	}
 }
 
 // KilledPods names the pods that were running when their server was stopped hard.
-func (s *Sandbox) KilledPods() (names []string) {
-	for name := range s.killedPods.Range {
+func (b *Testbed) KilledPods() (names []string) {
+	for name := range b.killedPods.Range {
 		names = append(names, fmt.Sprint(name))
 	}
 	return names
 }
 
 // KubeletSettings boots the server's user data, and returns what its kubelet would start with.
-func (s *Sandbox) KubeletSettings(ctx context.Context, server upcloudtest.Server) (*kubelet.Settings, *guest.System, error) {
-	console := slog.NewLogLogger(s.log.With("server", server.Hostname).Handler(), slog.LevelInfo).Writer()
+func (b *Testbed) KubeletSettings(ctx context.Context, server upcloudtest.Server) (*kubelet.Settings, *guest.System, error) {
+	console := slog.NewLogLogger(b.config.Log.With("server", server.Hostname).Handler(), slog.LevelInfo).Writer()
 	boot := guest.Boot
-	if s.options.Boot != nil {
-		boot = s.options.Boot
+	if b.config.Boot != nil {
+		boot = b.config.Boot
 	}
 	system, err := boot(ctx, server, console)
 	if err != nil {
 		return nil, nil, err
 	}
-	settings, err := kubelet.Load(system, s.kubeletFlags)
-	return settings, system, err
+	settings, err := kubelet.Load(system, b.config.KubeletFlags)
+	if err != nil {
+		return nil, system, err
+	}
+	settings.UseNetworkOf(b.Admin)
+	return settings, system, nil
 }
 
 // startKubelet joins at the first boot. At a later one the kubelet has its certificate, and cloud-init does nothing.
-func (s *Sandbox) startKubelet(ctx context.Context, server upcloudtest.Server, log *slog.Logger) (*kubelet.Kubelet, error) {
-	if w, rebooted := s.worker(server.UUID); rebooted {
+func (b *Testbed) startKubelet(ctx context.Context, server upcloudtest.Server, log *slog.Logger) (*kubelet.Kubelet, error) {
+	if w, rebooted := b.worker(server.UUID); rebooted {
 		if w.broken.Load() {
 			return nil, errors.New("the server is broken, and a reboot does not fix it")
 		}
@@ -95,48 +99,48 @@ func (s *Sandbox) startKubelet(ctx context.Context, server upcloudtest.Server, l
 		}
 		return w.kubelet, w.kubelet.Reboot(ctx)
 	}
-	w, err := s.join(ctx, server, log)
+	w, err := b.join(ctx, server, log)
 	if err != nil {
 		return nil, err
 	}
-	s.workers.Store(server.UUID, w)
+	b.workers.Store(server.UUID, w)
 	return w.kubelet, nil
 }
 
-func (s *Sandbox) join(ctx context.Context, server upcloudtest.Server, log *slog.Logger) (*worker, error) {
+func (b *Testbed) join(ctx context.Context, server upcloudtest.Server, log *slog.Logger) (*worker, error) {
 	if server.NodeGroup != nil {
-		return s.joinNodeGroup(ctx, server)
+		return b.joinNodeGroup(ctx, server)
 	}
-	if err := s.wait(ctx, UserData); err != nil {
+	if err := b.wait(ctx, UserData); err != nil {
 		return nil, err
 	}
-	settings, system, err := s.KubeletSettings(ctx, server)
+	settings, system, err := b.KubeletSettings(ctx, server)
 	if err != nil {
 		return nil, err
 	}
-	if !server.Address("public").IsValid() && !s.Cloud.Cluster().DefaultRoute {
+	if !server.Address("public").IsValid() && !b.Cloud.Cluster().DefaultRoute {
 		return nil, errors.New("the control plane is unreachable: the server has no public address and no NAT gateway")
 	}
-	if s.Cloud.Trouble().Trial {
+	if b.Cloud.Trouble().Trial {
 		return nil, errors.New("the control plane is unreachable: a trial account's firewall blocks its port")
 	}
 	log.Info("requesting a certificate")
-	node, err := kubelet.Register(ctx, settings, s.machine(server))
+	node, err := kubelet.Register(ctx, settings, b.machine(server))
 	return &worker{kubelet: node, startsAtBoot: system.KubeletEnabled}, err
 }
 
-func (s *Sandbox) initialize(ctx context.Context, server upcloudtest.Server, node *kubelet.Kubelet) error {
+func (b *Testbed) initialize(ctx context.Context, server upcloudtest.Server, node *kubelet.Kubelet) error {
 	steps := []func() error{
-		func() error { return s.addons.SetCiliumTaint(ctx, node.Name, true) },
-		func() error { return s.addons.InitializeNode(ctx, node.Name) },
+		func() error { return b.addons.SetCiliumTaint(ctx, node.Name, true) },
+		func() error { return b.addons.InitializeNode(ctx, node.Name) },
 		func() error { return node.SetReady(ctx) },
-		func() error { return s.wait(ctx, Cilium) },
-		func() error { return s.addons.RegisterCSINode(ctx, node.Name) },
-		func() error { return s.addons.SetCiliumTaint(ctx, node.Name, false) },
+		func() error { return b.wait(ctx, Cilium) },
+		func() error { return b.addons.RegisterCSINode(ctx, node.Name) },
+		func() error { return b.addons.SetCiliumTaint(ctx, node.Name, false) },
 	}
 	if server.Plan.GPUs > 0 {
 		steps = append(steps,
-			func() error { return s.wait(ctx, DevicePlugin) },
+			func() error { return b.wait(ctx, DevicePlugin) },
 			func() error { return node.ReportDevices(ctx, "nvidia.com/gpu", server.Plan.GPUs) })
 	}
 	for _, step := range steps {
@@ -147,18 +151,18 @@ func (s *Sandbox) initialize(ctx context.Context, server upcloudtest.Server, nod
 	return nil
 }
 
-func (s *Sandbox) wait(ctx context.Context, stage Stage) error {
-	return s.pass(ctx, stage, s.options.Timing.Stages[stage])
+func (b *Testbed) wait(ctx context.Context, stage Stage) error {
+	return b.pass(ctx, stage, b.config.Timing.Stages[stage])
 }
 
 // machine has less memory and disk than the plan states, because the kernel and the file system use some.
-func (s *Sandbox) machine(server upcloudtest.Server) kubelet.Machine {
+func (b *Testbed) machine(server upcloudtest.Server) kubelet.Machine {
 	const kib, mib, gib = 1 << 10, 1 << 20, 1 << 30
-	memory := float64(server.Plan.MemoryMiB)*mib*cmp.Or(s.options.MemoryShare, 0.982) - 45*mib
+	memory := float64(server.Plan.MemoryMiB)*mib*cmp.Or(b.config.MemoryShare, 0.982) - 45*mib
 	disk := float64(server.RootDisk.SizeGB)*gib*0.975 - 130*mib
 	version, isUKS := strings.CutPrefix(server.Template.Title, "UpCloud K8s ")
 	if !isUKS {
-		version = s.Cloud.Cluster().Version
+		version = b.Cloud.Cluster().Version
 	}
 	return kubelet.Machine{
 		Hostname: server.Hostname, Version: "v" + version + ".0", Cores: server.Plan.Cores,

@@ -1,4 +1,4 @@
-package sandbox
+package testbed
 
 import (
 	"context"
@@ -15,24 +15,20 @@ import (
 
 // AttachKubelets runs a simulated kubelet for every Node, for a provider that creates Node objects itself.
 // These nodes run no user data. The rest of their start-up is the same as for other nodes.
-func (s *Sandbox) AttachKubelets(ctx context.Context) error {
-	api, err := kubernetes.NewForConfig(s.Admin)
+func (b *Testbed) AttachKubelets(ctx context.Context) error {
+	api, err := kubernetes.NewForConfig(b.Admin)
 	if err != nil {
 		return err
 	}
-	s.addons.ForeignNodes.Store(true)
+	b.addons.ForeignNodes.Store(true)
 	ctx, stop := context.WithCancel(ctx)
 	var kubelets sync.WaitGroup
 	nodes := informers.NewSharedInformerFactory(api, 0)
-	s.onClose(func() {
-		stop()
-		nodes.Shutdown()
-		kubelets.Wait()
-	})
+	b.stops = append(b.stops, stop, nodes.Shutdown, kubelets.Wait)
 	_, err = nodes.Core().V1().Nodes().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(object any) {
 		if node, ok := object.(*corev1.Node); ok {
 			kubelets.Go(func() {
-				s.runKubelet(ctx, upcloudtest.Server{}, s.log.With("node", node.Name), func() (*kubelet.Kubelet, error) { return kubelet.Attach(ctx, s.Admin, node) })
+				b.runKubelet(ctx, upcloudtest.Server{}, b.config.Log.With("node", node.Name), func() (*kubelet.Kubelet, error) { return kubelet.Attach(ctx, b.Admin, node) })
 			})
 		}
 	}})

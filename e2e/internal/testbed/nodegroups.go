@@ -1,4 +1,4 @@
-package sandbox
+package testbed
 
 import (
 	"context"
@@ -32,21 +32,21 @@ func TypicalNodeGroups() []NodeGroup {
 	}
 }
 
-// startNodeGroups returns once their Nodes can run pods.
-func (s *Sandbox) startNodeGroups(ctx context.Context) error {
+// StartNodeGroups returns once their Nodes can run pods.
+func (b *Testbed) StartNodeGroups(ctx context.Context, groups []NodeGroup) error {
 	total := 0
-	for _, group := range s.options.NodeGroups {
-		s.Cloud.AddNodeGroup(group.NodeGroup)
+	for _, group := range groups {
+		b.Cloud.AddNodeGroup(group.NodeGroup)
 		total += group.Count
 		for range group.Count {
-			if err := s.Cloud.AddNode(group.Name); err != nil {
+			if err := b.Cloud.AddNode(group.Name); err != nil {
 				return err
 			}
 		}
 	}
 	return wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		var nodes corev1.NodeList
-		err := s.Client.List(ctx, &nodes)
+		err := b.Client.List(ctx, &nodes)
 		return len(slices.DeleteFunc(nodes.Items, isStarting)) == total, err
 	})
 }
@@ -56,14 +56,14 @@ func isStarting(node corev1.Node) bool {
 }
 
 // joinNodeGroup registers a Node as UKS would: with the group's labels and taints, and the kubelet's default reserves.
-func (s *Sandbox) joinNodeGroup(ctx context.Context, server upcloudtest.Server) (*worker, error) {
-	settings := kubelet.SettingsOf(s.Admin, map[string]string{
+func (b *Testbed) joinNodeGroup(ctx context.Context, server upcloudtest.Server) (*worker, error) {
+	settings := kubelet.SettingsOf(b.Admin, map[string]string{
 		"provider-id": "upcloud:////" + server.UUID, "cloud-provider": "external", "node-ip": server.Address("private").String(),
 	})
 	settings.Labels = server.NodeGroup.Labels
 	for _, taint := range server.NodeGroup.Taints {
 		settings.Config.RegisterWithTaints = append(settings.Config.RegisterWithTaints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)})
 	}
-	node, err := kubelet.Register(ctx, settings, s.machine(server))
+	node, err := kubelet.Register(ctx, settings, b.machine(server))
 	return &worker{kubelet: node, startsAtBoot: true}, err
 }

@@ -1,4 +1,4 @@
-package sandbox
+package testbed
 
 import (
 	"context"
@@ -18,15 +18,15 @@ type worker struct {
 	broken       atomic.Bool
 }
 
-func (s *Sandbox) worker(uuid string) (*worker, bool) {
-	stored, _ := s.workers.Load(uuid)
+func (b *Testbed) worker(uuid string) (*worker, bool) {
+	stored, _ := b.workers.Load(uuid)
 	w, found := stored.(*worker)
 	return w, found
 }
 
 // KillKubelet stops a server's kubelet from reporting, until the next boot or permanently.
-func (s *Sandbox) KillKubelet(uuid string, permanent bool) error {
-	w, found := s.worker(uuid)
+func (b *Testbed) KillKubelet(uuid string, permanent bool) error {
+	w, found := b.worker(uuid)
 	if !found {
 		return fmt.Errorf("server %s has not joined", uuid)
 	}
@@ -36,19 +36,19 @@ func (s *Sandbox) KillKubelet(uuid string, permanent bool) error {
 }
 
 // BlockVolumeDetach keeps the CSI driver from detaching any volume from a server that exists.
-func (s *Sandbox) BlockVolumeDetach() { s.addons.DetachStuck.Store(true) }
+func (b *Testbed) BlockVolumeDetach() { b.addons.DetachStuck.Store(true) }
 
 // ClearFaults clears every fault except killed kubelets.
-func (s *Sandbox) ClearFaults() {
-	s.Cloud.ClearFaults()
-	s.release(UserData)
-	s.addons.DetachStuck.Store(false)
+func (b *Testbed) ClearFaults() {
+	b.Cloud.ClearFaults()
+	b.release(UserData)
+	b.addons.DetachStuck.Store(false)
 }
 
 // RestoreKubelets resumes the killed kubelets that a reboot would fix.
-func (s *Sandbox) RestoreKubelets(ctx context.Context) (err error) {
-	for _, server := range s.Cloud.Servers() {
-		if w, found := s.worker(server.UUID); found && !w.broken.Load() {
+func (b *Testbed) RestoreKubelets(ctx context.Context) (err error) {
+	for _, server := range b.Cloud.Servers() {
+		if w, found := b.worker(server.UUID); found && !w.broken.Load() {
 			err = errors.Join(err, client.IgnoreNotFound(w.kubelet.Unfreeze(ctx)))
 		}
 	}

@@ -1,4 +1,4 @@
-package sandbox
+package testbed
 
 import (
 	"context"
@@ -6,49 +6,22 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Resources turns pairs such as "cpu=500m" into a list. It panics if a pair is malformed.
-func Resources(pairs ...string) corev1.ResourceList {
-	list := corev1.ResourceList{}
-	for _, pair := range pairs {
-		name, amount, _ := strings.Cut(pair, "=")
-		list[corev1.ResourceName(name)] = resource.MustParse(amount)
-	}
-	return list
-}
-
-// Deployment returns a Deployment in the default namespace whose pods are labelled app=name and request these resources.
-func Deployment(name string, replicas int32, requests ...string) *appsv1.Deployment {
-	labels := map[string]string{"app": name}
-	// Kubernetes requires a limit on a GPU, and copies limits to requests.
-	container := corev1.Container{Name: name, Image: "simulated", Resources: corev1.ResourceRequirements{Limits: Resources(requests...)}}
-	return &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceDefault, Name: name},
-		Spec: appsv1.DeploymentSpec{
-			Replicas: &replicas,
-			Selector: &metav1.LabelSelector{MatchLabels: labels},
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{container}}},
-		},
-	}
-}
-
 // Scale sets a Deployment's replicas.
-func (s *Sandbox) Scale(ctx context.Context, name string, replicas int) error {
-	return s.Client.Patch(ctx, Deployment(name, 0), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)))
+func (b *Testbed) Scale(ctx context.Context, name string, replicas int) error {
+	return b.Client.Patch(ctx, Deployment(name, 0), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)))
 }
 
 // Pods returns the pods labelled app=name that match, and are not being deleted.
-func (s *Sandbox) Pods(ctx context.Context, name string, match func(corev1.Pod) bool) ([]corev1.Pod, error) {
+func (b *Testbed) Pods(ctx context.Context, name string, match func(corev1.Pod) bool) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	err := s.Client.List(ctx, &list, client.InNamespace(corev1.NamespaceDefault), client.MatchingLabels{"app": name})
+	err := b.Client.List(ctx, &list, client.InNamespace(corev1.NamespaceDefault), client.MatchingLabels{"app": name})
 	var pods []corev1.Pod
 	for _, pod := range list.Items {
 		if pod.DeletionTimestamp == nil && match(pod) {
@@ -79,31 +52,31 @@ func Unschedulable(pod corev1.Pod) bool {
 }
 
 // Events returns the events with this reason.
-func (s *Sandbox) Events(ctx context.Context, reason string) ([]corev1.Event, error) {
+func (b *Testbed) Events(ctx context.Context, reason string) ([]corev1.Event, error) {
 	var list corev1.EventList
-	err := s.Client.List(ctx, &list, client.MatchingFields{"reason": reason})
+	err := b.Client.List(ctx, &list, client.MatchingFields{"reason": reason})
 	return list.Items, err
 }
 
 // Leftovers lists everything that the provider has created and not yet removed.
-func (s *Sandbox) Leftovers(ctx context.Context) ([]string, error) {
+func (b *Testbed) Leftovers(ctx context.Context) ([]string, error) {
 	var left []string
 	ofNodeGroups := sets.New[string]()
-	for _, server := range s.Cloud.Servers() {
+	for _, server := range b.Cloud.Servers() {
 		if server.NodeGroup != nil {
 			ofNodeGroups.Insert(server.Hostname, server.RootDisk.UUID)
 		} else if server.RootDisk.UUID != "" {
 			left = append(left, "server "+server.Hostname)
 		}
 	}
-	for _, storage := range s.Cloud.Storages() {
+	for _, storage := range b.Cloud.Storages() {
 		if !storage.IsData && !ofNodeGroups.Has(storage.UUID) {
 			left = append(left, "disk "+storage.Title)
 		}
 	}
 	for _, kind := range [][2]string{{"karpenter.sh/v1", "NodeClaim"}, {"v1", "Node"}, {"v1", "Secret"}} {
 		list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: kind[0], Kind: kind[1] + "List"}}
-		if err := s.Client.List(ctx, list); err != nil {
+		if err := b.Client.List(ctx, list); err != nil {
 			return nil, err
 		}
 		for _, item := range list.Items {

@@ -1,4 +1,4 @@
-package sandbox
+package testbed
 
 import (
 	"context"
@@ -36,6 +36,18 @@ func Fast() Timing {
 	}
 }
 
+// Recorded has real durations. The cloud's figures and the first stage are mid-range values from published recordings
+// of UpCloud's API, and from its documentation for the firewall. The other two stages and Attach are guesses.
+func Recorded() Timing {
+	return Timing{
+		Cloud: upcloudtest.Timing{
+			CreateAnswer: 12 * time.Second, Boot: 90 * time.Second, Stop: 90 * time.Second, HardStop: 20 * time.Second,
+			Attach: 10 * time.Second, FirewallRules: 110 * time.Second,
+		},
+		Stages: map[Stage]time.Duration{UserData: 18 * time.Second, Cilium: 35 * time.Second, DevicePlugin: time.Minute},
+	}
+}
+
 // ParseTiming returns the timing of that name.
 func ParseTiming(name string) (Timing, error) {
 	switch name {
@@ -44,15 +56,7 @@ func ParseTiming(name string) (Timing, error) {
 	case "fast":
 		return Fast(), nil
 	case "recorded":
-		// The cloud's figures and the first stage are mid-range values from published
-		// recordings of UpCloud's API, and from its documentation for the firewall. The other two stages and Attach are guesses.
-		return Timing{
-			Cloud: upcloudtest.Timing{
-				CreateAnswer: 12 * time.Second, Boot: 90 * time.Second, Stop: 90 * time.Second, HardStop: 20 * time.Second,
-				Attach: 10 * time.Second, FirewallRules: 110 * time.Second,
-			},
-			Stages: map[Stage]time.Duration{UserData: 18 * time.Second, Cilium: 35 * time.Second, DevicePlugin: time.Minute},
-		}, nil
+		return Recorded(), nil
 	}
 	return Timing{}, fmt.Errorf("--timing %q is unknown; use instant, fast or recorded", name)
 }
