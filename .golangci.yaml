@@ -130,15 +130,18 @@ linters:
           deny:
             - {pkg: go.uber.org/fx, desc: only app/wiring knows how things are wired}
         wiring:
-          files: ["$all", "!**/cmd/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/e2e/simulator/internal/cluster/**", "!$test"]
           deny:
-            - {pkg: github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/wiring, desc: only main starts the wiring}
+            - {pkg: github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/wiring, desc: only main and the simulator start the wiring}
         generated-client:
           files: ["$all", "!**/adapters/upcloud/*.go"]
           deny:
             - {pkg: github.com/karpenterproviderupcloud/karpenter-provider-upcloud/openapi/upcloudapi, desc: only adapters/upcloud uses the generated client}
         simulators:
-          files: ["**/upcloudtest/**", "**/e2e/internal/guest/**", "**/e2e/internal/kubelet/**", "**/e2e/internal/uks/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/wiring
+          files: ["**/upcloudtest/**", "**/e2e/internal/guest/**", "**/e2e/internal/kubelet/**", "**/e2e/internal/uks/**", "**/e2e/internal/audit/**", "**/e2e/simulator/internal/**", "!$test"]
           deny:
             - {pkg: github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain, desc: a simulator shares no logic with what it tests}
             - {pkg: github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app, desc: a simulator shares no logic with what it tests}
