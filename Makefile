@@ -6,11 +6,16 @@ TOOLS := bin/tools
 # A scenario spends most of its time waiting on Karpenter's fixed delays, so several share a core.
 SCENARIOS_AT_ONCE ?= 6
 SCENARIO_FLAGS := -count=1 -parallel=$(SCENARIOS_AT_ONCE) -timeout=90m
+# The simulator is outside go.work, so that Kubernetes' own module moves no version of ours. It reads two tables of Go's runtime.
+SIMULATOR := e2e/simulator
+SIMULATOR_GO := GOWORK=off go -C $(SIMULATOR)
+SIMULATOR_LDFLAGS := -checklinkname=0
+SIMULATOR_TEST := $(SIMULATOR_GO) test -ldflags '-w $(SIMULATOR_LDFLAGS)'
 CRDS := deploy/charts/karpenter-upcloud-crd/files
 GENERATED := openapi/upcloudapi ports/mocks $(CRDS) deploy/rbac.yaml adapters/kube/v1alpha2/zz_generated.deepcopy.go
 
 .DEFAULT_GOAL := help
-.PHONY: help demo sandbox build install test test-domain test-unit test-scenarios e2e lint generate generate-client check-generated need-go need-cc
+.PHONY: help demo sandbox simulator build install test test-domain test-unit test-simulator test-scenarios e2e lint generate generate-client check-generated need-go need-cc
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -21,6 +26,10 @@ demo: build ## Watch pods get servers on a simulated UpCloud, and the bill retur
 sandbox: build ## Keep a simulated cluster up for your own kubectl
 	@exec bin/upcloud-sandbox up --dir .sandbox
 
+simulator: need-go ## Build bin/upcloud-simulator, which prices days of a load in minutes
+	@echo "Building. The first time takes about five minutes, most of it Kubernetes' libraries."
+	@$(SIMULATOR_GO) build -ldflags '$(SIMULATOR_LDFLAGS) -X main.version=$(VERSION)' -o $(CURDIR)/bin/ ./cmd/upcloud-simulator
+
 # GOWORK=off builds the controller from its own go.mod alone, as `go install` does.
 build: need-go ## Build the controller and the sandbox into bin/
 	@echo "Building. The first time takes about five minutes, most of it Kubernetes' libraries."
@@ -30,7 +39,7 @@ build: need-go ## Build the controller and the sandbox into bin/
 install: need-go ## Install the controller into Go's bin directory
 	GOWORK=off go install -ldflags '-X main.version=$(VERSION)' ./cmd/karpenter-upcloud
 
-test: test-unit test-scenarios ## Run the unit tests and the quick sandbox scenarios
+test: test-unit test-simulator test-scenarios ## Run the unit tests, short simulations and the quick sandbox scenarios
 
 test-domain: need-go ## Test the domain alone, in seconds and with no Kubernetes
 	GOWORK=off go test ./domain/...
@@ -39,6 +48,9 @@ test-unit: need-go need-cc
 	@echo "Unit tests. The first run builds everything again for the race detector."
 	GOWORK=off go test -race ./...
 	go test -race ./e2e/internal/...
+
+test-simulator: need-go
+	$(SIMULATOR_TEST) ./...
 
 test-scenarios: build need-cc
 	go test -race -short $(SCENARIO_FLAGS) ./e2e/scenarios
@@ -52,6 +64,9 @@ lint: need-go $(TOOLS)/golangci-lint ## Type-check, vet and lint all code, tests
 	go build ./... ./e2e/...
 	go vet ./... ./e2e/...
 	$(TOOLS)/golangci-lint run ./... ./e2e/...
+	$(SIMULATOR_GO) build -ldflags $(SIMULATOR_LDFLAGS) ./...
+	$(SIMULATOR_GO) vet ./...
+	cd $(SIMULATOR) && GOWORK=off $(CURDIR)/$(TOOLS)/golangci-lint run ./...
 
 generate: generate-client $(TOOLS)/mockery $(TOOLS)/controller-gen $(TOOLS)/helm ## Rebuild the client, mocks, deepcopy, CRDs and RBAC
 	rm -rf ports/mocks $(CRDS)/*

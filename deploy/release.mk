@@ -1,4 +1,4 @@
-# The image and the release archives. Both hold the same static binaries.
+# The image and the release archives. Both hold the same static controller, and an archive the simulator too.
 
 IMAGE ?= karpenter-upcloud:$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64
@@ -55,7 +55,10 @@ dist: binaries $(TOOLS)/helm $(TOOLS)/syft ## Write the archives, their SBOMs, t
 	mkdir -p $(DIST) && rm -f $(DIST)/karpenter-upcloud*gz $(DIST)/karpenter-upcloud*.spdx.json
 	for platform in $(PLATFORMS); do \
 		name=$(DIST)/karpenter-upcloud_$(VERSION)_$${platform%/*}_$${platform#*/}; \
-		tar -czf $$name.tar.gz LICENSE README.md -C dist/bin/$$platform karpenter-upcloud && \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} $(SIMULATOR_GO) build -trimpath \
+			-ldflags '-s -w $(SIMULATOR_LDFLAGS) -X main.version=$(VERSION)' -o $(CURDIR)/dist/simulator/$$platform/ ./cmd/upcloud-simulator && \
+		tar -czf $$name.tar.gz LICENSE README.md -C $(CURDIR)/dist/bin/$$platform karpenter-upcloud \
+			-C $(CURDIR)/dist/simulator/$$platform upcloud-simulator && \
 		$(SBOM) file:$$name.tar.gz --output spdx-json=$$name.spdx.json || exit; \
 	done
 	$(TOOLS)/helm package --version $(CHART_VERSION) --app-version $(VERSION) --destination $(DIST) deploy/charts/*

@@ -1,0 +1,179 @@
+package replay
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/apiserver"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/controlplane"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/trace"
+)
+
+// recorder follows the trace's pods in the changes of the API. It asks the controller nothing. The API's lock guards it.
+type recorder struct {
+	workloads map[string]*workload
+	// waits has an entry for each row that has begun to run, or has ended before that.
+	waits    []time.Duration
+	neverRan int
+	moved    sets.Set[types.UID]
+	outages  int
+	lostWork time.Duration
+	// replacements holds the NodeClaims that were launched in place of other nodes.
+	replacements sets.Set[types.UID]
+	// warnings holds, for each pod, why the controller has no node for it.
+	warnings map[types.UID]*corev1.Event
+	// lastObstacle is that of the last pod that ended with no node.
+	lastObstacle string
+}
+
+// workload is a Deployment or a Job.
+type workload struct {
+	kind   trace.Kind
+	wanted int
+	// arrivals holds the start of each row that has no running pod yet, the oldest first.
+	arrivals []time.Time
+	// running leaves out the pods that were released from their ReplicaSet. ready includes them, because they still serve.
+	running, ready int
+}
+
+func newRecorder() *recorder {
+	return &recorder{
+		workloads: map[string]*workload{}, moved: sets.New[types.UID](), replacements: sets.New[types.UID](), warnings: map[types.UID]*corev1.Event{},
+	}
+}
+
+func (r *recorder) step(s step) {
+	if s.isFirst {
+		r.workloads[s.name] = &workload{kind: s.row.Kind}
+	}
+	r.scale(r.workloads[s.name], s.replicas)
+}
+
+// scale ends the wait of the newest rows first, as a ReplicaSet first removes the pods that do not run.
+func (r *recorder) scale(w *workload, replicas int) {
+	for ; w.wanted < replicas; w.wanted++ {
+		w.arrivals = append(w.arrivals, time.Now())
+	}
+	for ; w.wanted > replicas; w.wanted-- {
+		if last := len(w.arrivals) - 1; last >= 0 {
+			r.waits = append(r.waits, time.Since(w.arrivals[last]))
+			r.neverRan++
+			w.arrivals = w.arrivals[:last]
+		}
+	}
+	r.endWaits(w)
+}
+
+// endWaits counts a pod that starts as the replacement of a moved one, if there is any, and only then as a new row's.
+func (r *recorder) endWaits(w *workload) {
+	for len(w.arrivals) > max(0, w.wanted-w.running) {
+		r.waits = append(r.waits, time.Since(w.arrivals[0]))
+		w.arrivals = w.arrivals[1:]
+	}
+}
+
+func (r *recorder) observe(change apiserver.Change) {
+	switch object := change.After.(type) {
+	case *karpv1.NodeClaim:
+		if object.Annotations[v1alpha2.AnnotationReplaces] != "" {
+			r.replacements.Insert(object.UID)
+		}
+	case *corev1.Event:
+		if change.Actor == cluster.Controller && object.InvolvedObject.Kind == "Pod" {
+			r.observeEvent(object)
+		}
+	case *corev1.Pod:
+		before, _ := change.Before.(*corev1.Pod)
+		if w := r.workloads[object.Labels["app"]]; w != nil && before != nil {
+			r.observePod(w, change.Actor, before, object)
+		}
+	}
+}
+
+// observeEvent prefers the provider's own explanation to core's, which lists every requirement.
+func (r *recorder) observeEvent(event *corev1.Event) {
+	pod := event.InvolvedObject.UID
+	switch earlier := r.warnings[pod]; {
+	case event.Type != corev1.EventTypeWarning:
+		delete(r.warnings, pod)
+	case earlier == nil || event.Reason != "FailedScheduling":
+		r.warnings[pod] = event
+	}
+}
+
+func (r *recorder) observePod(w *workload, actor apiserver.Actor, before, after *corev1.Pod) {
+	w.running += count(isCounted(after)) - count(isCounted(before))
+	w.ready += count(cluster.Serves(after)) - count(cluster.Serves(before))
+	if after.Status.Phase == corev1.PodSucceeded {
+		w.wanted = 0
+	}
+	r.endWaits(w)
+	if warning := r.warnings[after.UID]; warning != nil && after.DeletionTimestamp != nil && after.Spec.NodeName == "" {
+		r.lastObstacle = warning.Message
+	}
+	r.observeMove(w, actor, before, after)
+}
+
+func (r *recorder) observeMove(w *workload, actor apiserver.Actor, before, after *corev1.Pod) {
+	isMove := actor != controlplane.Workloads && actor != apiserver.GarbageCollector && actor != controlplane.Scheduler
+	hasEnded := cluster.IsAlive(before) && !cluster.IsAlive(after) && after.Status.Phase != corev1.PodSucceeded
+	isReleased := hasOwner(before) && !hasOwner(after)
+	if isReleased || hasEnded && isMove {
+		r.moved.Insert(after.UID)
+	}
+	if hasEnded && isMove {
+		r.noteHarm(w, before)
+	}
+}
+
+func (r *recorder) noteHarm(w *workload, moved *corev1.Pod) {
+	switch {
+	case w.kind == trace.Job && testbed.Running(*moved):
+		r.lostWork += time.Since(moved.Status.StartTime.Time)
+	case w.kind == trace.Replica && cluster.Serves(moved) && w.ready == 0 && w.wanted > 0:
+		r.outages++
+	}
+}
+
+func isCounted(pod *corev1.Pod) bool {
+	return cluster.IsAlive(pod) && testbed.Running(*pod) && hasOwner(pod)
+}
+
+func hasOwner(pod *corev1.Pod) bool { return metav1.GetControllerOfNoCopy(pod) != nil }
+
+func count(isTrue bool) int {
+	if isTrue {
+		return 1
+	}
+	return 0
+}
+
+// jobs counts those that have not finished, and those of them that run.
+func (r *recorder) jobs() (unfinished, running int) {
+	for _, w := range r.workloads {
+		if w.kind == trace.Job {
+			unfinished += w.wanted
+			running += w.running
+		}
+	}
+	return unfinished, running
+}
+
+// giveUp ends every wait, and returns the jobs that have not finished.
+func (r *recorder) giveUp() (unfinished []string) {
+	for name, w := range r.workloads {
+		if w.wanted > 0 {
+			unfinished = append(unfinished, name)
+			r.scale(w, 0)
+		}
+	}
+	return unfinished
+}
