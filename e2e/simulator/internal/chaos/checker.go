@@ -1,0 +1,124 @@
+package chaos
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/audit"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/apiserver"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster"
+)
+
+// checker holds the promises against each change of the Kubernetes API, and against the ledger. It asks the controller nothing.
+type checker struct {
+	*audit.Auditor
+
+	mu    sync.Mutex
+	found []string
+	// judged counts how often each rule has had something to decide. A rule that never has proves nothing.
+	judged map[string]int
+
+	// These are keyed by name. All workloads are in one namespace.
+	pods        map[string]*corev1.Pod
+	deployments map[string]*appsv1.Deployment
+	nodes       map[string]*corev1.Node
+	claims      map[string]*karpv1.NodeClaim
+	// claimOfNode keeps the last version of a NodeClaim that is gone.
+	claimOfNode map[string]*karpv1.NodeClaim
+
+	// waived names the nodes whose removal waits for no pod: a fault has hit them, or an operator has deleted them.
+	waived sets.Set[string]
+	// pinnedAt is since when a node has had a local volume, and keptAt since when the annotation scale-down-disabled.
+	pinnedAt, keptAt map[string]time.Time
+	// explained holds the pods that have had an event from the controller.
+	explained sets.Set[types.UID]
+	// allowedPlans is keyed by the UID of a NodeClaim.
+	allowedPlans map[string][]string
+	// scarce lists when some plans may have been sold out or over quota.
+	scarce []scarcity
+}
+
+func newChecker(cloud *upcloudtest.Cloud) *checker {
+	return &checker{
+		Auditor: audit.New(cloud, time.Hour), judged: map[string]int{},
+		pods: map[string]*corev1.Pod{}, deployments: map[string]*appsv1.Deployment{}, nodes: map[string]*corev1.Node{},
+		claims: map[string]*karpv1.NodeClaim{}, claimOfNode: map[string]*karpv1.NodeClaim{},
+		waived: sets.New[string](), pinnedAt: map[string]time.Time{}, keptAt: map[string]time.Time{},
+		explained: sets.New[types.UID](), allowedPlans: map[string][]string{},
+	}
+}
+
+func (k *checker) locked(work func()) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	work()
+}
+
+// hold records one decision of a rule.
+func (k *checker) hold(rule string, isKept bool, subject ...any) {
+	k.judged[rule]++
+	if !isKept {
+		k.found = append(k.found, audit.Line(time.Now(), fmt.Sprintf("%s: %v", rule, subject)))
+	}
+}
+
+func (k *checker) observe(change apiserver.Change) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if before, after := track(k.pods, change); before != nil && after != nil {
+		k.checkPod(change.Actor, before, after)
+	}
+	if before, after := track(k.claims, change); after != nil {
+		k.observeClaim(change.Actor, before, after)
+	}
+	if _, node := track(k.nodes, change); node != nil {
+		setSince(k.keptAt, node.Name, node.Annotations[scaleDownDisabled] == "true")
+	}
+	track(k.deployments, change)
+	if event, isEvent := change.After.(*corev1.Event); isEvent && change.Actor == cluster.Controller {
+		k.explained.Insert(event.InvolvedObject.UID)
+	}
+}
+
+func (k *checker) observeClaim(actor apiserver.Actor, before, claim *karpv1.NodeClaim) {
+	k.SawNodeClaim(claim)
+	k.claimOfNode[claim.Status.NodeName] = claim
+	switch {
+	case before == nil:
+		k.allowedPlans[string(claim.UID)] = plansOf(claim)
+	case before.DeletionTimestamp != nil || claim.DeletionTimestamp == nil:
+	case actor == cluster.Controller:
+		k.checkRemoval(claim.Status.NodeName)
+	default:
+		k.waived.Insert(claim.Status.NodeName)
+	}
+}
+
+// track keeps the objects of one kind by name. It returns nil twice for a change of another kind.
+func track[T interface{ GetName() string }](objects map[string]T, change apiserver.Change) (before, after T) {
+	before, existed := change.Before.(T)
+	if existed {
+		delete(objects, before.GetName())
+	}
+	after, exists := change.After.(T)
+	if exists {
+		objects[after.GetName()] = after
+	}
+	return before, after
+}
+
+func setSince(since map[string]time.Time, key string, isTrue bool) {
+	if !isTrue {
+		delete(since, key)
+	} else if since[key].IsZero() {
+		since[key] = time.Now()
+	}
+}

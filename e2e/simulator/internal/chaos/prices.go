@@ -1,0 +1,71 @@
+package chaos
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/audit"
+)
+
+// scarcityMemory is longer than the controller passes over a plan after a refusal, or a spot plan after a reclaim.
+const scarcityMemory = 65 * time.Minute
+
+// scarcity is a time in which a plan may not have been available. With no plan, that holds for any.
+type scarcity struct {
+	plan string
+	// until is zero while it lasts.
+	from, until time.Time
+}
+
+func (s scarcity) covers(plan string, at time.Time) bool {
+	return (s.plan == "" || s.plan == plan) && at.After(s.from) && (s.until.IsZero() || at.Sub(s.until) < scarcityMemory)
+}
+
+func (k *checker) endScarcity() {
+	for i := range k.scarce {
+		if k.scarce[i].until.IsZero() {
+			k.scarce[i].until = time.Now()
+		}
+	}
+}
+
+func plansOf(claim *karpv1.NodeClaim) []string {
+	for _, requirement := range claim.Spec.Requirements {
+		if requirement.Key == corev1.LabelInstanceTypeStable && requirement.Operator == corev1.NodeSelectorOpIn {
+			return requirement.Values
+		}
+	}
+	return nil
+}
+
+// checkPurchases compares each server with the other plans that its NodeClaim allowed.
+func (k *checker) checkPurchases(catalog *upcloudtest.Catalog, created []upcloudtest.Entry) {
+	for _, entry := range created {
+		bought := entry.Server.Plan
+		k.hold("a GPU was bought that nobody asked for", bought.GPUs == 0 || entry.Server.Labels[audit.LabelNodePool] == gpuPool, entry.Server.Hostname)
+		allowed := k.allowedPlans[entry.Server.Labels[audit.LabelNodeClaimUID]]
+		for _, other := range catalog.Plans {
+			wasScarce := slices.ContainsFunc(k.scarce, func(s scarcity) bool { return s.covers(other.Name, entry.At) })
+			if slices.Contains(allowed, other.Name) && other.Name != bought.Name && !wasScarce {
+				k.hold("a cheaper plan was allowed and available", allIn(catalog, bought) <= allIn(catalog, other), entry.Server.Hostname, bought.Name, other.Name)
+			}
+		}
+	}
+}
+
+// allIn is the hourly price with the default root disk and a public address. A plan with a bundled disk includes both.
+func allIn(catalog *upcloudtest.Catalog, plan upcloudtest.Plan) float64 {
+	cents := catalog.Cents("server_plan_" + plan.Name)
+	if plan.DiskGB > 0 {
+		return cents
+	}
+	diskGB := 30.0
+	if plan.GPUs > 0 {
+		diskGB = 100
+	}
+	return cents + diskGB*catalog.Cents("storage_standard") + catalog.Cents("ipv4_address")
+}

@@ -1,0 +1,39 @@
+package chaos
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster"
+)
+
+// longWait is longer than the controller is ever down, together with a boot.
+const longWait = 15 * time.Minute
+
+func hasWaitedLong(pod *corev1.Pod) bool {
+	return cluster.IsAlive(pod) && testbed.Unschedulable(*pod) && time.Since(pod.CreationTimestamp.Time) > longWait
+}
+
+func (k *checker) checkWaits() {
+	for _, pod := range k.pods {
+		if hasWaitedLong(pod) && ownerKind(pod) != "DaemonSet" {
+			k.hold("a pod has waited with no event that says why", k.explained.Has(pod.UID), pod.Name)
+			// Once is enough.
+			k.explained.Insert(pod.UID)
+		}
+	}
+}
+
+// checkPriority is called when a pod is bound. The urgent pods are smaller than the bulk's, and may run wherever those may.
+func (k *checker) checkPriority(bound *corev1.Pod) {
+	if bound.Labels["app"] != bulk {
+		return
+	}
+	for _, pod := range k.pods {
+		if pod.Labels["app"] == urgent {
+			k.hold("a pod got a node while one of higher priority waited", !hasWaitedLong(pod), bound.Name, pod.Name)
+		}
+	}
+}
