@@ -4,15 +4,27 @@ RESULTS := bin/results
 RECORD = .ci/record $(RESULTS)/$@.txt
 SCENARIOS = $(RECORD) go test -v -count=1 ./e2e/scenarios
 BENCHMARKS = $(SCENARIOS) -timeout=90m -measure
-SPEED_BENCHMARKS := bench-go bench-input bench-kwok bench-kwok-3000 bench-burst bench-idle
-COST_BENCHMARKS := bench-estimate bench-packing bench-bounds bench-cases bench-bill bench-exodus bench-opt-in bench-arrivals bench-scale-down bench-trace
+SIMULATIONS = $(RECORD) env $(SIMULATOR_TEST) -v -count=1 -timeout=6h
+SIMULATED_BENCHMARKS = $(SIMULATIONS) ./benchmarks -measure
+SPEED_BENCHMARKS := bench-go bench-input bench-estimate bench-kwok bench-kwok-3000 bench-steady bench-burst bench-idle bench-simulator
+COST_BENCHMARKS := bench-packing bench-cases bench-bill bench-exodus bench-rebalancing bench-trace
 
-.PHONY: chaos conformance soak bench bench-speed bench-cost chart $(SPEED_BENCHMARKS) $(COST_BENCHMARKS)
+.PHONY: chaos chaos-seeds chaos-mutants chaos-sandbox conformance soak chart
+.PHONY: bench bench-speed bench-cost bench-baselines bench-fidelity $(SPEED_BENCHMARKS) $(COST_BENCHMARKS)
+
+chaos: chaos-seeds chaos-mutants ## Random workloads, faults and controller kills in the simulator (under an hour)
 
 FIRST ?= 1
-SEEDS ?= 20
-chaos: build ## Random workloads, faults and controller kills, judged by the simulator's ledger (about 25 minutes)
-	$(SCENARIOS) -parallel=$(SCENARIOS_AT_ONCE) -timeout=3h -run '^TestChaos$$' -chaos.first=$(FIRST) -chaos.seeds=$(SEEDS) -chaos.launches=25 -chaos.kills=3
+chaos-seeds: SEEDS ?= 40
+chaos-seeds: need-go
+	$(SIMULATIONS) ./internal/chaos -run '^TestChaos$$' -chaos.first=$(FIRST) -chaos.seeds=$(SEEDS) -chaos.launches=250 -chaos.kills=25
+
+chaos-mutants: need-go
+	$(SIMULATIONS) ./internal/chaos -run '^TestChaosCatchesAFaultyBuild$$' -chaos.mutants
+
+chaos-sandbox: SEEDS ?= 4
+chaos-sandbox: build ## A short chaos run on a real control plane (about 15 minutes)
+	$(SCENARIOS) -parallel=$(SCENARIOS_AT_ONCE) -timeout=3h -run '^TestChaos$$' -chaos.first=$(FIRST) -chaos.seeds=$(SEEDS)
 
 SANDBOXES ?= 8
 conformance: build ## Run Karpenter's own regression and disruption suites in the sandbox (about 40 minutes)
@@ -21,7 +33,7 @@ conformance: build ## Run Karpenter's own regression and disruption suites in th
 soak: build ## Churn nodes for 30 minutes, and check that nothing piles up
 	$(SCENARIOS) -timeout=1h -run '^TestSoak$$' -soak=30m
 
-bench: bench-speed bench-cost ## Run every benchmark (about eight hours). docs/development/testing.md lists them.
+bench: bench-speed bench-cost bench-fidelity ## Run every benchmark (about three hours). docs/development/testing.md lists them.
 bench-speed: $(SPEED_BENCHMARKS)
 bench-cost: $(COST_BENCHMARKS)
 
@@ -40,38 +52,42 @@ bench-kwok: build
 bench-kwok-3000: build
 	$(BENCHMARKS) -run '^TestBenchAgainstKWOK$$/^3000$$' -repeats=5
 
+bench-steady: build
+	$(BENCHMARKS) -run '^TestBenchAgainstKWOK$$/^steady$$'
+
 bench-burst: build
 	$(BENCHMARKS) -parallel=6 -run '^TestBenchBurst$$'
 
 bench-idle: build
 	$(BENCHMARKS) -parallel=2 -run '^TestBenchIdle$$'
 
-bench-packing: build
-	$(BENCHMARKS) -parallel=$(SCENARIOS_AT_ONCE) -run '^TestBenchPacking$$/^(default|stock)$$'
+bench-simulator: need-go
+	$(SIMULATED_BENCHMARKS) -run '^TestAnIdleDay$$'
 
-bench-bounds: build
-	$(BENCHMARKS) -parallel=$(SCENARIOS_AT_ONCE) -run '^TestBenchPacking$$/^(recorded|20_addresses|30_nodes)$$'
+bench-packing: need-go
+	$(SIMULATED_BENCHMARKS) -run '^TestPacking$$'
 
-bench-cases: build
-	$(BENCHMARKS) -parallel=$(SCENARIOS_AT_ONCE) -run '^TestBench(Cases|Waits)$$'
+bench-cases: need-go
+	$(SIMULATED_BENCHMARKS) -run '^Test(Cases|Waits)$$'
 
-bench-bill: build
-	$(BENCHMARKS) -parallel=12 -run '^TestBenchBill$$'
+bench-bill: need-go
+	$(SIMULATED_BENCHMARKS) -run '^TestPaidHour$$'
 
-bench-exodus: build
-	$(BENCHMARKS) -parallel=2 -run '^TestBenchExodus$$'
+bench-exodus: need-go
+	$(SIMULATED_BENCHMARKS) -run '^TestExodus$$'
 
-bench-opt-in: build
-	$(BENCHMARKS) -parallel=6 -run '^TestBenchRebalancing$$/opted_in'
+bench-rebalancing: need-go
+	$(SIMULATED_BENCHMARKS) -run '^TestRebalancing$$'
 
-bench-arrivals: build
-	$(BENCHMARKS) -parallel=6 -run '^TestBenchRebalancing$$/one_pod'
+# FLAGS=-own-loads leaves the recorded traces out. ONLY=web.csv/stock is a pattern of load and policy.
+bench-trace: need-go
+	$(SIMULATED_BENCHMARKS) $(FLAGS) -run '^TestTraces$$/$(ONLY)'
 
-bench-scale-down: build
-	$(BENCHMARKS) -parallel=6 -run '^TestBenchRebalancing$$/three_times'
+bench-baselines: need-go ## Measure and store what other policies cost. Run it when core or the simulator changes.
+	$(SIMULATED_BENCHMARKS) $(FLAGS) -run '^TestBaselines$$/$(ONLY)'
 
-bench-trace: build
-	$(BENCHMARKS) -parallel=6 -run '^TestBenchTrace$$'
+bench-fidelity: build
+	$(SIMULATED_BENCHMARKS) -parallel=3 -run '^TestAgainstTheSandbox$$'
 
 chart: $(RESULTS)/bench-packing.txt | need-go ## Draw the README's chart from the results of bench-packing
 	go run ./e2e/cmd/bill-chart $< docs/bill.svg

@@ -1,0 +1,135 @@
+package benchmarks
+
+import (
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/results"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/apiserver"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/replay"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
+)
+
+// history is a way in which a fleet becomes expensive.
+type history struct {
+	// play returns when rebalancing may begin.
+	play func(fleet, packingCase)
+	// threshold is the most that the fleets may cost on average once they have settled, over the best known packing.
+	threshold float64
+}
+
+var histories = map[string]history{"opted in": {optIn, 1000}, "one at a time": {arriveOneByOne, 1000}, "scaled back": {scaleBack, 1000}}
+
+func optIn(f fleet, workload packingCase) {
+	annotate := func(annotations map[string]string) {
+		apiserver.Edit(f.API, cluster.Admin, apiserver.Get[*karpv1.NodePool](f.API, "", "default"), func(pool *karpv1.NodePool) {
+			delete(pool.Annotations, v1alpha2.AnnotationPackForPrice)
+			pool.Annotations = lo.Assign(pool.Annotations, annotations)
+		})
+	}
+	annotate(stockPacking)
+	workload.runAsOneBatch(f)
+	annotate(map[string]string{v1alpha2.AnnotationRebalance: "true"})
+}
+
+// arriveOneByOne adds the pods in a seeded order, 30 s apart.
+func arriveOneByOne(f fleet, workload packingCase) {
+	var order []int
+	for i, s := range workload.shapes {
+		f.create(workload.deployment(i, 0))
+		order = append(order, slices.Repeat([]int{i}, int(s.count))...)
+	}
+	rand.New(rand.NewPCG(1, 0)).Shuffle(len(order), reflect.Swapper(order))
+	f.StartController()
+	replicas := map[int]int{}
+	for _, i := range order {
+		time.Sleep(30 * time.Second)
+		replicas[i]++
+		f.must(f.Scale(f.t.Context(), workload.deployment(i, 0).Name, replicas[i]))
+	}
+	f.awaitNoPendingPod()
+}
+
+func scaleBack(f fleet, workload packingCase) {
+	workload.runAsOneBatch(f)
+	for _, factor := range []int{3, 1} {
+		for i, s := range workload.shapes {
+			f.must(f.Scale(f.t.Context(), workload.deployment(i, 0).Name, factor*int(s.count)))
+		}
+		f.awaitNoPendingPod()
+	}
+}
+
+// rebalancingWorkloads are recorded ones if they are next to this checkout, and built-in ones otherwise.
+func rebalancingWorkloads(cases map[string]packingCase) []string {
+	if _, found := cases["services-1"]; found {
+		return []string{"services-1", "services-2", "services-3", "services-4", "openb-a", "openb-b"}
+	}
+	return []string{"small", "medium", "large", "memory-heavy", "mixed", "mixed, memory"}
+}
+
+// stage is a fleet at the end of some hours, and what has happened in them.
+type stage struct {
+	OverBest             float64
+	Purchases, Evictions int
+}
+
+// stages are the fleet at first, after three hours, and after five more.
+type stages [3]stage
+
+func TestRebalancing(t *testing.T) {
+	long(t)
+	table := results.NewTable(t, "history\tworkload\tcost over best known: at first\tafter 3 hours\tafter 8\tpurchases in the first 3\tevictions\tpurchases in the last 5\tevictions")
+	cases := packingCases(t, testenv.WholeCatalog())
+	for historyName, h := range histories {
+		var settled []float64
+		t.Cleanup(func() { assert.LessOrEqual(t, lo.Mean(settled), h.threshold, historyName) })
+		for _, name := range rebalancingWorkloads(cases) {
+			repeat(t, historyName+"/"+name, *repeats, func(t *testing.T) stages { return h.measure(t, cases[name]) }, func(runs []stages) {
+				cost := func(i int) results.Runs { return figure(runs, func(s stages) float64 { return s[i].OverBest }) }
+				churn := func(i int) string {
+					return figure(runs, func(s stages) int { return s[i].Purchases }).Format(0) + "\t" + figure(runs, func(s stages) int { return s[i].Evictions }).Format(0)
+				}
+				table.Add(historyName+"\t"+name, "%s\t%s\t%s\t%s\t%s", cost(0).Format(3), cost(1).Format(3), cost(2).Format(3), churn(1), churn(2))
+				settled = append(settled, cost(2).Median())
+			})
+		}
+	}
+}
+
+func (h history) measure(t *testing.T, workload packingCase) (all stages) {
+	t.Helper()
+	f := workload.start(t, replay.PlainPool("default", "default"))
+	h.play(f, workload)
+	var evictions int
+	f.API.Observe(func(change apiserver.Change) {
+		before, _ := change.Before.(*corev1.Pod)
+		after, _ := change.After.(*corev1.Pod)
+		if change.Actor == cluster.Controller && before != nil && after != nil && cluster.IsAlive(before) && !cluster.IsAlive(after) {
+			evictions++
+		}
+	})
+	best := workload.bestCents(t)
+	for i, hours := range []time.Duration{0, 3 * time.Hour, 5 * time.Hour} {
+		bought := len(f.Cloud.Ledger(upcloudtest.ServerCreated))
+		time.Sleep(hours)
+		all[i] = stage{OverBest: f.Cloud.Bill().CentsPerHour / best, Purchases: len(f.Cloud.Ledger(upcloudtest.ServerCreated)) - bought}
+		f.API.Locked(func() {
+			all[i].Evictions = evictions
+			evictions = 0
+		})
+	}
+	f.awaitNoPendingPod()
+	return all
+}
