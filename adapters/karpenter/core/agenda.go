@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 )
 
-// longestRest bounds how long the methods for price miss a change that observe does not see, such as a budget that opens.
+// longestRest bounds how long the methods for price miss a change that observe does not see, such as the end of a back-off.
+// A rest ends with a whole minute, which is when a budget's schedule opens.
 const longestRest = time.Minute
 
 // reasons says which of the disruption methods run in a pass.
@@ -33,12 +35,13 @@ func (r reasons) has(reason karpv1.DisruptionReason) bool {
 }
 
 // agenda decides which methods can act. Core copies every node and its pods for each method that it runs, in every pass.
-// Only the disruption controller's goroutine uses it.
 type agenda struct {
 	// last is what the last complete pass began with.
 	last observation
 	// priceDueAt is when the methods for price run again if nothing changes.
 	priceDueAt time.Time
+	// podChanges counts the changes of pods and PodDisruptionBudgets. Informers add to it.
+	podChanges atomic.Int64
 }
 
 // observation is the cluster at the start of a pass, as far as it decides which methods can act.
@@ -46,6 +49,7 @@ type observation struct {
 	hasUnhealthy, hasDrifted bool
 	// changedAt moves when a pod ends, or when a node or a NodePool changes in a way that may allow consolidation.
 	changedAt     time.Time
+	podChanges    int64
 	nodes         map[string]nodeObservation
 	unschedulable []types.UID
 }
@@ -58,7 +62,7 @@ type nodeObservation struct {
 }
 
 func (s *Stack) observe(ctx context.Context) (observation, error) {
-	o := observation{changedAt: s.Cluster.ConsolidationState(), nodes: map[string]nodeObservation{}}
+	o := observation{changedAt: s.Cluster.ConsolidationState(), podChanges: s.agenda.podChanges.Load(), nodes: map[string]nodeObservation{}}
 	for node := range s.Cluster.Nodes() {
 		if node.NodeClaim == nil || node.Node == nil {
 			continue
@@ -98,20 +102,20 @@ func hashSettings(node *corev1.Node) (sum uint64) {
 // begin returns the methods to run. Repair and drift run once more when nothing calls for them any longer, to clear their metrics.
 func (a *agenda) begin(current observation, now time.Time) reasons {
 	isFirst := a.last.nodes == nil
-	isUnchanged := current.changedAt.Equal(a.last.changedAt) && maps.Equal(current.nodes, a.last.nodes) &&
-		slices.Equal(current.unschedulable, a.last.unschedulable)
+	isUnchanged := current.changedAt.Equal(a.last.changedAt) && current.podChanges == a.last.podChanges &&
+		maps.Equal(current.nodes, a.last.nodes) && slices.Equal(current.unschedulable, a.last.unschedulable)
 	due := reasons{
 		repair: isFirst || current.hasUnhealthy || a.last.hasUnhealthy,
 		drift:  isFirst || current.hasDrifted || a.last.hasDrifted,
 		price:  !isUnchanged || !now.Before(a.priceDueAt),
 	}
 	if due.price {
-		a.priceDueAt = now.Add(longestRest)
+		a.priceDueAt = now.Truncate(longestRest).Add(longestRest)
 	}
 	return due
 }
 
-// ReconsiderAt makes the methods for price run in the first pass from that time on. A method calls it for what it waits for.
+// ReconsiderAt makes the methods for price run in the first pass from that time on. Only a method may call it, for what it waits for.
 func (s *Stack) ReconsiderAt(at time.Time) {
 	if at.Before(s.agenda.priceDueAt) {
 		s.agenda.priceDueAt = at

@@ -6,10 +6,15 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
+	"github.com/awslabs/operatorpkg/singleton"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
-
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 )
 
 // pollingPeriod is core's. It asks for this delay after a pass in which every method has run and found nothing.
@@ -25,7 +30,15 @@ type disruptionController struct {
 }
 
 func (c disruptionController) Register(_ context.Context, m manager.Manager) error {
-	return kube.RegisterSingleton(m, c.name, c)
+	changes := handler.EnqueueRequestsFromMapFunc(c.countChange)
+	return builder.ControllerManagedBy(m).Named(c.name).WatchesRawSource(singleton.Source()).
+		Watches(&corev1.Pod{}, changes).Watches(&policyv1.PodDisruptionBudget{}, changes).Complete(singleton.AsReconciler(c))
+}
+
+// countChange starts no pass. The next one sees the count.
+func (c disruptionController) countChange(context.Context, client.Object) []reconcile.Request {
+	c.stack.agenda.podChanges.Add(1)
+	return nil
 }
 
 func (c disruptionController) Reconcile(ctx context.Context) (result reconciler.Result, err error) {

@@ -56,6 +56,7 @@ func (m recordingMethod) ComputeCommands(context.Context, map[string]int, ...*co
 func atRest(t *testing.T) *passes {
 	t.Helper()
 	p := &passes{Environment: coretest.New(t), t: t}
+	p.Clock.SetTime(p.Clock.Now().Truncate(time.Minute).Add(time.Minute))
 	p.claim = p.AddNode("node", coretest.SmallPlan, time.Hour)
 	p.controller = core.NewDisruptionController(p.Stack, recordingMethod{p, repair}, recordingMethod{p, drift}, recordingMethod{p, price})
 	p.expect(repair, drift, price)
@@ -85,7 +86,7 @@ func (p *passes) editNode(edit func(*corev1.Node)) {
 func TestWhileNothingChangesOnlyTheMethodsForPriceRunOnceAMinute(t *testing.T) {
 	p := atRest(t)
 
-	for range 5 {
+	for range 4 {
 		p.editNode(func(node *corev1.Node) { node.Status.Conditions[0].LastHeartbeatTime = metav1.NewTime(p.Clock.Now()) })
 		p.expect()
 	}
@@ -95,7 +96,8 @@ func TestWhileNothingChangesOnlyTheMethodsForPriceRunOnceAMinute(t *testing.T) {
 
 func TestAChangeEndsTheRestOfTheMethodsForPrice(t *testing.T) {
 	for name, change := range map[string]func(*passes){
-		"a pod ends": func(p *passes) { p.Cluster.MarkUnconsolidated() },
+		"a pod or its budget changes":      func(p *passes) { p.controller.OnPodChange(p.Context) },
+		"core has a reason to consolidate": func(p *passes) { p.Cluster.MarkUnconsolidated() },
 		"a NodeClaim changes": func(p *passes) {
 			p.claim.Labels["team"] = "a"
 			p.Update(p.claim)

@@ -39,3 +39,5 @@ func NewDisruptionController(s *Stack, methods ...coredisruption.Method) Disrupt
 func (c DisruptionController) WithAllMethods(ctx context.Context) *coredisruption.Controller {
 	return c.withMethods(ctx, reasons{repair: true, drift: true, price: true})
 }
+
+func (c DisruptionController) OnPodChange(ctx context.Context) { c.countChange(ctx, nil) }

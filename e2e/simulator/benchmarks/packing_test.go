@@ -107,10 +107,10 @@ func TestCases(t *testing.T) {
 		files     []string
 		threshold float64
 	}{
-		"saas":           {[]string{"aws-habit.yaml", "saas.yaml"}, 1000},
-		"buffer":         {[]string{"buffer.yaml"}, 1000},
-		"late DaemonSet": {[]string{"daemonset-left-pending.yaml"}, 1000},
-		"LimitRange":     {[]string{"daemonset-limitrange.yaml"}, 1000},
+		"saas":           {[]string{"aws-habit.yaml", "saas.yaml"}, 0.26},
+		"buffer":         {[]string{"buffer.yaml"}, 0.18},
+		"late DaemonSet": {[]string{"daemonset-left-pending.yaml"}, 0.075},
+		"LimitRange":     {[]string{"daemonset-limitrange.yaml"}, 0.012},
 	} {
 		testenv.Recorded(t, "../cases")
 		repeat(t, name, *repeats, func(t *testing.T) hourly {

@@ -68,7 +68,7 @@ func TestPaidHour(t *testing.T) {
 		jobs trace.Trace
 		// threshold is that of the paid hour's bill.
 		threshold float64
-	}{"CI": {jobs(1, 12, 3, 15), 1000}, "sparse": {jobs(2, 2, 5, 20), 1000}, "batch": {jobs(3, 2, 60, 120), 1000}} {
+	}{"CI": {jobs(1, 12, 3, 15), 0.36}, "sparse": {jobs(2, 2, 5, 20), 0.21}, "batch": {jobs(3, 2, 60, 120), 0.24}} {
 		for policy, r := range removals {
 			repeat(t, name+"/"+policy, *repeats, func(t *testing.T) outcome { return run(t, r.request(workload.jobs)) }, func(runs []outcome) {
 				s := summarize(runs)
@@ -98,7 +98,7 @@ func agesAtDeletion(t *testing.T, budget string, nodes int32) (minutes []float64
 	t.Helper()
 	f := startOnePodPerNode(t, budget, nodes)
 	f.must(f.Scale(t.Context(), "web", 0))
-	replay.AwaitNoServers(f.Cloud)
+	replay.AwaitNoServers(f.Cloud, replay.Patience)
 	for _, entry := range f.Cloud.Ledger(upcloudtest.ServerDeleted) {
 		minutes = append(minutes, entry.At.Sub(entry.Server.Created).Minutes())
 	}

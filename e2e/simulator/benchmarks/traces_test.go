@@ -82,7 +82,7 @@ func run(t *testing.T, request replay.Request) outcome {
 	t.Helper()
 	result, err := replay.Run(t.Context(), request, func(float64) {})
 	require.NoError(t, err)
-	require.Zero(t, result.ServersLeft)
+	require.Zero(t, result.ServersLeft+result.UnfinishedJobs)
 	return outcome{result, bubble.CPUTime().Seconds()}
 }
 

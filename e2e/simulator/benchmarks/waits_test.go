@@ -32,7 +32,7 @@ func TestWaits(t *testing.T) {
 		"four jobs, no buffer":             {func(fleet) {}, ciJobs, 150},
 		"four jobs, buffer":                {fleet.fillBuffer, ciJobs, 2},
 		"one pod, alone":                   {func(fleet) {}, onePod, 150},
-		"one pod, beside a stalled launch": {fleet.stallALaunch, onePod, 175},
+		"one pod, beside a stalled launch": {fleet.stallALaunch, onePod, 150},
 	} {
 		repeat(t, name, *repeats, func(t *testing.T) wait {
 			f := start(t, cluster.Options{Catalog: testenv.WholeCatalog(), Env: withBuffers})

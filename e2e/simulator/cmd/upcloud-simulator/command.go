@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -78,7 +79,7 @@ func newCommand() *cobra.Command {
 }
 
 func (o *options) run(cmd *cobra.Command, source string) error {
-	load, err := o.readTrace(source, cmd.InOrStdin())
+	load, err := o.readTrace(cmd, source)
 	if err != nil {
 		return err
 	}
@@ -103,12 +104,15 @@ func (o *options) run(cmd *cobra.Command, source string) error {
 	return nil
 }
 
-func (o *options) readTrace(source string, stdin io.Reader) (trace.Trace, error) {
+func (o *options) readTrace(cmd *cobra.Command, source string) (trace.Trace, error) {
 	if load, isBuiltIn := trace.Loads[source]; isBuiltIn {
 		return load(o.seed), nil
 	}
+	if cmd.Flags().Changed("seed") {
+		return nil, errors.New("--seed is for the built-in loads; leave it out, or name web, ci or batch")
+	}
 	if source == "-" {
-		return trace.Read("stdin", stdin)
+		return trace.Read("stdin", cmd.InOrStdin())
 	}
 	file, err := os.Open(source)
 	if err != nil {
@@ -162,8 +166,8 @@ func (o *options) readManifests(cmd *cobra.Command) (replay.Manifests, error) {
 		return replay.Manifests{}, nil
 	}
 	read, err := cli.ReadManifests(cmd.Context(), o.manifests, cmd.InOrStdin())
-	if err == nil && len(read.NodePools)+len(read.NodeClasses)+len(read.DaemonSets) == 0 {
-		err = errors.New("the manifests have no NodePool, UpCloudNodeClass or DaemonSet; name the files that do, or leave --manifests out")
+	if err == nil && len(read.NodePools)+len(read.NodeClasses)+len(read.DaemonSets)+len(read.LimitRanges) == 0 {
+		err = errors.New("the manifests have no NodePool, UpCloudNodeClass or DaemonSet; name the files that do, or set nodePool.enabled in the chart's values")
 	}
 	manifests := replay.Manifests(read)
 	return manifests, cmp.Or(err, manifests.Check())
@@ -194,7 +198,8 @@ func (o *options) checkOutputs() error {
 func (o *options) describe(out io.Writer, requests []replay.Request) {
 	last := requests[len(requests)-1]
 	prices := cmp.Or(o.catalog, "the built-in sample of "+samplecatalog.Date)
-	_, _ = fmt.Fprintf(out, "Simulating %d pods over %.1f hours, with the %d plans of %s.\n", len(last.Trace), last.Trace.End().Hours(), len(last.Catalog.Plans), printable(prices))
+	length := (last.Trace.End() - last.Trace.Start()).Round(time.Second)
+	_, _ = fmt.Fprintf(out, "Simulating %s of load, with the %d plans of %s.\n", length, len(last.Catalog.Plans), printable(prices))
 	if last.Policy == replay.NodeGroup {
 		_, _ = fmt.Fprintf(out, "node-group uses %s.\n", printable(last.NodeGroupPlan))
 	}

@@ -50,10 +50,10 @@ func TestAllPoliciesAreComparedInATableAndAChart(t *testing.T) {
 
 	require.NoError(t, err)
 	assert.Regexp(t, `^POLICY +BILL +OF STOCK .*
-default +0.01 EUR +50% +1 .*
-stock +0.02 EUR +100% +2 .*
-stock-30m +0.01 EUR +50% +1 .*
-node-group +0.03 EUR +167% +1 .*
+default +0.0089 EUR +50% +1 .*
+stock +0.0179 EUR +100% +2 .*
+stock-30m +0.0089 EUR +50% +1 .*
+node-group +0.0298 EUR +167% +1 .*
 $`, stdout)
 	assert.Contains(t, stderr, "100% done")
 	svg, err := os.ReadFile(chart)
@@ -77,6 +77,16 @@ apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: agent, namespace: monitoring}
 spec: {template: {spec: {priorityClassName: mine, containers: [{name: agent, resources: {requests: {cpu: 900m}}}]}}}
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: mine}
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: mine}
+      requirements: [{key: topology.kubernetes.io/zone, operator: In, values: [de-fra1]}]
+      startupTaints: [{key: example.com/agent-not-ready, effect: NoSchedule}]
 `
 
 func TestTheUsersManifestsDecideThePlan(t *testing.T) {
@@ -101,6 +111,7 @@ func TestAMistakeIsReportedBeforeAnySimulation(t *testing.T) {
 		"name a CSV file, or the built-in":          {"missing.csv"},
 		`--policy "cheap" is unknown`:               {"--policy=cheap", "web"},
 		`--output "yaml" is unknown`:                {"-oyaml", "web"},
+		"--seed is for the built-in loads":          {"--seed=2", "-"},
 		"end its name with .svg":                    {"--chart=bill.png", "web"},
 		`there is no directory "missing"`:           {"--chart=missing/bill.svg", "web"},
 		`the catalog has no plan "TINY"`:            {"--node-group-plan=TINY", "web"},

@@ -76,7 +76,7 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	}
 	r := &run{Cluster: c, ctx: ctx, random: rand.New(rand.NewPCG(options.Seed, 0)), checker: newChecker(c.Cloud), scalables: scalables()}
 	c.API.Observe(r.checker.observe)
-	c.Crashed = r.checker.checkCrash
+	c.Crashed = r.checkCrash
 	r.checker.Limit("", clusterLimitCents)
 	liftPoolLimit := r.checker.Limit(defaultPool, poolLimitCents(options.Seed))
 	r.start(options.Seed)
@@ -103,9 +103,10 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	return r.report, nil
 }
 
-// checkCrash accepts an exit for a token that is refused at the start.
-func (k *checker) checkCrash(err error) {
-	k.locked(func() { k.hold("the controller has crashed", strings.Contains(err.Error(), "UPCLOUD_TOKEN"), err) })
+// checkCrash accepts an exit for a token that is refused at the start. The controller's goroutine calls it.
+func (r *run) checkCrash(err error) {
+	isExpected := r.Cloud.Trouble().TokenRevoked && strings.Contains(err.Error(), "UPCLOUD_TOKEN")
+	r.checker.locked(func() { r.checker.hold("the controller has crashed", isExpected, err) })
 }
 
 func (r *run) launches() int { return len(r.Cloud.Ledger(upcloudtest.ServerCreated)) }

@@ -23,7 +23,7 @@ type checker struct {
 
 	mu    sync.Mutex
 	found []string
-	// judged counts how often each rule has had something to decide. A rule that never has proves nothing.
+	// judged counts how often each rule has had something to decide, for the report.
 	judged map[string]int
 
 	// These are keyed by name. All workloads are in one namespace.
@@ -38,8 +38,8 @@ type checker struct {
 	waived sets.Set[string]
 	// pinnedAt is since when a node has had a local volume, and keptAt since when the annotation scale-down-disabled.
 	pinnedAt, keptAt map[string]time.Time
-	// explained holds the pods that have had an event from the controller.
-	explained sets.Set[types.UID]
+	// explainedAt is when each pod last had an event from the controller.
+	explainedAt map[types.UID]time.Time
 	// allowedPlans is keyed by the UID of a NodeClaim.
 	allowedPlans map[string][]string
 	// scarce lists when some plans may have been sold out or over quota.
@@ -52,7 +52,7 @@ func newChecker(cloud *upcloudtest.Cloud) *checker {
 		pods: map[string]*corev1.Pod{}, deployments: map[string]*appsv1.Deployment{}, nodes: map[string]*corev1.Node{},
 		claims: map[string]*karpv1.NodeClaim{}, claimOfNode: map[string]*karpv1.NodeClaim{},
 		waived: sets.New[string](), pinnedAt: map[string]time.Time{}, keptAt: map[string]time.Time{},
-		explained: sets.New[types.UID](), allowedPlans: map[string][]string{},
+		explainedAt: map[types.UID]time.Time{}, allowedPlans: map[string][]string{},
 	}
 }
 
@@ -84,7 +84,7 @@ func (k *checker) observe(change apiserver.Change) {
 	}
 	track(k.deployments, change)
 	if event, isEvent := change.After.(*corev1.Event); isEvent && change.Actor == cluster.Controller {
-		k.explained.Insert(event.InvolvedObject.UID)
+		k.explainedAt[event.InvolvedObject.UID] = time.Now()
 	}
 }
 

@@ -19,9 +19,7 @@ func hasWaitedLong(pod *corev1.Pod) bool {
 func (k *checker) checkWaits() {
 	for _, pod := range k.pods {
 		if hasWaitedLong(pod) && ownerKind(pod) != "DaemonSet" {
-			k.hold("a pod has waited with no event that says why", k.explained.Has(pod.UID), pod.Name)
-			// Once is enough.
-			k.explained.Insert(pod.UID)
+			k.hold("a pod has waited with no event that says why", time.Since(k.explainedAt[pod.UID]) < longWait, pod.Name)
 		}
 	}
 }

@@ -1,8 +1,10 @@
 package replay
 
 import (
+	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -156,24 +158,38 @@ func count(isTrue bool) int {
 	return 0
 }
 
-// jobs counts those that have not finished, and those of them that run.
-func (r *recorder) jobs() (unfinished, running int) {
-	for _, w := range r.workloads {
-		if w.kind == trace.Job {
-			unfinished += w.wanted
-			running += w.running
-		}
-	}
-	return unfinished, running
-}
-
-// giveUp ends every wait, and returns the jobs that have not finished.
-func (r *recorder) giveUp() (unfinished []string) {
+func (r *recorder) unfinishedJobs() (names []string) {
 	for name, w := range r.workloads {
 		if w.wanted > 0 {
-			unfinished = append(unfinished, name)
-			r.scale(w, 0)
+			names = append(names, name)
 		}
 	}
-	return unfinished
+	return names
+}
+
+// giveUp ends, as of that time, the wait of each job that has never run.
+func (r *recorder) giveUp(at time.Time) {
+	for _, w := range r.workloads {
+		for _, arrival := range w.arrivals {
+			r.waits = append(r.waits, at.Sub(arrival))
+			r.neverRan++
+		}
+		w.arrivals = nil
+	}
+}
+
+func (r *recorder) addTo(result *Result, work time.Duration) {
+	result.Replacements = len(r.replacements)
+	result.Evictions = len(r.moved)
+	result.Outages = r.outages
+	result.NeverRan = r.neverRan
+	result.UnfinishedJobs = len(r.unfinishedJobs())
+	result.Obstacle = r.lastObstacle
+	if work > 0 {
+		result.LostWorkShare = float64(r.lostWork) / float64(work)
+	}
+	if waits := slices.Sorted(slices.Values(r.waits)); len(waits) > 0 {
+		result.WaitMeanSeconds = lo.MeanBy(waits, time.Duration.Seconds)
+		result.WaitP95Seconds = waits[(len(waits)*95+99)/100-1].Seconds()
+	}
 }

@@ -19,10 +19,10 @@ import (
 const (
 	// warmUp lets the controller start before the first pod arrives.
 	warmUp = time.Minute
-	// patience is how long the end of a run waits for the next job to start, and for the next server to go.
-	patience = 2 * time.Hour
-	// maxOvertime bounds a run whose jobs are evicted again and again.
-	maxOvertime = 7 * 24 * time.Hour
+	// Patience is what the end of a run allows for the next job to start, and for the next server to go.
+	Patience = 2 * time.Hour
+	// maxStay bounds the wait for an empty node.
+	maxStay = 7 * 24 * time.Hour
 	// samplesPerTrace is the resolution of Result.Timeline.
 	samplesPerTrace = 500
 )
@@ -51,13 +51,15 @@ type Result struct {
 	WaitMeanSeconds float64 `json:"waitMeanSeconds"`
 	WaitP95Seconds  float64 `json:"waitP95Seconds"`
 	NeverRan        int     `json:"neverRan"`
+	// UnfinishedJobs were given up, whether or not they ever ran.
+	UnfinishedJobs int `json:"unfinishedJobs"`
 	// Evictions counts every pod that the controller moved, by any means.
 	Evictions int `json:"evictions"`
 	// LostWorkShare is the running time that jobs lost to those moves, over the time that all jobs need.
 	LostWorkShare float64 `json:"lostWorkShare"`
 	// Outages counts the moves that left a Deployment with no Ready pod.
 	Outages int `json:"outages"`
-	// ServersLeft were still billed when the run ended.
+	// ServersLeft never went. They are in the bill until the load has ended.
 	ServersLeft int `json:"serversLeft"`
 	// Obstacle is the last reason that the controller gave for a pod with no node.
 	Obstacle string   `json:"obstacle,omitempty"`
@@ -82,6 +84,8 @@ func Run(ctx context.Context, request Request, progress func(share float64)) (Re
 
 // RunOn is Run for a cluster that has been started, and has no controller yet.
 func RunOn(ctx context.Context, c *cluster.Cluster, request Request, progress func(share float64)) (Result, error) {
+	// Budgets follow the time of day.
+	time.Sleep(request.Trace.Start())
 	// A NodeClass with no public address needs this.
 	c.Cloud.EditCluster(func(uks *upcloudtest.Cluster) { uks.DefaultRoute = true })
 	if err := request.Install(ctx, c.Testbed); err != nil {
@@ -92,22 +96,29 @@ func RunOn(ctx context.Context, c *cluster.Cluster, request Request, progress fu
 	c.API.Observe(r.removeFinishedJob)
 	c.StartController()
 	time.Sleep(warmUp)
+	r.began = time.Now()
 
-	stopSampling := r.sample(request.Trace.End(), progress)
+	stopSampling := r.sample(request.Trace.End()-request.Trace.Start(), progress)
 	if err := request.play(ctx, c.Testbed, func(s step) { c.API.Locked(func() { r.recorder.step(s) }) }); err != nil {
 		return Result{}, err
 	}
-	if err := r.finishJobs(ctx); err != nil {
+	loadEnded, err := r.finishJobs(ctx, request.Trace)
+	if err != nil {
 		return Result{}, err
 	}
-	AwaitNoServers(c.Cloud)
-	return r.result(request, stopSampling()), nil
+	AwaitNoServers(c.Cloud, request.Manifests.longestStay())
+	result := r.result(request, loadEnded)
+	// The timeline ends where the bill does.
+	result.Timeline = slices.DeleteFunc(stopSampling(), func(s Sample) bool { return s.Bill > result.Bill+1e-9 })
+	return result, nil
 }
 
 type run struct {
 	*cluster.Cluster
 
 	recorder *recorder
+	// began is when the first row started.
+	began time.Time
 }
 
 // removeFinishedJob keeps the pods of finished Jobs from piling up, as ttlSecondsAfterFinished would.
@@ -118,11 +129,10 @@ func (r run) removeFinishedJob(change apiserver.Change) {
 }
 
 func (r run) sample(length time.Duration, progress func(float64)) (stop func() []Sample) {
-	began := time.Now()
 	var samples []Sample
 	take := func() {
-		samples = append(samples, Sample{At: time.Since(began), Servers: len(r.Cloud.Servers()), Bill: r.Cloud.Bill().Cents / 100})
-		progress(min(1, float64(time.Since(began))/float64(length+time.Hour)))
+		samples = append(samples, Sample{At: time.Since(r.began), Servers: len(r.Cloud.Servers()), Bill: r.Cloud.Bill().Cents / 100})
+		progress(min(0.99, float64(time.Since(r.began))/float64(length+time.Hour)))
 	}
 	stopping := make(chan struct{})
 	go func() {
@@ -142,31 +152,41 @@ func (r run) sample(length time.Duration, progress func(float64)) (stop func() [
 	}
 }
 
-// finishJobs waits for the jobs, and then deletes those that do not get to run.
-func (r run) finishJobs(ctx context.Context) error {
-	began := time.Now()
-	for lastBusy := began; time.Since(lastBusy) < patience && time.Since(began) < maxOvertime; time.Sleep(time.Minute) {
-		var unfinished, running int
-		r.API.Locked(func() { unfinished, running = r.recorder.jobs() })
-		if unfinished == 0 {
-			return nil
-		}
-		if running > 0 {
-			lastBusy = time.Now()
+// finishJobs returns when the load has ended. It deletes the jobs that are left once none has finished in twice the time that the longest needs.
+func (r run) finishJobs(ctx context.Context, load trace.Trace) (ended time.Time, _ error) {
+	lengths := jobLengths(load)
+	ended = time.Now()
+	unfinished := r.unfinishedJobs()
+	for len(unfinished) > 0 && time.Since(ended) < Patience+2*lo.Max(lengths) {
+		time.Sleep(time.Minute)
+		if left := r.unfinishedJobs(); len(left) < len(unfinished) {
+			unfinished = left
+			ended = time.Now()
 		}
 	}
-	var unfinished []string
-	r.API.Locked(func() { unfinished = r.recorder.giveUp() })
+	if len(unfinished) > 0 {
+		ended = lo.Latest(ended, r.began.Add(load.End()-load.Start()))
+	}
+	r.API.Locked(func() { r.recorder.giveUp(ended) })
 	for _, name := range unfinished {
 		if err := r.Client.Delete(ctx, testbed.Job(name, 0)); err != nil {
-			return err
+			return ended, err
 		}
 	}
-	return nil
+	return ended, nil
 }
 
-// AwaitNoServers also returns when the fleet has stopped shrinking.
-func AwaitNoServers(cloud *upcloudtest.Cloud) {
+func (r run) unfinishedJobs() (names []string) {
+	r.API.Locked(func() { names = r.recorder.unfinishedJobs() })
+	return names
+}
+
+func jobLengths(load trace.Trace) []time.Duration {
+	return lo.FilterMap(load, func(row trace.Row, _ int) (time.Duration, bool) { return row.End - row.Start, row.Kind == trace.Job })
+}
+
+// AwaitNoServers also returns when the fleet has not shrunk for that long.
+func AwaitNoServers(cloud *upcloudtest.Cloud, patience time.Duration) {
 	fewest := len(cloud.Servers())
 	for lastShrunk := time.Now(); time.Since(lastShrunk) < patience; {
 		// A server that has just been asked for is not listed yet.
@@ -182,9 +202,13 @@ func AwaitNoServers(cloud *upcloudtest.Cloud) {
 	}
 }
 
-func (r run) result(request Request, timeline []Sample) Result {
+func (r run) result(request Request, loadEnded time.Time) Result {
 	bill := r.Cloud.Bill()
-	result := Result{Policy: request.Policy, Bill: bill.Cents / 100, Currency: bill.Currency, Timeline: timeline}
+	result := Result{Policy: request.Policy, Bill: bill.Cents / 100, Currency: bill.Currency}
+	for _, left := range r.Cloud.Servers() {
+		hoursSince := time.Since(left.Created)/time.Hour - max(0, loadEnded.Sub(left.Created))/time.Hour
+		result.Bill -= float64(hoursSince) * r.Cloud.CentsPerHourOf(left) / 100
+	}
 	for _, entry := range r.Cloud.Ledger(upcloudtest.ServerCreated, upcloudtest.ServerDeleted) {
 		if entry.Event == upcloudtest.ServerDeleted {
 			result.ServersLeft--
@@ -194,22 +218,6 @@ func (r run) result(request Request, timeline []Sample) Result {
 		result.ServersLeft++
 		result.PeakServers = max(result.PeakServers, result.ServersLeft)
 	}
-	work := lo.SumBy(request.Trace, func(row trace.Row) time.Duration { return lo.Ternary(row.Kind == trace.Job, row.End-row.Start, 0) })
-	r.API.Locked(func() { r.recorder.addTo(&result, work) })
+	r.API.Locked(func() { r.recorder.addTo(&result, lo.Sum(jobLengths(request.Trace))) })
 	return result
-}
-
-func (r *recorder) addTo(result *Result, work time.Duration) {
-	result.Replacements = len(r.replacements)
-	result.Evictions = len(r.moved)
-	result.Outages = r.outages
-	result.NeverRan = r.neverRan
-	result.Obstacle = r.lastObstacle
-	if work > 0 {
-		result.LostWorkShare = float64(r.lostWork) / float64(work)
-	}
-	if waits := slices.Sorted(slices.Values(r.waits)); len(waits) > 0 {
-		result.WaitMeanSeconds = lo.MeanBy(waits, time.Duration.Seconds)
-		result.WaitP95Seconds = waits[(len(waits)*95+99)/100-1].Seconds()
-	}
 }

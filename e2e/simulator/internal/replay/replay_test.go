@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/apiserver"
@@ -114,9 +116,55 @@ func TestPodsThatNeverRunHaveWaitedAndAreExplained(t *testing.T) {
 	result := run(t, replay.Default, nil, row(trace.Replica, "huge", 0, 10, 900_000), row(trace.Job, "", 0, 1, 900_000))
 
 	assert.Equal(t, 2, result.NeverRan)
-	assert.Greater(t, result.WaitMeanSeconds, 600.0)
+	assert.Equal(t, 1, result.UnfinishedJobs)
+	assert.InDelta(t, 600, result.WaitMeanSeconds, 1, "until the trace ends")
 	assert.Contains(t, result.Obstacle, "900")
 	assert.Zero(t, result.Bill)
+}
+
+func runOnPool(t *testing.T, edit func(*karpv1.NodePool), rows ...trace.Row) replay.Result {
+	t.Helper()
+	t.Parallel()
+	pool := replay.PlainPool("default", "default")
+	edit(pool)
+	return bubbletest.Measure(t, func(t *testing.T) replay.Result {
+		request := replay.Request{Trace: rows, Policy: replay.Default, Manifests: replay.Manifests{NodePools: []*karpv1.NodePool{pool}}}
+		result, err := replay.Run(t.Context(), request, func(float64) {})
+		require.NoError(t, err)
+		return result
+	})
+}
+
+func consolidateAfter(value string) func(*karpv1.NodePool) {
+	return func(pool *karpv1.NodePool) {
+		pool.Spec.Disruption.ConsolidateAfter = karpv1.MustParseNillableDuration(value)
+	}
+}
+
+func TestAServerThatGoesLateIsBilledUntilItGoes(t *testing.T) {
+	result := runOnPool(t, consolidateAfter("3h"), row(trace.Replica, "web", 0, 20, 400))
+
+	assert.InDelta(t, 4*smallPlan, result.Bill, 1e-9)
+	assert.Zero(t, result.ServersLeft)
+}
+
+func TestAServerThatNeverGoesIsBilledUntilTheLoadEnds(t *testing.T) {
+	result := runOnPool(t, consolidateAfter("Never"), row(trace.Replica, "web", 100, 170, 400))
+
+	assert.InDelta(t, 2*smallPlan, result.Bill, 1e-9)
+	assert.Equal(t, 1, result.ServersLeft)
+	assert.InDelta(t, result.Bill, result.Timeline[len(result.Timeline)-1].Bill, 1e-9)
+}
+
+func TestAJobThatIsEvictedAgainAndAgainIsGivenUp(t *testing.T) {
+	result := runOnPool(t, func(pool *karpv1.NodePool) {
+		pool.Spec.Template.Spec.ExpireAfter = karpv1.MustParseNillableDuration("30m")
+		pool.Spec.Template.Spec.TerminationGracePeriod = &metav1.Duration{Duration: time.Minute}
+	}, row(trace.Job, "", 0, 45, 400))
+
+	assert.Equal(t, 1, result.UnfinishedJobs)
+	assert.Zero(t, result.NeverRan)
+	assert.Greater(t, result.LostWorkShare, 1.0)
 }
 
 func TestANodeGroupsPlanHoldsEveryPodThatAnyPlanHolds(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
@@ -80,7 +81,7 @@ func (r Request) Install(ctx context.Context, bed *testbed.Testbed) error {
 		objects = append(objects, simulatedClass(class, r.Policy))
 	}
 	for _, pool := range m.NodePools {
-		pool = pool.DeepCopy()
+		pool = simulatedPool(pool)
 		r.Policy.edit(pool, r.NodeGroupPlan)
 		objects = append(objects, pool)
 	}
@@ -107,6 +108,30 @@ func simulatedDaemonSet(daemonSet *appsv1.DaemonSet) *appsv1.DaemonSet {
 		template.Spec.Containers[i].ReadinessProbe = nil
 	}
 	return daemonSet
+}
+
+// simulatedPool fits the simulated cluster's one zone. It has no startup taints, because no pod there would remove them.
+func simulatedPool(pool *karpv1.NodePool) *karpv1.NodePool {
+	pool = pool.DeepCopy()
+	template := &pool.Spec.Template.Spec
+	template.StartupTaints = nil
+	template.Requirements = slices.DeleteFunc(template.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues) bool {
+		return r.Key == corev1.LabelTopologyZone || r.Key == corev1.LabelTopologyRegion
+	})
+	return pool
+}
+
+// longestStay is how long an empty node may rightly stay: its paid hour, consolidateAfter, and a day if a budget has a schedule.
+func (m Manifests) longestStay() time.Duration {
+	var longest time.Duration
+	for _, pool := range m.NodePools {
+		stay := lo.FromPtr(pool.Spec.Disruption.ConsolidateAfter.Duration)
+		if slices.ContainsFunc(pool.Spec.Disruption.Budgets, func(budget karpv1.Budget) bool { return budget.Schedule != nil }) {
+			stay += 24 * time.Hour
+		}
+		longest = max(longest, stay)
+	}
+	return min(longest, maxStay) + Patience
 }
 
 func simulatedClass(class *v1alpha2.UpCloudNodeClass, policy Policy) *v1alpha2.UpCloudNodeClass {

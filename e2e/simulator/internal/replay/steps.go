@@ -89,13 +89,13 @@ func (s step) take(ctx context.Context, bed *testbed.Testbed, policy Policy) err
 	return bed.Scale(ctx, s.name, s.replicas)
 }
 
-// Play creates, scales and deletes the trace's workloads at their times. It returns after the last step.
+// Play creates, scales and deletes the trace's workloads at their times, the first of them at once. It returns after the last step.
 func (r Request) Play(ctx context.Context, bed *testbed.Testbed) error {
 	return r.play(ctx, bed, func(step) {})
 }
 
 func (r Request) play(ctx context.Context, bed *testbed.Testbed, before func(step)) error {
-	began := time.Now()
+	began := time.Now().Add(-r.Trace.Start())
 	for _, s := range stepsOf(r.Trace) {
 		time.Sleep(time.Until(began.Add(s.at)))
 		before(s)

@@ -52,13 +52,13 @@ func Chart(out io.Writer, title string, results []replay.Result) error {
 	return chart.Execute(out, map[string]any{
 		"Title": title, "Legend": legend, "Width": plotWidth, "Height": plotHeight,
 		"Plots": []plot{
-			plotOf("Servers", 100, results, func(s replay.Sample) float64 { return float64(s.Servers) }),
-			plotOf("Bill so far, in "+results[0].Currency, 370, results, func(s replay.Sample) float64 { return s.Bill }),
+			plotOf("Servers", 100, 1, results, func(s replay.Sample) float64 { return float64(s.Servers) }),
+			plotOf("Bill so far, in "+results[0].Currency, 370, 0.001, results, func(s replay.Sample) float64 { return s.Bill }),
 		},
 	})
 }
 
-func plotOf(title string, top int, results []replay.Result, valueOf func(replay.Sample) float64) plot {
+func plotOf(title string, top int, leastStep float64, results []replay.Result, valueOf func(replay.Sample) float64) plot {
 	var lastHour, highest float64
 	for _, r := range results {
 		for _, sample := range r.Timeline {
@@ -66,8 +66,8 @@ func plotOf(title string, top int, results []replay.Result, valueOf func(replay.
 			highest = max(highest, valueOf(sample))
 		}
 	}
-	hours := axisOf(lastHour, plotWidth)
-	values := axisOf(highest, plotHeight)
+	hours := axisOf(lastHour, 0.1, plotWidth)
+	values := axisOf(highest, leastStep, plotHeight)
 	p := plot{Title: title, Top: top, Hours: hours.ticks(), Values: values.ticks()}
 	for _, r := range results {
 		var points strings.Builder
@@ -87,12 +87,10 @@ type axis struct {
 }
 
 // axisOf takes the smallest step of 1, 2 or 5 times a power of ten that gives ticks at least 40 pixels apart.
-func axisOf(highest, pixels float64) axis {
+func axisOf(highest, leastStep, pixels float64) axis {
 	const tickDistance = 40
-	if highest <= 0 {
-		highest = 1
-	}
-	least := highest * tickDistance / pixels
+	highest = max(highest, leastStep)
+	least := max(leastStep, highest*tickDistance/pixels)
 	power := math.Pow(10, math.Floor(math.Log10(least)))
 	step := 10 * power
 	for _, factor := range []float64{5, 2, 1} {

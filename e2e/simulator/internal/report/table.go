@@ -19,6 +19,10 @@ func Table(out io.Writer, results []replay.Result) error {
 	if i := slices.IndexFunc(results, func(r replay.Result) bool { return r.Policy == replay.Stock }); i >= 0 && len(results) > 1 {
 		stock = results[i].Bill
 	}
+	decimals := 2
+	if slices.ContainsFunc(results, func(r replay.Result) bool { return r.Bill < 1 }) {
+		decimals = 4
+	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(policy, bill, ofStock string, rest ...any) {
 		if stock > 0 {
@@ -28,7 +32,7 @@ func Table(out io.Writer, results []replay.Result) error {
 	}
 	row("POLICY", "BILL", "OF STOCK", "SERVERS", "AT PEAK", "MEAN WAIT", "95% WAIT", "NEVER RAN", "EVICTIONS", "LOST WORK", "OUTAGES")
 	for _, r := range results {
-		row(string(r.Policy), fmt.Sprintf("%.2f %s", r.Bill, r.Currency), fmt.Sprintf("%.0f%%", 100*r.Bill/stock), r.Servers, r.PeakServers,
+		row(string(r.Policy), fmt.Sprintf("%.*f %s", decimals, r.Bill, r.Currency), fmt.Sprintf("%.0f%%", 100*r.Bill/stock), r.Servers, r.PeakServers,
 			fmt.Sprintf("%.0f s", r.WaitMeanSeconds), fmt.Sprintf("%.0f s", r.WaitP95Seconds), r.NeverRan, r.Evictions,
 			fmt.Sprintf("%.1f%%", 100*r.LostWorkShare), r.Outages)
 	}
@@ -38,12 +42,14 @@ func Table(out io.Writer, results []replay.Result) error {
 // Warnings says where a bill cannot be taken as it stands.
 func Warnings(results []replay.Result) (warnings []string) {
 	for _, r := range results {
-		if r.NeverRan > 0 && r.Obstacle != "" {
-			warnings = append(warnings, fmt.Sprintf("Under %s, %d of the pods never ran, so the bill is for the others. The controller said: %s", r.Policy, r.NeverRan, r.Obstacle))
+		warn := func(count int, text string) {
+			if count > 0 {
+				warnings = append(warnings, strings.TrimSpace(fmt.Sprintf("Under %s, %d of the %s", r.Policy, count, text)))
+			}
 		}
-		if r.ServersLeft > 0 {
-			warnings = append(warnings, fmt.Sprintf("Under %s, %d of the servers stayed after the last pod. The bill has two more hours of them.", r.Policy, r.ServersLeft))
-		}
+		warn(r.NeverRan, "pods never ran, so the bill is for the others. "+r.Obstacle)
+		warn(r.UnfinishedJobs, "jobs did not finish, and the run gave up on them.")
+		warn(r.ServersLeft, "servers never went. The bill has them until the load ended.")
 	}
 	return warnings
 }

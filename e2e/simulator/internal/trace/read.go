@@ -189,13 +189,10 @@ func checkReplica(row Row, first map[string]Row) error {
 }
 
 func (t Trace) moveToFirstDay() {
-	first := t.End()
-	for _, row := range t {
-		first = min(first, row.Start)
-	}
+	midnight := t.Start().Truncate(day)
 	for i := range t {
-		t[i].Start -= first.Truncate(day)
-		t[i].End -= first.Truncate(day)
+		t[i].Start -= midnight
+		t[i].End -= midnight
 	}
 }
 

@@ -34,6 +34,15 @@ type Trace []Row
 // columns are the names in the header.
 var columns = []string{"start", "end", "cpu", "memory", "kind", "name"}
 
+// Start is when the first row starts.
+func (t Trace) Start() time.Duration {
+	start := t.End()
+	for _, row := range t {
+		start = min(start, row.Start)
+	}
+	return start
+}
+
 // End is when the last row ends.
 func (t Trace) End() (end time.Duration) {
 	for _, row := range t {
