@@ -5,6 +5,7 @@ import (
 
 	"github.com/awslabs/operatorpkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/dynamicresources/deviceallocation"
 	metricsnodepool "sigs.k8s.io/karpenter/pkg/controllers/metrics/nodepool"
 	coreexpiration "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/expiration"
+	"sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/lifecycle"
 	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/state/informer"
 	static "sigs.k8s.io/karpenter/pkg/controllers/static/provisioning"
@@ -54,12 +56,14 @@ func Controllers(
 		case *static.Controller:
 			each = staticController{core: original, state: s.Cluster.NodePoolState, canLaunch: canLaunchStatic}
 			all = append(all, &staleStateController{client: s.plain, state: s.Cluster.NodePoolState})
+		case *lifecycle.Controller:
+			each = readingThrough{core: original, client: currentOnlyClient{s.versions}}
 
 		// Disruption.
 		case *coredisruption.Controller:
 			each = disruptionController{name: original.Name(), stack: s, methods: methods, ofCore: map[reasons]*coredisruption.Controller{}}
 		case *coredisruption.Queue:
-			each = queueController{s.Queue}
+			each = readingThrough{core: s.Queue, client: queueClient{Client: s.plain, queue: s.Queue}}
 		case *coreexpiration.Controller:
 			each = expirationController{core: original, expire: expire}
 
@@ -79,6 +83,24 @@ func Controllers(
 	}
 	return all
 }
+
+// readingThrough is one of core's controllers, which reads the object of each reconcile through a client of ours.
+type readingThrough struct {
+	core   controller.Controller
+	client client.Client
+}
+
+func (r readingThrough) Register(ctx context.Context, m manager.Manager) error {
+	return r.core.Register(ctx, managerWithClient{Manager: m, client: r.client})
+}
+
+type managerWithClient struct {
+	manager.Manager
+
+	client client.Client
+}
+
+func (m managerWithClient) GetClient() client.Client { return m.client }
 
 type expirationController struct {
 	core   *coreexpiration.Controller

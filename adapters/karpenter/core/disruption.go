@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	claimdisruption "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
@@ -131,22 +130,8 @@ func (c runningNodesClient) List(ctx context.Context, list client.ObjectList, op
 	return err
 }
 
-// queueController is core's queue of commands. That follows a command by its first NodeClaim, and would leave the other nodes
+// queueClient is for core's queue of commands. That follows a command by its first NodeClaim, and would leave the other nodes
 // tainted for good if that one went while successors start. So it is still given a NodeClaim that is gone.
-type queueController struct{ core *coredisruption.Queue }
-
-func (q queueController) Register(ctx context.Context, m manager.Manager) error {
-	return q.core.Register(ctx, queueManager{Manager: m, client: queueClient{Client: m.GetClient(), queue: q.core}})
-}
-
-type queueManager struct {
-	manager.Manager
-
-	client client.Client
-}
-
-func (m queueManager) GetClient() client.Client { return m.client }
-
 type queueClient struct {
 	client.Client
 

@@ -39,6 +39,7 @@ type Stack struct {
 	// plain changes nothing, and pods changes only DaemonSets and pods.
 	plain, pods client.Client
 	drains      *drainClient
+	versions    versionClient
 	// provisioner sees every pending pod, and forDisruption only those that can get a node.
 	provisioner, forDisruption *coreprovisioning.Provisioner
 	batcher                    *coreprovisioning.Batcher[types.UID]
@@ -72,7 +73,8 @@ func NewStack(
 	s.provisioner = s.newProvisioner(s.Client)
 	s.forDisruption = s.newProvisioner(schedulablePodsClient{Client: s.Client, stack: s})
 
-	s.drains = &drainClient{Client: kubeClient, stack: s}
+	s.versions = newVersionClient(kubeClient, clk)
+	s.drains = &drainClient{Client: s.versions, stack: s}
 	s.driftBackOff = nodepoolbackoff.NewState(clk)
 	s.Queue = coredisruption.NewQueue(s.drains, recorder, s.Cluster, clk, s.provisioner, s.driftBackOff)
 	return s, nil
