@@ -23,7 +23,7 @@ import (
 
 var ownLoads = flag.Bool("own-loads", false, "use the simulator's own loads, even if the recorded traces are there")
 
-// load is a trace with the thresholds of the default policy. A name that ends in .csv is that of a recorded trace.
+// load is a trace with the thresholds of the default policy, which are a little above the spread of its runs. A name that ends in .csv is that of a recorded trace.
 type load struct {
 	name string
 	// groupPlan is empty if the load is not run on a node group.
@@ -36,15 +36,15 @@ const groupPlan = "STARTER-4xCPU-8GB"
 
 var (
 	recordedLoads = []load{
-		{name: "long-jobs.csv", bill: 1000, waitSeconds: 1000, evictions: 1e6},
-		{name: "web.csv", groupPlan: groupPlan, bill: 1000, waitSeconds: 1000, evictions: 1e6},
-		{name: "ci.csv", groupPlan: groupPlan, bill: 1000, waitSeconds: 1000, evictions: 1e6},
-		{name: "batch.csv", bill: 1000, waitSeconds: 1000, evictions: 1e6},
+		{name: "long-jobs.csv", bill: 77, waitSeconds: 13, evictions: 12},
+		{name: "web.csv", groupPlan: groupPlan, bill: 27.5, waitSeconds: 40, evictions: 2300},
+		{name: "ci.csv", groupPlan: groupPlan, bill: 16.7, waitSeconds: 28, evictions: 0},
+		{name: "batch.csv", bill: 3.45, waitSeconds: 31, evictions: 70},
 	}
 	builtInLoads = []load{
-		{name: "web", groupPlan: groupPlan, bill: 1000, waitSeconds: 1000, evictions: 1e6},
-		{name: "ci", groupPlan: groupPlan, bill: 1000, waitSeconds: 1000, evictions: 1e6},
-		{name: "batch", groupPlan: groupPlan, bill: 1000, waitSeconds: 1000, evictions: 1e6},
+		{name: "web", groupPlan: groupPlan, bill: 8.7, waitSeconds: 47, evictions: 700},
+		{name: "ci", groupPlan: groupPlan, bill: 3.5, waitSeconds: 25, evictions: 0},
+		{name: "batch", groupPlan: groupPlan, bill: 2.05, waitSeconds: 18, evictions: 70},
 	}
 )
 
@@ -144,7 +144,7 @@ func TestTraces(t *testing.T) {
 func TestAShortLoadCostsNoMore(t *testing.T) {
 	t.Parallel()
 	const length = 3 * time.Hour
-	short := load{name: "batch", bill: 1000, waitSeconds: 1000, evictions: 1e6}
+	short := load{name: "batch", bill: 0.8, waitSeconds: 25, evictions: 20}
 	repeat(t, short.name, *repeats, func(t *testing.T) outcome {
 		request := short.request(t, replay.Default)
 		request.Trace = slices.DeleteFunc(request.Trace, func(row trace.Row) bool { return row.Start >= length })
