@@ -29,7 +29,7 @@ type history struct {
 	threshold float64
 }
 
-var histories = map[string]history{"opted in": {optIn, 1000}, "one at a time": {arriveOneByOne, 1000}, "scaled back": {scaleBack, 1000}}
+var histories = map[string]history{"opted in": {optIn, 1.05}, "one at a time": {arriveOneByOne, 1.13}, "scaled back": {scaleBack, 1.09}}
 
 func optIn(f fleet, workload packingCase) {
 	annotate := func(annotations map[string]string) {
