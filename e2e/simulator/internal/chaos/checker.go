@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/audit"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/apiserver"
@@ -31,6 +32,7 @@ type checker struct {
 	deployments map[string]*appsv1.Deployment
 	nodes       map[string]*corev1.Node
 	claims      map[string]*karpv1.NodeClaim
+	classes     map[string]*v1alpha2.UpCloudNodeClass
 	// claimOfNode keeps the last version of a NodeClaim that is gone.
 	claimOfNode map[string]*karpv1.NodeClaim
 
@@ -51,7 +53,8 @@ func newChecker(cloud *upcloudtest.Cloud) *checker {
 		Auditor: audit.New(cloud, time.Hour), judged: map[string]int{},
 		pods: map[string]*corev1.Pod{}, deployments: map[string]*appsv1.Deployment{}, nodes: map[string]*corev1.Node{},
 		claims: map[string]*karpv1.NodeClaim{}, claimOfNode: map[string]*karpv1.NodeClaim{},
-		waived: sets.New[string](), pinnedAt: map[string]time.Time{}, keptAt: map[string]time.Time{},
+		classes: map[string]*v1alpha2.UpCloudNodeClass{},
+		waived:  sets.New[string](), pinnedAt: map[string]time.Time{}, keptAt: map[string]time.Time{},
 		explainedAt: map[types.UID]time.Time{}, allowedPlans: map[string][]string{},
 	}
 }
@@ -83,6 +86,7 @@ func (k *checker) observe(change apiserver.Change) {
 		setSince(k.keptAt, node.Name, node.Annotations[scaleDownDisabled] == "true")
 	}
 	track(k.deployments, change)
+	track(k.classes, change)
 	if event, isEvent := change.After.(*corev1.Event); isEvent && change.Actor == cluster.Controller {
 		k.explainedAt[event.InvolvedObject.UID] = time.Now()
 	}

@@ -19,9 +19,22 @@ func hasWaitedLong(pod *corev1.Pod) bool {
 func (k *checker) checkWaits() {
 	for _, pod := range k.pods {
 		if hasWaitedLong(pod) && ownerKind(pod) != "DaemonSet" {
+			if k.noClassIsReady() {
+				k.explainedAt[pod.UID] = time.Now()
+			}
 			k.hold("a pod has waited with no event that says why", time.Since(k.explainedAt[pod.UID]) < longWait, pod.Name)
 		}
 	}
+}
+
+// noClassIsReady reports whether the condition of every NodeClass says why it can launch nothing, which explains any pod's wait.
+func (k *checker) noClassIsReady() bool {
+	for _, class := range k.classes {
+		if ready := class.DeepCopy().Readiness(); ready == nil || ready.IsTrue() || ready.Message == "" {
+			return false
+		}
+	}
+	return len(k.classes) > 0
 }
 
 // checkPriority is called when a pod is bound. The urgent pods are smaller than the bulk's, and may run wherever those may.
