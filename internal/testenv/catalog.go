@@ -31,12 +31,17 @@ func Fleet(client *upcloud.Client, meter ports.Meter) *fleet.Fleet {
 // Catalog returns a catalog that has been read from the client.
 func Catalog(tb testing.TB, client *upcloud.Client) *catalog.Catalog {
 	tb.Helper()
-	c := catalog.New(
+	c := UnreadCatalog(client)
+	require.NoError(tb, c.Refresh(tb.Context()))
+	return c
+}
+
+// UnreadCatalog returns one that has read nothing yet.
+func UnreadCatalog(client *upcloud.Client) *catalog.Catalog {
+	return catalog.New(
 		upcloudtest.ClusterID, "", client, client, client, clusterDNS{}, Tracer{}, catalog.NewQuota(client, nil),
 		&catalog.UnavailableOfferings{},
 	)
-	require.NoError(tb, c.Refresh(tb.Context()))
-	return c
 }
 
 // Launcher returns one whose attempts, tokens and state are in memory.

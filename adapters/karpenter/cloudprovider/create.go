@@ -11,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -79,18 +80,11 @@ func (p *CloudProvider) request(ctx context.Context, spec LaunchSpec) (request l
 
 func checkNodeClassReady(spec LaunchSpec) error {
 	name := spec.Claim.Spec.NodeClassRef.Name
-	notReady := func(why string) error {
-		return cloudprovider.NewNodeClassNotReadyError(fmt.Errorf("UpCloudNodeClass %s %s", name, why))
+	if err := nodeclass.CheckUsable(name, spec.Class); err != nil {
+		return cloudprovider.NewNodeClassNotReadyError(err)
 	}
-	switch ready := spec.Class.Readiness(); {
-	case spec.Class.UID == "":
-		return notReady("does not exist")
-	case !spec.Class.DeletionTimestamp.IsZero():
-		return notReady("is being deleted")
-	case ready == nil:
+	if spec.Class.Readiness() == nil {
 		return fmt.Errorf("UpCloudNodeClass %s has changed, and is being checked", name)
-	case !ready.IsTrue():
-		return notReady("is not ready: " + ready.Message)
 	}
 	// After a restart, the NodeClass can be Ready while this process has not read the cluster yet.
 	return spec.Set.Snapshot.MissingToJoin()

@@ -84,6 +84,9 @@ func (e *Explainer) Explain(ctx context.Context, pod *corev1.Pod) (all Verdicts,
 	if NeedsAnotherZone(ctx, e.client, pod) {
 		return Verdicts{{Stage: Mismatched, Problem: OneZone}}, nil
 	}
+	if err := e.catalog.Snapshot().MissingToOffer(); err != nil {
+		return Verdicts{nodeClassNotReady(err)}, nil
+	}
 	pools, err := nodepool.List(ctx, e.client)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 
+	"github.com/awslabs/operatorpkg/status"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -16,6 +17,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/backoff"
@@ -68,6 +70,13 @@ func TestEachObstacleIsNamed(t *testing.T) {
 			env.Class.Spec.Taints = []v1alpha2.Taint{{Key: "team", Effect: "NoSchedule"}}
 			env.Update(env.Class)
 		}, "^NodeClassTaint: .*team:NoSchedule"},
+		"a NodeClass that is not Ready": {"cpu=1", func(env environment) {
+			env.Class.StatusConditions().SetFalse(status.ConditionReady, "NoTemplate", "the template is gone")
+			require.NoError(t, env.Client.Status().Update(env.Context, env.Class))
+		}, "^NodeClassNotReady: UpCloudNodeClass default is not ready: the template is gone"},
+		"a NodeClass that does not exist": {"cpu=1", func(env environment) {
+			require.NoError(t, env.Client.Delete(env.Context, env.Class))
+		}, "^NodeClassNotReady: UpCloudNodeClass default does not exist"},
 		"spot": {"cpu=1", func(env environment) {
 			env.Pool.Spec.Template.Spec.Requirements[0] = testenv.In(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot)
 			env.Update(env.Pool)
@@ -98,6 +107,18 @@ func TestEachObstacleIsNamed(t *testing.T) {
 
 		assert.Regexp(t, c.want, string(verdict.Reason)+": "+verdict.Error(), name)
 	}
+}
+
+func TestAPodIsToldOfAnOutageThatBeganBeforeTheControllerStarted(t *testing.T) {
+	env := coretest.New(t)
+	unread := testenv.UnreadCatalog(env.API)
+	instanceTypes := instancetype.NewProvider(env.Client, unread, env.Ledger, env.Breaker, instancetype.NoOverlay)
+	env.Explainer = explain.NewExplainer(env.Client, env.Stack, instanceTypes, env.Purchases, env.Pauses, unread)
+
+	verdict, _ := explainPod(t, env, testenv.PendingPod("web", "nvidia.com/gpu=1")).ForEvent()
+
+	assert.EqualValues(t, "NodeClassNotReady", verdict.Reason)
+	assert.Contains(t, verdict.Cause, "the cluster")
 }
 
 // overlaid adds a resource to every instance type, as a NodeOverlay would.

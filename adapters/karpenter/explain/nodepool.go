@@ -49,6 +49,9 @@ func (e *Explainer) inPool(ctx context.Context, pod *corev1.Pod, pool *karpv1.No
 	if verdict, found := taintOrSpotMismatch(pod, pool, class, set); found {
 		return verdict, nil
 	}
+	if err := nodeclass.CheckUsable(pool.Spec.Template.Spec.NodeClassRef.Name, class); err != nil {
+		return nodeClassNotReady(err), nil
+	}
 
 	// The planner sees the NodePool with the taints of its NodeClass.
 	template := corescheduling.NewNodeClaimTemplate(pool)
@@ -128,6 +131,12 @@ func (e *Explainer) firstAvailable(ctx context.Context, pool *karpv1.NodePool, s
 
 func blockedBy(obstacle offer.Obstacle) Verdict {
 	return Verdict{Stage: Blocked, Reason: obstacle.Reason, Problem: advice.Problem{Cause: obstacle.Message, Fix: obstacle.Fix()}}
+}
+
+func nodeClassNotReady(cause error) Verdict {
+	return Verdict{Stage: Blocked, Reason: "NodeClassNotReady", Problem: advice.Problem{
+		Cause: cause.Error(), Fix: "read the conditions in `kubectl describe upcloudnodeclasses`",
+	}}
 }
 
 func atLimit(limit packing.Limit, planName string, pool *karpv1.NodePool, used corev1.ResourceList) Verdict {

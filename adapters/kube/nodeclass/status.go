@@ -2,6 +2,7 @@ package nodeclass
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -10,6 +11,20 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 )
+
+// CheckUsable says why the NodeClass of that name launches nothing. An empty NodeClass is one that does not exist.
+// It returns nil for one whose latest change has not been checked yet.
+func CheckUsable(name string, class *v1alpha2.UpCloudNodeClass) error {
+	switch ready := class.Readiness(); {
+	case class.Name == "":
+		return fmt.Errorf("UpCloudNodeClass %s does not exist", name)
+	case !class.DeletionTimestamp.IsZero():
+		return fmt.Errorf("UpCloudNodeClass %s is being deleted", name)
+	case ready != nil && !ready.IsTrue():
+		return fmt.Errorf("UpCloudNodeClass %s is not ready: %s", name, ready.Message)
+	}
+	return nil
+}
 
 // Resolved returns the resolved values in a NodeClass's status.
 func Resolved(status v1alpha2.UpCloudNodeClassStatus) nodeclass.Resolved {
