@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
@@ -37,6 +39,31 @@ func TestALimitRangeGivesRequestsOnlyToContainersThatHaveNone(t *testing.T) {
 	require.NoError(t, err)
 	requests := pods.Requests()
 	assert.EqualValues(t, 521, requests.Cpu().MilliValue())
+}
+
+func TestAFailedReadOfLimitRangesDoesNotUndoALaterOne(t *testing.T) {
+	env := coretest.New(t)
+	defaults := corev1.LimitRangeItem{Type: corev1.LimitTypeContainer, Default: corev1.ResourceList{"cpu": resource.MustParse("500m")}}
+	bare := daemonSet("bare", testenv.PendingPod("bare").Spec)
+	env.Create(bare, &corev1.LimitRange{ObjectMeta: bare.ObjectMeta, Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{defaults}}})
+	requestedCPU := func() int64 {
+		pods, err := env.Stack.DaemonSetPods(env.Context)
+		require.NoError(t, err)
+		requests := pods.Requests()
+		return requests.Cpu().MilliValue()
+	}
+	env.BeforeList = func(_ context.Context, list client.ObjectList) error {
+		if _, isLimitRanges := list.(*corev1.LimitRangeList); !isLimitRanges {
+			return nil
+		}
+		env.BeforeList = nil
+		requestedCPU()
+		return context.DeadlineExceeded
+	}
+
+	requestedCPU()
+
+	assert.EqualValues(t, 500, requestedCPU())
 }
 
 func TestADaemonSetCountsOnlyWhereItRuns(t *testing.T) {

@@ -12,8 +12,10 @@ import (
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	claimdisruption "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 )
 
 // Methods returns core's disruption methods.
@@ -51,6 +53,13 @@ func (s *Stack) Candidates(ctx context.Context, method coredisruption.Method) ([
 	}
 	budgets, err := coredisruption.BuildDisruptionBudgetMapping(ctx, s.Cluster, s.clock, s.plain, s.CloudProvider, s.recorder, method.Reason())
 	return candidates, budgets, err
+}
+
+// CountsForBudgets reports whether a budget's percentage is taken of this node, which has a NodeClaim.
+// Core's own count needs a copy of every node.
+func CountsForBudgets(node *state.StateNode) bool {
+	isTerminating := nodeclaim.Condition(node.NodeClaim, karpv1.ConditionTypeInstanceTerminating).IsTrue()
+	return (node.Initialized() || node.RebootReturning()) && !isTerminating
 }
 
 // ComputeCommands runs a method. It is given copies, because some methods sort the candidates and count the budgets down.

@@ -1,19 +1,21 @@
 package core_test
 
 import (
+	"strconv"
 	"testing"
 	"time"
-
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/drain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
@@ -30,6 +32,29 @@ func TestCoresMethodsCountNoStoppedNodeAsUnhealthy(t *testing.T) {
 
 	require.Len(t, nodes.Items, 1)
 	assert.Equal(t, "broken", nodes.Items[0].Name)
+}
+
+func TestTheNodesThatCountForBudgetsAreCores(t *testing.T) {
+	for name, c := range map[string]struct {
+		isInitialized bool
+		condition     string
+	}{
+		"running":     {true, karpv1.ConditionTypeRegistered},
+		"starting":    {false, karpv1.ConditionTypeRegistered},
+		"rebooting":   {false, karpv1.ConditionTypeRebooting},
+		"terminating": {true, karpv1.ConditionTypeInstanceTerminating},
+	} {
+		env := coretest.New(t)
+		claim := env.AddNode("a", coretest.SmallPlan, 0)
+		claim.StatusConditions().SetTrue(c.condition)
+		env.Cluster.UpdateNodeClaim(claim)
+		node := env.Cluster.DeepCopyNodes()[0]
+		node.Node.Labels[karpv1.NodeInitializedLabelKey] = strconv.FormatBool(c.isInitialized)
+
+		sizes, _ := coredisruption.NodePoolStatsFromNodes([]*state.StateNode{node}, karpv1.DisruptionReasonEmpty)
+
+		assert.Equal(t, sizes[env.Pool.Name] == 1, core.CountsForBudgets(node), name)
+	}
 }
 
 func TestAPodThatWaitsOnALimitIsHiddenFromConsolidation(t *testing.T) {

@@ -72,7 +72,8 @@ func (c *limitRangeClient) List(ctx context.Context, list client.ObjectList, opt
 
 // limitRanges returns the last ones that were read if the read fails, so that provisioning goes on.
 func (c *limitRangeClient) limitRanges(ctx context.Context) []corev1.LimitRange {
-	last := *cmp.Or(c.last.Load(), &limitRangeReading{})
+	stored := c.last.Load()
+	last := *cmp.Or(stored, &limitRangeReading{})
 	if c.clock.Since(last.at) < limitRangeMaxAge {
 		return last.items
 	}
@@ -87,6 +88,7 @@ func (c *limitRangeClient) limitRanges(ctx context.Context) []corev1.LimitRange 
 	case !last.forbidden:
 		log.FromContext(ctx).Info("not counting the default requests of LimitRanges for DaemonSets; allow the controller to list limitranges")
 	}
-	c.last.Store(&limitRangeReading{at: c.clock.Now(), items: last.items, forbidden: apierrors.IsForbidden(err)})
+	// A read that has ended meanwhile stays, because this one may have failed.
+	c.last.CompareAndSwap(stored, &limitRangeReading{at: c.clock.Now(), items: last.items, forbidden: apierrors.IsForbidden(err)})
 	return last.items
 }

@@ -149,8 +149,7 @@ func (h *BillingHold) paceOf(pool *karpv1.NodePool, reason karpv1.DisruptionReas
 		if took, known := nodeclaim.BootTime(node.NodeClaim); known {
 			pace.Observed.Boots = append(pace.Observed.Boots, took)
 		}
-		// Core takes a budget's percentage of these.
-		if node.Initialized() && !nodeclaim.Condition(node.NodeClaim, karpv1.ConditionTypeInstanceTerminating).IsTrue() {
+		if core.CountsForBudgets(node) {
 			pace.Size++
 		}
 	}
