@@ -53,7 +53,7 @@ bench-kwok-3000: build
 	$(BENCHMARKS) -run '^TestBenchAgainstKWOK$$/^3000$$' -repeats=5
 
 bench-steady: build
-	$(BENCHMARKS) -run '^TestBenchAgainstKWOK$$/^steady$$'
+	$(BENCHMARKS) -parallel=6 -run '^TestBenchAgainstKWOK$$/^steady$$'
 
 bench-burst: build
 	$(BENCHMARKS) -parallel=6 -run '^TestBenchBurst$$'

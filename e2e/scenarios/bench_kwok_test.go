@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/results"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/sandbox"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -42,23 +44,31 @@ func TestBenchAgainstKWOK(t *testing.T) {
 		"3000":   func(t *testing.T, start providerStarter) map[string]float64 { return scaleUp(t, start, offers, 3000) },
 		"steady": staySteady,
 	} {
+		var mu sync.Mutex
 		all := map[string]figures{"ours": {}, "kwok": {}}
 		// The providers alternate, so that both are affected if the machine slows down over time.
 		for repeat := range *repeats {
 			for _, provider := range []string{"ours", "kwok"} {
 				t.Run(fmt.Sprintf("%s/%s/%d", name, provider, repeat), func(t *testing.T) {
-					all[provider].add(run(t, providers[provider]))
+					measured := run(t, providers[provider])
+					mu.Lock()
+					defer mu.Unlock()
+					all[provider].add(measured)
 				})
 			}
 		}
-		for measure, ours := range all["ours"] {
-			if kwok := all["kwok"][measure]; len(kwok) == len(ours) {
-				decimals := 1
-				if measure == hourlyCost {
-					decimals = 4
-				}
-				table.Add(name+"\t"+measure, "%s\t%s\t%s", ours.Format(decimals), kwok.Format(decimals), ours.Over(kwok).Format(2))
+		t.Cleanup(func() { addComparison(table, name, all["ours"], all["kwok"]) })
+	}
+}
+
+func addComparison(table *results.Table, name string, allOurs, allKWOK figures) {
+	for measure, ours := range allOurs {
+		if kwok := allKWOK[measure]; len(kwok) == len(ours) {
+			decimals := 1
+			if measure == hourlyCost {
+				decimals = 4
 			}
+			table.Add(name+"\t"+measure, "%s\t%s\t%s", ours.Format(decimals), kwok.Format(decimals), ours.Over(kwok).Format(2))
 		}
 	}
 }
@@ -116,8 +126,10 @@ func (c *cluster) controllerUsage() (cpuSeconds, peakMiB float64) {
 }
 
 // staySteady measures ten minutes of 100 full nodes that may be consolidated, and one pod that fits nowhere.
+// Its runs mostly wait, so they share the machine.
 func staySteady(t *testing.T, start providerStarter) map[string]float64 {
 	t.Helper()
+	t.Parallel()
 	const pods, settlingTime, window = 1000, time.Minute, 10 * time.Minute
 	c := withPendingPods(t, start, pods)
 	c.startController()

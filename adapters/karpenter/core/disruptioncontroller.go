@@ -37,7 +37,7 @@ func (c disruptionController) Register(_ context.Context, m manager.Manager) err
 
 // countChange starts no pass. The next one sees the count.
 func (c disruptionController) countChange(context.Context, client.Object) []reconcile.Request {
-	c.stack.agenda.podChanges.Add(1)
+	c.stack.methodSelector.podChanges.Add(1)
 	return nil
 }
 
@@ -48,11 +48,11 @@ func (c disruptionController) Reconcile(ctx context.Context) (result reconciler.
 		return result, err
 	}
 	result.RequeueAfter = pollingPeriod
-	if due := s.agenda.begin(current, s.clock.Now()); due != (reasons{}) {
+	if due := s.methodSelector.begin(current, s.clock.Now()); due != (reasons{}) {
 		result, err = c.withMethods(ctx, due).Reconcile(ctx)
 	}
 	if err == nil && result.RequeueAfter == pollingPeriod {
-		s.agenda.last = current
+		s.methodSelector.last = current
 	} else {
 		s.ReconsiderAt(s.clock.Now())
 	}

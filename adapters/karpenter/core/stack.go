@@ -47,7 +47,7 @@ type Stack struct {
 	virtualPods                *virtualpods.Cache
 	cost                       *cost.ClusterCost
 	driftBackOff               *nodepoolbackoff.State
-	agenda                     agenda
+	methodSelector             methodSelector
 }
 
 // NewStack is the one constructor for the controller, the commands and the tests. ctx must hold core's options.

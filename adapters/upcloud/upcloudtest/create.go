@@ -44,10 +44,15 @@ type diskRequest struct {
 
 var hostnamePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*$`)
 
+// createRequestIn returns the zero value for the body of another request.
+func createRequestIn(body []byte) createRequest {
+	var decoded struct{ Server createRequest }
+	_ = json.Unmarshal(body, &decoded) // It is validated against the OpenAPI description.
+	return decoded.Server
+}
+
 func (c *Cloud) createServer(r request) answer {
-	var body struct{ Server createRequest }
-	_ = json.Unmarshal(r.body, &body) // Already validated against the OpenAPI description.
-	req := body.Server
+	req := createRequestIn(r.body)
 	m := &machine{powerOff: func(error) {}, Server: Server{
 		UUID: newUUID("00"), Hostname: req.Hostname, Zone: req.Zone, State: stateMaintenance, Created: time.Now(),
 		Group: req.Group, SSHKeys: req.Login.Keys.Key, UserData: req.UserData,

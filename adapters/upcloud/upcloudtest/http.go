@@ -34,6 +34,8 @@ type Call struct {
 	// Operation is the operationId in the OpenAPI description.
 	Operation string
 	Query     url.Values
+	// Plan is what a create request asks for.
+	Plan string
 	// Status is 0 for a call that got no response.
 	Status int
 }
@@ -123,7 +125,7 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request, route *routers.Rou
 	}
 	reply = fault.replace(reply)
 	encoded, _ := json.Marshal(reply.body) //nolint:errchkjson // Responses contain only plain values.
-	c.calls = append(c.calls, Call{At: time.Now(), Operation: operation, Query: r.URL.Query(), Status: reply.status})
+	c.calls = append(c.calls, Call{At: time.Now(), Operation: operation, Query: r.URL.Query(), Plan: createRequestIn(body).Plan, Status: reply.status})
 	c.mu.Unlock()
 
 	if !sleep(r.Context(), delay) || fault.Drop {

@@ -41,7 +41,29 @@ func coreVersion(t *testing.T) string {
 }
 
 func TestTheBaselinesAreThoseOfThisCore(t *testing.T) {
-	assert.Equal(t, coreVersion(t), readBaselines(t).Core, "run `make bench-baselines`")
+	stored := readBaselines(t)
+
+	assert.Equal(t, coreVersion(t), stored.Core, "run `make bench-baselines`")
+	for _, l := range builtInLoads {
+		assert.ElementsMatch(t, l.baselinePolicies(), lo.Keys(stored.Loads[l.name]), "run `make bench-baselines FLAGS=-own-loads` for %s", l.name)
+	}
+}
+
+func (l load) baselinePolicies() []replay.Policy {
+	if l.groupPlan == "" {
+		return []replay.Policy{replay.Stock, replay.Stock30m}
+	}
+	return []replay.Policy{replay.Stock, replay.Stock30m, replay.NodeGroup}
+}
+
+// TestStockKarpenterCostsWhatAnIndependentModelGives checks the simulator itself.
+func TestStockKarpenterCostsWhatAnIndependentModelGives(t *testing.T) {
+	runs, isStored := readBaselines(t).Loads["batch.csv"][replay.Stock]
+	if !isStored {
+		t.Skip("the baselines of the recorded traces are not stored")
+	}
+
+	assert.InDelta(t, 7.5, runs.Bill.Median(), 0.9)
 }
 
 // TestBaselines replaces the stored figures of each load and policy that it runs.
@@ -50,10 +72,7 @@ func TestBaselines(t *testing.T) {
 	all, description := loads()
 	table := results.NewTable(t, "With "+description+":\nload\tpolicy\t"+summaryHeading)
 	for _, l := range all {
-		for _, policy := range []replay.Policy{replay.Stock, replay.Stock30m, replay.NodeGroup} {
-			if policy == replay.NodeGroup && l.groupPlan == "" {
-				continue
-			}
+		for _, policy := range l.baselinePolicies() {
 			repeat(t, l.name+"/"+string(policy), *repeats, func(t *testing.T) outcome { return run(t, l.request(t, policy)) }, func(runs []outcome) {
 				table.Add(l.name+"\t"+string(policy), "%s", summarize(runs))
 				storeBaseline(t, l.name, policy, summarize(runs))

@@ -35,8 +35,8 @@ func long(t *testing.T) {
 // recorded returns the path of a file that is not part of the repository, and may be missing.
 func recorded(name string) string { return filepath.Join("../../../../shared", name) }
 
-// repeat runs work several times in parallel, each in a bubble. It gives judge the results when the test's subtests have ended.
-func repeat[T any](t *testing.T, name string, times int, work func(*testing.T) T, judge func([]T)) {
+// repeat runs work several times in parallel, each in a bubble. It gives check the results when the test's subtests have ended.
+func repeat[T any](t *testing.T, name string, times int, work func(*testing.T) T, check func([]T)) {
 	t.Helper()
 	var mu sync.Mutex
 	var all []T
@@ -51,7 +51,7 @@ func repeat[T any](t *testing.T, name string, times int, work func(*testing.T) T
 	}
 	t.Cleanup(func() {
 		if len(all) > 0 {
-			judge(all)
+			check(all)
 		}
 	})
 }

@@ -98,7 +98,7 @@ func agesAtDeletion(t *testing.T, budget string, nodes int32) (minutes []float64
 	t.Helper()
 	f := startOnePodPerNode(t, budget, nodes)
 	f.must(f.Scale(t.Context(), "web", 0))
-	replay.AwaitNoServers(f.Cloud, replay.Patience)
+	replay.AwaitNoServers(f.Cloud, replay.Timeout)
 	for _, entry := range f.Cloud.Ledger(upcloudtest.ServerDeleted) {
 		minutes = append(minutes, entry.At.Sub(entry.Server.Created).Minutes())
 	}

@@ -27,9 +27,11 @@ type history struct {
 	play func(fleet, packingCase)
 	// threshold is the most that the fleets may cost on average once they have settled, over the best known packing.
 	threshold float64
+	// evictions is the most that the fleets may have together.
+	evictions float64
 }
 
-var histories = map[string]history{"opted in": {optIn, 1.05}, "one at a time": {arriveOneByOne, 1.13}, "scaled back": {scaleBack, 1.09}}
+var histories = map[string]history{"opted in": {optIn, 1.05, 380}, "one at a time": {arriveOneByOne, 1.13, 400}, "scaled back": {scaleBack, 1.09, 540}}
 
 func optIn(f fleet, workload packingCase) {
 	annotate := func(annotations map[string]string) {
@@ -94,7 +96,11 @@ func TestRebalancing(t *testing.T) {
 	cases := packingCases(t, testenv.WholeCatalog())
 	for historyName, h := range histories {
 		var settled []float64
-		t.Cleanup(func() { assert.LessOrEqual(t, lo.Mean(settled), h.threshold, historyName) })
+		var evictions float64
+		t.Cleanup(func() {
+			assert.LessOrEqual(t, lo.Mean(settled), h.threshold, "the cost of %s", historyName)
+			assert.LessOrEqual(t, evictions, h.evictions, "the evictions of %s", historyName)
+		})
 		for _, name := range rebalancingWorkloads(cases) {
 			repeat(t, historyName+"/"+name, *repeats, func(t *testing.T) stages { return h.measure(t, cases[name]) }, func(runs []stages) {
 				cost := func(i int) results.Runs { return figure(runs, func(s stages) float64 { return s[i].OverBest }) }
@@ -103,6 +109,7 @@ func TestRebalancing(t *testing.T) {
 				}
 				table.Add(historyName+"\t"+name, "%s\t%s\t%s\t%s\t%s", cost(0).Format(3), cost(1).Format(3), cost(2).Format(3), churn(1), churn(2))
 				settled = append(settled, cost(2).Median())
+				evictions += figure(runs, func(s stages) int { return s[1].Evictions + s[2].Evictions }).Median()
 			})
 		}
 	}
@@ -116,7 +123,7 @@ func (h history) measure(t *testing.T, workload packingCase) (all stages) {
 	f.API.Observe(func(change apiserver.Change) {
 		before, _ := change.Before.(*corev1.Pod)
 		after, _ := change.After.(*corev1.Pod)
-		if change.Actor == cluster.Controller && before != nil && after != nil && cluster.IsAlive(before) && !cluster.IsAlive(after) {
+		if change.Actor == cluster.Controller && before != nil && after != nil && cluster.WasEnded(before, after) {
 			evictions++
 		}
 	})

@@ -83,7 +83,7 @@ func play(t *testing.T, bed *testbed.Testbed, request replay.Request) (bought pu
 	require.NoError(t, request.Install(t.Context(), bed))
 	time.Sleep(30 * time.Second)
 	require.NoError(t, request.Play(t.Context(), bed))
-	replay.AwaitNoServers(bed.Cloud, replay.Patience)
+	replay.AwaitNoServers(bed.Cloud, replay.Timeout)
 	for _, entry := range bed.Cloud.Ledger(upcloudtest.ServerCreated) {
 		bought.Plans = append(bought.Plans, entry.Server.Plan.Name)
 	}

@@ -114,7 +114,7 @@ func (s summary) String() string {
 	}, "\t")
 }
 
-func (l load) holdThresholds(t *testing.T, s summary) {
+func (l load) assertThresholds(t *testing.T, s summary) {
 	t.Helper()
 	assert.LessOrEqual(t, s.Bill.Median(), l.bill, "the bill of %s", l.name)
 	assert.LessOrEqual(t, s.WaitMeanSeconds.Median(), l.waitSeconds, "the mean wait of %s", l.name)
@@ -132,10 +132,12 @@ func TestTraces(t *testing.T) {
 		repeat(t, l.name, *repeats, func(t *testing.T) outcome { return run(t, l.request(t, replay.Default)) }, func(runs []outcome) {
 			ours := summarize(runs)
 			table.Add(l.name+"\tdefault", "%s\t%s\t", ours, figure(runs, func(o outcome) float64 { return o.CPUSeconds }).Format(0))
-			for policy, baseline := range stored.Loads[l.name] {
+			for _, policy := range l.baselinePolicies() {
+				baseline, isStored := stored.Loads[l.name][policy]
+				require.True(t, isStored, "run `make bench-baselines` for %s", l.name)
 				table.Add(l.name+"\t"+string(policy), "%s\t\t%.2f", baseline, ours.Bill.Median()/baseline.Bill.Median())
 			}
-			l.holdThresholds(t, ours)
+			l.assertThresholds(t, ours)
 		})
 	}
 }
@@ -154,6 +156,6 @@ func TestAShortLoadCostsNoMore(t *testing.T) {
 		return run(t, request)
 	}, func(runs []outcome) {
 		t.Logf("\n%s\n%s", summaryHeading, summarize(runs))
-		short.holdThresholds(t, summarize(runs))
+		short.assertThresholds(t, summarize(runs))
 	})
 }

@@ -65,6 +65,7 @@ func newCommand() *cobra.Command {
 			return o.run(cmd, args[0])
 		},
 	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w; see --help", err) })
 	flags := cmd.Flags()
 	flags.StringVar(&o.policy, "policy", "", "run only this policy (default: compare all four)")
 	flags.StringArrayVar(&o.manifests, "manifests", nil, "a file or directory with your NodePools, NodeClasses and DaemonSets, or the chart's values; may be repeated")
@@ -79,6 +80,9 @@ func newCommand() *cobra.Command {
 }
 
 func (o *options) run(cmd *cobra.Command, source string) error {
+	if source == "-" && slices.Contains(o.manifests, "-") {
+		return errors.New("standard input is named twice; save the trace or the manifests in a file")
+	}
 	load, err := o.readTrace(cmd, source)
 	if err != nil {
 		return err
@@ -131,6 +135,9 @@ func (o *options) requests(cmd *cobra.Command, load trace.Trace) (requests []rep
 	if !slices.Contains(replay.Policies, policies[0]) {
 		return nil, fmt.Errorf("--policy %q is unknown; use default, stock, stock-30m or node-group", o.policy)
 	}
+	if o.nodeGroupPlan != "" && !slices.Contains(policies, replay.NodeGroup) {
+		return nil, errors.New("--node-group-plan is for the policy node-group; leave it out, or use that policy")
+	}
 	request := replay.Request{Trace: load}
 	request.Catalog, err = o.readCatalog()
 	if err != nil {
@@ -143,9 +150,10 @@ func (o *options) requests(cmd *cobra.Command, load trace.Trace) (requests []rep
 	request.NodeGroupPlan = cmp.Or(o.nodeGroupPlan, replay.PlanForNodeGroup(request.Catalog, load))
 	isSold := slices.ContainsFunc(request.Catalog.Plans, func(p upcloudtest.Plan) bool { return p.Name == request.NodeGroupPlan })
 	if slices.Contains(policies, replay.NodeGroup) && !isSold {
-		return nil, fmt.Errorf("the catalog has no plan %q for node-group; name one of its plans with --node-group-plan", request.NodeGroupPlan)
+		return nil, fmt.Errorf("the catalog has no plan %q for node-group; give --node-group-plan one that `karpenter-upcloud plans` lists", request.NodeGroupPlan)
 	}
-	for _, request.Policy = range policies {
+	for _, policy := range policies {
+		request.Policy = policy
 		if o.logs != "" {
 			request.LogPath = filepath.Join(o.logs, string(request.Policy)+".log")
 		}
@@ -192,8 +200,14 @@ func (o *options) checkOutputs() error {
 	if directory, err := os.Stat(filepath.Dir(o.chart)); err != nil || !directory.IsDir() {
 		return fmt.Errorf("--chart: there is no directory %q; create it first", filepath.Dir(o.chart))
 	}
+	if existing, err := os.Stat(o.chart); err == nil && existing.IsDir() {
+		return fmt.Errorf("--chart %q is a directory; name a file", o.chart)
+	}
 	return nil
 }
+
+// tinyRequest is more cores and more GiB than most pods request, and fewer millicores and MiB.
+const tinyRequest = 64
 
 func (o *options) describe(out io.Writer, requests []replay.Request) {
 	last := requests[len(requests)-1]
@@ -201,7 +215,10 @@ func (o *options) describe(out io.Writer, requests []replay.Request) {
 	length := (last.Trace.End() - last.Trace.Start()).Round(time.Second)
 	_, _ = fmt.Fprintf(out, "Simulating %s of load, with the %d plans of %s.\n", length, len(last.Catalog.Plans), printable(prices))
 	if last.Policy == replay.NodeGroup {
-		_, _ = fmt.Fprintf(out, "node-group uses %s.\n", printable(last.NodeGroupPlan))
+		_, _ = fmt.Fprintf(out, "node-group uses %s, whatever plans the manifests allow. --node-group-plan changes it.\n", printable(last.NodeGroupPlan))
+	}
+	if !slices.ContainsFunc(last.Trace, func(row trace.Row) bool { return max(row.MilliCPU, row.MemoryMiB) > tinyRequest }) {
+		_, _ = fmt.Fprintln(out, "Every request is very small. Check that cpu is in millicores, and memory in MiB.")
 	}
 }
 

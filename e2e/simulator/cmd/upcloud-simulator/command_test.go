@@ -66,6 +66,16 @@ $`, stdout)
 	assert.Equal(t, 8, strings.Count(string(svg), "<polyline"))
 }
 
+func TestWrongUnitsAndRowsThatEndTooSoonArePointedOut(t *testing.T) {
+	t.Parallel()
+
+	_, stderr, err := execute(t, "--policy=stock", write(t, "a.csv", "start,end,cpu,memory,kind,name\n0,60,2,4,replica,a\n"))
+
+	require.NoError(t, err)
+	assert.Contains(t, stderr, "Check that cpu is in millicores")
+	assert.Contains(t, stderr, "Under stock, 1 of the pods never ran. Their rows ended before a node was ready for them.")
+}
+
 // exported is as `kubectl get -o yaml` prints it, and names things that only its own account and cluster have.
 const exported = `
 apiVersion: karpenter.k8s.upcloud/v1alpha2
@@ -106,12 +116,18 @@ func TestTheUsersManifestsDecideThePlan(t *testing.T) {
 func TestAMistakeIsReportedBeforeAnySimulation(t *testing.T) {
 	const pool = "{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: a}, spec: {template: {spec: " +
 		"{nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: other}, requirements: []}}, limits: {}}}"
+	directory := filepath.Join(t.TempDir(), "bill.svg")
+	require.NoError(t, os.Mkdir(directory, 0o700))
 	for expected, args := range map[string][]string{
 		"name one trace":                            {},
 		"name a CSV file, or the built-in":          {"missing.csv"},
 		`--policy "cheap" is unknown`:               {"--policy=cheap", "web"},
 		`--output "yaml" is unknown`:                {"-oyaml", "web"},
 		"--seed is for the built-in loads":          {"--seed=2", "-"},
+		"unknown flag: --polcy; see --help":         {"--polcy=stock", "web"},
+		"standard input is named twice":             {"--manifests=-", "-"},
+		"is for the policy node-group":              {"--policy=stock", "--node-group-plan=TINY", "web"},
+		"is a directory; name a file":               {"--chart", directory, "web"},
 		"end its name with .svg":                    {"--chart=bill.png", "web"},
 		`there is no directory "missing"`:           {"--chart=missing/bill.svg", "web"},
 		`the catalog has no plan "TINY"`:            {"--node-group-plan=TINY", "web"},

@@ -45,7 +45,7 @@ func Enter(t *testing.T, work func(*testing.T)) {
 	debug.SetGCPercent(gcPercent)
 	blockFinalizers()
 	letTimePassOnMutexes()
-	clock := &watchdog{}
+	clock := &stallDetector{}
 	go clock.watch()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(Start))

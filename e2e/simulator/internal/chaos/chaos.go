@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -34,15 +35,15 @@ type Report struct {
 	Launches, Kills, Faults int
 	Length                  time.Duration
 	Violations              []string
-	// Judged counts the decisions of each rule.
-	Judged map[string]int
+	// Checks counts the decisions of each rule.
+	Checks map[string]int
 	// Timeline is the ledger, with the run's own actions in between.
 	Timeline string
 }
 
 const (
 	// maxStepsPerLaunch ends a run in which launches have stopped.
-	maxStepsPerLaunch = 20
+	maxStepsPerLaunch = 80
 	// recoveryTime is longer than the longest pause.
 	recoveryTime = 5 * time.Hour
 )
@@ -60,8 +61,11 @@ type run struct {
 	history   []string
 	report    Report
 
-	brokenNode     string
-	hasLocalVolume bool
+	brokenNode string
+	// pinnedNode has the local volume, if there is one.
+	pinnedNode string
+	// longFaults counts the outages and low quotas that have not ended. No fault is cleared during one.
+	longFaults int
 }
 
 // Run must be called in a bubble.
@@ -95,9 +99,10 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	r.report.Launches = r.launches()
 	r.report.Length = time.Since(began)
 	r.checker.locked(func() {
+		r.checker.noteFailedCreates(c.Cloud.Calls("createServer"))
 		r.checker.checkPurchases(catalog, c.Cloud.Ledger(upcloudtest.ServerCreated))
 		r.report.Violations = slices.Concat(r.checker.found, r.checker.Violations())
-		r.report.Judged = r.checker.judged
+		r.report.Checks = r.checker.checks
 		r.report.Timeline = r.checker.Timeline(r.history)
 	})
 	return r.report, nil
@@ -106,7 +111,7 @@ func Run(ctx context.Context, options Options) (Report, error) {
 // checkCrash accepts an exit for a token that is refused at the start. The controller's goroutine calls it.
 func (r *run) checkCrash(err error) {
 	isExpected := r.Cloud.Trouble().TokenRevoked && strings.Contains(err.Error(), "UPCLOUD_TOKEN")
-	r.checker.locked(func() { r.checker.hold("the controller has crashed", isExpected, err) })
+	r.checker.locked(func() { r.checker.check("the controller has crashed", isExpected, err) })
 }
 
 func (r *run) launches() int { return len(r.Cloud.Ledger(upcloudtest.ServerCreated)) }
@@ -116,7 +121,7 @@ func (r *run) record(format string, args ...any) {
 }
 
 func (r *run) fail(rule string, subject ...any) {
-	r.checker.locked(func() { r.checker.hold(rule, false, subject...) })
+	r.checker.locked(func() { r.checker.check(rule, false, subject...) })
 }
 
 // must is for the run's own writes, which no fault affects.
@@ -126,10 +131,10 @@ func (r *run) must(err error) {
 	}
 }
 
-// start turns the paid hour off for even seeds, so that nodes come and go at any time.
+// start turns the paid hour off for even seeds, so that nodes come and go at any time. In two seeds of five, nodes expire.
 func (r *run) start(seed uint64) {
 	r.settings = settings{
-		paidHour: seed%2 == 1, cpuLimit: 1000, budget: "50%",
+		paidHour: seed%2 == 1, expireAfter: lo.Ternary(seed%5 < 2, "2h", "720h"), cpuLimit: 1000, budget: "50%",
 		spendLimit: fmt.Sprintf("%s: '%v',", v1alpha2.AnnotationSpendLimit, poolLimitCents(seed)/100),
 	}
 	r.applySettings()
@@ -138,9 +143,10 @@ func (r *run) start(seed uint64) {
 		r.must(r.Client.Create(r.ctx, object))
 	}
 	for _, d := range r.scalables {
+		// The Deployment controller compares every old ReplicaSet at each change.
+		d.Spec.RevisionHistoryLimit = new(int32(0))
 		r.must(r.Client.Create(r.ctx, d.Deployment))
 	}
-	r.beginScarcity("")
 	r.inject(faults.Request{Name: "lost-reply", Target: "createServer", Times: 1})
 	r.StartController()
 }
@@ -219,5 +225,5 @@ func (r *run) await(rule string, missing func() []string) {
 		time.Sleep(time.Minute)
 	}
 	left := missing()
-	r.checker.locked(func() { r.checker.hold(rule, len(left) == 0, left) })
+	r.checker.locked(func() { r.checker.check(rule, len(left) == 0, left) })
 }

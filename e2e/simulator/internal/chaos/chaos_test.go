@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -29,7 +30,7 @@ func TestChaos(t *testing.T) {
 	t.Parallel()
 	require.NoError(t, os.MkdirAll(*logs, 0o750))
 	var mu sync.Mutex
-	total := chaos.Report{Judged: map[string]int{}}
+	total := chaos.Report{Checks: map[string]int{}}
 	t.Cleanup(func() { logTotal(t, total) })
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
@@ -42,8 +43,8 @@ func TestChaos(t *testing.T) {
 			total.Faults += report.Faults
 			total.Length += report.Length
 			total.Violations = append(total.Violations, report.Violations...)
-			for rule, decisions := range report.Judged {
-				total.Judged[rule] += decisions
+			for rule, decisions := range report.Checks {
+				total.Checks[rule] += decisions
 			}
 		})
 	}
@@ -63,9 +64,12 @@ func runSeed(t *testing.T, seed uint64) chaos.Report {
 		require.NoError(t, os.Remove(path+".log"))
 		return report
 	}
-	require.NoError(t, os.WriteFile(path+".timeline", []byte(strings.Join(report.Violations, "\n")+"\n\n"+report.Timeline+"\n"), 0o600))
+	// The seed's next run may pass, and must not remove this one's record.
+	kept := path + time.Now().Format("-20060102-150405")
+	require.NoError(t, os.Rename(path+".log", kept+".log"))
+	require.NoError(t, os.WriteFile(kept+".timeline", []byte(strings.Join(report.Violations, "\n")+"\n\n"+report.Timeline+"\n"), 0o600))
 	t.Errorf("%d violations, the first of them: %s\nSee %s.timeline and %[3]s.log. Run it again with `make chaos-seeds FIRST=%d SEEDS=1`.",
-		len(report.Violations), report.Violations[0], path, seed)
+		len(report.Violations), report.Violations[0], kept, seed)
 	return report
 }
 
@@ -73,7 +77,7 @@ func logTotal(t *testing.T, total chaos.Report) {
 	t.Helper()
 	t.Logf("total: %d seeds, %.0f days, %d launches, %d kills, %d faults, %d violations",
 		*seeds, total.Length.Hours()/24, total.Launches, total.Kills, total.Faults, len(total.Violations))
-	for _, rule := range slices.Sorted(maps.Keys(total.Judged)) {
-		t.Logf("checked %6d times: %s", total.Judged[rule], rule)
+	for _, rule := range slices.Sorted(maps.Keys(total.Checks)) {
+		t.Logf("checked %6d times: %s", total.Checks[rule], rule)
 	}
 }

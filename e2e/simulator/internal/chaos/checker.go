@@ -18,14 +18,14 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster"
 )
 
-// checker holds the promises against each change of the Kubernetes API, and against the ledger. It asks the controller nothing.
+// checker checks the promises against each change of the Kubernetes API, and against the ledger. It asks the controller nothing.
 type checker struct {
 	*audit.Auditor
 
 	mu    sync.Mutex
 	found []string
-	// judged counts how often each rule has had something to decide, for the report.
-	judged map[string]int
+	// checks counts how often each rule has had something to decide, for the report.
+	checks map[string]int
 
 	// These are keyed by name. All workloads are in one namespace.
 	pods        map[string]*corev1.Pod
@@ -38,23 +38,28 @@ type checker struct {
 
 	// waived names the nodes whose removal waits for no pod: a fault has hit them, or an operator has deleted them.
 	waived sets.Set[string]
+	// lost names those of them whose servers were deleted from outside, with any local volume.
+	lost sets.Set[string]
+	// lastEvictions holds the controller's latest eviction from each workload.
+	lastEvictions map[string]eviction
 	// pinnedAt is since when a node has had a local volume, and keptAt since when the annotation scale-down-disabled.
 	pinnedAt, keptAt map[string]time.Time
 	// explainedAt is when each pod last had an event from the controller.
 	explainedAt map[types.UID]time.Time
 	// allowedPlans is keyed by the UID of a NodeClaim.
 	allowedPlans map[string][]string
-	// scarce lists when some plans may have been sold out or over quota.
+	// scarce lists when plans may not have been available.
 	scarce []scarcity
 }
 
 func newChecker(cloud *upcloudtest.Cloud) *checker {
 	return &checker{
-		Auditor: audit.New(cloud, time.Hour), judged: map[string]int{},
+		Auditor: audit.New(cloud, time.Hour), checks: map[string]int{},
 		pods: map[string]*corev1.Pod{}, deployments: map[string]*appsv1.Deployment{}, nodes: map[string]*corev1.Node{},
 		claims: map[string]*karpv1.NodeClaim{}, claimOfNode: map[string]*karpv1.NodeClaim{},
-		classes: map[string]*v1alpha2.UpCloudNodeClass{},
-		waived:  sets.New[string](), pinnedAt: map[string]time.Time{}, keptAt: map[string]time.Time{},
+		classes:       map[string]*v1alpha2.UpCloudNodeClass{},
+		lastEvictions: map[string]eviction{},
+		waived:        sets.New[string](), lost: sets.New[string](), pinnedAt: map[string]time.Time{}, keptAt: map[string]time.Time{},
 		explainedAt: map[types.UID]time.Time{}, allowedPlans: map[string][]string{},
 	}
 }
@@ -65,9 +70,9 @@ func (k *checker) locked(work func()) {
 	work()
 }
 
-// hold records one decision of a rule.
-func (k *checker) hold(rule string, isKept bool, subject ...any) {
-	k.judged[rule]++
+// check records one decision of a rule.
+func (k *checker) check(rule string, isKept bool, subject ...any) {
+	k.checks[rule]++
 	if !isKept {
 		k.found = append(k.found, audit.Line(time.Now(), fmt.Sprintf("%s: %v", rule, subject)))
 	}

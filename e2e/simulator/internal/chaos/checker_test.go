@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/audit"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
@@ -34,7 +36,7 @@ func newScene(t *testing.T) *scene {
 	cloud, err := upcloudtest.New(upcloudtest.Config{})
 	require.NoError(t, err)
 	t.Cleanup(cloud.Close)
-	s := &scene{checker: newChecker(cloud), claim: &karpv1.NodeClaim{Status: karpv1.NodeClaimStatus{NodeName: "node"}}}
+	s := &scene{checker: newChecker(cloud), claim: &karpv1.NodeClaim{Status: karpv1.NodeClaimStatus{NodeName: "node", ProviderID: "upcloud:////old"}}}
 	s.pod = ownerlessPod("app")
 	s.pod.OwnerReferences = []metav1.OwnerReference{{Kind: "StatefulSet", Controller: new(true)}}
 	s.pod.Spec.NodeName = "node"
@@ -103,6 +105,20 @@ var scenes = map[string]func(*scene){
 		s.drift()
 		s.evict()
 	},
+	"a workload's last Ready pod was evicted before the new node was ready": func(s *scene) {
+		s.drift()
+		s.observe(apiserver.Change{After: &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{
+			Name: "new", Annotations: map[string]string{v1alpha2.AnnotationReplaces: "old"},
+		}}})
+		s.evict()
+	},
+	"a workload's last Ready pods were evicted together": func(s *scene) {
+		s.addReplica()
+		s.drift()
+		s.evict()
+		s.pod.Name = "other"
+		s.evict()
+	},
 	"a pod with no owner was evicted": func(s *scene) {
 		s.pod.OwnerReferences = nil
 		s.drift()
@@ -125,7 +141,7 @@ var scenes = map[string]func(*scene){
 	"a pod ended because its node went without a drain": func(s *scene) { s.end(controlplane.NodeControllers, "") },
 	"a node with a local volume was removed": func(s *scene) {
 		s.pinnedAt["node"] = time.Now().Add(-time.Minute)
-		s.drift()
+		s.waived.Insert("node")
 		s.deleteClaim(cluster.Controller)
 	},
 	"a node with scale-down-disabled was removed for price": func(s *scene) {
@@ -142,7 +158,11 @@ var scenes = map[string]func(*scene){
 	},
 	"a cheaper plan was allowed and available":                      func(s *scene) { s.buy("CLOUDNATIVE-4xCPU-8GB", "STARTER-4xCPU-16GB") },
 	"allowed: a plan that is cheaper with its disk and its address": func(s *scene) { s.buy("STARTER-4xCPU-8GB", "CLOUDNATIVE-2xCPU-4GB") },
-	"a GPU was bought that nobody asked for":                        func(s *scene) { s.buy("GPU-8xCPU-64GB-1xL4") },
+	"allowed: a plan in place of one whose create request has failed": func(s *scene) {
+		s.noteFailedCreates([]upcloudtest.Call{{At: time.Now(), Plan: "STARTER-4xCPU-16GB", Status: http.StatusConflict}})
+		s.buy("CLOUDNATIVE-4xCPU-8GB", "STARTER-4xCPU-16GB")
+	},
+	"a GPU was bought that nobody asked for": func(s *scene) { s.buy("GPU-8xCPU-64GB-1xL4") },
 }
 
 func TestEachRuleOfTheCheckerCanFail(t *testing.T) {

@@ -28,6 +28,9 @@ var mutants = map[string]mutant{
 	},
 	"no circuit breaker": {"domain/waste/breaker.go", "BatchesToPause = 3", "BatchesToPause = 3000", []string{"a purchase loop was not paused"}},
 	"no spend limit":     {"domain/spend/levels.go", "level.Used += s.Rate", "level.Used += 0", []string{"a spend limit of 40 cents was exceeded"}},
+	"the most expensive plan first": {
+		"domain/offer/offer.go", "cmp.Compare(a.Price, b.Price),", "cmp.Compare(b.Price, a.Price),", []string{"a cheaper plan was allowed and available"},
+	},
 	"no lookup before a create request": {
 		"app/launch/launch.go", "	switch {\n	case err != nil && last", "	servers, delayLeft = nil, 0\n	switch {\n	case err != nil && last",
 		[]string{"two servers for one NodeClaim"},
@@ -56,8 +59,10 @@ func TestChaosCatchesAFaultyBuild(t *testing.T) {
 				"-run=^TestChaos$", ".", "-chaos.first=4", "-chaos.launches=80", "-chaos.logs", dir).CombinedOutput()
 
 			require.Error(t, err, "chaos has found nothing:\n%s", output)
-			timeline, err := os.ReadFile(filepath.Join(dir, "seed-4.timeline"))
-			require.NoError(t, err, "%s", output)
+			timelines, _ := filepath.Glob(filepath.Join(dir, "*.timeline")) // The pattern is valid.
+			require.Len(t, timelines, 1, "%s", output)
+			timeline, err := os.ReadFile(timelines[0])
+			require.NoError(t, err)
 			found, _, _ := strings.Cut(string(timeline), "\n\n")
 			for _, violation := range m.violations {
 				assert.Contains(t, found, violation)

@@ -1,8 +1,11 @@
 package chaos
 
 import (
+	"path"
+	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,13 +30,13 @@ const noticeTime = time.Second
 
 // checkRemoval is called when the controller deletes the NodeClaim of a node.
 func (k *checker) checkRemoval(node string) {
-	if k.waived.Has(node) {
+	if k.lost.Has(node) {
 		return
 	}
 	isOld := func(since time.Time) bool { return !since.IsZero() && time.Since(since) > noticeTime }
-	k.hold("a node with a local volume was removed", !isOld(k.pinnedAt[node]), node)
-	if k.isForPrice(node) {
-		k.hold("a node with scale-down-disabled was removed for price", !isOld(k.keptAt[node]), node)
+	k.check("a node with a local volume was removed", !isOld(k.pinnedAt[node]), node)
+	if k.isForPrice(node) && !k.waived.Has(node) {
+		k.check("a node with scale-down-disabled was removed for price", !isOld(k.keptAt[node]), node)
 	}
 }
 
@@ -49,12 +52,12 @@ func (k *checker) checkPod(actor apiserver.Actor, before, after *corev1.Pod) {
 	if before.Spec.NodeName == "" && after.Spec.NodeName != "" {
 		k.checkPriority(after)
 	}
-	hasEnded := testbed.Running(*before) && cluster.IsAlive(before) && !cluster.IsAlive(after) && after.Status.Phase != corev1.PodSucceeded
+	hasEnded := testbed.Running(*before) && cluster.WasEnded(before, after)
 	if !hasEnded || ownerKind(before) == "DaemonSet" || k.waived.Has(before.Spec.NodeName) {
 		return
 	}
 	// A kubelet fails its pods when its server shuts down, and Kubernetes removes those of a node that is gone.
-	k.hold("a pod ended because its node went without a drain", after.Status.Phase != corev1.PodFailed && actor != controlplane.NodeControllers, after.Name, after.Spec.NodeName)
+	k.check("a pod ended because its node went without a drain", after.Status.Phase != corev1.PodFailed && actor != controlplane.NodeControllers, after.Name, after.Spec.NodeName)
 	if actor == cluster.Controller {
 		k.checkMove(before, after)
 	}
@@ -69,11 +72,11 @@ func (k *checker) checkMove(pod, after *corev1.Pod) {
 		return
 	}
 	_, disruption := podutil.GetPodCondition(&after.Status, corev1.DisruptionTarget)
-	k.hold("a pod was deleted without an eviction, past its PodDisruptionBudget", disruption != nil && disruption.Reason == apiserver.ReasonEvicted, pod.Name, node)
-	k.hold("a pod that runs to completion was evicted", pod.Spec.RestartPolicy == corev1.RestartPolicyAlways, pod.Name, node)
-	k.hold("a pod with no owner was evicted", ownerKind(pod) != "" || isReleased, pod.Name, node)
+	k.check("a pod was deleted without an eviction, past its PodDisruptionBudget", disruption != nil && disruption.Reason == apiserver.ReasonEvicted, pod.Name, node)
+	k.check("a pod that runs to completion was evicted", pod.Spec.RestartPolicy == corev1.RestartPolicyAlways, pod.Name, node)
+	k.check("a pod with no owner was evicted", ownerKind(pod) != "" || isReleased, pod.Name, node)
 	if k.isForPrice(node) {
-		k.hold("a pod that is not safe-to-evict was evicted for price", pod.Annotations[safeToEvict] != "false", pod.Name, node)
+		k.check("a pod that is not safe-to-evict was evicted for price", pod.Annotations[safeToEvict] != "false", pod.Name, node)
 	}
 	k.checkLastReady(pod, deployment)
 }
@@ -85,10 +88,34 @@ func (k *checker) checkLastReady(pod *corev1.Pod, deployment *appsv1.Deployment)
 	isServed := k.readyPods(pod.Labels["app"]) > 0
 	switch {
 	case deployment != nil && allowsSuccessors(deployment):
-		k.hold("a Deployment's last Ready pod was evicted before its successor was Ready", isServed, pod.Name, pod.Spec.NodeName)
+		k.check("a Deployment's last Ready pod was evicted before its successor was Ready", isServed, pod.Name, pod.Spec.NodeName)
 	case k.isForPrice(pod.Spec.NodeName):
-		k.hold("a workload's last Ready pod was evicted for price", isServed, pod.Name, pod.Spec.NodeName)
+		k.check("a workload's last Ready pod was evicted for price", isServed, pod.Name, pod.Spec.NodeName)
+	case !isServed:
+		k.checkReplacementOfLastPod(pod)
 	}
+	k.lastEvictions[pod.Labels["app"]] = eviction{node: pod.Spec.NodeName, at: time.Now()}
+}
+
+type eviction struct {
+	node string
+	at   time.Time
+}
+
+// togetherWithin is the longest time between two evictions that did not wait for each other.
+const togetherWithin = 5 * time.Second
+
+// checkReplacementOfLastPod is called when drift or expiry leaves a workload that gets no successors with no Ready pod.
+func (k *checker) checkReplacementOfLastPod(pod *corev1.Pod) {
+	node := pod.Spec.NodeName
+	earlier := k.lastEvictions[pod.Labels["app"]]
+	k.check("a workload's last Ready pods were evicted together", earlier.node != node || time.Since(earlier.at) > togetherWithin, pod.Name, node)
+	server := path.Base(k.claimOfNode[node].Status.ProviderID)
+	isStarting := lo.SomeBy(lo.Values(k.claims), func(claim *karpv1.NodeClaim) bool {
+		isInitialized := claim.DeepCopy().StatusConditions().IsTrue(karpv1.ConditionTypeInitialized)
+		return !isInitialized && claim.DeletionTimestamp == nil && strings.Contains(claim.Annotations[v1alpha2.AnnotationReplaces], server)
+	})
+	k.check("a workload's last Ready pod was evicted before the new node was ready", !isStarting, pod.Name, node)
 }
 
 // allowsSuccessors is false during a rollout, when a pod's ReplicaSet may make no other.

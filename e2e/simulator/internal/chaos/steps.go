@@ -18,14 +18,14 @@ import (
 
 // step waits a while, and then does one thing at random.
 func (r *run) step() {
-	time.Sleep(r.upTo(2 * time.Minute))
+	time.Sleep(r.upTo(40 * time.Second))
 	actions := []struct {
 		weight int
 		take   func()
 	}{
-		{70, r.scale}, {8, r.rollOut}, {12, r.startJob}, {3, r.startOwnerlessPod}, {2, r.addLocalVolume}, {2, r.disableScaleDown},
-		{3, r.drift}, {3, r.editLimits}, {4, r.deleteNodeClaim}, {5, r.breakNode}, {16, r.breakAPI}, {2, r.lowerQuota}, {1, r.beginOutage},
-		{9, r.kill},
+		{300, r.scale}, {16, r.rollOut}, {12, r.startJob}, {3, r.startOwnerlessPod}, {2, r.addLocalVolume}, {2, r.disableScaleDown},
+		{4, r.drift}, {3, r.editLimits}, {12, r.deleteNodeClaim}, {5, r.breakNode}, {16, r.breakAPI}, {2, r.lowerQuota}, {1, r.beginOutage},
+		{12, r.kill},
 	}
 	var total int
 	for _, action := range actions {
@@ -112,7 +112,7 @@ func (r *run) workingNode() *corev1.Node {
 
 func (r *run) addLocalVolume() {
 	node := r.workingNode()
-	if node == nil || r.hasLocalVolume {
+	if node == nil || r.pinnedNode != "" {
 		return
 	}
 	volume := localVolume(r.newName("local"), node.Name)
@@ -120,12 +120,12 @@ func (r *run) addLocalVolume() {
 	r.record("add a local volume to %s", node.Name)
 	r.must(r.Client.Create(r.ctx, volume))
 	r.must(r.Client.Create(r.ctx, claim))
-	r.hasLocalVolume = true
+	r.pinnedNode = node.Name
 	r.checker.locked(func() { setSince(r.checker.pinnedAt, node.Name, true) })
 	r.undoWithin(3*time.Hour, func() {
 		r.record("remove the local volume of %s", node.Name)
 		r.checker.locked(func() { setSince(r.checker.pinnedAt, node.Name, false) })
-		r.hasLocalVolume = false
+		r.pinnedNode = ""
 		r.API.Delete(cluster.Admin, claim)
 		r.API.Delete(cluster.Admin, volume)
 	})
@@ -175,6 +175,9 @@ func (r *run) deleteNodeClaim() {
 // breakNode keeps to one broken node at a time. With many, the controller rightly stops and waits for an operator.
 func (r *run) breakNode() {
 	node := r.workingNode()
+	if pinned := apiserver.Get[*corev1.Node](r.API, "", r.pinnedNode); pinned != nil && r.random.IntN(4) == 0 {
+		node = pinned
+	}
 	if node == nil || apiserver.Get[*corev1.Node](r.API, "", r.brokenNode) != nil {
 		return
 	}
@@ -183,17 +186,16 @@ func (r *run) breakNode() {
 		r.brokenNode = node.Name
 		r.checker.locked(func() { r.checker.waived.Insert(node.Name) })
 	}
+	if name == "delete" {
+		r.checker.locked(func() { r.checker.lost.Insert(node.Name) })
+	}
 	r.inject(faults.Request{Name: name, Target: node.Name, For: r.upTo(5 * time.Minute)})
 }
 
 func (r *run) breakAPI() {
 	request := faults.RandomForAPI(r.random)
-	switch {
-	case request.Name == "sold-out":
+	if request.Name == "sold-out" {
 		r.beginScarcity(request.Target)
-	case request.Target == "" || request.Target == "createServer":
-		// A plan whose create requests keep failing is passed over.
-		r.beginScarcity("")
 	}
 	r.inject(request)
 	r.undoWithin(10*time.Minute, r.clearFaults)
@@ -201,14 +203,20 @@ func (r *run) breakAPI() {
 
 func (r *run) lowerQuota() {
 	r.beginScarcity("")
-	r.inject(faults.Request{Name: "quota", Target: fmt.Sprint("cores=", 20+r.random.IntN(40))})
-	r.undoWithin(30*time.Minute, r.clearFaults)
+	r.injectLongFault(faults.Request{Name: "quota", Target: fmt.Sprint("cores=", 20+r.random.IntN(40))})
 }
 
 func (r *run) beginOutage() {
-	r.beginScarcity("")
-	r.inject(faults.Request{Name: "server-error", AfterEffect: r.random.IntN(2) == 0})
-	r.undoWithin(30*time.Minute, r.clearFaults)
+	r.injectLongFault(faults.Request{Name: "server-error", AfterEffect: r.random.IntN(2) == 0})
+}
+
+func (r *run) injectLongFault(request faults.Request) {
+	r.inject(request)
+	r.longFaults++
+	r.undoWithin(30*time.Minute, func() {
+		r.longFaults--
+		r.clearFaults()
+	})
 }
 
 func (r *run) beginScarcity(plan string) {
@@ -227,6 +235,9 @@ func (r *run) inject(request faults.Request) {
 const ampleCores = 10_000
 
 func (r *run) clearFaults() {
+	if r.longFaults > 0 {
+		return
+	}
 	r.record("clear the faults")
 	r.ClearFaults()
 	r.Cloud.SetLimit("cores", ampleCores)

@@ -22,7 +22,7 @@ func (k *checker) checkWaits() {
 			if k.noClassIsReady() {
 				k.explainedAt[pod.UID] = time.Now()
 			}
-			k.hold("a pod has waited with no event that says why", time.Since(k.explainedAt[pod.UID]) < longWait, pod.Name)
+			k.check("a pod has waited with no event that says why", time.Since(k.explainedAt[pod.UID]) < longWait, pod.Name)
 		}
 	}
 }
@@ -44,7 +44,7 @@ func (k *checker) checkPriority(bound *corev1.Pod) {
 	}
 	for _, pod := range k.pods {
 		if pod.Labels["app"] == urgent {
-			k.hold("a pod got a node while one of higher priority waited", !hasWaitedLong(pod), bound.Name, pod.Name)
+			k.check("a pod got a node while one of higher priority waited", !hasWaitedLong(pod), bound.Name, pod.Name)
 		}
 	}
 }

@@ -29,16 +29,17 @@ const (
 // clusterLimitCents is a spend limit, per hour.
 const clusterLimitCents = 400
 
-// poolLimitCents is the spend limit of the NodePool "default". For a third of the seeds it binds most of the time.
+// poolLimitCents is the spend limit of the NodePool "default". For a quarter of the seeds it binds most of the time.
 func poolLimitCents(seed uint64) float64 {
-	if seed%3 == 1 {
+	if seed%8 == 1 || seed%8 == 4 {
 		return 40
 	}
-	return 90
+	return 200
 }
 
+// fixedManifests keep urgent pods from preempting, so that they depend on the controller for room.
 const fixedManifests = `
-{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000}
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000, preemptionPolicy: Never}
 ---
 {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guarded}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: guarded}}}}
 ---
@@ -57,9 +58,10 @@ const fixedManifests = `
 type settings struct {
 	paidHour bool
 	// spendLimit is an annotation with its comma, or empty.
-	spendLimit string
-	cpuLimit   int
-	budget     string
+	spendLimit  string
+	cpuLimit    int
+	budget      string
+	expireAfter string
 	// revision drifts every node when it changes.
 	revision int
 }
@@ -70,8 +72,8 @@ func (s settings) manifests() string {
 ---
 {apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default, annotations: {%s karpenter.k8s.upcloud/paid-hour: '%t'}}, spec: {
   limits: {cpu: %d}, disruption: {consolidateAfter: 0s, budgets: [{nodes: '%s'}]},
-  template: {spec: {nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: default}, requirements: []}}}}`,
-		s.revision, s.spendLimit, s.paidHour, s.cpuLimit, s.budget)
+  template: {spec: {nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: default}, requirements: [], expireAfter: %s}}}}`,
+		s.revision, s.spendLimit, s.paidHour, s.cpuLimit, s.budget, s.expireAfter)
 }
 
 // scalable is a Deployment that the steps scale between two sizes.
@@ -99,7 +101,7 @@ func scalables() []scalable {
 		{annotated(testbed.Deployment("solo", 1, "cpu=250m", "memory=512Mi"), kubelet.StopAfterAnnotation, "20s"), 0, 1},
 		{annotated(testbed.Deployment("unsafe", 0, "cpu=200m"), safeToEvict, "false"), 0, 2},
 		{tolerating(testbed.Deployment("train", 0, "nvidia.com/gpu=1"), gpuPool), 0, 1},
-		{spread, 0, 8}, {first, 0, 3}, {recreate, 0, 1},
+		{spread, 0, 8}, {first, 0, 3}, {recreate, 0, 2},
 	}
 }
 

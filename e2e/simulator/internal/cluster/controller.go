@@ -73,10 +73,7 @@ func (c *Cluster) StartController() {
 }
 
 // KillController is SIGKILL. The controller loses both of its networks first, so it can save nothing.
-func (c *Cluster) KillController() {
-	c.kill()
-	c.kill = nil
-}
+func (c *Cluster) KillController() { c.kill() }
 
 // connectLibraries replaces the variables by which core's operator would read a kubeconfig, bind ports and catch signals.
 func (c *Cluster) connectLibraries(life context.Context) {

@@ -12,3 +12,8 @@ func IsAlive(pod *corev1.Pod) bool {
 
 // Serves reports whether a Service would send traffic to the pod.
 func Serves(pod *corev1.Pod) bool { return IsAlive(pod) && podutil.IsPodReady(pod) }
+
+// WasEnded reports whether a change has ended a pod that had not completed.
+func WasEnded(before, after *corev1.Pod) bool {
+	return IsAlive(before) && !IsAlive(after) && after.Status.Phase != corev1.PodSucceeded
+}

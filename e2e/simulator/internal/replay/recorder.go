@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
@@ -100,15 +102,25 @@ func (r *recorder) observe(change apiserver.Change) {
 	}
 }
 
-// observeEvent prefers the provider's own explanation to core's, which lists every requirement.
+// observeEvent prefers the provider's own explanation to core's.
 func (r *recorder) observeEvent(event *corev1.Event) {
 	pod := event.InvolvedObject.UID
 	switch earlier := r.warnings[pod]; {
 	case event.Type != corev1.EventTypeWarning:
 		delete(r.warnings, pod)
-	case earlier == nil || event.Reason != "FailedScheduling":
+	case earlier == nil || event.Reason != events.FailedScheduling:
 		r.warnings[pod] = event
 	}
+}
+
+// obstacleOf replaces core's text, which lists every requirement.
+func obstacleOf(pod *corev1.Pod, warning *corev1.Event) string {
+	if warning.Reason != events.FailedScheduling {
+		return warning.Message
+	}
+	requests := pod.Spec.Containers[0].Resources.Requests
+	return fmt.Sprintf("No NodePool can launch a node for a row with cpu %d and memory %d; correct the row, or allow more plans",
+		requests.Cpu().MilliValue(), requests.Memory().Value()>>20)
 }
 
 func (r *recorder) observePod(w *workload, actor apiserver.Actor, before, after *corev1.Pod) {
@@ -119,14 +131,14 @@ func (r *recorder) observePod(w *workload, actor apiserver.Actor, before, after 
 	}
 	r.endWaits(w)
 	if warning := r.warnings[after.UID]; warning != nil && after.DeletionTimestamp != nil && after.Spec.NodeName == "" {
-		r.lastObstacle = warning.Message
+		r.lastObstacle = obstacleOf(after, warning)
 	}
 	r.observeMove(w, actor, before, after)
 }
 
 func (r *recorder) observeMove(w *workload, actor apiserver.Actor, before, after *corev1.Pod) {
 	isMove := actor != controlplane.Workloads && actor != apiserver.GarbageCollector && actor != controlplane.Scheduler
-	hasEnded := cluster.IsAlive(before) && !cluster.IsAlive(after) && after.Status.Phase != corev1.PodSucceeded
+	hasEnded := cluster.WasEnded(before, after)
 	isReleased := hasOwner(before) && !hasOwner(after)
 	if isReleased || hasEnded && isMove {
 		r.moved.Insert(after.UID)

@@ -19,8 +19,8 @@ import (
 const (
 	// warmUp lets the controller start before the first pod arrives.
 	warmUp = time.Minute
-	// Patience is what the end of a run allows for the next job to start, and for the next server to go.
-	Patience = 2 * time.Hour
+	// Timeout is what the end of a run allows for the next job to start, and for the next server to go.
+	Timeout = 2 * time.Hour
 	// maxStay bounds the wait for an empty node.
 	maxStay = 7 * 24 * time.Hour
 	// samplesPerTrace is the resolution of Result.Timeline.
@@ -157,7 +157,7 @@ func (r run) finishJobs(ctx context.Context, load trace.Trace) (ended time.Time,
 	lengths := jobLengths(load)
 	ended = time.Now()
 	unfinished := r.unfinishedJobs()
-	for len(unfinished) > 0 && time.Since(ended) < Patience+2*lo.Max(lengths) {
+	for len(unfinished) > 0 && time.Since(ended) < Timeout+2*lo.Max(lengths) {
 		time.Sleep(time.Minute)
 		if left := r.unfinishedJobs(); len(left) < len(unfinished) {
 			unfinished = left
@@ -186,9 +186,9 @@ func jobLengths(load trace.Trace) []time.Duration {
 }
 
 // AwaitNoServers also returns when the fleet has not shrunk for that long.
-func AwaitNoServers(cloud *upcloudtest.Cloud, patience time.Duration) {
+func AwaitNoServers(cloud *upcloudtest.Cloud, timeout time.Duration) {
 	fewest := len(cloud.Servers())
-	for lastShrunk := time.Now(); time.Since(lastShrunk) < patience; {
+	for lastShrunk := time.Now(); time.Since(lastShrunk) < timeout; {
 		// A server that has just been asked for is not listed yet.
 		time.Sleep(time.Minute)
 		left := len(cloud.Servers())

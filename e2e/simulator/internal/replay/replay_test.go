@@ -118,7 +118,7 @@ func TestPodsThatNeverRunHaveWaitedAndAreExplained(t *testing.T) {
 	assert.Equal(t, 2, result.NeverRan)
 	assert.Equal(t, 1, result.UnfinishedJobs)
 	assert.InDelta(t, 600, result.WaitMeanSeconds, 1, "until the trace ends")
-	assert.Contains(t, result.Obstacle, "900")
+	assert.Contains(t, result.Obstacle, "a row with cpu 900000 and memory 256; correct the row")
 	assert.Zero(t, result.Bill)
 }
 
@@ -133,6 +133,15 @@ func runOnPool(t *testing.T, edit func(*karpv1.NodePool), rows ...trace.Row) rep
 		require.NoError(t, err)
 		return result
 	})
+}
+
+func TestATraceRunsOnANodePoolThatHasATaint(t *testing.T) {
+	result := runOnPool(t, func(pool *karpv1.NodePool) {
+		pool.Spec.Template.Spec.Taints = []corev1.Taint{{Key: "ci", Effect: corev1.TaintEffectNoSchedule}}
+	}, row(trace.Replica, "web", 0, 10, 100), row(trace.Job, "", 0, 10, 100))
+
+	assert.Zero(t, result.NeverRan)
+	assert.InDelta(t, smallPlan, result.Bill, 1e-9)
 }
 
 func consolidateAfter(value string) func(*karpv1.NodePool) {

@@ -15,17 +15,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 )
 
 // Manifests is the user's objects. Where it has none of a kind, the simulator's own are used.
-type Manifests struct {
-	NodePools   []*karpv1.NodePool
-	NodeClasses []*v1alpha2.UpCloudNodeClass
-	DaemonSets  []*appsv1.DaemonSet
-	LimitRanges []*corev1.LimitRange
-}
+type Manifests cli.Manifests
 
 // PlainPool is a NodePool with no requirements and no limits.
 func PlainPool(name, class string) *karpv1.NodePool {
@@ -56,15 +54,35 @@ func (m Manifests) withDefaults() Manifests {
 
 func classOf(pool *karpv1.NodePool) string { return pool.Spec.Template.Spec.NodeClassRef.Name }
 
+func (m Manifests) classFor(pool *karpv1.NodePool) (_ *v1alpha2.UpCloudNodeClass, found bool) {
+	return lo.Find(m.NodeClasses, func(class *v1alpha2.UpCloudNodeClass) bool { return class.Name == classOf(pool) })
+}
+
 // Check fails if a NodePool names a NodeClass that is missing.
 func (m Manifests) Check() error {
 	m = m.withDefaults()
 	for _, pool := range m.NodePools {
-		if !slices.ContainsFunc(m.NodeClasses, func(class *v1alpha2.UpCloudNodeClass) bool { return class.Name == classOf(pool) }) {
+		if _, found := m.classFor(pool); !found {
 			return fmt.Errorf("NodePool %q names the %s %q, which the manifests lack; add it", pool.Name, v1alpha2.Kind, classOf(pool))
 		}
 	}
 	return nil
+}
+
+// tolerations is what a trace's pods get. If every NodePool has a taint, the trace must be meant for them.
+func (m Manifests) tolerations() (all []corev1.Toleration) {
+	m = m.withDefaults()
+	for _, pool := range m.NodePools {
+		class, _ := m.classFor(pool) // Check has found it.
+		taints := slices.Concat(pool.Spec.Template.Spec.Taints, nodeclass.TaintsMissingFrom(pool, class))
+		if _, isDedicated := podspec.UntoleratedTaint(&corev1.Pod{}, taints); !isDedicated {
+			return nil
+		}
+		for _, taint := range taints {
+			all = append(all, corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists})
+		}
+	}
+	return all
 }
 
 // Install creates the objects, as the policy edits them. It leaves out what refers to things that only the user's account or cluster has.
@@ -131,7 +149,7 @@ func (m Manifests) longestStay() time.Duration {
 		}
 		longest = max(longest, stay)
 	}
-	return min(longest, maxStay) + Patience
+	return min(longest, maxStay) + Timeout
 }
 
 func simulatedClass(class *v1alpha2.UpCloudNodeClass, policy Policy) *v1alpha2.UpCloudNodeClass {

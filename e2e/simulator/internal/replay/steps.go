@@ -64,27 +64,30 @@ func (s step) requests() []string {
 	return []string{fmt.Sprintf("cpu=%dm", s.row.MilliCPU), fmt.Sprintf("memory=%dMi", s.row.MemoryMiB)}
 }
 
-func (s step) deployment() *appsv1.Deployment {
-	return testbed.Deployment(s.name, int32(s.replicas), s.requests()...) //nolint:gosec // A trace has few rows.
+func (r Request) deployment(s step) *appsv1.Deployment {
+	deployment := testbed.Deployment(s.name, int32(s.replicas), s.requests()...) //nolint:gosec // A trace has few rows.
+	deployment.Spec.Template.Spec.Tolerations = r.Manifests.tolerations()
+	return deployment
 }
 
-func (s step) job(policy Policy) *batchv1.Job {
+func (r Request) job(s step) *batchv1.Job {
 	job := testbed.Job(s.name, s.row.End-s.row.Start, s.requests()...)
 	job.Spec.BackoffLimit = new(int32(math.MaxInt32))
-	if policy != Default {
+	job.Spec.Template.Spec.Tolerations = r.Manifests.tolerations()
+	if r.Policy != Default {
 		metav1.SetMetaDataAnnotation(&job.Spec.Template.ObjectMeta, karpv1.DoNotDisruptAnnotationKey, "true")
 	}
 	return job
 }
 
-func (s step) take(ctx context.Context, bed *testbed.Testbed, policy Policy) error {
+func (r Request) take(ctx context.Context, bed *testbed.Testbed, s step) error {
 	switch {
 	case s.row.Kind == trace.Job:
-		return bed.Client.Create(ctx, s.job(policy))
+		return bed.Client.Create(ctx, r.job(s))
 	case s.isFirst:
-		return bed.Client.Create(ctx, s.deployment())
+		return bed.Client.Create(ctx, r.deployment(s))
 	case s.isLast:
-		return bed.Client.Delete(ctx, s.deployment(), client.PropagationPolicy(metav1.DeletePropagationBackground))
+		return bed.Client.Delete(ctx, r.deployment(s), client.PropagationPolicy(metav1.DeletePropagationBackground))
 	}
 	return bed.Scale(ctx, s.name, s.replicas)
 }
@@ -99,7 +102,7 @@ func (r Request) play(ctx context.Context, bed *testbed.Testbed, before func(ste
 	for _, s := range stepsOf(r.Trace) {
 		time.Sleep(time.Until(began.Add(s.at)))
 		before(s)
-		if err := s.take(ctx, bed, r.Policy); err != nil {
+		if err := r.take(ctx, bed, s); err != nil {
 			return fmt.Errorf("changing the workload %q: %w", s.row.Name, err)
 		}
 	}

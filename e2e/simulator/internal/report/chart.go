@@ -47,7 +47,7 @@ type (
 func Chart(out io.Writer, title string, results []replay.Result) error {
 	var legend []key
 	for i, r := range results {
-		legend = append(legend, key{Color: colors[r.Policy], Label: fmt.Sprintf("%s: %.2f %s", r.Policy, r.Bill, r.Currency), Left: i * plotWidth / len(colors)})
+		legend = append(legend, key{Color: colors[r.Policy], Label: string(r.Policy) + ": " + formatBill(r, results), Left: i * plotWidth / len(colors)})
 	}
 	return chart.Execute(out, map[string]any{
 		"Title": title, "Legend": legend, "Width": plotWidth, "Height": plotHeight,

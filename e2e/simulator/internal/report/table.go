@@ -2,6 +2,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -19,10 +20,6 @@ func Table(out io.Writer, results []replay.Result) error {
 	if i := slices.IndexFunc(results, func(r replay.Result) bool { return r.Policy == replay.Stock }); i >= 0 && len(results) > 1 {
 		stock = results[i].Bill
 	}
-	decimals := 2
-	if slices.ContainsFunc(results, func(r replay.Result) bool { return r.Bill < 1 }) {
-		decimals = 4
-	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(policy, bill, ofStock string, rest ...any) {
 		if stock > 0 {
@@ -32,11 +29,20 @@ func Table(out io.Writer, results []replay.Result) error {
 	}
 	row("POLICY", "BILL", "OF STOCK", "SERVERS", "AT PEAK", "MEAN WAIT", "95% WAIT", "NEVER RAN", "EVICTIONS", "LOST WORK", "OUTAGES")
 	for _, r := range results {
-		row(string(r.Policy), fmt.Sprintf("%.*f %s", decimals, r.Bill, r.Currency), fmt.Sprintf("%.0f%%", 100*r.Bill/stock), r.Servers, r.PeakServers,
+		row(string(r.Policy), formatBill(r, results), fmt.Sprintf("%.0f%%", 100*r.Bill/stock), r.Servers, r.PeakServers,
 			fmt.Sprintf("%.0f s", r.WaitMeanSeconds), fmt.Sprintf("%.0f s", r.WaitP95Seconds), r.NeverRan, r.Evictions,
 			fmt.Sprintf("%.1f%%", 100*r.LostWorkShare), r.Outages)
 	}
 	return table.Flush()
+}
+
+// formatBill gives all bills more decimals if any is small.
+func formatBill(r replay.Result, all []replay.Result) string {
+	decimals := 2
+	if slices.ContainsFunc(all, func(other replay.Result) bool { return other.Bill < 1 }) {
+		decimals = 4
+	}
+	return fmt.Sprintf("%.*f %s", decimals, r.Bill, r.Currency)
 }
 
 // Warnings says where a bill cannot be taken as it stands.
@@ -44,10 +50,10 @@ func Warnings(results []replay.Result) (warnings []string) {
 	for _, r := range results {
 		warn := func(count int, text string) {
 			if count > 0 {
-				warnings = append(warnings, strings.TrimSpace(fmt.Sprintf("Under %s, %d of the %s", r.Policy, count, text)))
+				warnings = append(warnings, fmt.Sprintf("Under %s, %d of the %s", r.Policy, count, text))
 			}
 		}
-		warn(r.NeverRan, "pods never ran, so the bill is for the others. "+r.Obstacle)
+		warn(r.NeverRan, "pods never ran. "+cmp.Or(r.Obstacle, "Their rows ended before a node was ready for them")+".")
 		warn(r.UnfinishedJobs, "jobs did not finish, and the run gave up on them.")
 		warn(r.ServersLeft, "servers never went. The bill has them until the load ended.")
 	}

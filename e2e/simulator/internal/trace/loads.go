@@ -53,7 +53,8 @@ func (g generator) service(template Row) (rows Trace) {
 	for noise := 0.0; at < day-time.Hour/4; at += autoscalerInterval {
 		noise = 0.9*noise + 0.05*g.NormFloat64()
 		wanted := max(2, int(math.Round(peak*(0.3+0.7*daytime(at))*(1+noise))))
-		for template.Start = at; len(running) < wanted; {
+		template.Start = at
+		for len(running) < wanted {
 			running = append(running, template)
 		}
 		rows = append(rows, running[wanted:].endingAt(at)...)

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"regexp"
 	"strconv"
@@ -51,10 +52,35 @@ func (s numberStyle) parse(text string) (value float64, isValid bool) {
 	return value, err == nil && s.pattern.MatchString(text)
 }
 
-// parse accepts a decimal comma, unless the delimiter is a comma too. A spreadsheet that writes the one does not write the other.
-func (u unit) parse(text string, delimiter rune) (float64, error) {
-	value, isValid := decimalPoint.parse(text)
-	if other, isValidToo := decimalComma.parse(text); isValidToo && delimiter != ',' {
+// stylesOf returns the styles that a file's numbers may have. A number that is valid in only one style decides for the whole file.
+// Without any, a file with commas between its cells has decimal points.
+func stylesOf(numbers iter.Seq[string], delimiter rune) []numberStyle {
+	var needsPoint, needsComma bool
+	for text := range numbers {
+		if strings.ContainsAny(text, ".,") {
+			fitsPoint := decimalPoint.pattern.MatchString(text)
+			fitsComma := decimalComma.pattern.MatchString(text)
+			needsPoint = needsPoint || fitsPoint && !fitsComma
+			needsComma = needsComma || fitsComma && !fitsPoint
+		}
+	}
+	switch {
+	case needsComma && !needsPoint:
+		return []numberStyle{decimalComma}
+	case !needsComma && (needsPoint || delimiter == ','):
+		return []numberStyle{decimalPoint}
+	}
+	return []numberStyle{decimalPoint, decimalComma}
+}
+
+func (u unit) parse(text string, styles []numberStyle) (float64, error) {
+	var value float64
+	var isValid bool
+	for _, style := range styles {
+		other, isValidToo := style.parse(text)
+		if !isValidToo {
+			continue
+		}
 		if isValid && other != value {
 			return 0, fmt.Errorf("%s is %q, which could be %v or %v; save it without a thousands separator, or with fewer decimals", u.column, text, value, other)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +32,7 @@ const (
 	maxTitleLines = 20
 )
 
-// Read reads CSV as programs and spreadsheets write it. The trace begins with the day of its first row, so times may be Unix times.
+// Read reads CSV as programs and spreadsheets write it. The trace begins with the day of its earliest start, so times may be Unix times.
 func Read(name string, file io.Reader) (Trace, error) {
 	raw, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxBytes+1))
 	if err != nil {
@@ -45,11 +46,8 @@ func Read(name string, file io.Reader) (Trace, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	rows, problems := t.readRows()
-	for i, problem := range problems {
-		problems[i] = fmt.Errorf("%s:%w", name, problem)
-	}
 	if len(problems) > 0 {
-		return nil, errors.Join(problems...)
+		return nil, joinProblems(name, problems)
 	}
 	rows.moveToFirstDay()
 	if err := rows.checkLimits(); err != nil {
@@ -58,16 +56,31 @@ func Read(name string, file io.Reader) (Trace, error) {
 	return rows, nil
 }
 
+func joinProblems(name string, problems []error) error {
+	var named []error
+	for _, problem := range problems[:min(len(problems), maxProblems)] {
+		named = append(named, fmt.Errorf("%s:%w", name, problem))
+	}
+	if more := len(problems) - maxProblems; more > 0 {
+		named = append(named, fmt.Errorf("%s has %d more bad rows", name, more))
+	}
+	return errors.Join(named...)
+}
+
 // table is the part of a file from its header on.
 type table struct {
 	records *csv.Reader
 	// titleLines is the number of lines above the header.
 	titleLines int
 	header     []string
+	styles     []numberStyle
 }
 
 // findTable takes the first line that names every column, with any of the delimiters that spreadsheets use.
 func findTable(text string) (table, error) {
+	if strings.TrimSpace(text) == "" {
+		return table{}, fmt.Errorf("it is empty; write CSV with the columns %s", strings.Join(columns, ","))
+	}
 	missing := columns
 	for titleLines := 0; titleLines <= maxTitleLines && text != ""; titleLines++ {
 		line, rest, _ := strings.Cut(text, "\n")
@@ -76,7 +89,8 @@ func findTable(text string) (table, error) {
 			header = normalized(header)
 			absent := slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return slices.Contains(header, column) })
 			if len(absent) == 0 {
-				return table{records: newReader(rest, delimiter), titleLines: titleLines, header: header}, checkUnique(header)
+				styles := stylesOf(numberCells(newReader(rest, delimiter), header), delimiter)
+				return table{records: newReader(rest, delimiter), titleLines: titleLines, header: header, styles: styles}, checkUnique(header)
 			}
 			if len(absent) < len(missing) {
 				missing = absent
@@ -85,6 +99,24 @@ func findTable(text string) (table, error) {
 		text = rest
 	}
 	return table{}, fmt.Errorf("its header lacks %s; save it as CSV in UTF-8, with the columns %s", strings.Join(missing, ", "), strings.Join(columns, ","))
+}
+
+// numberCells stops at a line that is not CSV, which readRows reports.
+func numberCells(records *csv.Reader, header []string) iter.Seq[string] {
+	numberColumns := []string{start.column, end.column, cpu.column, memory.column}
+	return func(yield func(string) bool) {
+		for {
+			cells, err := records.Read()
+			if err != nil {
+				return
+			}
+			for i := range min(len(cells), len(header)) {
+				if slices.Contains(numberColumns, header[i]) && !yield(strings.TrimSpace(cells[i])) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func newReader(text string, delimiter rune) *csv.Reader {
@@ -114,7 +146,7 @@ func checkUnique(header []string) error {
 // readRows returns problems that begin with the number of their line.
 func (t table) readRows() (rows Trace, problems []error) {
 	first := map[string]Row{}
-	for len(problems) < maxProblems && len(rows) <= maxRows {
+	for len(rows) <= maxRows {
 		cells, err := t.records.Read()
 		if malformed, isMalformed := errors.AsType[*csv.ParseError](err); isMalformed {
 			return nil, append(problems, fmt.Errorf("%d: %w; quote the whole cell, and double each quote in it", t.lineOf(malformed.StartLine), malformed.Err))
@@ -147,7 +179,7 @@ func (t table) parse(cells []string) (row Row, err error) {
 		return ""
 	}
 	number := func(u unit) float64 {
-		value, invalid := u.parse(text(u.column), t.records.Comma)
+		value, invalid := u.parse(text(u.column), t.styles)
 		err = cmp.Or(err, invalid)
 		return value
 	}

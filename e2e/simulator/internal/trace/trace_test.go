@@ -27,6 +27,7 @@ func TestATraceReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"CR":                          strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16 with tabs":            utf16,
 		"semicolons, decimal commas":  "sep=;\nstart;end;cpu;memory;kind;name\n0,5;7 200;1.500,00;2048;replica;web\n60;90;500;512;job;build",
+		"commas, and decimal commas":  header + "\"0,500\",\"7200,000\",1.500,2048,replica,web\n\"60,000\",90,500,512,job,build\n",
 		"thousands and an exponent":   header + "0.50,7.2E+03,\"1,500\",\"2,048\",replica,web\n60,90,500,512,job,build\n",
 		"a title and empty rows":      "Load of May,,,,,\n,,,,,\n" + strings.ReplaceAll(clean, "web\n", "web\n,,,,,\n\n"+header),
 		"other case, order and cells": "Name, Kind, note, CPU, Memory, Start, End,\nweb, Replica, \"a, b\", 1500, 2048, 0.5, 7200,\nbuild, JOB, , 500, 512, 60, 90,\n",
@@ -67,11 +68,13 @@ func TestABadRowIsNamedByItsLine(t *testing.T) {
 
 func TestAFileThatCannotBeSimulatedIsRefused(t *testing.T) {
 	for text, expected := range map[string]string{
-		"":                             "its header lacks start, end",
-		"start,end,cpu,ram,kind,name":  "its header lacks memory;",
-		"cpu," + header:                "has the column cpu twice",
-		header:                         "it has no rows",
-		header + "0,3000000,1,1,job,a": "it covers over 31 days",
+		"":                   "it is empty",
+		"0,60,500,512,job,a": "its header lacks start, end",
+		header + strings.Repeat("0,9,500m,1,job,a\n", 30):   "load.csv has 20 more bad rows",
+		"start,end,cpu,ram,kind,name":                       "its header lacks memory;",
+		"cpu," + header:                                     "has the column cpu twice",
+		header:                                              "it has no rows",
+		header + "0,3000000,1,1,job,a":                      "it covers over 31 days",
 		"start;end;cpu;memory;kind;name\n0;1.500;1;1;job;a": `end is "1.500", which could be 1.5 or 1500`,
 		header + strings.Repeat("0,9,1,1,job,a\n", 10_001):  "over 10000 pods at one time",
 		header + strings.Repeat("0,0,1,1,job,a\n", 100_001): "over 100000 rows",

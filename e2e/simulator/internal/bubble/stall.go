@@ -22,21 +22,21 @@ const (
 	maxCPUPerTick = 2 * time.Minute
 )
 
-// watchdog ends the process if the virtual clock has stopped.
-type watchdog struct{ ticks atomic.Int64 }
+// stallDetector ends the process if the virtual clock has stopped.
+type stallDetector struct{ ticks atomic.Int64 }
 
 // tick runs inside the bubble.
-func (w *watchdog) tick() {
+func (d *stallDetector) tick() {
 	for range time.Tick(tickInterval) {
-		w.ticks.Add(1)
+		d.ticks.Add(1)
 	}
 }
 
 // watch runs outside the bubble.
-func (w *watchdog) watch() {
+func (d *stallDetector) watch() {
 	var p progress
 	for range time.Tick(checkInterval) {
-		if cause := p.check(w.ticks.Load(), CPUTime()); cause != "" {
+		if cause := p.check(d.ticks.Load(), CPUTime()); cause != "" {
 			fmt.Fprintf(os.Stderr, "The virtual clock has stopped %s after the start: %s. The goroutines:\n\n", time.Duration(p.ticks)*tickInterval, cause)
 			_ = pprof.Lookup("goroutine").WriteTo(os.Stderr, 1)
 			os.Exit(1)

@@ -16,9 +16,9 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 )
 
-// longestRest bounds how long the methods for price miss a change that observe does not see, such as the end of a back-off.
-// A rest ends with a whole minute, which is when a budget's schedule opens.
-const longestRest = time.Minute
+// maxSkipTime bounds how long the methods for price miss a change that observe does not see, such as the end of a back-off.
+// They run again at each whole minute, which is when a budget's schedule opens.
+const maxSkipTime = time.Minute
 
 // reasons says which of the disruption methods run in a pass.
 type reasons struct{ repair, drift, price bool }
@@ -34,8 +34,8 @@ func (r reasons) has(reason karpv1.DisruptionReason) bool {
 	}
 }
 
-// agenda decides which methods can act. Core copies every node and its pods for each method that it runs, in every pass.
-type agenda struct {
+// methodSelector decides which methods can act. Core copies every node and its pods for each method that it runs, in every pass.
+type methodSelector struct {
 	// last is what the last complete pass began with.
 	last observation
 	// priceDueAt is when the methods for price run again if nothing changes.
@@ -62,7 +62,7 @@ type nodeObservation struct {
 }
 
 func (s *Stack) observe(ctx context.Context) (observation, error) {
-	o := observation{changedAt: s.Cluster.ConsolidationState(), podChanges: s.agenda.podChanges.Load(), nodes: map[string]nodeObservation{}}
+	o := observation{changedAt: s.Cluster.ConsolidationState(), podChanges: s.methodSelector.podChanges.Load(), nodes: map[string]nodeObservation{}}
 	for node := range s.Cluster.Nodes() {
 		if node.NodeClaim == nil || node.Node == nil {
 			continue
@@ -100,7 +100,7 @@ func hashSettings(node *corev1.Node) (sum uint64) {
 }
 
 // begin returns the methods to run. Repair and drift run once more when nothing calls for them any longer, to clear their metrics.
-func (a *agenda) begin(current observation, now time.Time) reasons {
+func (a *methodSelector) begin(current observation, now time.Time) reasons {
 	isFirst := a.last.nodes == nil
 	isUnchanged := current.changedAt.Equal(a.last.changedAt) && current.podChanges == a.last.podChanges &&
 		maps.Equal(current.nodes, a.last.nodes) && slices.Equal(current.unschedulable, a.last.unschedulable)
@@ -110,14 +110,14 @@ func (a *agenda) begin(current observation, now time.Time) reasons {
 		price:  !isUnchanged || !now.Before(a.priceDueAt),
 	}
 	if due.price {
-		a.priceDueAt = now.Truncate(longestRest).Add(longestRest)
+		a.priceDueAt = now.Truncate(maxSkipTime).Add(maxSkipTime)
 	}
 	return due
 }
 
 // ReconsiderAt makes the methods for price run in the first pass from that time on. Only a method may call it, for what it waits for.
 func (s *Stack) ReconsiderAt(at time.Time) {
-	if at.Before(s.agenda.priceDueAt) {
-		s.agenda.priceDueAt = at
+	if at.Before(s.methodSelector.priceDueAt) {
+		s.methodSelector.priceDueAt = at
 	}
 }
