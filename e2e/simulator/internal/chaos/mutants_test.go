@@ -3,6 +3,7 @@ package chaos_test
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,28 +20,30 @@ var runMutants = flag.Bool("chaos.mutants", false, "build controllers with a fau
 type mutant struct {
 	file, old, new string
 	violations     []string
+	// launches is enough for the fault to show.
+	launches int
 }
 
 var mutants = map[string]mutant{
 	"no protection": {
 		"adapters/kube/nodepool/settings.go", `AnnotationProtectWorkloads] != "false"`, `AnnotationProtectWorkloads] == "never"`,
-		[]string{"a pod that runs to completion was evicted", "a Deployment's last Ready pod was evicted"},
+		[]string{"a pod that runs to completion was evicted", "a Deployment's last Ready pod was evicted"}, 80,
 	},
-	"no circuit breaker": {"domain/waste/breaker.go", "BatchesToPause = 3", "BatchesToPause = 3000", []string{"a purchase loop was not paused"}},
-	"no spend limit":     {"domain/spend/levels.go", "level.Used += s.Rate", "level.Used += 0", []string{"a spend limit of 40 cents was exceeded"}},
+	"no circuit breaker": {"domain/waste/breaker.go", "BatchesToPause = 3", "BatchesToPause = 3000", []string{"a purchase loop was not paused"}, 80},
+	"no spend limit":     {"domain/spend/levels.go", "level.Used += s.Rate", "level.Used += 0", []string{"a spend limit of 40 cents was exceeded"}, 80},
 	"the most expensive plan first": {
-		"domain/offer/offer.go", "cmp.Compare(a.Price, b.Price),", "cmp.Compare(b.Price, a.Price),", []string{"a cheaper plan was allowed and available"},
+		"domain/offer/offer.go", "cmp.Compare(a.Price, b.Price),", "cmp.Compare(b.Price, a.Price),", []string{"a cheaper plan was allowed and available"}, 5,
 	},
 	"no lookup before a create request": {
 		"app/launch/launch.go", "	switch {\n	case err != nil && last", "	servers, delayLeft = nil, 0\n	switch {\n	case err != nil && last",
-		[]string{"two servers for one NodeClaim"},
+		[]string{"two servers for one NodeClaim"}, 80,
 	},
 	"deletes with storages=1": {
 		"adapters/upcloud/servers.go", "c.api.DeleteServer",
 		`func(ctx context.Context, id string, _ ...editor) (*http.Response, error) {
 			return c.api.DeleteServer(ctx, id, func(_ context.Context, r *http.Request) error { r.URL.RawQuery = "storages=1"; return nil })
 		}`,
-		[]string{"a data volume was destroyed"},
+		[]string{"a data volume was destroyed"}, 5,
 	},
 }
 
@@ -56,7 +59,7 @@ func TestChaosCatchesAFaultyBuild(t *testing.T) {
 
 			// This seed has the low spend limit, and no paid hour.
 			output, err := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-ldflags=-w -checklinkname=0", "-overlay", overlay,
-				"-run=^TestChaos$", ".", "-chaos.first=4", "-chaos.launches=80", "-chaos.logs", dir).CombinedOutput()
+				"-run=^TestChaos$", ".", "-chaos.first=4", fmt.Sprint("-chaos.launches=", m.launches), "-chaos.logs", dir).CombinedOutput()
 
 			require.Error(t, err, "chaos has found nothing:\n%s", output)
 			timelines, _ := filepath.Glob(filepath.Join(dir, "*.timeline")) // The pattern is valid.
