@@ -39,7 +39,81 @@ Loads:
       - 207
       - 205
       - 231
+    stock-30m:
+      Bill:
+      - 3.8518
+      - 4.5097
+      - 4.0591
+      Evictions:
+      - 26
+      - 22
+      - 13
+      LostWorkShare:
+      - 0
+      - 0
+      - 0
+      Outages:
+      - 26
+      - 22
+      - 13
+      PeakServers:
+      - 15
+      - 15
+      - 14
+      Replacements:
+      - 12
+      - 9
+      - 7
+      Servers:
+      - 49
+      - 42
+      - 40
+      WaitMeanSeconds:
+      - 15.9
+      - 15.6
+      - 14.6
+      WaitP95Seconds:
+      - 143
+      - 143
+      - 142
   ci.csv:
+    node-group:
+      Bill:
+      - 18.5709
+      - 18.5113
+      - 18.184
+      Evictions:
+      - 0
+      - 0
+      - 0
+      LostWorkShare:
+      - 0
+      - 0
+      - 0
+      Outages:
+      - 0
+      - 0
+      - 0
+      PeakServers:
+      - 38
+      - 39
+      - 40
+      Replacements:
+      - 0
+      - 0
+      - 0
+      Servers:
+      - 285
+      - 291
+      - 283
+      WaitMeanSeconds:
+      - 23.2
+      - 23.9
+      - 22.8
+      WaitP95Seconds:
+      - 144
+      - 144
+      - 144
     stock:
       Bill:
       - 33.0449
@@ -73,6 +147,43 @@ Loads:
       - 18.9
       - 23
       - 19.6
+      WaitP95Seconds:
+      - 144
+      - 144
+      - 144
+    stock-30m:
+      Bill:
+      - 42.7668
+      - 42.5293
+      - 44.2755
+      Evictions:
+      - 0
+      - 0
+      - 0
+      LostWorkShare:
+      - 0
+      - 0
+      - 0
+      Outages:
+      - 0
+      - 0
+      - 0
+      PeakServers:
+      - 13
+      - 14
+      - 14
+      Replacements:
+      - 0
+      - 0
+      - 0
+      Servers:
+      - 43
+      - 46
+      - 45
+      WaitMeanSeconds:
+      - 10.2
+      - 10.6
+      - 10.8
       WaitP95Seconds:
       - 144
       - 144
@@ -115,7 +226,81 @@ Loads:
       - 144
       - 144
       - 144
+    stock-30m:
+      Bill:
+      - 83.1932
+      - 83.6625
+      - 94.0419
+      Evictions:
+      - 3
+      - 4
+      - 3
+      LostWorkShare:
+      - 0
+      - 0
+      - 0
+      Outages:
+      - 3
+      - 4
+      - 3
+      PeakServers:
+      - 11
+      - 12
+      - 12
+      Replacements:
+      - 2
+      - 0
+      - 0
+      Servers:
+      - 32
+      - 32
+      - 32
+      WaitMeanSeconds:
+      - 6
+      - 6.2
+      - 6.2
+      WaitP95Seconds:
+      - 0
+      - 0
+      - 0
   web.csv:
+    node-group:
+      Bill:
+      - 22.3803
+      - 22.6184
+      - 22.5291
+      Evictions:
+      - 376
+      - 424
+      - 383
+      LostWorkShare:
+      - 0
+      - 0
+      - 0
+      Outages:
+      - 0
+      - 0
+      - 0
+      PeakServers:
+      - 22
+      - 22
+      - 22
+      Replacements:
+      - 0
+      - 0
+      - 0
+      Servers:
+      - 65
+      - 68
+      - 67
+      WaitMeanSeconds:
+      - 18.8
+      - 19.8
+      - 19.3
+      WaitP95Seconds:
+      - 148
+      - 148
+      - 148
     stock:
       Bill:
       - 35.3774
@@ -149,6 +334,43 @@ Loads:
       - 42.7
       - 41.5
       - 44.6
+      WaitP95Seconds:
+      - 148
+      - 148
+      - 148
+    stock-30m:
+      Bill:
+      - 35.9151
+      - 35.8526
+      - 35.8437
+      Evictions:
+      - 281
+      - 351
+      - 313
+      LostWorkShare:
+      - 0
+      - 0
+      - 0
+      Outages:
+      - 0
+      - 0
+      - 0
+      PeakServers:
+      - 19
+      - 23
+      - 23
+      Replacements:
+      - 51
+      - 56
+      - 57
+      Servers:
+      - 99
+      - 112
+      - 111
+      WaitMeanSeconds:
+      - 17.8
+      - 18.9
+      - 18.9
       WaitP95Seconds:
       - 148
       - 148
