@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/metrics"
 	"sigs.k8s.io/karpenter/pkg/operator/injection"
-	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
@@ -141,9 +141,14 @@ func (s *Stack) isUnschedulable(pod *corev1.Pod) bool {
 	return !s.Cluster.PodSchedulingDecisionTime(key).IsZero() && s.Cluster.PodSchedulingSuccessTime(key).IsZero()
 }
 
-// UnschedulablePods returns the pending pods for which that is true, in a stable order.
-func (s *Stack) UnschedulablePods(ctx context.Context) ([]*corev1.Pod, error) {
-	pending, err := nodeutils.GetProvisionablePods(ctx, s.plain)
-	slices.SortFunc(pending, func(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) })
-	return slices.DeleteFunc(pending, func(pod *corev1.Pod) bool { return !s.isUnschedulable(pod) }), err
+// UnschedulablePods returns the pending pods for which that is true, in a stable order. It copies only those.
+func (s *Stack) UnschedulablePods(ctx context.Context) (pods []*corev1.Pod, _ error) {
+	unbound, err := kube.ListPods(ctx, s.plain, kube.OnNode(""))
+	for _, pod := range unbound {
+		if podutils.IsProvisionable(pod) && s.isUnschedulable(pod) {
+			pods = append(pods, pod.DeepCopy())
+		}
+	}
+	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) })
+	return pods, err
 }
