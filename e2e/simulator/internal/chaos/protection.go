@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
@@ -115,7 +116,16 @@ func (k *checker) checkReplacementOfLastPod(pod *corev1.Pod) {
 		isInitialized := claim.DeepCopy().StatusConditions().IsTrue(karpv1.ConditionTypeInitialized)
 		return !isInitialized && claim.DeletionTimestamp == nil && strings.Contains(claim.Annotations[v1alpha2.AnnotationReplaces], server)
 	})
-	k.check("a workload's last Ready pod was evicted before the new node was ready", !isStarting, pod.Name, node)
+	// A restart abandons a replacement, and other nodes may have room by then.
+	k.check("a workload's last Ready pod was evicted before the new node was ready", !isStarting || k.hasRoomElsewhere(pod), pod.Name, node)
+}
+
+func (k *checker) hasRoomElsewhere(pod *corev1.Pod) bool {
+	return lo.SomeBy(lo.Values(k.nodes), func(node *corev1.Node) bool {
+		others := lo.Filter(lo.Values(k.pods), func(other *corev1.Pod, _ int) bool { return other.Spec.NodeName == node.Name && cluster.IsAlive(other) })
+		fits := resources.Fits(resources.RequestsForPods(append(others, pod)...), node.Status.Allocatable)
+		return node.Name != pod.Spec.NodeName && isWorking(node) && fits
+	})
 }
 
 // allowsSuccessors is false during a rollout, when a pod's ReplicaSet may make no other.

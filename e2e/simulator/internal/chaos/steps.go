@@ -97,13 +97,16 @@ func (r *run) startOwnerlessPod() {
 	r.undoWithin(90*time.Minute, func() { r.API.Delete(cluster.Admin, pod) })
 }
 
-// workingNode returns one of the NodePool "default" whose removal has not begun, or nil.
+// isWorking is true for a node of the NodePool "default" whose removal has not begun.
+func isWorking(node *corev1.Node) bool {
+	isDisrupted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == karpv1.DisruptedTaintKey })
+	isInitialized := node.Labels[karpv1.NodeInitializedLabelKey] == "true"
+	return node.Labels[karpv1.NodePoolLabelKey] == defaultPool && isInitialized && node.DeletionTimestamp == nil && !isDisrupted
+}
+
+// workingNode returns nil if there is none.
 func (r *run) workingNode() *corev1.Node {
-	nodes := slices.DeleteFunc(apiserver.List[*corev1.Node](r.API), func(node *corev1.Node) bool {
-		isDisrupted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == karpv1.DisruptedTaintKey })
-		isWorking := node.Labels[karpv1.NodeInitializedLabelKey] == "true" && node.DeletionTimestamp == nil && !isDisrupted
-		return !isWorking || node.Labels[karpv1.NodePoolLabelKey] != defaultPool
-	})
+	nodes := slices.DeleteFunc(apiserver.List[*corev1.Node](r.API), func(node *corev1.Node) bool { return !isWorking(node) })
 	if len(nodes) == 0 {
 		return nil
 	}
