@@ -30,6 +30,7 @@ type checker struct {
 	// These are keyed by name. All workloads are in one namespace.
 	pods        map[string]*corev1.Pod
 	deployments map[string]*appsv1.Deployment
+	replicaSets map[string]*appsv1.ReplicaSet
 	nodes       map[string]*corev1.Node
 	claims      map[string]*karpv1.NodeClaim
 	classes     map[string]*v1alpha2.UpCloudNodeClass
@@ -57,7 +58,7 @@ func newChecker(cloud *upcloudtest.Cloud) *checker {
 		Auditor: audit.New(cloud, time.Hour), checks: map[string]int{},
 		pods: map[string]*corev1.Pod{}, deployments: map[string]*appsv1.Deployment{}, nodes: map[string]*corev1.Node{},
 		claims: map[string]*karpv1.NodeClaim{}, claimOfNode: map[string]*karpv1.NodeClaim{},
-		classes:       map[string]*v1alpha2.UpCloudNodeClass{},
+		classes: map[string]*v1alpha2.UpCloudNodeClass{}, replicaSets: map[string]*appsv1.ReplicaSet{},
 		lastEvictions: map[string]eviction{},
 		waived:        sets.New[string](), lost: sets.New[string](), pinnedAt: map[string]time.Time{}, keptAt: map[string]time.Time{},
 		explainedAt: map[types.UID]time.Time{}, allowedPlans: map[string][]string{},
@@ -91,6 +92,7 @@ func (k *checker) observe(change apiserver.Change) {
 		setSince(k.keptAt, node.Name, node.Annotations[scaleDownDisabled] == "true")
 	}
 	track(k.deployments, change)
+	track(k.replicaSets, change)
 	track(k.classes, change)
 	if event, isEvent := change.After.(*corev1.Event); isEvent && change.Actor == cluster.Controller {
 		k.explainedAt[event.InvolvedObject.UID] = time.Now()

@@ -73,7 +73,10 @@ func (k *checker) checkMove(pod, after *corev1.Pod) {
 		return
 	}
 	_, disruption := podutil.GetPodCondition(&after.Status, corev1.DisruptionTarget)
-	k.check("a pod was deleted without an eviction, past its PodDisruptionBudget", disruption != nil && disruption.Reason == apiserver.ReasonEvicted, pod.Name, node)
+	isEvicted := disruption != nil && disruption.Reason == apiserver.ReasonEvicted
+	// A rollout that has removed the ReplicaSet would have deleted the pod in the same way.
+	isOrphan := isReleased && k.replicaSets[deployment.Name+"-"+pod.Labels[v1alpha2.LabelReleasedHash]] == nil
+	k.check("a pod was deleted without an eviction, past its PodDisruptionBudget", isEvicted || isOrphan, pod.Name, node)
 	k.check("a pod that runs to completion was evicted", pod.Spec.RestartPolicy == corev1.RestartPolicyAlways, pod.Name, node)
 	k.check("a pod with no owner was evicted", ownerKind(pod) != "" || isReleased, pod.Name, node)
 	if k.isForPrice(node) {
