@@ -108,10 +108,14 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	return r.report, nil
 }
 
-// checkCrash accepts an exit for a token that is refused at the start. The controller's goroutine calls it.
+// checkCrash accepts an exit for a token that is refused at the start. The error then explains every wait.
+// The controller's goroutine calls it.
 func (r *run) checkCrash(err error) {
 	isExpected := r.Cloud.Trouble().TokenRevoked && strings.Contains(err.Error(), "UPCLOUD_TOKEN")
-	r.checker.locked(func() { r.checker.check("the controller has crashed", isExpected, err) })
+	r.checker.locked(func() {
+		r.checker.check("the controller has crashed", isExpected, err)
+		r.checker.explainAllWaits()
+	})
 }
 
 func (r *run) launches() int { return len(r.Cloud.Ledger(upcloudtest.ServerCreated)) }

@@ -16,12 +16,18 @@ func hasWaitedLong(pod *corev1.Pod) bool {
 	return cluster.IsAlive(pod) && testbed.Unschedulable(*pod) && time.Since(pod.CreationTimestamp.Time) > longWait
 }
 
+func (k *checker) explainAllWaits() {
+	for _, pod := range k.pods {
+		k.explainedAt[pod.UID] = time.Now()
+	}
+}
+
 func (k *checker) checkWaits() {
+	if k.noClassIsReady() {
+		k.explainAllWaits()
+	}
 	for _, pod := range k.pods {
 		if hasWaitedLong(pod) && ownerKind(pod) != "DaemonSet" {
-			if k.noClassIsReady() {
-				k.explainedAt[pod.UID] = time.Now()
-			}
 			k.check("a pod has waited with no event that says why", time.Since(k.explainedAt[pod.UID]) < longWait, pod.Name)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -69,7 +70,8 @@ func plotOf(title string, top int, leastStep float64, results []replay.Result, v
 	hours := axisOf(lastHour, 0.1, plotWidth)
 	values := axisOf(highest, leastStep, plotHeight)
 	p := plot{Title: title, Top: top, Hours: hours.ticks(), Values: values.ticks()}
-	for _, r := range results {
+	// The first result is drawn last, so that no other hides it.
+	for _, r := range slices.Backward(results) {
 		var points strings.Builder
 		for _, sample := range r.Timeline {
 			fmt.Fprintf(&points, "%.1f,%.1f ", hours.position(sample.At.Hours()), -values.position(valueOf(sample)))
