@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/cli"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -23,7 +22,12 @@ import (
 )
 
 // Manifests is the user's objects. Where it has none of a kind, the simulator's own are used.
-type Manifests cli.Manifests
+type Manifests struct {
+	NodePools   []*karpv1.NodePool
+	NodeClasses []*v1alpha2.UpCloudNodeClass
+	DaemonSets  []*appsv1.DaemonSet
+	LimitRanges []*corev1.LimitRange
+}
 
 // PlainPool is a NodePool with no requirements and no limits.
 func PlainPool(name, class string) *karpv1.NodePool {
