@@ -60,6 +60,8 @@ func TestEachObstacleIsNamed(t *testing.T) {
 			env.Cloud.SetCredit(150)
 			env.SetLimit("cores", 9)
 			env.Pauses.Begin(nodeclass.Version(env.Class), backoff.Of(fault.OutOfCredit), "no credit")
+			env.Class.StatusConditions().SetFalse(status.ConditionReady, "OutOfCredit", "no credit")
+			require.NoError(t, env.Client.Status().Update(env.Context, env.Class))
 		}, `^OutOfCredit: no credit \(its balance is 1.50 EUR\)`},
 		"a spend limit": {"cpu=1", func(env environment) {
 			env.Pool.Annotations = map[string]string{v1alpha2.AnnotationSpendLimit: "0.01"}

@@ -49,7 +49,9 @@ func (e *Explainer) inPool(ctx context.Context, pod *corev1.Pod, pool *karpv1.No
 	if verdict, found := taintOrSpotMismatch(pod, pool, class, set); found {
 		return verdict, nil
 	}
-	if err := nodeclass.CheckUsable(pool.Spec.Template.Spec.NodeClassRef.Name, class); err != nil {
+	// A pause also makes the NodeClass not Ready, and has a reason of its own.
+	pause, isPaused := e.pauses.Active(set.Class)
+	if err := nodeclass.CheckUsable(pool.Spec.Template.Spec.NodeClassRef.Name, class); err != nil && !isPaused {
 		return nodeClassNotReady(err), nil
 	}
 
@@ -65,7 +67,7 @@ func (e *Explainer) inPool(ctx context.Context, pod *corev1.Pod, pool *karpv1.No
 	}
 
 	verdict := e.firstAvailable(ctx, pool, set, plans)
-	if pause, isPaused := e.pauses.Active(set.Class); isPaused && verdict.Stage == Launchable {
+	if isPaused && verdict.Stage == Launchable {
 		return e.pausedBy(pause), nil
 	}
 	return verdict, nil
