@@ -65,9 +65,9 @@ func (l *Ledger) Cancel(claimUID string) {
 	l.change(func(ledger *spend.Ledger) { ledger.Cancel(claimUID) })
 }
 
-// Failed records that a server is removed after a fault. A later launch may count as its replacement.
-func (l *Ledger) Failed(id server.ID) {
-	l.change(func(ledger *spend.Ledger) { ledger.Failed(id) })
+// SetAwaitsRepair says whether a later launch may count as the server's replacement.
+func (l *Ledger) SetAwaitsRepair(id server.ID, awaits bool) {
+	l.change(func(ledger *spend.Ledger) { ledger.SetAwaitsRepair(id, awaits) })
 }
 
 // SetPrice records the exact price and the NodePool of a server.

@@ -16,11 +16,32 @@ func NewCircuitBreaker() *CircuitBreaker {
 	return &CircuitBreaker{state.Guarded[waste.Breaker]{Value: waste.Breaker{}}}
 }
 
-// Wasted counts a wasted purchase. It reports false if its batch was already counted.
-func (b *CircuitBreaker) Wasted(purchase waste.Purchase, cause string) bool {
+// Wasted counts a wasted purchase. It reports false if that changes no count.
+func (b *CircuitBreaker) Wasted(wasted waste.Waste) bool {
 	b.Lock()
 	defer b.Unlock()
-	return b.Value.Wasted(purchase, cause, time.Now())
+	return b.Value.Wasted(wasted, time.Now())
+}
+
+// HoldBack pauses the subject at once. version is that of the NodePool.
+func (b *CircuitBreaker) HoldBack(subject waste.Subject, pool, version string) {
+	b.Lock()
+	defer b.Unlock()
+	b.Value.HoldBack(subject, pool, version, time.Now())
+}
+
+// ForgetGone ends the pauses of the workloads that no longer have a pod.
+func (b *CircuitBreaker) ForgetGone(hasPod func(waste.Subject) bool) {
+	b.Lock()
+	defer b.Unlock()
+	b.Value.ForgetGone(hasPod, time.Now())
+}
+
+// Paused returns the subject's record if it is paused now.
+func (b *CircuitBreaker) Paused(subject waste.Subject) (_ waste.Record, isPaused bool) {
+	b.Lock()
+	defer b.Unlock()
+	return b.Value[subject], b.Value[subject].IsPaused(time.Now())
 }
 
 // Useful ends a row of wasted purchases.
@@ -53,9 +74,7 @@ func (b *CircuitBreaker) IsEmpty() bool {
 
 // Pause says why the subject gets no server now. It is the zero value if it may.
 func (b *CircuitBreaker) Pause(subject waste.Subject) offer.Obstacle {
-	b.Lock()
-	defer b.Unlock()
-	if record := b.Value[subject]; record.IsPaused(time.Now()) {
+	if record, isPaused := b.Paused(subject); isPaused {
 		return offer.Obstacle{Reason: backoff.WastedPurchases, Message: record.Explain()}
 	}
 	return offer.Obstacle{}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -26,6 +27,7 @@ const (
 	OrphansKey         Key = "orphans"
 	TeardownTimesKey   Key = "teardown-times"
 	HistoryKey         Key = "history"
+	LostPodsKey        Key = "lost-pods"
 )
 
 // Part is some state. It must be safe for concurrent use.
@@ -37,14 +39,18 @@ type Part interface {
 // ErrDamaged means that a stored part could not be read, and so starts empty.
 var ErrDamaged = errors.New("it is damaged, and starts empty")
 
+// rewriteInterval is how soon a state that someone has deleted is stored again, if nothing changes.
+const rewriteInterval = 30 * time.Second
+
 // Persister restores and saves the parts. It is safe for concurrent use.
 type Persister struct {
 	store ports.State
 	parts map[Key]Part
 
 	// turn keeps writes in order. Unlike with a mutex, a caller stops waiting when its context ends.
-	turn  *semaphore.Weighted
-	saved map[string]string
+	turn    *semaphore.Weighted
+	saved   map[string]string
+	savedAt time.Time
 }
 
 func NewPersister(store ports.State) *Persister {
@@ -65,6 +71,7 @@ func (p *Persister) Restore(ctx context.Context) error {
 		return err
 	}
 	p.saved = stored
+	p.savedAt = time.Now()
 	var errs []error
 	for key, part := range p.parts {
 		text, found := stored[string(key)]
@@ -78,7 +85,7 @@ func (p *Persister) Restore(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// Save writes the parts if any has changed. Callers that wait at the same time share one write.
+// Save writes the parts if any has changed, or if the last write is old. Callers that wait at the same time share one write.
 func (p *Persister) Save(ctx context.Context) error {
 	if err := p.turn.Acquire(ctx, 1); err != nil {
 		return err
@@ -92,13 +99,14 @@ func (p *Persister) Save(ctx context.Context) error {
 		}
 		current[string(key)] = string(text)
 	}
-	if maps.Equal(current, p.saved) {
+	if maps.Equal(current, p.saved) && time.Since(p.savedAt) < rewriteInterval {
 		return nil
 	}
 	if err := p.store.Save(ctx, current); err != nil {
 		return err
 	}
 	p.saved = current
+	p.savedAt = time.Now()
 	return nil
 }
 

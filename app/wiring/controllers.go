@@ -31,6 +31,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclass/status"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclass/termination"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodepool/launchesallowed"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/pod/displaced"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/pod/pending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/pod/released"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/state/persistence"
@@ -73,6 +74,7 @@ func controllersModule() fx.Option {
 		status.NewController,
 		termination.NewController,
 		launchesallowed.NewController,
+		displaced.NewController,
 		pending.NewController,
 		released.NewController,
 	} {

@@ -36,7 +36,7 @@ func karpenterModule() fx.Option {
 			func(stack *core.Stack) *corestate.Cluster { return stack.Cluster },
 
 			provisioning.NewProvisioner, provisioning.NewPlanner, reservation.NewPatcher,
-			func(patcher *reservation.Patcher) provisioning.CanPatch { return patcher.CanPatch },
+			func(patcher *reservation.Patcher) provisioning.Refusals { return patcher.Refusals },
 			purchase.NewTracker, explain.NewExplainer,
 			disruption.NewRules, disruption.NewCircuitBreaker, disruption.NewQuotaRelease, disruption.NewExpiration,
 			as[rebalancing.Schedule](disruption.NewBillingHold), rebalancing.NewMethod, rebalancing.NewFinder, rebalancing.NewMoves,

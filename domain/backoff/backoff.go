@@ -19,6 +19,8 @@ const (
 	NodesFailToJoin Cause = "NodesFailToJoin"
 	// WastedPurchases is a NodePool or a workload whose servers are bought, and then are of no use.
 	WastedPurchases Cause = "WastedPurchases"
+	// HeldByScheduler is pods that another scheduler leaves pending although they have room.
+	HeldByScheduler Cause = "HeldByScheduler"
 	// CreateKeepsFailing is a plan whose create requests get no usable answer, and make no server.
 	CreateKeepsFailing Cause = "CreateKeepsFailing"
 	// SpendLimitReached and InvalidSpendLimit have no back-off. They last until there is room, or the limit is corrected.

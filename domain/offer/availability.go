@@ -72,6 +72,8 @@ func (o Obstacle) Fix() string {
 	switch o.Reason {
 	case backoff.WastedPurchases:
 		return "remove that cause, then wait for the pause to end or edit the NodePool"
+	case backoff.HeldByScheduler:
+		return "remove the scheduler's cause; the pod gets a node again when the scheduler gives another reason"
 	case backoff.SpendLimitReached:
 		return "wait, or raise the spend limit"
 	case backoff.InvalidSpendLimit:

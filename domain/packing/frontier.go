@@ -11,11 +11,12 @@ import (
 type packing struct {
 	nodes    []Node
 	unplaced []Pods
+	shortage Shortage
 	price    pricing.Rate
 }
 
 func (s *search) newPacking(nodes []Node, unplaced []Pods) packing {
-	p := packing{nodes: nodes, unplaced: unplaced}
+	p := packing{nodes: nodes, unplaced: unplaced, shortage: shortageOf(s.shapes, unplaced)}
 	for _, node := range nodes {
 		p.price += s.options[node.InstanceType].price
 	}
@@ -25,10 +26,10 @@ func (s *search) newPacking(nodes []Node, unplaced []Pods) packing {
 // isBetter compares the pods that are left, then the price with the surcharge, then the number of nodes.
 func (s *search) isBetter(a, b packing) bool {
 	difference := float64(a.price-b.price) + s.surcharge*float64(len(a.nodes)-len(b.nodes))
-	return cmp.Or(cmp.Compare(countPods(a.unplaced), countPods(b.unplaced)), cmp.Compare(difference, 0), cmp.Compare(len(a.nodes), len(b.nodes))) < 0
+	return cmp.Or(a.shortage.Compare(b.shortage), cmp.Compare(difference, 0), cmp.Compare(len(a.nodes), len(b.nodes))) < 0
 }
 
-// frontier holds the packings that no other beats in both price and number of nodes, among those that leave the fewest pods.
+// frontier holds the packings that no other beats in both price and number of nodes, among those with the least shortage.
 type frontier []packing
 
 func (f *frontier) add(p packing) {
@@ -39,8 +40,8 @@ func (f *frontier) add(p packing) {
 
 // isMatchedBy reports whether the other packing is at least as good in every way.
 func (p packing) isMatchedBy(other packing) bool {
-	if difference := countPods(other.unplaced) - countPods(p.unplaced); difference != 0 {
-		return difference < 0
+	if order := other.shortage.Compare(p.shortage); order != 0 {
+		return order < 0
 	}
 	return other.price <= p.price && len(other.nodes) <= len(p.nodes)
 }
@@ -53,7 +54,7 @@ func (f *frontier) cheapest() packing {
 func (f *frontier) fewestNodes(initial packing) packing {
 	chosen := f.cheapest()
 	most := chosen.price + pricing.Rate(fewerNodesMargin*float64(chosen.price))
-	if countPods(initial.unplaced) == countPods(chosen.unplaced) {
+	if initial.shortage.Compare(chosen.shortage) == 0 {
 		most = min(most, initial.price)
 	}
 	for _, p := range *f {

@@ -21,6 +21,8 @@ type Shape struct {
 	Allowed []bool
 	// Constrained is set for pods that cannot share a node with just any other, as with anti-affinity.
 	Constrained bool
+	// Rank decides who gets a node when a bound binds. No number of pods outweighs one pod of a higher rank.
+	Rank Rank
 }
 
 // InstanceType is a kind of node that can be launched.

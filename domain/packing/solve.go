@@ -5,9 +5,11 @@ import "slices"
 // fewerNodesMargin is how much more a packing with fewer nodes may cost. Each node is one more to start, patch and pay a DaemonSet on.
 const fewerNodesMargin = 0.02
 
-// Solve places as many pods as the bounds allow, at the lowest price that it finds.
+// Solve places as many pods as the bounds allow, the highest rank first, at the lowest price that it finds.
 // The same problem always has the same solution.
-func Solve(problem Problem) Solution {
+func Solve(problem Problem) Solution { return putHigherRanksFirst(problem, solveAllRanks(problem)) }
+
+func solveAllRanks(problem Problem) Solution {
 	free := make([]int64, len(problem.Bounds))
 	for i, bound := range problem.Bounds {
 		free[i] = max(0, bound.Free)
@@ -25,7 +27,8 @@ func Solve(problem Problem) Solution {
 	if len(solution.Unplaced) == 0 || slices.Equal(preferred, free) {
 		return solution
 	}
-	if larger := solveWithin(problem, solution.Nodes, free); countPods(larger.Unplaced) < countPods(solution.Unplaced) {
+	larger := solveWithin(problem, solution.Nodes, free)
+	if shortageOf(problem.Shapes, larger.Unplaced).Compare(shortageOf(problem.Shapes, solution.Unplaced)) < 0 {
 		return larger
 	}
 	return solution

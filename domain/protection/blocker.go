@@ -23,6 +23,9 @@ const (
 	MissingRight      Cause = "MissingRight"
 	RecentlyMoved     Cause = "RecentlyMoved"
 	BackOff           Cause = "BackOff"
+	SharedNode        Cause = "SharedNode"
+	LessSpread        Cause = "LessSpread"
+	Backlog           Cause = "Backlog"
 )
 
 // Blocker is what keeps a node. The zero value means that nothing does.

@@ -71,6 +71,8 @@ type Pod struct {
 	UsesNodeDisk bool
 	// ToleratesDrain is set if the pod can be bound to a node that is leaving.
 	ToleratesDrain bool
+	// IsTied is set if the pod can run only on the same node as some other pods.
+	IsTied bool
 
 	// Released is when the pod was taken out of its ReplicaSet, so that a successor starts. It is zero for any other pod.
 	Released time.Time

@@ -36,6 +36,9 @@ func (p *Pod) NextStep(drainBegan, now time.Time) Step {
 		return Wait
 	case !p.isReady():
 		return Evict
+	case p.IsTied:
+		// Its successor cannot start until the others have left too.
+		return Evict
 	case p.Workload.Succession == NoSurge:
 		return p.turn(drainBegan, now)
 	case slices.ContainsFunc(p.Workload.Pods, (*Pod).isReadyAndStays):

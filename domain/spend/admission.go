@@ -52,29 +52,30 @@ func (l *Ledger) check(launch Launch, now time.Time) Admission {
 	return admission
 }
 
-// asRepair returns the launch as the replacement of a failed server, if that lets it go ahead.
+// asRepair returns the launch as the replacement of a removed server, if that lets it go ahead.
 func (l *Ledger) asRepair(launch Launch, now time.Time) Launch {
 	for _, s := range l.Servers {
 		repair := launch
 		repair.Replaces = []server.ID{s.ID}
-		if s.Failed && l.check(repair, now).Decision != MustWait {
+		if launch.Limits.mayRepair(s) && l.check(repair, now).Decision != MustWait {
 			return repair
 		}
 	}
 	return launch
 }
 
-// allowance is how much more a replacement may cost above the limit: the price of what it replaces, less that of its earlier launches.
+// allowance is how much more a replacement may cost above the limit: the price of what it replaces, less that of the earlier launches in their place.
 func (l *Ledger) allowance(replaces []server.ID, level Level, now time.Time) (left pricing.Rate) {
+	isReplaced := func(id server.ID) bool { return slices.Contains(replaces, id) }
 	if l.isHeldByAnotherReplacement(replaces, level, now) {
 		return 0
 	}
 	for _, s := range l.Servers {
 		switch {
 		case !level.covers(s) || !l.isInUse(s, now):
-		case slices.Contains(replaces, s.ID) && (s.Failed || !s.isGone()):
+		case isReplaced(s.ID) && (s.AwaitsRepair || !s.isGone()):
 			left += s.Rate
-		case slices.Equal(s.Replaces, replaces):
+		case slices.ContainsFunc(s.Replaces, isReplaced):
 			left -= s.Rate
 		}
 	}
@@ -84,7 +85,7 @@ func (l *Ledger) allowance(replaces []server.ID, level Level, now time.Time) (le
 // isHeldByAnotherReplacement reports whether the limit is still exceeded because of an earlier replacement.
 // That lasts until the paid time of the servers that it replaced has ended.
 func (l *Ledger) isHeldByAnotherReplacement(replaces []server.ID, level Level, now time.Time) bool {
-	if level.Used <= level.Limit {
+	if !level.IsExceeded() {
 		return false
 	}
 	return slices.ContainsFunc(l.Servers, func(other Server) bool {

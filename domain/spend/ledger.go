@@ -38,8 +38,8 @@ type Server struct {
 	Replaces []server.ID `json:"replaces,omitempty"`
 	// ExceededLimit is set if the server was launched as the one replacement that may exceed a limit.
 	ExceededLimit bool `json:"exceededLimit,omitempty"`
-	// Failed is set if the server is removed after a fault, before it has a replacement.
-	Failed bool `json:"failed,omitempty"`
+	// AwaitsRepair is set if the server has failed or is drained, and not by an operator's choice. Its pods may then need a replacement.
+	AwaitsRepair bool `json:"failed,omitempty"`
 
 	missingSince time.Time
 }
@@ -121,10 +121,10 @@ func (l *Ledger) Gone(id server.ID, at time.Time) {
 	}
 }
 
-// Failed records that a server is removed after a fault. A later launch may count as its replacement.
-func (l *Ledger) Failed(id server.ID) {
+// SetAwaitsRepair says whether a later launch may count as the server's replacement.
+func (l *Ledger) SetAwaitsRepair(id server.ID, awaits bool) {
 	if s := l.find(id); s != nil {
-		s.Failed = true
+		s.AwaitsRepair = awaits
 	}
 }
 

@@ -16,7 +16,7 @@ type Level struct {
 	Limit, Used pricing.Rate
 	// Returns lists the deleted servers that Used still counts, the earliest first.
 	Returns []Return
-	// ForRepair is what the replacement of a failed server may cost, even above the limit.
+	// ForRepair is what the replacement of a removed server may cost, even above the limit.
 	ForRepair pricing.Rate
 }
 
@@ -28,6 +28,9 @@ type Return struct {
 
 // Free is the price of the most expensive launch that the limit allows.
 func (l Level) Free() pricing.Rate { return max(0, l.Limit-l.Used, l.ForRepair) }
+
+// IsExceeded reports whether the use is above the limit.
+func (l Level) IsExceeded() bool { return l.Used > l.Limit }
 
 // Name is the limit as messages call it.
 func (l Level) Name() string {
@@ -90,29 +93,29 @@ func (s Shortfall) Explain(currency string) string {
 // Levels returns the use of each limit that is set: the price of every billed hour that began within the last period.
 func (l *Ledger) Levels(limits Limits, now time.Time) (levels Levels) {
 	if limits.Cluster.isSet {
-		levels = append(levels, l.level(Level{Limit: limits.Cluster.rate}, now))
+		levels = append(levels, l.level(Level{Limit: limits.Cluster.rate}, limits, now))
 	}
 	if limits.Pool.isSet {
-		levels = append(levels, l.level(Level{Limit: limits.Pool.rate, Pool: limits.PoolName}, now))
+		levels = append(levels, l.level(Level{Limit: limits.Pool.rate, Pool: limits.PoolName}, limits, now))
 	}
 	return levels
 }
 
-func (l *Ledger) level(level Level, now time.Time) Level {
-	var failed []server.ID
+func (l *Ledger) level(level Level, limits Limits, now time.Time) Level {
+	var toRepair []server.ID
 	for _, s := range l.Servers {
 		if !level.covers(s) || !l.isInUse(s, now) {
 			continue
 		}
 		level.Used += s.Rate
-		if s.Failed {
-			failed = append(failed, s.ID)
+		if limits.mayRepair(s) {
+			toRepair = append(toRepair, s.ID)
 		}
 		if s.isGone() {
 			level.Returns = append(level.Returns, Return{At: l.inUseUntil(s), Rate: s.Rate})
 		}
 	}
-	for _, id := range failed {
+	for _, id := range toRepair {
 		level.ForRepair = max(level.ForRepair, l.allowance([]server.ID{id}, level, now))
 	}
 	slices.SortFunc(level.Returns, func(a, b Return) int { return a.At.Compare(b.At) })

@@ -39,6 +39,22 @@ type Limits struct {
 	// Pool is the limit of the NodePool that is named PoolName.
 	Pool     Limit
 	PoolName string
+	Repairs  Repairs
+}
+
+// Repairs says which removed servers a launch may count as the replacement of.
+type Repairs int
+
+// The choices.
+const (
+	NoRepairs Repairs = iota
+	// RepairsOwnPool is for a static NodePool, and RepairsAnyPool for pods that have lost their node.
+	RepairsOwnPool
+	RepairsAnyPool
+)
+
+func (l Limits) mayRepair(s Server) bool {
+	return s.AwaitsRepair && (l.Repairs == RepairsAnyPool || l.Repairs == RepairsOwnPool && s.Pool == l.PoolName)
 }
 
 // Any reports whether a limit is set.

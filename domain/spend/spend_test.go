@@ -139,15 +139,31 @@ func TestAServerThatWasRemovedAfterAFaultGetsOneReplacement(t *testing.T) {
 	l.buy("a", 5, 0)
 	l.buy("b", 5, 0)
 	for _, id := range []server.ID{"a", "b"} {
-		l.Failed(id)
+		l.SetAwaitsRepair(id, true)
 		l.remove(id, 10)
 	}
+	assert.Zero(t, l.Levels(l.limits, at(10))[0].Free())
+	assert.Equal(t, spend.MustWait, l.buy("backlog", 5, 10).Decision)
+	l.limits = spend.Limits{Cluster: l.limits.Cluster, PoolName: "static", Repairs: spend.RepairsOwnPool}
+	assert.Equal(t, spend.MustWait, l.buy("of another NodePool", 5, 10).Decision)
+	l.limits.Repairs = spend.RepairsAnyPool
 
 	assert.Equal(t, 5*pricing.Cent, l.Levels(l.limits, at(10))[0].Free())
 	assert.Equal(t, spend.MustWait, l.buy("larger", 6, 10).Decision)
 	assert.Equal(t, spend.AllowedAsReplacement, l.buy("a1", 5, 10).Decision)
 	assert.Zero(t, l.Levels(l.limits, at(10))[0].Free())
 	assert.Equal(t, spend.MustWait, l.buy("b1", 5, 10).Decision)
+}
+
+func TestAServerThatHasItsReplacementGetsNoRepair(t *testing.T) {
+	l := limitedTo(20)
+	l.limits.Repairs = spend.RepairsAnyPool
+	l.buy("a", 5, 0)
+	l.buy("b", 5, 0)
+	assert.Equal(t, spend.WithinLimits, l.buy("merged", 9, 10, "a", "b").Decision)
+	l.SetAwaitsRepair("a", true)
+
+	assert.Equal(t, spend.MustWait, l.buy("a1", 5, 10).Decision)
 }
 
 func TestALimitBelowTheRunningCostStillAllowsReplacements(t *testing.T) {
@@ -228,7 +244,8 @@ func TestTheHoursBegunInAnyPeriodExceedTheLimitByOneReplacementAtMost(t *testing
 			}
 			for _, gone := range old {
 				if rapid.Bool().Draw(t, "failed") {
-					l.Failed(gone)
+					l.SetAwaitsRepair(gone, true)
+					l.limits.Repairs = spend.RepairsAnyPool
 				}
 				l.remove(gone, minute)
 				lives[gone].until = minute

@@ -2,10 +2,17 @@
 // one billed hour, so a fault that makes Karpenter replace servers in a loop must be stopped.
 package waste
 
-import "time"
+import (
+	"time"
 
-// MaxAge is the age up to which a server can turn out to be wasted.
-const MaxAge = 10 * time.Minute
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
+)
+
+// startTime is how long after its registration a node can turn out to be of no use to its pods.
+const startTime = 10 * time.Minute
+
+// YoungAge is the age below which a server's loss wastes paid time. A loop of older servers at most doubles the bill.
+func YoungAge(period billing.Period) time.Duration { return max(time.Duration(period), startTime) }
 
 // Removal is why a server is being removed.
 type Removal int
@@ -13,14 +20,10 @@ type Removal int
 // The causes of a removal.
 const (
 	NotRemoved Removal = iota
-	// Fault is a node that failed to start, became unhealthy, or whose server was stopped or deleted.
-	Fault
-	Drift
-	Expiry
-	// SpotReclaim and Rollout say nothing about whether purchases work. Rollout is a planned replacement,
-	// such as one for a new boot template or for a DaemonSet.
-	SpotReclaim
-	Rollout
+	// Lost is a fault, drift or expiry.
+	Lost
+	// Expected is a spot reclaim or a planned replacement, such as for a new boot template. It says nothing about whether purchases work.
+	Expected
 	// Voluntary is consolidation, or a deletion by an operator.
 	Voluntary
 )
@@ -35,47 +38,55 @@ const (
 	Wasted
 )
 
-// Server is a server that was bought for some pods.
+// Server is a server that was bought for some pods, or for a static NodePool.
 type Server struct {
-	// Age counts until the removal or the fault began, or else until now.
-	Age     time.Duration
+	// IsYoung is as of when the removal or the fault began, or else as of now.
+	IsYoung bool
 	Removal Removal
 	// Initialized is set if the node became usable. Healthy is set if it is Ready and has not drifted.
 	Initialized, Healthy bool
-	// Needed is set if some of its pods are pending, or are on this server and so are about to be.
+	// Needed is set if another server would be bought in its place.
 	Needed bool
 }
 
 // Outcome follows from the server's age and its removal.
 func (s Server) Outcome() Outcome {
-	switch s.Removal {
-	case Fault, Drift, Expiry:
-		if s.Needed && (s.Age < MaxAge || !s.Initialized) {
-			return Wasted
-		}
-	case Voluntary:
-		if s.Initialized && s.Healthy {
-			return Useful
-		}
-	case NotRemoved:
-		if s.Initialized && s.Healthy && s.Age >= MaxAge {
-			return Useful
-		}
-	case SpotReclaim, Rollout:
+	works := s.Initialized && s.Healthy
+	switch {
+	case s.Removal == Lost && s.Needed && (s.IsYoung || !s.Initialized):
+		return Wasted
+	case s.Removal == Voluntary && works, s.Removal == NotRemoved && works && !s.IsYoung:
+		return Useful
 	}
 	return Undecided
 }
 
-// Node is a node that has joined, at a time when a pod that it was bought for needs yet another node.
+// Node is a young node that has joined, at a time when a pod that it was bought for needs yet another node.
 type Node struct {
 	SinceRegistration time.Duration
-	// HasOwnPods is set if it has, or is about to get, pods of the same workload. HasOtherPods counts any other pods but those of DaemonSets.
-	HasOwnPods, HasOtherPods bool
+	// HasOwnPods is set if it has, or is about to get, any of the pods that it was bought for.
+	// IsTaken is set if other pods have its room. HadPods is set if any pod was ever bound to it. DaemonSets never count.
+	HasOwnPods, IsTaken, HadPods bool
+	IsCordoned                   bool
+	// HasDied is set if it is no longer Ready, or has a taint that evicts the pod.
+	HasDied bool
 	// RejectsPod is set if a taint, a label or the node's size keeps the pod away, however empty the node is.
 	RejectsPod bool
+	// PodIsNewer is set if the pod was created after the purchase.
+	PodIsNewer bool
+	// IsForBuffer is set if the pod stands for a replica of a CapacityBuffer. The node's work is then to stay open to it.
+	IsForBuffer bool
 }
 
-// IsWasted is false for a node whose room other pods have taken.
+// IsWasted is true if the node has died, or has done none of the work that it was bought for.
 func (n Node) IsWasted() bool {
-	return n.SinceRegistration < MaxAge && !n.HasOwnPods && (n.RejectsPod || !n.HasOtherPods)
+	isDrained := n.IsCordoned && (n.HadPods || n.IsForBuffer)
+	mayHaveWorked := n.HadPods && n.PodIsNewer || n.SinceRegistration >= startTime
+	switch {
+	case n.HasOwnPods || isDrained:
+		return false
+	case n.HasDied, n.IsForBuffer && n.RejectsPod:
+		return true
+	}
+	return !mayHaveWorked && (n.RejectsPod || !n.IsTaken)
 }

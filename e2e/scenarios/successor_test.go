@@ -102,17 +102,14 @@ func (c *cluster) awaitUndone(first corev1.Pod) {
 func TestAMoveForPriceThatCannotEndIsUndoneAndBacksOff(t *testing.T) {
 	long(t)
 	t.Parallel()
-	for name, each := range map[string]struct {
-		progressDeadline time.Duration
-		interrupt        func(*cluster)
-	}{
-		"the successor never gets Ready": {30 * time.Second, func(*cluster) {}},
-		"the controller is killed":       {time.Hour, (*cluster).crash},
+	for name, interrupt := range map[string]func(*cluster){
+		"the successor never gets Ready": func(*cluster) {},
+		"and the controller is killed":   (*cluster).crash,
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, watch, first := startMoveThatWaits(t, each.progressDeadline, forPrice)
+			c, watch, first := startMoveThatWaits(t, 30*time.Second, forPrice)
 
-			each.interrupt(c)
+			interrupt(c)
 
 			c.awaitUndone(first)
 			c.crash()
@@ -136,13 +133,12 @@ func TestDriftGoesOnAfterARolloutOrAKillDuringAMove(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, watch, _ := startMoveThatWaits(t, time.Hour, forDrift)
-			earlier := c.pods("solo", anyPod)
 
 			interrupt(c)
 
 			c.await("the drifted server to be deleted", func() bool {
 				for _, pod := range c.pods("solo", testbed.Running) {
-					if !slices.ContainsFunc(earlier, func(p corev1.Pod) bool { return p.UID == pod.UID }) && !testbed.Ready(pod) {
+					if !testbed.Ready(pod) {
 						c.makeReady(pod)
 					}
 				}

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclass"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -57,6 +58,9 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	if err != nil {
 		return nil, retryError(err)
 	}
+	if _, isRecorded := purchase.Of(claim); spec.isStatic() && !isRecorded {
+		created.Annotations[v1alpha2.AnnotationPurchase] = purchase.OfStatic(claim, spec.Pool, spec.Class)
+	}
 	// Core copies this to the NodeClaim and its Node, which saves us two writes.
 	if from := result.Server.Created; !from.IsZero() {
 		created.Annotations[v1alpha2.AnnotationPaidUntil] = p.period.End(from, time.Now()).UTC().Format(time.RFC3339)
@@ -73,6 +77,7 @@ func (p *CloudProvider) request(ctx context.Context, spec LaunchSpec) (request l
 	if invalid != nil {
 		invalid = fmt.Errorf("%w: %w", launch.ErrNoPlan, invalid)
 	}
+	limits.Repairs = spec.repairs()
 	request.SpendLimits = limits
 	request.NotReady = cmp.Or(checkNodeClassReady(spec), invalid)
 	return request, err

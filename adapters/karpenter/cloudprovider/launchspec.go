@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
@@ -27,6 +26,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/plan"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
 // LaunchSpec is one NodeClaim with everything that affects its launch.
@@ -61,18 +61,30 @@ func (s LaunchSpec) offers() ([]offer.Offer, error) {
 func (s LaunchSpec) Request() (launch.Request, error) {
 	offers, err := s.offers()
 	return launch.Request{
-		Claim: nodeclaim.Identity(s.Claim), Offers: offers, NodeLabels: s.nodeLabels, Taints: s.taints(), Replaces: purchase.Replaces(s.Claim),
+		Claim: nodeclaim.Identity(s.Claim), Offers: offers, NodeLabels: s.nodeLabels, Taints: s.taints(), Replaces: nodeclaim.Replaces(s.Claim),
 		Class: s.Set.Class, Target: s.Set.DriftTarget(), ControlPlane: s.Set.Snapshot.ControlPlane.Value, Currency: s.Set.Inputs.Prices.Currency,
 	}, err
 }
 
 // preferredPlan applies only if core has not chosen the plans, which it does for every NodeClaim but a static NodePool's.
 func (s LaunchSpec) preferredPlan(requirements scheduling.Requirements) string {
-	isStatic := s.Pool != nil && s.Pool.Spec.Replicas != nil
-	if namesPlans(requirements) && !isStatic {
+	if namesPlans(requirements) && !s.isStatic() {
 		return ""
 	}
 	return s.Set.Inputs.Class.PreferredPlan
+}
+
+func (s LaunchSpec) isStatic() bool { return s.Pool != nil && s.Pool.Spec.Replicas != nil }
+
+// repairs says whose allowance under a spend limit the launch may use.
+func (s LaunchSpec) repairs() spend.Repairs {
+	switch {
+	case s.isStatic():
+		return spend.RepairsOwnPool
+	case s.Claim.Annotations[v1alpha2.AnnotationRepair] == "true":
+		return spend.RepairsAnyPool
+	}
+	return spend.NoRepairs
 }
 
 func namesPlans(requirements scheduling.Requirements) bool {

@@ -13,10 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache/informertest"
 )
 
-func TestCachedPodsHaveNoManagedFields(t *testing.T) {
+func TestOnlyCachedPodsWithNoOwnerHaveManagedFields(t *testing.T) {
 	source := cachetest.NewFakeControllerSource()
 	defer source.Shutdown()
-	source.Add(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "web", ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "kubelet"}}}})
+	for name, owners := range map[string][]metav1.OwnerReference{"owned": {{Controller: new(true)}}, "ownerless": nil} {
+		source.Add(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, OwnerReferences: owners, ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "kubectl"}}}})
+	}
 	pods := toolscache.NewSharedIndexInformer(source, &corev1.Pod{}, 0, toolscache.Indexers{})
 	informers := &informertest.FakeInformers{InformersByGVK: map[schema.GroupVersionKind]toolscache.SharedIndexInformer{
 		corev1.SchemeGroupVersion.WithKind("Pod"): pods,
@@ -26,8 +28,9 @@ func TestCachedPodsHaveNoManagedFields(t *testing.T) {
 	go pods.RunWithContext(t.Context())
 	require.True(t, toolscache.WaitForCacheSync(t.Context().Done(), pods.HasSynced))
 
-	require.Len(t, pods.GetStore().List(), 1)
-	pod, isPod := pods.GetStore().List()[0].(*corev1.Pod)
-	require.True(t, isPod)
-	assert.Empty(t, pod.ManagedFields)
+	require.Len(t, pods.GetStore().List(), 2)
+	for _, object := range pods.GetStore().List() {
+		pod, _ := object.(*corev1.Pod)
+		assert.Equal(t, pod.Name == "owned", len(pod.ManagedFields) == 0, pod.Name)
+	}
 }

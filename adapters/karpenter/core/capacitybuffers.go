@@ -24,6 +24,14 @@ import (
 // IsVirtualPod reports whether the pod only stands for a replica of a CapacityBuffer.
 func IsVirtualPod(pod *corev1.Pod) bool { return coreprovisioning.IsVirtualPod(pod) }
 
+// VirtualPods returns the pods that stand for the replicas of CapacityBuffers. They must not be changed.
+func (s *Stack) VirtualPods(ctx context.Context) []*corev1.Pod {
+	if !options.FromContext(ctx).FeatureGates.CapacityBuffer {
+		return nil
+	}
+	return s.virtualPods.GetAll(ctx)
+}
+
 func (s *Stack) updateBuffers(ctx context.Context, results corescheduling.Results) {
 	if !options.FromContext(ctx).FeatureGates.CapacityBuffer {
 		return

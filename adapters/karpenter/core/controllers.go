@@ -62,6 +62,7 @@ func Controllers(
 		// Disruption.
 		case *coredisruption.Controller:
 			each = disruptionController{name: original.Name(), stack: s, methods: methods, ofCore: map[reasons]*coredisruption.Controller{}}
+			all = append(all, newResumeController(s, methods))
 		case *coredisruption.Queue:
 			each = readingThrough{core: s.Queue, client: queueClient{Client: s.plain, queue: s.Queue}}
 		case *coreexpiration.Controller:

@@ -52,7 +52,7 @@ func buildControllers(t *testing.T, env *coretest.Environment) []controller.Cont
 	t.Helper()
 	return core.Controllers(
 		offlineOperator(env), env.Stack, env.Provider, nil, upcloudcloudprovider.Placeholders(env.Clock, env.InstanceTypes),
-		provisioning.CanLaunchStatic(env.InstanceTypes, env.Recorder), env.Stack.Methods(env.Context), nil, nil,
+		provisioning.CanLaunchStatic(env.InstanceTypes, env.Purchases, env.Recorder), env.Stack.Methods(env.Context), nil, nil,
 	)
 }
 

@@ -43,6 +43,10 @@ func (c disruptionController) countChange(context.Context, client.Object) []reco
 
 func (c disruptionController) Reconcile(ctx context.Context) (result reconciler.Result, err error) {
 	s := c.stack
+	// Core's first pass would give up the commands of the last leader.
+	if s.IsResuming() {
+		return reconciler.Result{RequeueAfter: resumeInterval}, nil
+	}
 	current, err := s.observe(ctx)
 	if err != nil {
 		return result, err

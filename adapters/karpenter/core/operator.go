@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 	controllerruntime "sigs.k8s.io/controller-runtime"
@@ -111,7 +112,7 @@ func (m tunedManager) GetControllerOptions() managerconfig.Controller {
 	return settings
 }
 
-// dropManagedFields keeps managedFields, which nothing reads, out of the largest caches. It must run before they start.
+// dropManagedFields keeps managedFields out of the largest caches. It must run before they start.
 // Core's operator takes no cache options, so the transform is set on the informers.
 func dropManagedFields(ctx context.Context, informers cache.Informers, withWorkloads snapshot.MayReadWorkloads) error {
 	kinds := []client.Object{&corev1.Pod{}, &corev1.Node{}, &karpv1.NodeClaim{}}
@@ -127,11 +128,19 @@ func dropManagedFields(ctx context.Context, informers cache.Informers, withWorkl
 		if !isShared {
 			return fmt.Errorf("the informer of %T is a %T, which takes no transform", kind, informer)
 		}
-		if err := shared.SetTransform(cache.TransformStripManagedFields()); err != nil {
+		if err := shared.SetTransform(stripManagedFields); err != nil {
 			return fmt.Errorf("setting the transform of %T: %w", kind, err)
 		}
 	}
 	return nil
+}
+
+// stripManagedFields leaves those of a pod with no owner. They show whether a user has applied it.
+func stripManagedFields(object any) (any, error) {
+	if pod, isPod := object.(*corev1.Pod); isPod && metav1.GetControllerOfNoCopy(pod) == nil {
+		return pod, nil
+	}
+	return cache.TransformStripManagedFields()(object)
 }
 
 // mayReadWorkloads asks once, because a cache would wait for ever for a kind that it may not list.

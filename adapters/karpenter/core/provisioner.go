@@ -48,7 +48,7 @@ func (c provisionerController) Reconcile(ctx context.Context) (reconciler.Result
 	ctx = injection.WithControllerName(ctx, provisionerName)
 	// The state is synced once each NodeClaim has a server or a placeholder. Quota and spend then count the earlier rounds,
 	// except for launches that are still queued. Each launch checks both again.
-	if c.stack.batcher.Wait(ctx) && c.stack.Cluster.Synced(ctx) {
+	if c.stack.batcher.Wait(ctx) && c.stack.Cluster.Synced(ctx) && !c.stack.IsResuming() {
 		if err := c.provision(ctx); err != nil {
 			return reconciler.Result{}, err
 		}
@@ -66,9 +66,13 @@ func (s *Stack) TriggerReconcile() { s.batcher.TriggerNow() }
 type Batch struct {
 	Pods []*corev1.Pod
 	// Moving holds those of the pods that are still on a node.
-	Moving          sets.Set[types.UID]
+	Moving sets.Set[types.UID]
+	// Displaced holds the pending pods that take the place of pods that have lost their node.
+	Displaced       sets.Set[types.UID]
 	Nodes, Deleting state.StateNodes
-	began           time.Time
+	// Vacated holds the deleting nodes whose pods may still need another.
+	Vacated state.StateNodes
+	began   time.Time
 }
 
 // ReadBatch returns the pending pods, and those of the nodes that are being deleted.

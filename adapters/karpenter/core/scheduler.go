@@ -6,6 +6,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -70,6 +71,21 @@ func (s *Stack) AddToNode(ctx context.Context, node *corescheduling.ExistingNode
 	return true
 }
 
+// CloseNode keeps core's scheduler from adding any further pod to the node.
+func CloseNode(ctx context.Context, node *corescheduling.ExistingNode) {
+	// Each pod requests one of the resource "pods".
+	all := &corescheduling.PodData{Requests: corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(math.MaxInt32, resource.DecimalSI)}}
+	requirements := scheduling.NewLabelRequirements(node.Labels())
+	requirements.Add(scheduling.NewRequirement(corev1.LabelHostname, corev1.NodeSelectorOpIn, node.HostName()))
+	node.Add(ctx, &corev1.Pod{}, all, requirements, nil, nil)
+	node.Pods = node.Pods[:len(node.Pods)-1]
+}
+
+// IgnoresPreferences reports whether core is set to plan for what pods require, and for nothing else.
+func IgnoresPreferences(ctx context.Context) bool {
+	return options.FromContext(ctx).PreferencePolicy == options.PreferencePolicyIgnore
+}
+
 func schedulerOptions(ctx context.Context) []corescheduling.Options {
 	settings := options.FromContext(ctx)
 	chosen := []corescheduling.Options{
@@ -77,7 +93,7 @@ func schedulerOptions(ctx context.Context) []corescheduling.Options {
 		corescheduling.NumConcurrentReconciles(int(math.Ceil(float64(settings.CPURequests) / 1000))),
 		corescheduling.MinValuesPolicy(settings.MinValuesPolicy),
 	}
-	if settings.PreferencePolicy == options.PreferencePolicyIgnore {
+	if IgnoresPreferences(ctx) {
 		chosen = append(chosen, corescheduling.IgnorePreferences)
 	}
 	return chosen
@@ -85,7 +101,7 @@ func schedulerOptions(ctx context.Context) []corescheduling.Options {
 
 // RequirementsOf is what core's scheduler requires for a pod. Core has already removed the preferences that it could not meet.
 func RequirementsOf(ctx context.Context, pod *corev1.Pod) scheduling.Requirements {
-	if options.FromContext(ctx).PreferencePolicy == options.PreferencePolicyIgnore {
+	if IgnoresPreferences(ctx) {
 		return scheduling.NewStrictPodRequirements(pod)
 	}
 	return scheduling.NewPodRequirements(pod)

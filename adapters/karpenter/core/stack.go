@@ -6,6 +6,7 @@ package core
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
@@ -48,6 +49,7 @@ type Stack struct {
 	cost                       *cost.ClusterCost
 	driftBackOff               *nodepoolbackoff.State
 	methodSelector             methodSelector
+	isResuming                 atomic.Bool
 }
 
 // NewStack is the one constructor for the controller, the commands and the tests. ctx must hold core's options.

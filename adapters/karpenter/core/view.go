@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
 // View is how one simulation differs from the real cluster. The zero value does not differ.
@@ -16,6 +17,8 @@ type View struct {
 	// SpendLimits makes the plans that a pause or a spend limit forbids unavailable. It is for new capacity.
 	// A replacement may exceed a limit, and so is checked later.
 	SpendLimits bool
+	// Repairs lets the spend limits allow for the replacement of a server that has been removed.
+	Repairs spend.Repairs
 	// NoSpotOnlyPools leaves no plan available in the NodePools that have GPU plans only because they require spot.
 	NoSpotOnlyPools bool
 	AccountBounds   AccountBounds

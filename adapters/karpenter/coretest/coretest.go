@@ -102,7 +102,6 @@ func New(tb testing.TB, requirements ...karpv1.NodeSelectorRequirementWithMinVal
 	e.Snapshots = snapshot.NewSource(e.Clock, e.Client, true, e.History)
 	e.Ledger = spending.NewLedger(0, spend.Limit{})
 	e.Breaker = spending.NewCircuitBreaker()
-	e.Purchases = purchase.NewTracker(e.Clock, e.Client, e.Recorder, e.Breaker)
 	e.InstanceTypes = instancetype.NewProvider(e.Client, e.Catalog, e.Ledger, e.Breaker, instancetype.NoOverlay)
 	launcher := testenv.Launcher(e.Ledger.Watch(e.API, testenv.Owner(), e.Catalog), e.Catalog, e.Pauses, e.Ledger)
 	readOnly := cloudprovider.NewReadOnly(e.Catalog, e.InstanceTypes, repair.Toleration(time.Hour))
@@ -111,6 +110,7 @@ func New(tb testing.TB, requirements ...karpv1.NodeSelectorRequirementWithMinVal
 	e.Stack, err = core.NewStack(e.Context, instantClock{e.Clock}, observed, observed, e.Recorder, e.Provider, true)
 	require.NoError(tb, err)
 	e.Cluster = e.Stack.Cluster
+	e.Purchases = purchase.NewTracker(e.Clock, e.Client, e.Recorder, e.Stack, e.Breaker, 0)
 	e.Explainer = explain.NewExplainer(e.Client, e.Stack, e.InstanceTypes, e.Purchases, e.Pauses, e.Catalog)
 	return e
 }
@@ -210,8 +210,8 @@ func (e *Environment) Disrupt(method coredisruption.Method) []coredisruption.Com
 }
 
 // Planner returns a planner over the Environment's state.
-func (e *Environment) Planner(canPatch provisioning.CanPatch) provisioning.Planner {
-	return provisioning.NewPlanner(e.Stack, e.InstanceTypes, canPatch)
+func (e *Environment) Planner(refusals provisioning.Refusals) provisioning.Planner {
+	return provisioning.NewPlanner(e.Stack, e.InstanceTypes, refusals)
 }
 
 // CoreProvisioner returns core's own provisioner, which packs nothing.

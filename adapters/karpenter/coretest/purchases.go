@@ -33,11 +33,13 @@ func (e *Environment) BoughtFor(claim *karpv1.NodeClaim, pod *corev1.Pod) waste.
 	return bought
 }
 
-// Waste counts earlier batches as wasted in the NodePool.
+// Waste counts earlier batches as wasted in the NodePool, each for the pod "web" and for another workload.
 func (e *Environment) Waste(batches int) {
 	e.t.Helper()
 	for range batches {
-		e.Breaker.Wasted(e.PurchaseFor(testenv.NodeClaim("wasted"), testenv.PendingPod("web")), "a test")
+		bought := e.PurchaseFor(testenv.NodeClaim("wasted"), testenv.PendingPod("web"))
+		bought.Workloads = append(bought.Workloads, bought.Batch.String())
+		e.Breaker.Wasted(waste.Waste{Purchase: bought, Cause: "a test"})
 		e.Clock.Step(time.Second)
 	}
 }

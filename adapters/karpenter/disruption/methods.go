@@ -54,12 +54,13 @@ func (r *Rules) Methods(
 
 		breaker   = eachCandidate(circuitBreaker.allowsCandidate)
 		protected = eachCandidate(protect.allowsCandidate)
-		reserved  = eachCandidate(isNotReserved)
+		reserved  = eachCandidate(r.isNotReserved)
 
 		spotOnly       = spotOnlyCheck(r.instanceTypes)
 		stillProtected = eachCommand(protect.allowsCommand)
 		successors     = eachCommand(protect.canStartSuccessors)
 		packed         = eachCommand(replacements{r.stack, r.planner}.pack)
+		lands          = eachCommand(landing{r.stack, r.instanceTypes, r.planner, r.recorder}.allows)
 		purchases      = eachCommand(purchaseCheck{recorder: r.recorder, purchases: tracker, instanceTypes: r.instanceTypes}.allows)
 	)
 	beginMove := func(ctx context.Context, _ round, command *coredisruption.Command) (bool, error) {
@@ -69,7 +70,7 @@ func (r *Rules) Methods(
 	of := lo.GroupBy(ofCore, coredisruption.Method.Reason)
 	methods = append(methods, r.wrap(
 		[]filter{eachCandidate(isInitialized), breaker, protected, eachCandidate(headroom.allowsStatic)},
-		[]check{headroom.report, spotOnly, packed, purchases},
+		[]check{headroom.report, spotOnly, packed, lands, purchases},
 		of[karpv1.DisruptionReasonUnhealthy]...)...)
 	if ttl > 0 {
 		lifetime := ttlMethod{clock: r.clock, stack: r.stack, recorder: r.recorder, ttl: time.Duration(ttl)}
@@ -80,13 +81,13 @@ func (r *Rules) Methods(
 		r.wrap([]filter{reserved, breaker, protected, hold.due}, []check{purchases}, of[karpv1.DisruptionReasonEmpty]...),
 		r.wrap(
 			[]filter{breaker, protected, eachCandidate(protect.isNotForcedEarly), eachCandidate(headroom.allowsStatic)},
-			[]check{headroom.report, spotOnly, stillProtected, successors, packed, eachCommand(passOnDaemonSets), purchases},
+			[]check{headroom.report, spotOnly, stillProtected, successors, packed, lands, eachCommand(passOnDaemonSets), purchases},
 			withExpiry(of[karpv1.DisruptionReasonDrifted], r.clock, r.client)...),
 		// Rebalancing comes before consolidation. That would replace nodes with one large node, which rebalancing would then replace again.
-		r.wrap([]filter{reserved, breaker, protected}, []check{stillProtected, successors, purchases, eachCommand(beginMove)}, rebalance),
+		r.wrap([]filter{reserved, breaker, protected}, []check{stillProtected, successors, lands, purchases, eachCommand(beginMove)}, rebalance),
 		r.wrap(
 			[]filter{reserved, breaker, protected, hold.due},
-			[]check{spotOnly, eachCommand(hold.isInTime), stillProtected, successors, purchases},
+			[]check{spotOnly, eachCommand(hold.isInTime), stillProtected, successors, lands, purchases},
 			of[karpv1.DisruptionReasonUnderutilized]...),
 	)
 }
@@ -96,15 +97,16 @@ func (r *Rules) PreviewMethods(ofCore []coredisruption.Method, rebalance coredis
 	protect := protector{clock: r.clock, client: r.client, recorder: r.recorder, ignoresDelays: true}
 	protected := eachCandidate(protect.allowsCandidate)
 	spotOnly := spotOnlyCheck(r.instanceTypes)
+	lands := eachCommand(landing{r.stack, r.instanceTypes, r.planner, r.recorder}.allows)
 	of := lo.GroupBy(ofCore, coredisruption.Method.Reason)
 	return slices.Concat(
 		r.wrap([]filter{protected}, nil, of[karpv1.DisruptionReasonEmpty]...),
 		r.wrap(
 			[]filter{protected, eachCandidate(protect.isNotForcedEarly)},
-			[]check{spotOnly, eachCommand(replacements{r.stack, r.planner}.pack)},
+			[]check{spotOnly, eachCommand(replacements{r.stack, r.planner}.pack), lands},
 			withExpiry(of[karpv1.DisruptionReasonDrifted], r.clock, r.client)...),
-		r.wrap([]filter{protected}, nil, rebalance),
-		r.wrap([]filter{protected}, []check{spotOnly, eachCommand(protect.allowsCommand)}, of[karpv1.DisruptionReasonUnderutilized]...),
+		r.wrap([]filter{protected}, []check{lands}, rebalance),
+		r.wrap([]filter{protected}, []check{spotOnly, eachCommand(protect.allowsCommand), lands}, of[karpv1.DisruptionReasonUnderutilized]...),
 	)
 }
 
@@ -118,9 +120,9 @@ func (r *Rules) wrap(filters []filter, checks []check, methods ...coredisruption
 	return wrapped
 }
 
-// isNotReserved is a filter. A reserved node looks empty until its pods arrive.
-func isNotReserved(_ context.Context, _ round, c *coredisruption.Candidate) bool {
-	return c.Labels()[v1alpha2.ReservationKey] == ""
+// isNotReserved is a filter. A reserved node looks empty until its pods arrive. Those of an abandoned replacement never do.
+func (r *Rules) isNotReserved(_ context.Context, _ round, c *coredisruption.Candidate) bool {
+	return c.Labels()[v1alpha2.ReservationKey] == "" || r.stack.IsAbandoned(c.NodeClaim)
 }
 
 // isInitialized is a filter for repair. A node that is still starting is not unhealthy, and the liveness controller has its deadlines.

@@ -76,7 +76,7 @@ func newEnvironment(t *testing.T) *environment {
 	env.config.Clock = env.Clock
 	env.config.Client = env.Client
 	env.config.CircuitBreaker = env.CircuitBreaker()
-	env.config.Planner = env.Planner(reservation.NewPatcher(env.Client, env.Recorder).CanPatch)
+	env.config.Planner = env.Planner(reservation.NewPatcher(env.Clock, env.Client, env.Recorder).Refusals)
 	env.config.Moves = rebalancing.NewMoves(env.Clock, env.Client, env.Recorder, &env.meter, env.Stack, env.Catalog, 0)
 	env.config.BillingPeriod = billing.Hour
 	return env

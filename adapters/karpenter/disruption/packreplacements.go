@@ -21,6 +21,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/reservation"
 )
 
 // replacements plans the new nodes of drift and repair as provisioning plans new nodes.
@@ -52,16 +53,14 @@ func (p replacements) pack(ctx context.Context, r round, command *coredisruption
 	return err == nil, err
 }
 
-// repackApart reserves no node. Only a pending pod gets a reservation's toleration, and kube-scheduler would at once bind it to a drifted node.
+// repackApart keeps the new nodes reserved only near a limit. kube-scheduler would otherwise bind the evicted pods to a drifted node.
 func (p replacements) repackApart(ctx context.Context, r round, command *coredisruption.Command, apart corescheduling.Results) (bool, error) {
 	if !apart.AllNonPendingPodsScheduled() {
 		return false, nil
 	}
 	packed, err := p.repack(ctx, r, command, apart)
 	if packed {
-		for _, replacement := range command.Replacements {
-			delete(replacement.Labels, v1alpha2.ReservationKey)
-		}
+		setHold(command, reservation.NearLimits)
 	}
 	return packed, err
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -63,7 +64,7 @@ func TestReplacementsAreReservedIfOtherPodsMayBeEvictedAtTheSameTime(t *testing.
 
 			require.Len(t, commands, 1)
 			require.Len(t, commands[0].Replacements, 1)
-			assert.Equal(t, each.reserved, commands[0].Replacements[0].Labels[v1alpha2.ReservationKey] != "")
+			assert.Equal(t, each.reserved, staysReserved(t, commands[0]))
 		})
 	}
 }
@@ -92,7 +93,7 @@ func TestAReplacementIsReservedIfADeletingNodeStillHasOtherPods(t *testing.T) {
 
 			require.Len(t, commands, 1)
 			require.Len(t, commands[0].Replacements, 1)
-			assert.Equal(t, each.reserved, commands[0].Replacements[0].Labels[v1alpha2.ReservationKey] != "")
+			assert.Equal(t, each.reserved, staysReserved(t, commands[0]))
 		})
 	}
 }
@@ -108,4 +109,11 @@ func TestAReservedNodeIsNotRemovedAsEmpty(t *testing.T) {
 	env.Update(node)
 
 	assert.Equal(t, []string{"free"}, env.disrupted(env.wrap(emptiness())))
+}
+
+// staysReserved asserts that the replacement starts reserved. It reports whether it stays so during the drain, even if no other pod waits.
+func staysReserved(t *testing.T, command coredisruption.Command) bool {
+	t.Helper()
+	assert.NotEmpty(t, command.Replacements[0].Labels[v1alpha2.ReservationKey])
+	return command.Replacements[0].Annotations[v1alpha2.AnnotationReservationHold] == ""
 }

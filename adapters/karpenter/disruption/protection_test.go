@@ -149,7 +149,7 @@ func TestDriftPutsPodsOnAnotherDriftedNodeOnlyIfNoNodeCanBeLaunched(t *testing.T
 	}
 }
 
-func TestAReplacementIsNotReservedWhileADriftedNodeHasRoomForItsPods(t *testing.T) {
+func TestAReplacementOpensBeforeTheDrainWhileADriftedNodeHasRoomForItsPods(t *testing.T) {
 	env := newEnvironment(t)
 	for _, name := range []string{"a", "b"} {
 		env.Drift(env.AddNode(name, coretest.SmallPlan, 0))
@@ -161,5 +161,5 @@ func TestAReplacementIsNotReservedWhileADriftedNodeHasRoomForItsPods(t *testing.
 
 	require.Len(t, commands, 1)
 	require.Len(t, commands[0].Replacements, 1)
-	assert.NotContains(t, commands[0].Replacements[0].Labels, v1alpha2.ReservationKey)
+	assert.Equal(t, "near-limits", commands[0].Replacements[0].Annotations[v1alpha2.AnnotationReservationHold])
 }

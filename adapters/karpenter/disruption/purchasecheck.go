@@ -15,6 +15,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 )
 
@@ -25,7 +26,7 @@ type purchaseCheck struct {
 	instanceTypes *instancetype.Provider
 }
 
-// allows is a check. It also records on the replacements what they are bought for.
+// allows is a check. It also records on the replacements what they are bought for, and for which command.
 func (p purchaseCheck) allows(ctx context.Context, r round, command *coredisruption.Command) (bool, error) {
 	// Core starts its next command at once, so a removal with no replacement must also be counted now.
 	for _, c := range command.Candidates {
@@ -37,8 +38,10 @@ func (p purchaseCheck) allows(ctx context.Context, r round, command *coredisrupt
 		return true, nil
 	}
 	var claims []*corescheduling.NodeClaim
+	stored := nodeclaim.Command{Replacements: len(command.Replacements), ConsolidationType: r.method.ConsolidationType()}
 	for _, replacement := range command.Replacements {
-		purchase.SetReplaces(replacement.NodeClaim, serversOf(command.Candidates))
+		core.Annotate(replacement.NodeClaim, v1alpha2.AnnotationReplaces, nodeclaim.EncodeReplaces(serversOf(command.Candidates)))
+		core.Annotate(replacement.NodeClaim, v1alpha2.AnnotationCommand, stored.Encode())
 		claims = append(claims, replacement.NodeClaim)
 	}
 	if allowed, err := p.check(ctx, command.Candidates, claims); err != nil || !allowed {

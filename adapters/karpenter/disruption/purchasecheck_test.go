@@ -9,8 +9,9 @@ import (
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -45,7 +46,8 @@ func TestAtTheSpendLimitOnlyAReplacementThatCostsNoMoreIsLaunched(t *testing.T) 
 		}
 		require.Len(t, commands, 1)
 		replacement := commands[0].Replacements[0].ToNodeClaim()
-		assert.Equal(t, old.Status.ProviderID, purchase.Replaces(replacement)[0].ProviderID())
+		assert.Equal(t, old.Status.ProviderID, nodeclaim.Replaces(replacement)[0].ProviderID())
+		assert.Equal(t, `{"replacements":1}`, replacement.Annotations["karpenter.k8s.upcloud/command"])
 		replacement.Name = "b"
 		replacement.UID = "b"
 		_, err := env.Provider.Create(env.Context, replacement)
@@ -64,7 +66,7 @@ func TestTheThirdNodeThatIsDriftedFromBirthIsNotReplaced(t *testing.T) {
 	}
 }
 
-// A restart abandons a replacement. Core removes it, and at once replaces the old node again.
+// Core removes an abandoned replacement that has drifted, and at once replaces the old node again.
 func TestAWastedNodeIsCountedBeforeItIsRemovedWithNoReplacement(t *testing.T) {
 	for _, method := range []*fakeMethod{drift(), emptiness()} {
 		env := newEnvironment(t)
@@ -98,7 +100,7 @@ func TestDriftGivesAPodThatAsksForNoGPUNoSpotServer(t *testing.T) {
 func TestAWastedNodeIsNotReleasedToBuyAnotherLikeIt(t *testing.T) {
 	env := withFullQuota(t, "memory=12Gi")
 	for _, node := range env.Cluster.DeepCopyNodes() {
-		env.Breaker.Wasted(env.BoughtFor(node.NodeClaim, testenv.PendingPod("web")), "")
+		env.Breaker.Wasted(waste.Waste{Purchase: env.BoughtFor(node.NodeClaim, testenv.PendingPod("web"))})
 	}
 
 	assert.Empty(t, env.disrupted(env.wrap(emptiness())))

@@ -49,7 +49,7 @@ func newRebalancingEnvironment(t *testing.T) *rebalancingEnvironment {
 	env := &rebalancingEnvironment{environment: newEnvironment(t)}
 	env.clock = &hookedClock{Clock: env.Clock, duringWait: func() {}}
 	env.config.Clock = env.clock
-	env.config.Planner = env.Planner(provisioning.AnyPatch)
+	env.config.Planner = env.Planner(provisioning.NoRefusals)
 	env.claim = env.AddOversizedNode("large", 54*time.Minute)
 	return env
 }

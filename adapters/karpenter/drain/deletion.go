@@ -3,14 +3,17 @@ package drain
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/rebalancing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/drift"
@@ -90,6 +93,9 @@ func (g *Gate) checkMove(ctx context.Context, command *coredisruption.Command) e
 	if verdict.Blocker.Blocks() {
 		return giveUp(verdict.Blocker.Message)
 	}
+	if !verdict.Forced && slices.ContainsFunc(command.Replacements, func(r *coredisruption.Replacement) bool { return g.isAboutToOpen(ctx, r.Name) }) {
+		return errNotYet
+	}
 	if earliest := g.clock.Now().Add(-maxCommandAge); command.CreationTimestamp.Before(earliest) && len(verdict.ToRelease)+len(verdict.Released) > 0 {
 		command.CreationTimestamp = earliest
 	}
@@ -98,6 +104,20 @@ func (g *Gate) checkMove(ctx context.Context, command *coredisruption.Command) e
 		return err
 	}
 	return g.fail(ctx, command, failure)
+}
+
+// isAboutToOpen reports whether the drain waits for the end of a replacement's reservation. An evicted pod would go to any other node meanwhile.
+func (g *Gate) isAboutToOpen(ctx context.Context, name string) bool {
+	var claim karpv1.NodeClaim
+	var node corev1.Node
+	// An object that cannot be read holds nothing up.
+	_ = g.client.Get(ctx, client.ObjectKey{Name: name}, &claim, client.UnsafeDisableDeepCopy)
+	_ = g.client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node, client.UnsafeDisableDeepCopy)
+	if node.Labels[v1alpha2.ReservationKey] == "" {
+		return false
+	}
+	usableFor := g.clock.Since(nodeclaim.TrueSince(&claim, karpv1.ConditionTypeInitialized))
+	return node.Labels[v1alpha2.LabelCordonedForDaemonSets] != "" || reservation.HoldOf(claim.Annotations).DelaysDrain(usableFor)
 }
 
 // backOffForPrice comes before the first release, so that it also applies after a crash. A node that is still there has seen its move fail.

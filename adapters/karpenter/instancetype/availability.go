@@ -41,6 +41,7 @@ func (p *Provider) AvailabilityIn(ctx context.Context, pool *karpv1.NodePool, se
 	availability := offer.Availability{Quota: p.Quota(ctx), BackOffs: p.catalog.UnavailableOfferings().BackOffs(set.Class)}
 	if view.SpendLimits {
 		limits, pause := p.limitsAndPause(pool)
+		limits.Repairs = view.Repairs
 		availability.Pause = pause
 		availability.SpendLimits = p.ledger.Levels(limits)
 		availability.Currency = set.Inputs.Prices.Currency

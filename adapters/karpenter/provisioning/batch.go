@@ -24,6 +24,7 @@ import (
 type batch struct {
 	client      client.Client
 	constraints constraints
+	splitter    splitter
 
 	groups []*group
 	shapes []*shape
@@ -52,11 +53,13 @@ type shape struct {
 	requests     corev1.ResourceList
 	requirements scheduling.Requirements
 	constrained  bool
+	rank         packing.Rank
 }
 
 type shapeKey struct {
 	group                               *group
 	requests, requirements, constraints string
+	rank                                packing.Rank
 }
 
 // claimOfShapes is one of core's NodeClaims, as core would launch it.
@@ -66,14 +69,14 @@ type claimOfShapes struct {
 	pods         []packing.Pods
 }
 
-func newBatch(kubeClient client.Client, c constraints) *batch {
-	return &batch{client: kubeClient, constraints: c, groupsByKey: map[string]*group{}, shapesByKey: map[shapeKey]*shape{}}
+func newBatch(kubeClient client.Client, c constraints, s splitter) *batch {
+	return &batch{client: kubeClient, constraints: c, splitter: s, groupsByKey: map[string]*group{}, shapesByKey: map[shapeKey]*shape{}}
 }
 
 func (b *batch) add(ctx context.Context, claim *corescheduling.NodeClaim, p *pool) error {
 	cheapest := p.optionsOf(claim)[0]
 	g := b.groupOf(claim, p, cheapest)
-	units, err := unitsOf(ctx, b.client, claim.Pods)
+	units, err := b.splitter.unitsOf(ctx, claim.Pods)
 	if err != nil {
 		return err
 	}
@@ -153,9 +156,12 @@ func (b *batch) shapeOf(ctx context.Context, u unit, g *group, requirements sche
 	for driver, names := range volumes {
 		requests[volumesOf(driver)] = *resource.NewQuantity(int64(len(names)), resource.DecimalSI)
 	}
-	key := shapeKey{group: g, requests: describeResources(requests), requirements: describeRequirements(requirements), constraints: constraints.String()}
+	key := shapeKey{
+		group: g, requests: describeResources(requests), requirements: describeRequirements(requirements), constraints: constraints.String(),
+		rank: b.splitter.highestRankOf(u),
+	}
 	if b.shapesByKey[key] == nil {
-		b.shapesByKey[key] = &shape{index: len(b.shapes), group: g, requests: requests, requirements: requirements, constrained: key.constraints != ""}
+		b.shapesByKey[key] = &shape{index: len(b.shapes), group: g, requests: requests, requirements: requirements, constrained: key.constraints != "", rank: key.rank}
 		b.shapes = append(b.shapes, b.shapesByKey[key])
 	}
 	return b.shapesByKey[key], nil

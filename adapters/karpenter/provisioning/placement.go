@@ -1,50 +1,92 @@
 package provisioning
 
 import (
+	"context"
+	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
-	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/topology"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/reservation"
 )
 
+// reserve returns the draft's results with their reservations. It packs again if some namespace turns out to refuse patches.
+func (p Planner) reserve(ctx context.Context, d draft, competing []*corev1.Pod) (_ corescheduling.Results, err error) {
+	if len(d.packed.NewNodeClaims) == 0 {
+		return d.packed, nil
+	}
+	placement := placementOf(d, competing)
+	d.refusals = p.refusalsFor(ctx, placement)
+	if len(d.refusals) > 0 {
+		d, err = p.pack(ctx, d)
+		placement = placementOf(d, competing)
+	}
+	placement.record()
+	return d.packed, err
+}
+
+// Reserve is for replacements that stay as core has planned them.
+func (p Planner) Reserve(ctx context.Context, replacements []*corescheduling.NodeClaim) error {
+	pools, err := p.poolsOf(ctx, replacements)
+	if err != nil {
+		return err
+	}
+	placement := placementOf(draft{packed: corescheduling.Results{NewNodeClaims: replacements}, pools: pools}, nil)
+	placement.refusals = p.refusalsFor(ctx, placement)
+	placement.record()
+	return nil
+}
+
+func (p Planner) refusalsFor(ctx context.Context, placement placement) sets.Set[string] {
+	patchable := lo.Filter(placement.realPods, func(pod *corev1.Pod, _ int) bool { return placement.isPatchable(pod) })
+	if len(patchable) == 0 || !placement.matters() && !slices.ContainsFunc(patchable, placement.isDisplaced) {
+		return nil
+	}
+	return p.refusals(ctx, placement.pools[placement.claims[0].NodePoolName].NodePool, patchable)
+}
+
 // placement is the new NodeClaims of a batch, with what decides whether they must be reserved.
 type placement struct {
+	demand
+
 	pools map[string]*pool
 	// claims leaves out those of NodePools with stock behaviour.
 	claims []*corescheduling.NodeClaim
 	// realPods is the pods of those NodeClaims, without the virtual pods of CapacityBuffers.
 	realPods []*corev1.Pod
-	// nodes and the shapes count earlier nodes too, if pods still wait for them, and the replacements that competing pods will get.
+	// nodes and the shapes count earlier nodes too, if pods still wait for them. All competing pods count as one more node.
 	nodes, shapes, realShapes int
+	prefersSpread             bool
 }
 
-func placementOf(claims []*corescheduling.NodeClaim, existing []*corescheduling.ExistingNode, competing []*corev1.Pod, pools map[string]*pool) placement {
-	p := placement{pools: pools, nodes: len(claims)}
-	for _, claim := range claims {
-		if pools[claim.NodePoolName].packsForPrice {
+func placementOf(d draft, competing []*corev1.Pod) placement {
+	p := placement{demand: d.demand, pools: d.pools, nodes: len(d.packed.NewNodeClaims)}
+	for _, claim := range d.packed.NewNodeClaims {
+		if d.pools[claim.NodePoolName].packsForPrice {
 			p.claims = append(p.claims, claim)
 		}
 	}
 	p.realPods = slices.DeleteFunc(core.PodsOf(p.claims), core.IsVirtualPod)
+	p.prefersSpread = slices.ContainsFunc(p.realPods, topology.PrefersSpread)
 
-	waiting := core.PodsOf(claims)
-	for _, node := range existing {
+	waiting := core.PodsOf(d.packed.NewNodeClaims)
+	for _, node := range d.packed.ExistingNodes {
 		if len(node.Pods) > 0 && (!node.Initialized() || node.Labels()[v1alpha2.ReservationKey] != "") {
 			p.nodes++
 			waiting = append(waiting, node.Pods...)
 		}
 	}
-	if len(competing) > 0 {
+	if competing := slices.Concat(competing, backlogOf(d.packed)); len(competing) > 0 {
 		p.nodes++
 		waiting = append(waiting, competing...)
 	}
@@ -52,10 +94,7 @@ func placementOf(claims []*corescheduling.NodeClaim, existing []*corescheduling.
 	shapes := sets.New[string]()
 	realShapes := sets.New[string]()
 	for _, pod := range waiting {
-		description := describeResources(resources.RequestsForPods(pod)) + describeRequirements(scheduling.NewStrictPodRequirements(pod)) + c.describe(pod)
-		if len(attractingTerms(pod)) > 0 {
-			description += pod.Spec.Affinity.String()
-		}
+		description := fmt.Sprint(c.describeNeeds(pod), d.rankOf(pod))
 		shapes.Insert(description)
 		if !core.IsVirtualPod(pod) {
 			realShapes.Insert(description)
@@ -66,22 +105,39 @@ func placementOf(claims []*corescheduling.NodeClaim, existing []*corescheduling.
 	return p
 }
 
-func (p placement) needsTolerations() bool {
-	return len(p.realPods) > 0 && domain.PlacementMatters(p.nodes, p.realShapes)
+// backlogOf returns the pods that get no node, and could take the room on one of the new ones.
+func backlogOf(results corescheduling.Results) []*corev1.Pod {
+	return lo.Filter(lo.Keys(results.PodErrors), func(pod *corev1.Pod, _ int) bool {
+		requests := resources.RequestsForPods(pod)
+		return slices.ContainsFunc(results.NewNodeClaims, func(claim *corescheduling.NodeClaim) bool {
+			_, isRepelled := podspec.UntoleratedTaint(pod, claim.Spec.Taints)
+			return !isRepelled && resources.Fits(requests, claim.InstanceTypeOptions[0].Allocatable())
+		})
+	})
 }
 
-func (p placement) firstPool() *karpv1.NodePool { return p.pools[p.claims[0].NodePoolName].NodePool }
+// matters is also true for pods that are alike and prefer to be apart. They would all be bound to the first node that starts.
+func (p placement) matters() bool {
+	return domain.PlacementMatters(p.nodes, p.realShapes) || p.nodes > 1 && p.prefersSpread
+}
 
 // record writes the plan and the reservation on each NodeClaim that needs them.
 func (p placement) record() {
+	anyPatchable := slices.ContainsFunc(p.realPods, p.isPatchable)
 	for _, claim := range p.claims {
+		isNeeded := p.matters() || slices.ContainsFunc(claim.Pods, p.isDisplaced)
 		// Later rounds need the plan for virtual pods too, which kube-scheduler never sees.
-		if domain.PlacementMatters(p.nodes, p.shapes) {
+		if isNeeded || domain.PlacementMatters(p.nodes, p.shapes) {
 			core.Annotate(claim, v1alpha2.AnnotationPlannedPods, reservation.Plan(claim.Pods).Encode())
 		}
 		id := reservation.NewID()
-		if p.needsTolerations() || p.needsRoomForDaemonSets(claim, id) {
-			claim.Labels = labels.Merge(claim.Labels, labels.Set{v1alpha2.ReservationKey: id})
+		isReserved := isNeeded && anyPatchable || p.needsRoomForDaemonSets(claim, id)
+		if !isReserved || slices.ContainsFunc(claim.Pods, podspec.HasOtherScheduler) {
+			continue
+		}
+		claim.Labels = labels.Merge(claim.Labels, labels.Set{v1alpha2.ReservationKey: id})
+		if isNeeded && !p.matters() {
+			core.Annotate(claim, v1alpha2.AnnotationReservationHold, string(domain.NearLimits))
 		}
 	}
 }

@@ -3,34 +3,27 @@ package provisioning
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
 
-// liftReservations hides each reservation's taint from core's scheduler, which would otherwise
-// launch another node for a new pod. It returns the provider IDs of the reserved nodes, by reservation.
-func liftReservations(nodes state.StateNodes) map[string]string {
-	reserved := map[string]string{}
+// liftReservations hides the taints of reservations from core's scheduler, which would otherwise launch another node for a new pod.
+func liftReservations(nodes state.StateNodes) {
 	for _, node := range nodes {
-		id := node.Labels()[v1alpha2.ReservationKey]
-		if id == "" {
-			continue
-		}
-		reserved[id] = node.ProviderID()
-		if node.Registered() {
-			node.Node.Spec.Taints = reservation.WithoutReservation(node.Node).Spec.Taints
+		if node.Managed() && node.Registered() {
+			node.Node.Spec.Taints = reservation.TaintsAfterRelease(node.Node)
 		}
 	}
-	return reserved
 }
 
 // plannedNode is an existing node, with the pods that it was launched for and does not have yet.
@@ -40,28 +33,90 @@ type plannedNode struct {
 	missing reservation.PlannedPods
 }
 
-// placeAsPlanned puts pods on the nodes that an earlier round launched for them, and returns the other pods.
+func (n plannedNode) reservation() string { return n.Labels()[v1alpha2.ReservationKey] }
+
+// isKeptForAMove is true for a replacement that is still reserved.
+func (n plannedNode) isKeptForAMove() bool {
+	return n.reservation() != "" && len(nodeclaim.Replaces(n.NodeClaim)) > 0
+}
+
+// placer puts the pods of one batch on existing nodes.
+type placer struct {
+	stack  *core.Stack
+	shapes map[*corev1.Pod]reservation.Shape
+}
+
+// placeOnExistingNodes puts pods on the nodes that an earlier round launched for them, and returns the other pods.
 // Core's scheduler would put each on the first node that has room, and launch more nodes for those that are left.
-func (p Planner) placeAsPlanned(ctx context.Context, scheduler *corescheduling.Scheduler, pods []*corev1.Pod, reserved map[string]string) ([]*corev1.Pod, error) {
-	existing, err := core.ExistingNodes(ctx, scheduler)
-	if err != nil {
-		return nil, err
-	}
-	if !slices.ContainsFunc(existing, func(node *corescheduling.ExistingNode) bool { return hasPlan(node.StateNode) }) {
+func (r round) placeOnExistingNodes(ctx context.Context, existing []*corescheduling.ExistingNode, pods []*corev1.Pod) ([]*corev1.Pod, error) {
+	withPlan := lo.Filter(existing, func(node *corescheduling.ExistingNode, _ int) bool { return hasPlan(node.StateNode) })
+	if len(withPlan) == 0 && !r.ranksFirst {
 		return pods, nil
 	}
-	shapes := make(map[*corev1.Pod]reservation.Shape, len(pods))
+	p := placer{stack: r.stack, shapes: make(map[*corev1.Pod]reservation.Shape, len(pods))}
 	for _, pod := range pods {
-		shapes[pod] = reservation.ShapeOf(pod)
+		p.shapes[pod] = reservation.ShapeOf(pod)
 	}
-	nodes, err := p.plannedNodes(ctx, existing, sets.New(slices.Collect(maps.Values(shapes))...), reserved)
+	planned, err := p.plannedNodes(ctx, withPlan)
 	if err != nil {
 		return nil, err
 	}
-	byProviderID := map[string]plannedNode{}
+	replacements, launched := lo.FilterReject(planned, func(node plannedNode, _ int) bool { return node.isKeptForAMove() })
+	pods = p.fillReplacements(ctx, replacements, slices.Concat(r.byRank(pods)...))
+	if !r.ranksFirst {
+		return p.placeAsPlanned(ctx, launched, pods), nil
+	}
+	var others []*corev1.Pod
+	for _, ofRank := range r.byRank(pods) {
+		others = append(others, p.placeAnywhere(ctx, existing, p.placeAsPlanned(ctx, launched, ofRank))...)
+	}
+	return others, nil
+}
+
+func hasPlan(node *state.StateNode) bool {
+	return node.Managed() && node.NodeClaim.Annotations[v1alpha2.AnnotationPlannedPods] != ""
+}
+
+// plannedNodes returns the nodes that are reserved, or were launched for one of the batch's shapes.
+func (p placer) plannedNodes(ctx context.Context, withPlan []*corescheduling.ExistingNode) (nodes []plannedNode, _ error) {
+	inBatch := lo.Invert(p.shapes)
+	for _, existing := range withPlan {
+		node := plannedNode{ExistingNode: existing, missing: reservation.Planned(existing.NodeClaim.Annotations)}
+		isWanted := lo.SomeBy(lo.Keys(node.missing), func(shape reservation.Shape) bool { return inBatch[shape] != nil })
+		if len(node.missing) == 0 || node.reservation() == "" && !isWanted {
+			continue
+		}
+		bound, err := existing.StateNode.Pods(ctx, p.stack.Client)
+		if err != nil {
+			return nil, fmt.Errorf("listing the pods of node %s: %w", node.Name(), err)
+		}
+		node.missing = node.missing.Without(bound)
+		nodes = append(nodes, node)
+	}
+	return nodes, nil
+}
+
+// fillReplacements gives a reserved replacement its own pods, and no others. Some of its pods may not be in the batch,
+// as when a PodDisruptionBudget holds them. And it must be empty if its move is given up.
+func (p placer) fillReplacements(ctx context.Context, replacements []plannedNode, pods []*corev1.Pod) []*corev1.Pod {
+	if len(replacements) == 0 {
+		return pods
+	}
+	awaited := lo.Reject(replacements, func(node plannedNode, _ int) bool { return p.stack.IsAbandoned(node.NodeClaim) })
+	// Its own pods have not been evicted yet, or are the newest. Others of their workload may have lost another node.
+	moving, pending := lo.FilterReject(pods, func(pod *corev1.Pod, _ int) bool { return pod.Spec.NodeName != "" })
+	slices.SortStableFunc(pending, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	others := sets.New(p.placeAsPlanned(ctx, awaited, slices.Concat(moving, pending))...)
+	for _, node := range replacements {
+		core.CloseNode(ctx, node.ExistingNode)
+	}
+	return lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return others.Has(pod) })
+}
+
+func (p placer) placeAsPlanned(ctx context.Context, nodes []plannedNode, pods []*corev1.Pod) []*corev1.Pod {
+	byReservation := lo.KeyBy(nodes, plannedNode.reservation)
 	byShape := map[reservation.Shape][]plannedNode{}
 	for _, node := range nodes {
-		byProviderID[node.ProviderID()] = node
 		for shape := range node.missing {
 			byShape[shape] = append(byShape[shape], node)
 		}
@@ -69,7 +124,7 @@ func (p Planner) placeAsPlanned(ctx context.Context, scheduler *corescheduling.S
 	place := func(pod *corev1.Pod, node plannedNode) bool {
 		added := p.stack.AddToNode(ctx, node.ExistingNode, pod)
 		if added {
-			node.missing[shapes[pod]]--
+			node.missing[p.shapes[pod]]--
 		}
 		return added
 	}
@@ -77,37 +132,29 @@ func (p Planner) placeAsPlanned(ctx context.Context, scheduler *corescheduling.S
 	// Pods that have a toleration go first, so that no other pod of their shape takes their place.
 	others := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		return slices.ContainsFunc(reservation.OfPod(pod), func(id string) bool {
-			node, found := byProviderID[reserved[id]]
+			node, found := byReservation[id]
 			return found && place(pod, node)
 		})
 	})
 	return slices.DeleteFunc(others, func(pod *corev1.Pod) bool {
-		return slices.ContainsFunc(byShape[shapes[pod]], func(node plannedNode) bool { return node.missing[shapes[pod]] > 0 && place(pod, node) })
-	}), nil
+		shape := p.shapes[pod]
+		return slices.ContainsFunc(byShape[shape], func(node plannedNode) bool { return node.missing[shape] > 0 && place(pod, node) })
+	})
 }
 
-func hasPlan(node *state.StateNode) bool {
-	return node.Managed() && node.NodeClaim.Annotations[v1alpha2.AnnotationPlannedPods] != ""
-}
-
-// plannedNodes returns the nodes that are reserved, or were launched for one of these shapes.
-func (p Planner) plannedNodes(
-	ctx context.Context, existing []*corescheduling.ExistingNode, shapes sets.Set[reservation.Shape], reserved map[string]string,
-) (nodes []plannedNode, _ error) {
-	for _, node := range existing {
-		if !hasPlan(node.StateNode) {
-			continue
+// placeAnywhere gives each pod the first node that has room. It leaves the pods that share a volume to core's scheduler.
+func (p placer) placeAnywhere(ctx context.Context, nodes []*corescheduling.ExistingNode, pods []*corev1.Pod) []*corev1.Pod {
+	// full counts, for each shape, the nodes that have already refused one of its pods.
+	full := map[reservation.Shape]int{}
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+		if pod.Labels[labelSharers] != "" {
+			return false
 		}
-		planned := reservation.Planned(node.NodeClaim.Annotations)
-		_, isReserved := reserved[node.Labels()[v1alpha2.ReservationKey]]
-		if len(planned) == 0 || !isReserved && !shapes.HasAny(slices.Collect(maps.Keys(planned))...) {
-			continue
+		for shape := p.shapes[pod]; full[shape] < len(nodes); full[shape]++ {
+			if p.stack.AddToNode(ctx, nodes[full[shape]], pod) {
+				return true
+			}
 		}
-		bound, err := node.StateNode.Pods(ctx, p.stack.Client)
-		if err != nil {
-			return nil, fmt.Errorf("listing the pods of node %s: %w", node.Name(), err)
-		}
-		nodes = append(nodes, plannedNode{ExistingNode: node, missing: planned.Without(bound)})
-	}
-	return nodes, nil
+		return false
+	})
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -31,7 +32,7 @@ func planFor(t *testing.T, env *coretest.Environment, pods ...*corev1.Pod) cores
 	for _, pod := range pods {
 		env.Create(pod)
 	}
-	results, err := env.Planner(reservation.NewPatcher(env.Client, env.Recorder).CanPatch).Plan(env.Context, core.Batch{Pods: pods, Nodes: env.Cluster.DeepCopyNodes()})
+	results, err := env.Planner(provisioning.NoRefusals).Plan(env.Context, core.Batch{Pods: pods, Nodes: env.Cluster.DeepCopyNodes()})
 	require.NoError(t, err)
 	return results
 }
@@ -136,7 +137,7 @@ func TestOneFailedCallDoesNotCountAsAMissingRightToPatch(t *testing.T) {
 	pod := testenv.PendingPod("web")
 	env.Create(pod)
 	failures := []error{apierrors.NewInternalError(io.EOF), nil}
-	patcher := reservation.NewPatcher(interceptor.NewClient(env.Client, interceptor.Funcs{
+	patcher := reservation.NewPatcher(env.Clock, interceptor.NewClient(env.Client, interceptor.Funcs{
 		Patch: func(context.Context, client.WithWatch, client.Object, client.Patch, ...client.PatchOption) error {
 			err := failures[0]
 			failures = failures[1:]
@@ -144,5 +145,5 @@ func TestOneFailedCallDoesNotCountAsAMissingRightToPatch(t *testing.T) {
 		},
 	}), env.Recorder)
 
-	assert.True(t, patcher.CanPatch(env.Context, env.Pool, []*corev1.Pod{pod}))
+	assert.Empty(t, patcher.Refusals(env.Context, env.Pool, []*corev1.Pod{pod}))
 }

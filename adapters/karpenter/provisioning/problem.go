@@ -66,7 +66,7 @@ func newProblem(b *batch, headroom packing.Headroom) problem {
 		for i, c := range p.columns {
 			allowed[i] = c.group == s.group && s.allows(c.instanceType)
 		}
-		p.Shapes = append(p.Shapes, packing.Shape{Requests: vector(s.requests, names), Count: len(s.units), Allowed: allowed, Constrained: s.constrained})
+		p.Shapes = append(p.Shapes, packing.Shape{Requests: vector(s.requests, names), Count: len(s.units), Allowed: allowed, Constrained: s.constrained, Rank: s.rank})
 	}
 	for _, claim := range b.claims {
 		p.Combinations = append(p.Combinations, slices.DeleteFunc(slices.Clone(claim.pods), func(pods packing.Pods) bool { return !b.shapes[pods.Shape].constrained }))

@@ -8,11 +8,14 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	corestate "sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/cloudprovider"
@@ -22,6 +25,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/displacement"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/launchpolicy"
 )
 
@@ -34,13 +39,14 @@ type Provisioner struct {
 	planner   Planner
 	patcher   *reservation.Patcher
 	purchases *purchase.Tracker
+	losses    *state.Losses
 }
 
 func NewProvisioner(
 	clk clock.PassiveClock, kubeClient client.Reader, recorder events.Recorder, stack *core.Stack, planner Planner,
-	patcher *reservation.Patcher, purchases *purchase.Tracker,
+	patcher *reservation.Patcher, purchases *purchase.Tracker, losses *state.Losses,
 ) *Provisioner {
-	return &Provisioner{clk, kubeClient, recorder, stack, planner, patcher, purchases}
+	return &Provisioner{clk, kubeClient, recorder, stack, planner, patcher, purchases, losses}
 }
 
 // Provision runs one round.
@@ -54,7 +60,7 @@ func (p *Provisioner) Provision(ctx context.Context) error {
 	if err := p.purchases.ReviewRemovals(ctx, batch.Deleting); err != nil {
 		return err
 	}
-	allowed := batch
+	allowed := p.withDisplaced(batch)
 	var refused map[*corev1.Pod]error
 	allowed.Pods, refused, err = p.splitRefused(ctx, batch.Pods)
 	if err != nil {
@@ -68,24 +74,46 @@ func (p *Provisioner) Provision(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("scheduling pods: %w", err)
 	}
-	maps.Copy(results.PodErrors, refused)
 
 	// The plan may show an earlier purchase to be wasted. Launches may then be paused, so the next round plans again.
 	if isWasted, err := p.purchases.ReviewRound(ctx, results); err != nil || isWasted {
 		p.stack.TriggerReconcile()
 		return err
 	}
+	maps.Copy(results.PodErrors, refused)
 	if err := p.purchases.Record(ctx, results.NewNodeClaims); err != nil {
 		return err
 	}
 
 	p.reportSlowLaunches(results)
 	names, createErr := p.stack.CreateNodeClaims(ctx, batch, results)
-	// An error here must not slow provisioning down. The reservation ends by its deadline if the patch keeps failing.
-	if err := p.patcher.AddTolerations(ctx, assignments(results, names)); err != nil {
-		log.FromContext(ctx).Error(err, "failed giving pods the tolerations of their nodes, will retry")
-	}
+	p.patcher.AddTolerations(ctx, assignments(results, names))
 	return createErr
+}
+
+// withDisplaced adds which pending pods have lost their node, and which deleting nodes keep their share of the limits for such pods.
+func (p *Provisioner) withDisplaced(batch core.Batch) core.Batch {
+	losses := p.losses.Get()
+	moving, pending := lo.FilterReject(batch.Pods, func(pod *corev1.Pod, _ int) bool { return pod.Spec.NodeName != "" })
+	vacated := sets.New[string]()
+	for _, loss := range losses.Recent(p.clock.Now()) {
+		vacated.Insert(loss.Node)
+	}
+	for _, pod := range moving {
+		vacated.Insert(pod.Spec.NodeName)
+	}
+	batch.Vacated = lo.Filter(batch.Deleting, func(node *corestate.StateNode, _ int) bool { return vacated.Has(node.Name()) })
+	if len(losses) == 0 {
+		return batch
+	}
+	described := lo.Map(pending, func(pod *corev1.Pod, _ int) displacement.Pod {
+		return displacement.Pod{Workload: purchase.WorkloadOf(pod), Created: pod.CreationTimestamp.Time}
+	})
+	batch.Displaced = sets.New[types.UID]()
+	for _, i := range losses.Displaced(described, p.clock.Now()) {
+		batch.Displaced.Insert(pending[i].UID)
+	}
+	return batch
 }
 
 // splitRefused sets apart the pods whose launches are paused, and those that no new node could run.

@@ -31,6 +31,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
@@ -42,15 +43,17 @@ type environment struct {
 	controller *provisioning.Provisioner
 	// patches counts the patches of pods that were not dry runs.
 	patches atomic.Int64
+	// refusal is the answer to patches in the default namespace.
 	refusal error
+	losses  state.Losses
 }
 
 func newEnvironment(t *testing.T, requirements ...karpv1.NodeSelectorRequirementWithMinValues) *environment {
 	t.Helper()
 	e := &environment{Environment: coretest.New(t, requirements...), t: t}
-	patcher := reservation.NewPatcher(interceptor.NewClient(e.Client, interceptor.Funcs{
+	patcher := reservation.NewPatcher(e.Clock, interceptor.NewClient(e.Client, interceptor.Funcs{
 		Patch: func(ctx context.Context, c client.WithWatch, object client.Object, patch client.Patch, options ...client.PatchOption) error {
-			if e.refusal != nil {
+			if e.refusal != nil && object.GetNamespace() == corev1.NamespaceDefault {
 				return e.refusal
 			}
 			if len(options) == 0 {
@@ -59,7 +62,7 @@ func newEnvironment(t *testing.T, requirements ...karpv1.NodeSelectorRequirement
 			return c.Patch(ctx, object, patch, options...)
 		},
 	}), e.Recorder)
-	e.controller = provisioning.NewProvisioner(e.Clock, e.Client, e.Recorder, e.Stack, e.Planner(patcher.CanPatch), patcher, e.Purchases)
+	e.controller = provisioning.NewProvisioner(e.Clock, e.Client, e.Recorder, e.Stack, e.Planner(patcher.Refusals), patcher, e.Purchases, &e.losses)
 	return e
 }
 
@@ -172,6 +175,20 @@ func TestWithoutTheRightToPatchABatchGetsCoresPackingAndOneWarning(t *testing.T)
 	e.addPods("more", 9, nil, "cpu=3500m")
 	e.provision()
 	assert.Equal(t, 1, strings.Count(e.Logs.String(), "cannot reserve nodes"))
+}
+
+func TestANamespaceThatRefusesPatchesCostsOnlyItsOwnPodsTheirPlacement(t *testing.T) {
+	e := newEnvironment(t)
+	e.refusal = apierrors.NewForbidden(corev1.Resource("pods"), "small0", errors.New("a policy"))
+	e.addPods("small", 2, nil, "cpu=250m")
+	e.addPods("tiny", 2, nil, "cpu=100m")
+	e.addPods("large", 6, func(pod *corev1.Pod) { pod.Namespace = "other" }, "cpu=3500m")
+
+	claims := e.provision()
+
+	assert.GreaterOrEqual(t, len(claims), 6)
+	assert.EqualValues(t, 6, e.patches.Load())
+	assert.Contains(t, e.Recorder.Messages("CannotReserveNodes")[0], "In namespace default,")
 }
 
 func TestEveryBoundHoldsForTheWholeBatch(t *testing.T) {

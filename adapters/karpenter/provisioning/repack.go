@@ -1,6 +1,7 @@
 package provisioning
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
@@ -25,51 +28,68 @@ import (
 func (p Planner) Repack(
 	ctx context.Context, scheduled corescheduling.Results, nodes state.StateNodes, competing ...*corev1.Pod,
 ) (corescheduling.Results, error) {
-	d, err := p.pack(ctx, scheduled, nodes)
+	d, err := p.pack(ctx, draft{scheduled: scheduled, counted: nodes})
 	if err != nil {
 		return corescheduling.Results{}, err
 	}
-	return p.reserve(ctx, d, competing), nil
+	return p.reserve(ctx, d, competing)
 }
 
 // draft is a batch that has been packed, and has no reservations yet.
 type draft struct {
+	demand
+
 	// scheduled is core's result, which packing does not change.
-	scheduled, packed corescheduling.Results
-	pools             map[string]*pool
-	// headroom counts none of the batch's nodes.
-	headroom packing.Headroom
+	scheduled corescheduling.Results
+	// counted is the nodes that count against the NodePools' limits.
+	counted state.StateNodes
+
+	packed corescheduling.Results
+	pools  map[string]*pool
 }
 
-// pack gives each pod to the solver once at most.
-func (p Planner) pack(ctx context.Context, scheduled corescheduling.Results, nodes state.StateNodes) (draft, error) {
-	pools, err := p.poolsOf(ctx, scheduled.NewNodeClaims)
+func (d draft) shortage() packing.Shortage {
+	return lo.CountValuesBy(lo.Keys(d.packed.PodErrors), d.rankOf)
+}
+
+// hasOutrankedPod reports whether a pod has no node, and pods of a lower rank are planned for a node that could hold it.
+func (d draft) hasOutrankedPod() bool {
+	left := lo.UniqBy(lo.Keys(d.packed.PodErrors), func(pod *corev1.Pod) string { return fmt.Sprint(reservation.ShapeOf(pod), d.rankOf(pod)) })
+	return len(left) > 0 && slices.ContainsFunc(d.packed.ExistingNodes, func(node *corescheduling.ExistingNode) bool {
+		if len(node.Pods) == 0 {
+			return false
+		}
+		lowest, _ := d.ranksOf(node.Pods)
+		return slices.ContainsFunc(left, func(pod *corev1.Pod) bool {
+			return d.rankOf(pod) > lowest && resources.Fits(resources.RequestsForPods(pod), node.Available())
+		})
+	})
+}
+
+// pack fills in the draft's packed results and its NodePools. It gives each pod to the solver once at most.
+func (p Planner) pack(ctx context.Context, d draft) (_ draft, err error) {
+	d.pools, err = p.poolsOf(ctx, d.scheduled.NewNodeClaims)
 	if err != nil {
 		return draft{}, err
 	}
-	d := draft{scheduled: scheduled, pools: pools, headroom: p.headroomOf(ctx, pools, nodes)}
-	out := d.newOutcome()
-	var withMinValues, others []*corescheduling.NodeClaim
-	for _, claim := range scheduled.NewNodeClaims {
-		switch pool := pools[claim.NodePoolName]; {
-		case !pool.mayRepack(claim):
-			out.keep(claim)
-		case pool.template.Requirements.HasMinValues():
-			withMinValues = append(withMinValues, claim)
-		default:
-			others = append(others, claim)
+	out := &outcome{Results: d.scheduled, pools: d.pools, headroom: p.headroomOf(ctx, d.pools, d.counted)}
+	out.NewNodeClaims = nil
+	out.PodErrors = lo.Assign(d.scheduled.PodErrors)
+	pods := core.PodsOf(d.scheduled.NewNodeClaims)
+	constraints := constraintsOf(pods)
+	splitter := newSplitter(p.stack.Client, d.demand, constraints, pods)
+	for _, claims := range d.parts() {
+		if !d.pools[claims[0].NodePoolName].mayRepack(claims[0]) {
+			out.keep(claims...)
+			continue
 		}
-	}
-	// The solver knows nothing of minValues. Such NodePools are solved apart, so that only they fall back on core's NodeClaims.
-	constraints := constraintsOf(core.PodsOf(scheduled.NewNodeClaims))
-	for _, claims := range [][]*corescheduling.NodeClaim{withMinValues, others} {
-		b := newBatch(p.stack.Client, constraints)
+		b := newBatch(p.stack.Client, constraints, splitter)
 		for _, claim := range claims {
-			if err := b.add(ctx, claim, pools[claim.NodePoolName]); err != nil {
+			if err := b.add(ctx, claim, d.pools[claim.NodePoolName]); err != nil {
 				return draft{}, err
 			}
 		}
-		if len(claims) > 0 && !out.solve(b) {
+		if !out.solve(b) {
 			out.keep(claims...)
 		}
 	}
@@ -77,20 +97,25 @@ func (p Planner) pack(ctx context.Context, scheduled corescheduling.Results, nod
 	return d, nil
 }
 
-// reserve returns core's own NodeClaims if their pods cannot be given tolerations. Without reservations,
-// small nodes can cost more than core's: a pod takes the room of another, which then needs a new node.
-func (p Planner) reserve(ctx context.Context, d draft, competing []*corev1.Pod) corescheduling.Results {
-	if len(d.packed.NewNodeClaims) == 0 {
-		return d.packed
+// parts divides core's NodeClaims into those that are packed together, in the order in which they get the headroom.
+// The solver knows nothing of minValues. Such NodePools are solved apart, so that only they fall back on core's NodeClaims.
+func (d draft) parts() (parts [][]*corescheduling.NodeClaim) {
+	var withMinValues, others []*corescheduling.NodeClaim
+	for _, claim := range d.scheduled.NewNodeClaims {
+		switch pool := d.pools[claim.NodePoolName]; {
+		case !pool.mayRepack(claim):
+			parts = append(parts, []*corescheduling.NodeClaim{claim})
+		case pool.template.Requirements.HasMinValues():
+			withMinValues = append(withMinValues, claim)
+		default:
+			others = append(others, claim)
+		}
 	}
-	placement := placementOf(d.packed.NewNodeClaims, d.packed.ExistingNodes, competing, d.pools)
-	if placement.needsTolerations() && !p.canPatch(ctx, placement.firstPool(), placement.realPods) {
-		out := d.newOutcome()
-		out.keep(d.scheduled.NewNodeClaims...)
-		return out.Results
-	}
-	placement.record()
-	return d.packed
+	parts = slices.DeleteFunc(append(parts, withMinValues, others), func(claims []*corescheduling.NodeClaim) bool { return len(claims) == 0 })
+	slices.SortStableFunc(parts, func(a, b []*corescheduling.NodeClaim) int {
+		return cmp.Compare(d.highestRankOf(core.PodsOf(b)), d.highestRankOf(core.PodsOf(a)))
+	})
+	return parts
 }
 
 // outcome collects the NodeClaims to create, and the pods that are left without one.
@@ -98,14 +123,6 @@ type outcome struct {
 	corescheduling.Results
 	pools    map[string]*pool
 	headroom packing.Headroom
-}
-
-func (d draft) newOutcome() *outcome {
-	out := &outcome{Results: d.scheduled, pools: d.pools, headroom: slices.Clone(d.headroom)}
-	out.NewNodeClaims = nil
-	out.PodErrors = map[*corev1.Pod]error{}
-	maps.Copy(out.PodErrors, d.scheduled.PodErrors)
-	return out
 }
 
 // solve adds the cheapest NodeClaims for the batch. It reports false, and adds none, if they do not meet minValues.

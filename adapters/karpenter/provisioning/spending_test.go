@@ -59,7 +59,7 @@ func TestPodsUseTheNextNodePoolAtASpendLimitButNotInAPause(t *testing.T) {
 		e.Clock.Step(time.Second)
 		claim := testenv.NodeClaim("a")
 		claim.Labels[karpv1.NodePoolLabelKey] = "first"
-		e.Breaker.Wasted(e.PurchaseFor(claim, testenv.PendingPod("paused", "cpu=3500m")), "")
+		e.Breaker.Wasted(waste.Waste{Purchase: e.PurchaseFor(claim, testenv.PendingPod("paused", "cpu=3500m"))})
 	}
 
 	assert.Equal(t, []string{"default"}, poolsOf(e.provision()))

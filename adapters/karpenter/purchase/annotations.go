@@ -2,50 +2,17 @@
 package purchase
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"strings"
 
-	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 )
 
-// WorkloadOf identifies pods that replace each other. A change to their requests, selector or tolerations makes a new workload.
-// The result is stored, so the way that it is computed never changes.
-func WorkloadOf(pod *corev1.Pod) string {
-	text := fmt.Append(nil, reservation.ShapeOf(pod), pod.Spec.NodeSelector)
-	for _, toleration := range pod.Spec.Tolerations {
-		// We add the first kind, and core's scheduler adds the second to its copy.
-		if toleration.Key != v1alpha2.ReservationKey && toleration.Effect != corev1.TaintEffectPreferNoSchedule {
-			text = fmt.Append(text, " ", toleration.Key, "=", toleration.Value)
-		}
-	}
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:5])
-}
-
-func workloadsOf(pods []*corev1.Pod) []string {
-	keys := sets.New[string]()
-	for _, pod := range pods {
-		if !core.IsVirtualPod(pod) {
-			keys.Insert(WorkloadOf(pod))
-		}
-	}
-	return sets.List(keys)
-}
-
-// Of reports false for a NodeClaim that was not bought for pods, or whose annotation is damaged.
+// Of reports false for a NodeClaim whose annotation is missing or damaged.
 func Of(claim *karpv1.NodeClaim) (purchase waste.Purchase, found bool) {
 	text, found := claim.Annotations[v1alpha2.AnnotationPurchase]
 	if !found {
@@ -55,18 +22,23 @@ func Of(claim *karpv1.NodeClaim) (purchase waste.Purchase, found bool) {
 	return purchase, err == nil
 }
 
-// Replaces returns the servers that the NodeClaim is launched in place of.
-func Replaces(claim *karpv1.NodeClaim) (ids []server.ID) {
-	for id := range strings.SplitSeq(claim.Annotations[v1alpha2.AnnotationReplaces], ",") {
-		if server.IsUUID(id) {
-			ids = append(ids, server.ID(id))
-		}
-	}
-	return ids
+// OfStatic returns the annotation for a NodeClaim that core has created for a static NodePool.
+func OfStatic(claim *karpv1.NodeClaim, pool *karpv1.NodePool, class *v1alpha2.UpCloudNodeClass) string {
+	return encode(waste.Purchase{Batch: claim.CreationTimestamp.UTC(), Pool: pool.Name, Version: versionOf(pool, class)})
 }
 
-// SetReplaces is the inverse of Replaces.
-func SetReplaces(claim *corescheduling.NodeClaim, ids []server.ID) {
-	texts := lo.Map(ids, func(id server.ID, _ int) string { return string(id) })
-	core.Annotate(claim, v1alpha2.AnnotationReplaces, strings.Join(texts, ","))
+func encode(purchase waste.Purchase) string {
+	text, _ := json.Marshal(purchase) //nolint:errchkjson // Only a year beyond 9999 fails.
+	return string(text)
+}
+
+// versionOf changes when the NodePool or its NodeClass is edited. The NodeClass may be nil.
+func versionOf(pool *karpv1.NodePool, class *v1alpha2.UpCloudNodeClass) string {
+	describe := func(object client.Object) string {
+		return fmt.Sprintf("%.8s/%d", object.GetUID(), object.GetGeneration())
+	}
+	if class == nil {
+		return describe(pool) + " "
+	}
+	return describe(pool) + " " + describe(class)
 }

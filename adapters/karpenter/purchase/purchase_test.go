@@ -16,6 +16,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
@@ -117,7 +118,7 @@ func TestWhichRemovalsAreCounted(t *testing.T) {
 			require.NoError(env.t, env.Client.Create(env.Context, testenv.RunningPod("elsewhere", "b", "cpu=1")))
 			env.fail()
 		}},
-		"a static or buffer node": {arrange: func(env *environment) {
+		"a node with no record": {arrange: func(env *environment) {
 			delete(env.claim.Annotations, v1alpha2.AnnotationPurchase)
 			env.fail()
 		}},
@@ -152,8 +153,14 @@ func TestWhichNodesAreCountedWhenTheirPodNeedsAnother(t *testing.T) {
 			env.Create(testenv.RunningPod("sibling", "a", "cpu=1"))
 			taint(env)
 		}},
+		"it was drained": {arrange: func(env *environment) {
+			env.claim.Status.LastPodEventTime = metav1.Now()
+			env.Cluster.UpdateNodeClaim(env.claim)
+			env.node.Spec.Unschedulable = true
+			env.node.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
+		}},
 		"it is old": {arrange: func(env *environment) {
-			env.Clock.Step(waste.MaxAge)
+			env.Clock.Step(10 * time.Minute)
 			taint(env)
 		}},
 	} {
@@ -181,10 +188,36 @@ func TestTheStoredFormsOfAPurchaseDoNotChange(t *testing.T) {
 
 	bought, _ := purchase.Of(claim)
 	assert.Equal(t, waste.Purchase{Batch: time.Date(2026, 12, 1, 9, 0, 0, 0, time.UTC), Pool: "web", Version: "p/1 c/1", Workloads: []string{key}}, bought)
-	assert.Equal(t, []server.ID{upcloudtest.ClusterID, upcloudtest.NetworkID}, purchase.Replaces(claim))
+	assert.Equal(t, []server.ID{upcloudtest.ClusterID, upcloudtest.NetworkID}, nodeclaim.Replaces(claim))
 
 	pod.Spec.Tolerations = []corev1.Toleration{reservation.Toleration("x")}
 	assert.Equal(t, key, purchase.WorkloadOf(pod))
 	pod.Spec.Tolerations = []corev1.Toleration{{Key: "surprise"}}
 	assert.NotEqual(t, key, purchase.WorkloadOf(pod))
+}
+
+func podOfJob(name string) *corev1.Pod {
+	pod := testenv.PendingPod(name, "cpu=1")
+	pod.OwnerReferences = testenv.OwnedBy("Job", name)
+	return pod
+}
+
+func TestJobsAreOneWorkloadUnlessTheyNeedOtherNodes(t *testing.T) {
+	picky := podOfJob("c")
+	term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "agent", Operator: corev1.NodeSelectorOpDoesNotExist}}}
+	picky.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}},
+	}}
+
+	assert.Equal(t, purchase.WorkloadOf(podOfJob("a")), purchase.WorkloadOf(podOfJob("b")))
+	assert.Equal(t, "76682eb7e3", purchase.WorkloadOf(podOfJob("a")))
+	assert.Equal(t, "43328874bf", purchase.WorkloadOf(picky))
+}
+
+func TestAJobsPauseFromFormatVersion2StillHolds(t *testing.T) {
+	env := coretest.New(t)
+	require.NoError(t, env.Breaker.UnmarshalJSON([]byte(`{"workload/3886b3f7cf":{"batches":["2026-12-01T09:00:00Z"],"pausedUntil":"2126-12-01T09:00:00Z"}}`)))
+
+	assert.NotEmpty(t, env.Purchases.PauseOf(podOfJob("a")).Reason)
+	assert.Empty(t, env.Purchases.PauseOf(podOfJob("b")).Reason)
 }

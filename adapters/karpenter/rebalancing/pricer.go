@@ -41,7 +41,7 @@ type pricer struct {
 // newPricer leaves out each node that has room for a CapacityBuffer, or would lose data. The latter holds even without protection.
 func (f *Finder) newPricer(ctx context.Context, candidates []Candidate) (_ *pricer, nodes []rebalance.Node, _ error) {
 	p := &pricer{
-		stack: f.stack, planner: f.planner.CheckingPatchesOnce(), totals: f.totals,
+		stack: f.stack, planner: f.planner, totals: f.totals,
 		pool: candidates[0].NodePool, active: f.stack.Cluster.DeepCopyNodes().Active(),
 		candidates: map[string]*coredisruption.Candidate{}, pods: map[string][]*corev1.Pod{},
 	}

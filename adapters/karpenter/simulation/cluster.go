@@ -71,8 +71,8 @@ func New(ctx context.Context, known *catalog.Catalog, spent spending.Stored, obj
 	if err != nil {
 		return nil, err
 	}
-	c.planner = provisioning.NewPlanner(c.stack, c.instanceTypes, provisioning.AnyPatch)
-	purchases := purchase.NewTracker(c.clock, c.store, c.recorder, spent.Breaker)
+	c.planner = provisioning.NewPlanner(c.stack, c.instanceTypes, provisioning.NoRefusals)
+	purchases := purchase.NewTracker(c.clock, c.store, c.recorder, c.stack, spent.Breaker, 0)
 	c.Explainer = explain.NewExplainer(c.store, c.stack, c.instanceTypes, purchases, launch.NewPauses(), known)
 
 	for _, object := range objects {

@@ -88,3 +88,18 @@ func FitsOn(pod *corev1.Pod, labels map[string]string, taints []corev1.Taint, av
 	isSelected := scheduling.NewLabelRequirements(labels).IsCompatible(scheduling.NewStrictPodRequirements(pod))
 	return !isRepelled && isSelected && resources.Fits(resources.RequestsForPods(pod), available)
 }
+
+// HasOtherScheduler reports whether the pod is left to a scheduler that is not Kubernetes' default.
+func HasOtherScheduler(pod *corev1.Pod) bool {
+	return pod.Spec.SchedulerName != "" && pod.Spec.SchedulerName != corev1.DefaultSchedulerName
+}
+
+// SchedulerMessage is what the pod's scheduler has said about why it is pending.
+func SchedulerMessage(pod *corev1.Pod) string {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled {
+			return condition.Message
+		}
+	}
+	return ""
+}

@@ -66,13 +66,16 @@ func Apply(node *corev1.Node, admission reservation.Admission) {
 	}
 }
 
-// WithoutReservation returns a copy of the Node as it will be when its reservation has ended.
-func WithoutReservation(node *corev1.Node) *corev1.Node {
-	released := node.DeepCopy()
-	Apply(released, reservation.AdmitAll)
-	// Kubernetes removes this taint a moment after the cordon.
-	if !released.Spec.Unschedulable {
-		released.Spec.Taints = slices.DeleteFunc(released.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
-	}
-	return released
+// HoldOf reads a NodeClaim's annotations.
+func HoldOf(annotations map[string]string) reservation.Hold {
+	return reservation.Hold(annotations[v1alpha2.AnnotationReservationHold])
+}
+
+// TaintsAfterRelease returns the Node's taints as they will be once any reservation has ended.
+func TaintsAfterRelease(node *corev1.Node) []corev1.Taint {
+	isCordoned := node.Spec.Unschedulable && node.Labels[v1alpha2.LabelCordonedForDaemonSets] == ""
+	return slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool {
+		// Kubernetes removes the taint of a cordon a moment after the cordon.
+		return t.Key == v1alpha2.ReservationKey || t.Key == corev1.TaintNodeUnschedulable && !isCordoned
+	})
 }

@@ -21,6 +21,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/topology"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
@@ -60,7 +61,8 @@ func NewSnapshot(objects *Objects, moves protection.Moves, now time.Time) *Snaps
 		pod.Node = s.nodes[source.Spec.NodeName]
 		pod.Workload = workloads.of(source)
 		s.add(pod, source)
-		if pod.Workload != nil && volumes.exclusive.HasAny(volumeClaims...) {
+		pod.IsTied = topology.NeedsItsReplicas(source) || slices.ContainsFunc(volumeClaims, volumes.shared.Has)
+		if pod.Workload != nil && (pod.IsTied || volumes.exclusive.HasAny(volumeClaims...)) {
 			pod.Workload.Succession = protection.NoSurge
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 )
@@ -21,6 +22,8 @@ type volumeIndex struct {
 	byValue map[string]string
 	// onNodeDisk and exclusive hold volume claims. A second pod could not use an exclusive one from another node.
 	onNodeDisk, exclusive sets.Set[client.ObjectKey]
+	// shared holds the exclusive ones that several running pods use.
+	shared sets.Set[client.ObjectKey]
 }
 
 func indexVolumes(objects *Objects) volumeIndex {
@@ -44,6 +47,13 @@ func indexVolumes(objects *Objects) volumeIndex {
 			index.exclusive.Insert(client.ObjectKeyFromObject(claim))
 		}
 	}
+	var used []client.ObjectKey
+	for _, pod := range lo.ToSlicePtr(objects.Pods.Items) {
+		if pod.Spec.NodeName != "" && !podutils.IsTerminal(pod) {
+			used = append(used, lo.Uniq(podspec.VolumeClaimsOf(pod))...)
+		}
+	}
+	index.shared = sets.New(lo.FindDuplicates(used)...).Intersection(index.exclusive)
 	return index
 }
 

@@ -120,10 +120,16 @@ const (
 	AnnotationPacking = Group + "/packing"
 	// AnnotationPlannedPods is a reservation.PlannedPods, as JSON.
 	AnnotationPlannedPods = Group + "/planned-pods"
-	// AnnotationPurchase is a waste.Purchase, as JSON. Static nodes, and those bought only for a CapacityBuffer, have none.
+	// AnnotationPurchase is a waste.Purchase, as JSON.
 	AnnotationPurchase = Group + "/purchase"
 	// AnnotationReplaces lists, with commas, the UUIDs of the servers that the NodeClaim is launched in place of.
 	AnnotationReplaces = Group + "/replaces"
+	// AnnotationCommand is a nodeclaim.Command, as JSON. It is on each replacement.
+	AnnotationCommand = Group + "/command"
+	// AnnotationRepair is "true" on a NodeClaim that is launched only for pods that have lost their node.
+	AnnotationRepair = Group + "/repair"
+	// AnnotationReservationHold is a reservation.Hold.
+	AnnotationReservationHold = Group + "/reservation-hold"
 	// AnnotationServerLabels is the NodeClass's serverLabels as last applied, as a JSON object.
 	AnnotationServerLabels = Group + "/server-labels"
 	AnnotationHash         = Group + "/nodeclass-hash"

@@ -18,6 +18,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
 )
@@ -53,6 +54,11 @@ func (c *checker) checkPod(ctx context.Context, pod *corev1.Pod) {
 		c.Fail(podCheck, "it belongs to a DaemonSet, and its node does not take it", snapshot.DaemonSetFix)
 	case !podutils.FailedToSchedule(pod):
 		c.Fail(podCheck, "the scheduler "+pod.Spec.SchedulerName+" has not tried to schedule it, and Karpenter waits for that", "check that this scheduler runs")
+	case podspec.HasOtherScheduler(pod):
+		c.Fail(podCheck, fmt.Sprintf("its scheduler %s says %.300q", pod.Spec.SchedulerName, podspec.SchedulerMessage(pod)), "remove that cause, unless it is the lack of a node")
+		if c.checkToken(ctx) {
+			c.explainPending(ctx, pod)
+		}
 	case explain.NeedsAnotherZone(ctx, c.Cluster, pod):
 		c.Add(advice.Failed, podCheck, explain.OneZone)
 	case c.checkToken(ctx):

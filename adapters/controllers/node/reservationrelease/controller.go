@@ -2,19 +2,19 @@
 package reservationrelease
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
 	"github.com/awslabs/operatorpkg/singleton"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -26,14 +26,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
-	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/displacement"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/reservation"
 )
 
@@ -42,13 +44,19 @@ const interval = time.Second
 
 // Controller checks all reserved nodes together, so that it reads the pending pods once.
 type Controller struct {
-	clock  clock.PassiveClock
-	client client.Client
-	stack  *core.Stack
+	clock         clock.PassiveClock
+	client        client.Client
+	stack         *core.Stack
+	instanceTypes *instancetype.Provider
+	losses        *state.Losses
+	// started is the time of the first check. No pod could get a toleration while no leader ran.
+	started time.Time
 }
 
-func NewController(clk clock.PassiveClock, kubeClient client.Client, stack *core.Stack) *Controller {
-	return &Controller{clk, kubeClient, stack}
+func NewController(
+	clk clock.PassiveClock, kubeClient client.Client, stack *core.Stack, instanceTypes *instancetype.Provider, losses *state.Losses,
+) *Controller {
+	return &Controller{clock: clk, client: kubeClient, stack: stack, instanceTypes: instanceTypes, losses: losses}
 }
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
@@ -66,6 +74,10 @@ func checkSoon[Event any](_ context.Context, _ Event, queue workqueue.TypedRateL
 
 // Reconcile returns no error for a single node, because the back-off would delay all the others.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	if c.stack.IsResuming() {
+		return reconciler.Result{RequeueAfter: interval}, nil
+	}
+	c.started = cmp.Or(c.started, c.clock.Now())
 	nodes, err := kube.ListNodes(ctx, c.client)
 	if err != nil {
 		return reconciler.Result{}, err
@@ -124,18 +136,31 @@ func (c *Controller) read(ctx context.Context, node *corev1.Node, waiting waitin
 	blocked := daemons.OfNode(node.Labels, claim.Spec.Taints).BlockedBy(reservation.Taint(id))
 	current := domain.Reservation{
 		Created:           claim.CreationTimestamp.Time,
-		Initialized:       nodeclaim.TrueSince(claim, karpv1.ConditionTypeInitialized),
-		IsReplacement:     len(purchase.Replaces(claim)) > 0,
+		Hold:              reservation.HoldOf(claim.Annotations),
+		Move:              c.stack.MoveOf(claim),
 		LacksDaemonSetPod: slices.ContainsFunc(blocked, func(daemon core.DaemonSetPod) bool { return !hasPodOf(bound, daemon.DaemonSet) }),
 		HasPodToBind:      waiting.tolerating.Has(id),
 	}
-	for shape := range reservation.Planned(claim.Annotations).Without(bound) {
-		current.HasPodToEvict = current.HasPodToEvict || waiting.toEvict.Has(shape)
-		if created := waiting.newestPending[shape]; created.After(current.PodWithoutToleration) {
-			current.PodWithoutToleration = created
-		}
+	if initialized := nodeclaim.TrueSince(claim, karpv1.ConditionTypeInitialized); !initialized.IsZero() {
+		current.Usable = lo.Latest(initialized, c.started)
 	}
-	return current, nil
+	missing := reservation.Planned(claim.Annotations).Without(bound)
+	current.HasPodToEvict = waiting.toEvict.HasAny(lo.Keys(missing)...)
+	current.NewestPendingPod = waiting.newestOf(missing)
+	current.HasLostPod = len(missing) > 0 && c.hasLostPod(claim)
+	current.IsContested = waiting.anyOtherFits(node, claim, missing)
+	current.AttractsStray = waiting.anyStrayFits(node, claim, bound)
+	if current.HasPodToEvict || current.HasLostPod || current.Move != domain.NoMove {
+		current.Pressure, err = c.instanceTypes.Pressure(ctx, c.stack, claim.Labels[karpv1.NodePoolLabelKey], claim.Labels[corev1.LabelInstanceTypeStable])
+	}
+	return current, err
+}
+
+func (c *Controller) hasLostPod(claim *karpv1.NodeClaim) bool {
+	bought, _ := purchase.Of(claim)
+	return slices.ContainsFunc(c.losses.Get().Recent(c.clock.Now()), func(loss displacement.Loss) bool {
+		return slices.Contains(bought.Workloads, loss.Workload)
+	})
 }
 
 func hasPodOf(pods []*corev1.Pod, owner types.UID) bool {
@@ -143,48 +168,4 @@ func hasPodOf(pods []*corev1.Pod, owner types.UID) bool {
 		ref := metav1.GetControllerOfNoCopy(pod)
 		return ref != nil && ref.UID == owner
 	})
-}
-
-// waitingPods is the pods that some reserved node may be waiting for.
-type waitingPods struct {
-	// tolerating holds the reservations that a pending pod tolerates.
-	tolerating sets.Set[string]
-	// newestPending holds when the newest pending pod of each shape was created.
-	newestPending map[reservation.Shape]time.Time
-	// toEvict holds the shapes of the pods on nodes that are being disrupted.
-	toEvict sets.Set[reservation.Shape]
-}
-
-func (c *Controller) waitingPods(ctx context.Context, nodes []*corev1.Node) (waitingPods, error) {
-	waiting := waitingPods{tolerating: sets.New[string](), newestPending: map[reservation.Shape]time.Time{}, toEvict: sets.New[reservation.Shape]()}
-	pending, err := kube.ListPods(ctx, c.client, kube.OnNode(""))
-	if err != nil {
-		return waiting, err
-	}
-	for _, pod := range pending {
-		if !podutils.IsActive(pod) {
-			continue
-		}
-		waiting.tolerating.Insert(reservation.OfPod(pod)...)
-		if shape := reservation.ShapeOf(pod); pod.CreationTimestamp.After(waiting.newestPending[shape]) {
-			waiting.newestPending[shape] = pod.CreationTimestamp.Time
-		}
-	}
-
-	var disrupted []string
-	for _, node := range nodes {
-		if kube.IsDisrupted(node) {
-			disrupted = append(disrupted, node.Name)
-		}
-	}
-	leaving, err := nodeutils.GetPods(ctx, c.client, disrupted...)
-	if err != nil {
-		return waiting, fmt.Errorf("listing the pods of disrupted nodes: %w", err)
-	}
-	for _, pod := range leaving {
-		if podutils.IsReschedulable(pod) {
-			waiting.toEvict.Insert(reservation.ShapeOf(pod))
-		}
-	}
-	return waiting, nil
 }

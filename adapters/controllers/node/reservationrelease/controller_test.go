@@ -15,12 +15,13 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
 func TestAReservedNodeAdmitsDaemonSetsThenItsPodsThenAll(t *testing.T) {
 	env := coretest.New(t)
-	controller := reservationrelease.NewController(env.Clock, env.Client, env.Stack)
+	controller := reservationrelease.NewController(env.Clock, env.Client, env.Stack, env.InstanceTypes, &state.Losses{})
 	env.AddNode("node", coretest.SmallPlan, 0)
 	node := &corev1.Node{}
 	check := func() (tainted, cordoned bool) {
@@ -52,4 +53,30 @@ func TestAReservedNodeAdmitsDaemonSetsThenItsPodsThenAll(t *testing.T) {
 	assert.False(t, tainted || cordoned, "once its pod is deleted")
 	assert.NotContains(t, node.Labels, v1alpha2.ReservationKey)
 	assert.NotContains(t, node.Labels, v1alpha2.LabelCordonedForDaemonSets)
+}
+
+func TestANodeStaysReservedWhileAPodThatPrefersItsOwnNodeWaitsForThat(t *testing.T) {
+	env := coretest.New(t)
+	controller := reservationrelease.NewController(env.Clock, env.Client, env.Stack, env.InstanceTypes, &state.Losses{})
+	env.AddNode("early", coretest.SmallPlan, 0)
+	node := &corev1.Node{}
+	require.NoError(t, env.Client.Get(env.Context, client.ObjectKey{Name: "early"}, node))
+	node.Labels[v1alpha2.ReservationKey] = "early"
+	env.Update(node)
+	late := testenv.NodeClaim("late")
+	late.Labels[v1alpha2.ReservationKey] = "late"
+	pod := testenv.PendingPod("db", "cpu=100m")
+	pod.Spec.Tolerations = []corev1.Toleration{reservation.Toleration("late")}
+	pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway}}
+	env.Create(late, pod)
+	isReserved := func() bool {
+		_, err := controller.Reconcile(env.Context)
+		require.NoError(t, err)
+		require.NoError(t, env.Client.Get(env.Context, client.ObjectKey{Name: "early"}, node))
+		return node.Labels[v1alpha2.ReservationKey] != ""
+	}
+
+	assert.True(t, isReserved())
+	require.NoError(t, env.Client.Delete(env.Context, late))
+	assert.False(t, isReserved())
 }

@@ -37,7 +37,7 @@ func addDaemonSet(env *coretest.Environment, request string, edit func(*corev1.P
 
 func driftOf(t *testing.T, env *coretest.Environment) string {
 	t.Helper()
-	controller := daemonsetroom.NewController(env.Clock, env.Stack, env.Planner(provisioning.AnyPatch), env.History)
+	controller := daemonsetroom.NewController(env.Clock, env.Stack, env.Planner(provisioning.NoRefusals), env.History)
 	_, err := controller.Reconcile(env.Context)
 	require.NoError(t, err)
 	var claim karpv1.NodeClaim

@@ -1,4 +1,4 @@
-// Package launchesallowed shows on a NodePool that its launches are paused, and ends the pause when the NodePool is edited.
+// Package launchesallowed shows on a NodePool that its launches are paused, and ends a pause when the NodePool is edited or the workload is gone.
 package launchesallowed
 
 import (
@@ -24,7 +24,11 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
 
-const interval = 2 * time.Second
+const (
+	interval = 2 * time.Second
+	// roundsPerPodCheck is how often all pods are read, while anything is on record.
+	roundsPerPodCheck = 5
+)
 
 // Controller sets the condition LaunchesAllowed to False during a pause, and removes it afterwards.
 type Controller struct {
@@ -32,12 +36,13 @@ type Controller struct {
 	recorder  events.Recorder
 	purchases *purchase.Tracker
 	breaker   *spending.CircuitBreaker
+	round     int
 }
 
 func NewController(
 	kubeClient client.Client, recorder events.Recorder, purchases *purchase.Tracker, breaker *spending.CircuitBreaker,
 ) *Controller {
-	return &Controller{kubeClient, recorder, purchases, breaker}
+	return &Controller{client: kubeClient, recorder: recorder, purchases: purchases, breaker: breaker}
 }
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
@@ -48,6 +53,12 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	if err := c.purchases.ForgetEdited(ctx); err != nil {
 		return reconciler.Result{}, err
+	}
+	c.round++
+	if c.round%roundsPerPodCheck == 0 {
+		if err := c.purchases.ForgetGone(ctx); err != nil {
+			return reconciler.Result{}, err
+		}
 	}
 	pools, err := kube.ListNodePools(ctx, c.client)
 	for _, pool := range pools {

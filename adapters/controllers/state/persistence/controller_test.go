@@ -60,12 +60,15 @@ func TestOtherControllersWaitForTheRestoreUnlessItIsForbidden(t *testing.T) {
 			time.Sleep(time.Minute)
 			synctest.Wait()
 			assert.True(t, started.Load())
-			assert.Equal(t, 1, store.Saves())
+			first := store.Saves()
+			time.Sleep(time.Minute)
+			synctest.Wait()
+			assert.Equal(t, first+2, store.Saves(), "a state that does not change is written twice a minute, in case it was deleted")
 
 			pauses.Begin(nodeclass.Version{}, backoff.NodesFailToJoin, "")
 			stop()
 			synctest.Wait()
-			assert.Equal(t, 2, store.Saves(), "the last change is saved at shutdown")
+			assert.Equal(t, first+3, store.Saves(), "the last change is saved at shutdown")
 		})
 	}
 }

@@ -29,7 +29,7 @@ var mutants = map[string]mutant{
 		"adapters/kube/nodepool/settings.go", `AnnotationProtectWorkloads] != "false"`, `AnnotationProtectWorkloads] == "never"`,
 		[]string{"a pod that runs to completion was evicted", "a Deployment's last Ready pod was evicted"}, 80,
 	},
-	"no circuit breaker": {"domain/waste/breaker.go", "BatchesToPause = 3", "BatchesToPause = 3000", []string{"a purchase loop was not paused"}, 80},
+	"no circuit breaker": {"domain/waste/record.go", "BatchesToPause = 3", "BatchesToPause = 3000", []string{"a purchase loop was not paused"}, 80},
 	"no spend limit":     {"domain/spend/levels.go", "level.Used += s.Rate", "level.Used += 0", []string{"a spend limit of 40 cents was exceeded"}, 80},
 	"the most expensive plan first": {
 		"domain/offer/offer.go", "cmp.Compare(a.Price, b.Price),", "cmp.Compare(b.Price, a.Price),", []string{"a cheaper plan was allowed and available"}, 5,

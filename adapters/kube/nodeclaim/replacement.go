@@ -1,0 +1,47 @@
+package nodeclaim
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/server"
+)
+
+// Replaces returns the servers that the NodeClaim is launched in place of.
+func Replaces(claim *karpv1.NodeClaim) (ids []server.ID) {
+	for id := range strings.SplitSeq(claim.Annotations[v1alpha2.AnnotationReplaces], ",") {
+		if server.IsUUID(id) {
+			ids = append(ids, server.ID(id))
+		}
+	}
+	return ids
+}
+
+// EncodeReplaces is the inverse of Replaces.
+func EncodeReplaces(ids []server.ID) string {
+	return strings.Join(lo.Map(ids, func(id server.ID, _ int) string { return string(id) }), ",")
+}
+
+// Command is what a new leader needs to finish the disruption command that launched a NodeClaim. Its JSON is a stored format.
+type Command struct {
+	Replacements      int    `json:"replacements"`
+	ConsolidationType string `json:"consolidationType,omitempty"`
+}
+
+// Encode returns the value of v1alpha2.AnnotationCommand.
+func (c Command) Encode() string {
+	text, _ := json.Marshal(c) //nolint:errchkjson // A number and a string always encode.
+	return string(text)
+}
+
+// CommandOf returns the zero value if the annotation is missing or damaged.
+func CommandOf(claim *karpv1.NodeClaim) (command Command) {
+	if err := json.Unmarshal([]byte(claim.Annotations[v1alpha2.AnnotationCommand]), &command); err != nil {
+		return Command{}
+	}
+	return command
+}
