@@ -9,7 +9,7 @@ SIMULATED_BENCHMARKS = $(SIMULATIONS) ./benchmarks -measure
 SPEED_BENCHMARKS := bench-go bench-input bench-estimate bench-kwok bench-kwok-3000 bench-steady bench-burst bench-idle bench-simulator
 COST_BENCHMARKS := bench-packing bench-cases bench-bill bench-exodus bench-rebalancing bench-trace
 
-.PHONY: chaos chaos-seeds chaos-mutants chaos-sandbox conformance soak chart
+.PHONY: chaos chaos-seeds chaos-mutants chaos-sandbox differential conformance soak chart
 .PHONY: bench bench-speed bench-cost bench-baselines bench-fidelity $(SPEED_BENCHMARKS) $(COST_BENCHMARKS)
 
 chaos: chaos-seeds chaos-mutants ## Random workloads, faults and controller kills in the simulator (under an hour)
@@ -25,6 +25,10 @@ chaos-mutants: need-go
 chaos-sandbox: SEEDS ?= 4
 chaos-sandbox: build ## A short chaos run on a real control plane (about 15 minutes)
 	$(SCENARIOS) -parallel=$(SCENARIOS_AT_ONCE) -timeout=3h -run '^TestChaos$$' -chaos.first=$(FIRST) -chaos.seeds=$(SEEDS)
+
+differential: CASES ?= 500
+differential: need-go ## Compare random workloads with stock Karpenter in the simulator (about 5 minutes)
+	$(SIMULATIONS) ./scenarios -run '^TestWeDoNoWorseThanStockKarpenter$$' -differential.first=$(FIRST) -differential.cases=$(CASES)
 
 SANDBOXES ?= 8
 conformance: build ## Run Karpenter's own regression and disruption suites in the sandbox (about 40 minutes)

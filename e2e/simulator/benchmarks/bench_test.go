@@ -6,18 +6,11 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/samber/lo"
-	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/results"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/apiserver"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/bubble/bubbletest"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/replay"
 )
 
 var (
@@ -59,48 +52,4 @@ func repeat[T any](t *testing.T, name string, times int, work func(*testing.T) T
 // figure picks one figure from each run.
 func figure[T any, Number int | float64](all []T, of func(T) Number) results.Runs {
 	return lo.Map(all, func(run T, _ int) float64 { return float64(of(run)) })
-}
-
-// fleet is a cluster with methods that fail the test.
-type fleet struct {
-	*cluster.Cluster
-
-	t *testing.T
-}
-
-// start returns a cluster with no controller and no NodePool.
-func start(t *testing.T, options cluster.Options) fleet {
-	t.Helper()
-	c, err := cluster.Start(t.Context(), options)
-	require.NoError(t, err)
-	return fleet{c, t}
-}
-
-func (f fleet) must(err error) {
-	f.t.Helper()
-	require.NoError(f.t, err)
-}
-
-func (f fleet) create(object client.Object) {
-	f.t.Helper()
-	f.must(f.Client.Create(f.t.Context(), object))
-}
-
-// install creates the objects, and the simulator's own where they have none of a kind.
-func (f fleet) install(manifests replay.Manifests) {
-	f.t.Helper()
-	f.must(replay.Request{Policy: replay.Default, Manifests: manifests}.Install(f.t.Context(), f.Testbed))
-}
-
-func (f fleet) awaitNoPendingPod() {
-	f.t.Helper()
-	began := time.Now()
-	for {
-		time.Sleep(time.Second)
-		pending, isAny := lo.Find(apiserver.List[*corev1.Pod](f.API), func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodPending })
-		if !isAny {
-			return
-		}
-		require.Less(f.t, time.Since(began), time.Hour, "%s does not run", pending.Name)
-	}
 }

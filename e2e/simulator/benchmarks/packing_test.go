@@ -15,6 +15,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/upcloud/upcloudtest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/results"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster/clustertest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/replay"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
@@ -36,24 +37,24 @@ var packingVariants = map[string]struct {
 }
 
 // start returns a cluster with a NodeClass of the workload's families, and with this NodePool.
-func (p packingCase) start(t *testing.T, pool *karpv1.NodePool) fleet {
+func (p packingCase) start(t *testing.T, pool *karpv1.NodePool) clustertest.Fleet {
 	t.Helper()
-	f := start(t, cluster.Options{Catalog: p.catalog})
-	f.install(replay.Manifests{NodePools: []*karpv1.NodePool{pool}})
-	f.must(f.Apply(t.Context(), fmt.Sprintf(
+	f := clustertest.Start(t, cluster.Options{Catalog: p.catalog})
+	f.Install(replay.Manifests{NodePools: []*karpv1.NodePool{pool}})
+	f.Must(f.Apply(t.Context(), fmt.Sprintf(
 		"{apiVersion: karpenter.k8s.upcloud/v1alpha2, kind: UpCloudNodeClass, metadata: {name: default}, spec: {planFilter: {families: [%s]}}}",
 		strings.Join(p.families, ", "))))
 	return f
 }
 
 // runAsOneBatch starts the controller when all the pods are pending, and returns when they run.
-func (p packingCase) runAsOneBatch(f fleet) {
+func (p packingCase) runAsOneBatch(f clustertest.Fleet) {
 	for i, s := range p.shapes {
-		f.create(p.deployment(i, s.count))
+		f.Create(p.deployment(i, s.count))
 	}
 	time.Sleep(time.Minute)
 	f.StartController()
-	f.awaitNoPendingPod()
+	f.AwaitNoPendingPod()
 }
 
 // hourly is a fleet whose pods all run.
@@ -62,7 +63,7 @@ type hourly struct {
 	Cents, BestCents float64
 }
 
-func (f fleet) hourly() hourly {
+func hourlyOf(f clustertest.Fleet) hourly {
 	return hourly{
 		Servers: len(f.Cloud.Ledger(upcloudtest.ServerCreated)), Refused: len(f.Cloud.Ledger(upcloudtest.CreateRefused)), Cents: f.Cloud.Bill().CentsPerHour,
 	}
@@ -84,7 +85,7 @@ func TestPacking(t *testing.T) {
 					variant.prepare(f.Cloud)
 				}
 				workload.runAsOneBatch(f)
-				result := f.hourly()
+				result := hourlyOf(f)
 				result.BestCents = workload.bestCents(t)
 				return result
 			}, func(runs []hourly) {
@@ -114,17 +115,17 @@ func TestCases(t *testing.T) {
 	} {
 		testenv.Recorded(t, "../cases")
 		repeat(t, name, *repeats, func(t *testing.T) hourly {
-			f := start(t, cluster.Options{Catalog: testenv.WholeCatalog(), Env: withBuffers})
+			f := clustertest.Start(t, cluster.Options{Catalog: testenv.WholeCatalog(), Env: withBuffers})
 			for _, file := range each.files {
 				text, err := os.ReadFile(recorded("cases/" + file))
 				require.NoError(t, err)
-				f.must(f.Apply(t.Context(), string(text)))
+				f.Must(f.Apply(t.Context(), string(text)))
 			}
 			time.Sleep(time.Minute)
 			f.StartController()
 			time.Sleep(15 * time.Minute)
-			f.awaitNoPendingPod()
-			return f.hourly()
+			f.AwaitNoPendingPod()
+			return hourlyOf(f)
 		}, func(runs []hourly) {
 			bill := figure(runs, func(h hourly) float64 { return h.Cents / 100 })
 			table.Add(name, "%s\t%s", figure(runs, func(h hourly) int { return h.Servers }).Format(0), bill.Format(4))

@@ -17,6 +17,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/bubble"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster/clustertest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/replay"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/trace"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -97,7 +98,7 @@ func TestExodus(t *testing.T) {
 func agesAtDeletion(t *testing.T, budget string, nodes int32) (minutes []float64) {
 	t.Helper()
 	f := startOnePodPerNode(t, budget, nodes)
-	f.must(f.Scale(t.Context(), "web", 0))
+	f.Must(f.Scale(t.Context(), "web", 0))
 	replay.AwaitNoServers(f.Cloud, replay.Timeout)
 	for _, entry := range f.Cloud.Ledger(upcloudtest.ServerDeleted) {
 		minutes = append(minutes, entry.At.Sub(entry.Server.Created).Minutes())
@@ -105,16 +106,16 @@ func agesAtDeletion(t *testing.T, budget string, nodes int32) (minutes []float64
 	return minutes
 }
 
-func startOnePodPerNode(t *testing.T, budget string, nodes int32) fleet {
+func startOnePodPerNode(t *testing.T, budget string, nodes int32) clustertest.Fleet {
 	t.Helper()
-	f := start(t, cluster.Options{Catalog: testenv.WholeCatalog()})
+	f := clustertest.Start(t, cluster.Options{Catalog: testenv.WholeCatalog()})
 	f.Cloud.SetNodeLimit("prod-md", 2*int(nodes))
 	pool := replay.PlainPool("default", "default")
 	pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: budget}}
-	f.install(replay.Manifests{NodePools: []*karpv1.NodePool{pool}})
+	f.Install(replay.Manifests{NodePools: []*karpv1.NodePool{pool}})
 	f.StartController()
-	f.create(testbed.Apart(testbed.Deployment("web", nodes, "cpu=500m")))
-	f.awaitNoPendingPod()
+	f.Create(testbed.Apart(testbed.Deployment("web", nodes, "cpu=500m")))
+	f.AwaitNoPendingPod()
 	return f
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/results"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/apiserver"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster/clustertest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/replay"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
@@ -24,7 +25,7 @@ import (
 // history is a way in which a fleet becomes expensive.
 type history struct {
 	// play returns when rebalancing may begin.
-	play func(fleet, packingCase)
+	play func(clustertest.Fleet, packingCase)
 	// threshold is the most that the fleets may cost on average once they have settled, over the best known packing.
 	threshold float64
 	// evictions is the most that the fleets may have together.
@@ -33,7 +34,7 @@ type history struct {
 
 var histories = map[string]history{"opted in": {optIn, 1.05, 380}, "one at a time": {arriveOneByOne, 1.13, 400}, "scaled back": {scaleBack, 1.09, 540}}
 
-func optIn(f fleet, workload packingCase) {
+func optIn(f clustertest.Fleet, workload packingCase) {
 	annotate := func(annotations map[string]string) {
 		apiserver.Edit(f.API, cluster.Admin, apiserver.Get[*karpv1.NodePool](f.API, "", "default"), func(pool *karpv1.NodePool) {
 			delete(pool.Annotations, v1alpha2.AnnotationPackForPrice)
@@ -46,10 +47,10 @@ func optIn(f fleet, workload packingCase) {
 }
 
 // arriveOneByOne adds the pods in a seeded order, 30 s apart.
-func arriveOneByOne(f fleet, workload packingCase) {
+func arriveOneByOne(f clustertest.Fleet, workload packingCase) {
 	var order []int
 	for i, s := range workload.shapes {
-		f.create(workload.deployment(i, 0))
+		f.Create(workload.deployment(i, 0))
 		order = append(order, slices.Repeat([]int{i}, int(s.count))...)
 	}
 	rand.New(rand.NewPCG(1, 0)).Shuffle(len(order), reflect.Swapper(order))
@@ -58,18 +59,18 @@ func arriveOneByOne(f fleet, workload packingCase) {
 	for _, i := range order {
 		time.Sleep(30 * time.Second)
 		replicas[i]++
-		f.must(f.Scale(f.t.Context(), workload.deployment(i, 0).Name, replicas[i]))
+		f.Must(f.Scale(f.T.Context(), workload.deployment(i, 0).Name, replicas[i]))
 	}
-	f.awaitNoPendingPod()
+	f.AwaitNoPendingPod()
 }
 
-func scaleBack(f fleet, workload packingCase) {
+func scaleBack(f clustertest.Fleet, workload packingCase) {
 	workload.runAsOneBatch(f)
 	for _, factor := range []int{3, 1} {
 		for i, s := range workload.shapes {
-			f.must(f.Scale(f.t.Context(), workload.deployment(i, 0).Name, factor*int(s.count)))
+			f.Must(f.Scale(f.T.Context(), workload.deployment(i, 0).Name, factor*int(s.count)))
 		}
-		f.awaitNoPendingPod()
+		f.AwaitNoPendingPod()
 	}
 }
 
@@ -137,6 +138,6 @@ func (h history) measure(t *testing.T, workload packingCase) (all stages) {
 			evictions = 0
 		})
 	}
-	f.awaitNoPendingPod()
+	f.AwaitNoPendingPod()
 	return all
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/bubble/bubbletest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/cluster/clustertest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/replay"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/trace"
 )
@@ -51,7 +52,7 @@ func TestAgainstTheSandbox(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			simulated := bubbletest.Measure(t, func(t *testing.T) purchases {
-				f := start(t, cluster.Options{BillingPeriod: shortPeriod})
+				f := clustertest.Start(t, cluster.Options{BillingPeriod: shortPeriod})
 				f.StartController()
 				return play(t, f.Testbed, request)
 			})
