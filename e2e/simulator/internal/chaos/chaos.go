@@ -64,6 +64,7 @@ type run struct {
 	brokenNode string
 	// pinnedNode has the local volume, if there is one.
 	pinnedNode string
+	hasBacklog bool
 	// longFaults counts the outages and low quotas that have not ended. No fault is cleared during one.
 	longFaults int
 }
@@ -79,12 +80,15 @@ func Run(ctx context.Context, options Options) (Report, error) {
 		return Report{}, err
 	}
 	r := &run{Cluster: c, ctx: ctx, random: rand.New(rand.NewPCG(options.Seed, 0)), checker: newChecker(c.Cloud), scalables: scalables()}
+	r.checker.isCalm = options.Seed%3 == 0
 	c.API.Observe(r.checker.observe)
 	c.Crashed = r.checkCrash
 	r.checker.Limit("", clusterLimitCents)
 	liftPoolLimit := r.checker.Limit(defaultPool, poolLimitCents(options.Seed))
 	r.start(options.Seed)
-	r.stopTheDatabasesServer()
+	if !r.checker.isCalm {
+		r.beginTrouble()
+	}
 	for steps := 0; r.launches() < options.Launches || r.report.Kills < options.Kills; steps++ {
 		if steps > maxStepsPerLaunch*max(options.Launches, 10*options.Kills) {
 			r.fail("launches have stopped")
@@ -151,8 +155,14 @@ func (r *run) start(seed uint64) {
 		d.Spec.RevisionHistoryLimit = new(int32(0))
 		r.must(r.Client.Create(r.ctx, d.Deployment))
 	}
-	r.inject(faults.Request{Name: "lost-reply", Target: "createServer", Times: 1})
 	r.StartController()
+}
+
+func (r *run) beginTrouble() {
+	r.must(r.Apply(r.ctx, loopingManifests))
+	r.must(r.Client.Create(r.ctx, loopingWorkload()))
+	r.inject(faults.Request{Name: "lost-reply", Target: "createServer", Times: 1})
+	r.stopTheDatabasesServer()
 }
 
 // stopTheDatabasesServer makes the controller delete a server with a data volume attached, which random steps rarely do.
@@ -209,6 +219,7 @@ func (r *run) releasedPods() (names []string) {
 
 func (r *run) awaitNothingLeft() {
 	r.record("remove all workloads")
+	r.checker.locked(func() { r.checker.losses = nil })
 	for _, d := range apiserver.List[*appsv1.Deployment](r.API) {
 		r.API.Delete(cluster.Admin, d)
 	}

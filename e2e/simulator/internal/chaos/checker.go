@@ -51,6 +51,13 @@ type checker struct {
 	allowedPlans map[string][]string
 	// scarce lists when plans may not have been available.
 	scarce []scarcity
+	// losses is oldest first. A pod that was moved before excusedUntil may wait for long.
+	losses       []loss
+	excusedUntil time.Time
+	// overtaken is by the name of the urgent pod.
+	overtaken map[string]overtaking
+	// isCalm is set for a run with no fault and no bad configuration.
+	isCalm bool
 }
 
 func newChecker(cloud *upcloudtest.Cloud) *checker {
@@ -59,8 +66,8 @@ func newChecker(cloud *upcloudtest.Cloud) *checker {
 		pods: map[string]*corev1.Pod{}, deployments: map[string]*appsv1.Deployment{}, nodes: map[string]*corev1.Node{},
 		claims: map[string]*karpv1.NodeClaim{}, claimOfNode: map[string]*karpv1.NodeClaim{},
 		classes: map[string]*v1alpha2.UpCloudNodeClass{}, replicaSets: map[string]*appsv1.ReplicaSet{},
-		lastEvictions: map[string]eviction{},
-		waived:        sets.New[string](), lost: sets.New[string](), pinnedAt: map[string]time.Time{}, keptAt: map[string]time.Time{},
+		lastEvictions: map[string]eviction{}, overtaken: map[string]overtaking{},
+		waived: sets.New[string](), lost: sets.New[string](), pinnedAt: map[string]time.Time{}, keptAt: map[string]time.Time{},
 		explainedAt: map[types.UID]time.Time{}, allowedPlans: map[string][]string{},
 	}
 }
@@ -96,6 +103,10 @@ func (k *checker) observe(change apiserver.Change) {
 	track(k.classes, change)
 	if event, isEvent := change.After.(*corev1.Event); isEvent && change.Actor == cluster.Controller {
 		k.explainedAt[event.InvolvedObject.UID] = time.Now()
+	}
+	if pool, isPool := change.After.(*karpv1.NodePool); isPool && k.isCalm {
+		pause := pool.DeepCopy().StatusConditions().Get(v1alpha2.ConditionLaunchesAllowed)
+		k.check("launches were paused with no fault and no bad configuration", !pause.IsFalse(), pool.Name, pause)
 	}
 }
 

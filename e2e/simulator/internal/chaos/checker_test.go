@@ -48,6 +48,15 @@ func newScene(t *testing.T) *scene {
 
 func (s *scene) drift() { s.claim.StatusConditions().SetTrue(karpv1.ConditionTypeDrifted) }
 
+// beginDrift disrupts the node, whose replacement has this age and is still starting.
+func (s *scene) beginDrift(replacementAge time.Duration) {
+	s.drift()
+	s.claim.StatusConditions().SetTrue(karpv1.ConditionTypeDisruptionReason)
+	s.observe(apiserver.Change{After: &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{
+		Name: "new", CreationTimestamp: metav1.NewTime(time.Now().Add(-replacementAge)), Annotations: map[string]string{v1alpha2.AnnotationReplaces: "old"},
+	}}})
+}
+
 func (s *scene) addReplica() {
 	other := s.pod.DeepCopy()
 	other.Name = "other"
@@ -62,6 +71,17 @@ func (s *scene) end(actor apiserver.Actor, reason string) {
 }
 
 func (s *scene) evict() { s.end(cluster.Controller, apiserver.ReasonEvicted) }
+
+// evictAndWait leaves the next pod pending, ten minutes after a drift has evicted the first.
+func (s *scene) evictAndWait() {
+	s.pod.OwnerReferences[0].UID = "app"
+	s.drift()
+	s.evict()
+	s.losses[0].at = time.Now().Add(-10 * time.Minute)
+	next := ownerlessPod("app")
+	next.OwnerReferences = s.pod.OwnerReferences
+	s.observe(apiserver.Change{After: next})
+}
 
 func (s *scene) deleteClaim(actor apiserver.Actor) {
 	deleted := s.claim.DeepCopy()
@@ -106,10 +126,11 @@ var scenes = map[string]func(*scene){
 		s.evict()
 	},
 	"a workload's last Ready pod was evicted before the new node was ready": func(s *scene) {
-		s.drift()
-		s.observe(apiserver.Change{After: &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{
-			Name: "new", Annotations: map[string]string{v1alpha2.AnnotationReplaces: "old"},
-		}}})
+		s.beginDrift(0)
+		s.evict()
+	},
+	"allowed: that, if an earlier move has left the new node": func(s *scene) {
+		s.beginDrift(time.Minute)
 		s.evict()
 	},
 	"a workload's last Ready pods were evicted together": func(s *scene) {
@@ -154,7 +175,31 @@ var scenes = map[string]func(*scene){
 	},
 	"a pod got a node while one of higher priority waited": func(s *scene) {
 		s.addWaitingPod(urgent)
-		s.checkPriority(ownerlessPod(bulk))
+		s.noteOvertaking(ownerlessPod(bulk), false)
+		for name := range s.overtaken {
+			s.overtaken[name] = overtaking{at: time.Now().Add(-10 * time.Minute)}
+		}
+		s.checkPriority()
+	},
+	"allowed: that, while its own node starts": func(s *scene) {
+		s.addWaitingPod(urgent)
+		s.noteOvertaking(ownerlessPod(bulk), false)
+		s.checkPriority()
+	},
+	"a pod that we moved has waited for more than two boots": func(s *scene) {
+		s.evictAndWait()
+		s.checkLosses()
+	},
+	"allowed: that wait, during a fault": func(s *scene) {
+		s.evictAndWait()
+		s.excuseWaits(0)
+		s.checkLosses()
+	},
+	"launches were paused with no fault and no bad configuration": func(s *scene) {
+		s.isCalm = true
+		pool := &karpv1.NodePool{}
+		pool.StatusConditions().SetFalse(v1alpha2.ConditionLaunchesAllowed, "WastedPurchases", "")
+		s.observe(apiserver.Change{After: pool})
 	},
 	"a cheaper plan was allowed and available":                      func(s *scene) { s.buy("CLOUDNATIVE-4xCPU-8GB", "STARTER-4xCPU-16GB") },
 	"allowed: a plan that is cheaper with its disk and its address": func(s *scene) { s.buy("STARTER-4xCPU-8GB", "CLOUDNATIVE-2xCPU-4GB") },

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/apiserver"
@@ -51,7 +51,10 @@ func (k *checker) isForPrice(node string) bool {
 
 func (k *checker) checkPod(actor apiserver.Actor, before, after *corev1.Pod) {
 	if before.Spec.NodeName == "" && after.Spec.NodeName != "" {
-		k.checkPriority(after)
+		k.noteOvertaking(after, k.makeUpFor(after))
+	}
+	if cluster.WasEnded(before, after) {
+		k.noteEnd(before, after, actor == cluster.Controller && testbed.Running(*before) && !k.waived.Has(before.Spec.NodeName))
 	}
 	hasEnded := testbed.Running(*before) && cluster.WasEnded(before, after)
 	if !hasEnded || ownerKind(before) == "DaemonSet" || k.waived.Has(before.Spec.NodeName) {
@@ -115,20 +118,14 @@ func (k *checker) checkReplacementOfLastPod(pod *corev1.Pod) {
 	earlier := k.lastEvictions[pod.Labels["app"]]
 	k.check("a workload's last Ready pods were evicted together", earlier.node != node || time.Since(earlier.at) > togetherWithin, pod.Name, node)
 	server := path.Base(k.claimOfNode[node].Status.ProviderID)
+	// An earlier move that has failed may have left a replacement, which this one does not need.
+	moveBegan := nodeclaim.TrueSince(k.claimOfNode[node], karpv1.ConditionTypeDisruptionReason)
 	isStarting := lo.SomeBy(lo.Values(k.claims), func(claim *karpv1.NodeClaim) bool {
 		isInitialized := claim.DeepCopy().StatusConditions().IsTrue(karpv1.ConditionTypeInitialized)
-		return !isInitialized && claim.DeletionTimestamp == nil && strings.Contains(claim.Annotations[v1alpha2.AnnotationReplaces], server)
+		isOfThisMove := strings.Contains(claim.Annotations[v1alpha2.AnnotationReplaces], server) && !claim.CreationTimestamp.Time.Before(moveBegan.Truncate(time.Second))
+		return !isInitialized && claim.DeletionTimestamp == nil && isOfThisMove
 	})
-	// A restart abandons a replacement, and other nodes may have room by then.
-	k.check("a workload's last Ready pod was evicted before the new node was ready", !isStarting || k.hasRoomElsewhere(pod), pod.Name, node)
-}
-
-func (k *checker) hasRoomElsewhere(pod *corev1.Pod) bool {
-	return lo.SomeBy(lo.Values(k.nodes), func(node *corev1.Node) bool {
-		others := lo.Filter(lo.Values(k.pods), func(other *corev1.Pod, _ int) bool { return other.Spec.NodeName == node.Name && cluster.IsAlive(other) })
-		fits := resources.Fits(resources.RequestsForPods(append(others, pod)...), node.Status.Allocatable)
-		return node.Name != pod.Spec.NodeName && isWorking(node) && fits
-	})
+	k.check("a workload's last Ready pod was evicted before the new node was ready", !isStarting, pod.Name, node)
 }
 
 // allowsSuccessors is false during a rollout, when a pod's ReplicaSet may make no other.

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/audit"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/faults"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/apiserver"
@@ -19,13 +20,16 @@ import (
 // step waits a while, and then does one thing at random.
 func (r *run) step() {
 	time.Sleep(r.upTo(40 * time.Second))
-	actions := []struct {
+	type action struct {
 		weight int
 		take   func()
-	}{
+	}
+	actions := []action{
 		{300, r.scale}, {16, r.rollOut}, {12, r.startJob}, {3, r.startOwnerlessPod}, {2, r.addLocalVolume}, {2, r.disableScaleDown},
-		{4, r.drift}, {3, r.editLimits}, {12, r.deleteNodeClaim}, {5, r.breakNode}, {16, r.breakAPI}, {2, r.lowerQuota}, {1, r.beginOutage},
-		{12, r.kill},
+		{4, r.drift}, {3, r.editLimits}, {1, r.beginBacklog}, {12, r.deleteNodeClaim}, {6, r.drainByHand}, {12, r.kill},
+	}
+	if !r.checker.isCalm {
+		actions = append(actions, []action{{5, r.breakNode}, {16, r.breakAPI}, {2, r.lowerQuota}, {1, r.beginOutage}}...)
 	}
 	var total int
 	for _, action := range actions {
@@ -158,6 +162,46 @@ func (r *run) editLimits() {
 	r.applySettings()
 }
 
+// beginBacklog leaves the NodePool's limit a few cores above its use, and adds more pods than those hold.
+func (r *run) beginBacklog() {
+	if r.hasBacklog {
+		return
+	}
+	r.hasBacklog = true
+	r.settings.cpuLimit = int(apiserver.Get[*karpv1.NodePool](r.API, "", defaultPool).Status.Resources.Cpu().Value()) + 4
+	r.applySettings()
+	r.record("begin a backlog")
+	r.must(r.Scale(r.ctx, backlog, 25))
+	r.undoWithin(time.Hour, func() {
+		r.record("end the backlog")
+		r.must(r.Scale(r.ctx, backlog, 0))
+		r.hasBacklog = false
+		r.settings.cpuLimit = 1000
+		r.applySettings()
+	})
+}
+
+func (r *run) drainByHand() {
+	node := r.workingNode()
+	if node == nil || node.Spec.Unschedulable {
+		return
+	}
+	r.record("drain %s", node.Name)
+	r.excuseLossOfReplacement(node.Annotations)
+	r.must(r.Drain(r.ctx, node.Name))
+	r.undoWithin(20*time.Minute, func() {
+		r.record("uncordon %s", node.Name)
+		r.must(r.Cordon(r.ctx, node.Name, false))
+	})
+}
+
+// excuseLossOfReplacement is for a node that an operator takes away. If it replaces another, the moved pods may have no other.
+func (r *run) excuseLossOfReplacement(annotations map[string]string) {
+	if annotations[v1alpha2.AnnotationReplaces] != "" || annotations[v1alpha2.AnnotationRepair] != "" {
+		r.checker.locked(func() { r.checker.excuseWaits(recreationTime) })
+	}
+}
+
 func (r *run) applySettings() {
 	r.record("apply %+v", r.settings)
 	r.must(r.Apply(r.ctx, r.settings.manifests()))
@@ -171,6 +215,7 @@ func (r *run) deleteNodeClaim() {
 	if len(claims) > 0 {
 		claim := faults.Pick(r.random, claims...)
 		r.record("delete NodeClaim %s", claim.Name)
+		r.excuseLossOfReplacement(claim.Annotations)
 		r.API.Delete(cluster.Admin, claim)
 	}
 }
@@ -232,6 +277,7 @@ func (r *run) inject(request faults.Request) {
 	r.record("%+v: %v", request, err)
 	if err == nil {
 		r.report.Faults++
+		r.checker.locked(func() { r.checker.excuseWaits(faultAftermath) })
 	}
 }
 
@@ -244,7 +290,10 @@ func (r *run) clearFaults() {
 	r.record("clear the faults")
 	r.ClearFaults()
 	r.Cloud.SetLimit("cores", ampleCores)
-	r.checker.locked(r.checker.endScarcity)
+	r.checker.locked(func() {
+		r.checker.endScarcity()
+		r.checker.excuseWaits(faultAftermath)
+	})
 }
 
 // kill comes just after a change of load in half of the cases, when create requests are under way.
@@ -258,5 +307,6 @@ func (r *run) kill() {
 	r.report.Kills++
 	time.Sleep(r.upTo(faults.Pick(r.random, time.Second, 20*time.Second, 20*time.Second, 5*time.Minute)))
 	r.record("start the controller")
+	r.checker.locked(func() { r.checker.excuseWaits(0) })
 	r.StartController()
 }

@@ -12,8 +12,8 @@ import (
 // longWait is longer than the controller is ever down, together with a boot.
 const longWait = 15 * time.Minute
 
-func hasWaitedLong(pod *corev1.Pod) bool {
-	return cluster.IsAlive(pod) && testbed.Unschedulable(*pod) && time.Since(pod.CreationTimestamp.Time) > longWait
+func hasWaited(pod *corev1.Pod, atLeast time.Duration) bool {
+	return cluster.IsAlive(pod) && testbed.Unschedulable(*pod) && time.Since(pod.CreationTimestamp.Time) > atLeast
 }
 
 func (k *checker) explainAllWaits() {
@@ -23,11 +23,13 @@ func (k *checker) explainAllWaits() {
 }
 
 func (k *checker) checkWaits() {
+	k.checkLosses()
+	k.checkPriority()
 	if k.noClassIsReady() {
 		k.explainAllWaits()
 	}
 	for _, pod := range k.pods {
-		if hasWaitedLong(pod) && ownerKind(pod) != "DaemonSet" {
+		if hasWaited(pod, longWait) && ownerKind(pod) != "DaemonSet" {
 			k.check("a pod has waited with no event that says why", time.Since(k.explainedAt[pod.UID]) < longWait, pod.Name)
 		}
 	}
@@ -41,16 +43,4 @@ func (k *checker) noClassIsReady() bool {
 		}
 	}
 	return len(k.classes) > 0
-}
-
-// checkPriority is called when a pod is bound. The urgent pods are smaller than the bulk's, and may run wherever those may.
-func (k *checker) checkPriority(bound *corev1.Pod) {
-	if bound.Labels["app"] != bulk {
-		return
-	}
-	for _, pod := range k.pods {
-		if pod.Labels["app"] == urgent {
-			k.check("a pod got a node while one of higher priority waited", !hasWaitedLong(pod), bound.Name, pod.Name)
-		}
-	}
 }

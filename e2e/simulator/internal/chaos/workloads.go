@@ -23,6 +23,7 @@ const (
 const (
 	bulk       = "bulk"
 	urgent     = "urgent"
+	backlog    = "backlog"
 	impossible = "impossible"
 )
 
@@ -45,9 +46,10 @@ const fixedManifests = `
 ---
 {apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: gpu}, spec: {disruption: {consolidateAfter: 0s}, template: {spec: {
   nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: default}, taints: [{key: gpu, effect: NoSchedule}],
-  requirements: [{key: karpenter.k8s.upcloud/instance-family, operator: In, values: [GPU]}]}}}}
----
-# A bad configuration. It has its own NodeClass, because an edit of that would end its pause.
+  requirements: [{key: karpenter.k8s.upcloud/instance-family, operator: In, values: [GPU]}]}}}}`
+
+// loopingManifests are a bad configuration. It has its own NodeClass, because an edit of that would end its pause.
+const loopingManifests = `
 {apiVersion: karpenter.k8s.upcloud/v1alpha2, kind: UpCloudNodeClass, metadata: {name: looping}, spec: {}}
 ---
 {apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: looping}, spec: {disruption: {consolidateAfter: 0s}, template: {spec: {
@@ -105,13 +107,17 @@ func scalables() []scalable {
 	}
 }
 
-// fixedWorkloads stay as they are for the whole run.
+// fixedWorkloads are not scaled at random.
 func fixedWorkloads() []client.Object {
+	intolerant := testbed.DaemonSet("intolerant", "cpu=50m", "memory=64Mi")
+	intolerant.Spec.Template.Spec.Tolerations = nil
 	return []client.Object{
-		testbed.Database(1),
-		testbed.Deployment(impossible, 1, "cpu=500"),
-		tolerating(testbed.InPool(testbed.Deployment(audit.LoopingPool, 1, "cpu=100m"), audit.LoopingPool), audit.LoopingPool),
+		testbed.Database(1), intolerant, testbed.Deployment(impossible, 1, "cpu=500"), testbed.Deployment(backlog, 0, "cpu=600m", "memory=600Mi"),
 	}
+}
+
+func loopingWorkload() client.Object {
+	return tolerating(testbed.InPool(testbed.Deployment(audit.LoopingPool, 1, "cpu=100m"), audit.LoopingPool), audit.LoopingPool)
 }
 
 func annotated(d *appsv1.Deployment, key, value string) *appsv1.Deployment {
