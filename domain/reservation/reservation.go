@@ -102,7 +102,7 @@ func (r Reservation) Admission(now time.Time) Admission {
 	case r.Move == Abandoned && r.Pressure == OverLimit:
 		// A pod that ran there would keep the use above the limit for good.
 		return AdmitPlannedPods
-	case now.Sub(r.Created) >= lifetime && (r.Usable.IsZero() || r.Pressure == HasHeadroom):
+	case r.hasExpired(now):
 		return AdmitAll
 	case r.LacksDaemonSetPod && r.usableFor(now) < daemonSetDeadline:
 		return AdmitDaemonSets
@@ -113,6 +113,10 @@ func (r Reservation) Admission(now time.Time) Admission {
 		return AdmitPlannedPods
 	}
 	return AdmitAll
+}
+
+func (r Reservation) hasExpired(now time.Time) bool {
+	return now.Sub(r.Created) >= lifetime && (r.Usable.IsZero() || r.Pressure == HasHeadroom)
 }
 
 func (r Reservation) usableFor(now time.Time) time.Duration {

@@ -27,7 +27,7 @@ func (p *Provider) Pressure(ctx context.Context, stack *core.Stack, poolName, pl
 	limits, _ := p.limitsAndPause(pool)
 	levels := p.ledger.Levels(limits)
 	if pool.Spec.Limits.ExceededBy(used) != nil || slices.ContainsFunc(levels, spend.Level.IsExceeded) {
-		return reservation.OverLimit, nil
+		return reservation.OverLimit, nil //nolint:nilerr // Core's error only names the limit.
 	}
 	entry := set.Entry(plan)
 	if entry == nil {

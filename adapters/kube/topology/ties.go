@@ -78,7 +78,8 @@ func Partition(pods []*corev1.Pod, ties []Tie) [][]*corev1.Pod {
 	}
 	for _, tie := range ties {
 		for _, pod := range tie {
-			if own, first := representative(pod), representative(tie[0]); own != first {
+			own := representative(pod)
+			if first := representative(tie[0]); own != first {
 				joined[own] = first
 			}
 		}

@@ -129,11 +129,17 @@ func (c randomCase) run(t *testing.T, policy replay.Policy) ending {
 	return end
 }
 
+func (c randomCase) workloadsAt(priority string) []workload {
+	return lo.Filter(c.workloads, func(w workload, _ int) bool { return w.Spec.Template.Spec.PriorityClassName == priority })
+}
+
 // pendingAt counts the pods of one priority that do not run.
 func (c randomCase) pendingAt(priority string, end ending) int {
-	return lo.SumBy(c.workloads, func(w workload) int {
-		return lo.Ternary(w.Spec.Template.Spec.PriorityClassName == priority, int(*w.Spec.Replicas)-end.Running[w.Name], 0)
-	})
+	return lo.SumBy(c.workloadsAt(priority), func(w workload) int { return int(*w.Spec.Replicas) - end.Running[w.Name] })
+}
+
+func (w workload) endsAlike(a, b ending) bool {
+	return a.Running[w.Name] == b.Running[w.Name] && (!w.prefersApart || a.Nodes[w.Name] == b.Nodes[w.Name])
 }
 
 func (w workload) isApart(end ending) bool { return end.Nodes[w.Name] == int(*w.Spec.Replicas) }
@@ -147,14 +153,11 @@ func (c randomCase) compare(ours, stock ending) (worse []string, isSame bool) {
 		if stockPending == 0 && ourPending > 0 {
 			worse = append(worse, fmt.Sprintf("%d pods of the priority %q do not run", ourPending, priority))
 		}
-		for _, w := range c.workloads {
-			if w.Spec.Template.Spec.PriorityClassName != priority {
-				continue
-			}
+		for _, w := range c.workloadsAt(priority) {
 			if w.prefersApart && w.isApart(stock) && !w.isApart(ours) {
 				worse = append(worse, w.Name+" is not spread")
 			}
-			isSame = isSame && ours.Running[w.Name] == stock.Running[w.Name] && (!w.prefersApart || ours.Nodes[w.Name] == stock.Nodes[w.Name])
+			isSame = isSame && w.endsAlike(ours, stock)
 		}
 		// What stock gives to lower priorities from here on, it has taken from this one.
 		if stockPending > 0 && ourPending <= stockPending {
