@@ -83,6 +83,16 @@ func TestReplicasThatPreferToBeApartAreSoAtLaunchAndAfterEveryMove(t *testing.T)
 	}
 }
 
+func TestReplicasThatShareAVolumeGetOneNodeAmongPodsOfTheSameSize(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		s.Create(volumeClaim("media"), mounting("media", testbed.Deployment("cms", 2, "cpu=1700m", "memory=2Gi")))
+		s.Create(testbed.Deployment("api", 2, "cpu=1700m", "memory=2Gi"))
+
+		s.awaitServing("cms", 2, boot+time.Minute)
+		assert.Len(s.T, s.NodesOf("cms"), 1)
+	})
+}
+
 func TestPodsThatShareAVolumeGetOneNodeAtLaunchAndAfterDrift(t *testing.T) {
 	t.Parallel()
 	for name, sizes := range map[string][2]string{"alike": {"cpu=1800m", "cpu=1800m"}, "different": {"cpu=3", "cpu=600m"}} {

@@ -21,7 +21,7 @@ import (
 
 func TestAnUrgentPodGetsItsNodeBeforeTheFillersOfItsBatch(t *testing.T) {
 	play(t, withLimits("cpu=8"), func(s scene) {
-		s.Create(testbed.Deployment("database", 1, "cpu=6", "memory=12Gi"), withPriority(filler, testbed.Deployment("batch", 12, "cpu=600m", "memory=512Mi")))
+		s.Create(testbed.Deployment("database", 1, "cpu=4", "memory=4Gi"), withPriority(filler, testbed.Deployment("batch", 12, "cpu=1700m", "memory=512Mi")))
 
 		s.awaitServing("database", 1, boot)
 		s.awaitServing("batch", 2, time.Minute)
