@@ -55,6 +55,7 @@ func (r *reader) decode(doc manifest.Document, from fields) (*corev1.PodTemplate
 	template.Namespace = cmp.Or(doc.GetNamespace(), corev1.NamespaceDefault)
 	podspec.ApplyLimitRanges(&template.Spec, template.Namespace, r.limitRanges)
 	r.applyRuntimeClass(&template.Spec)
+	r.applyPriorityClass(&template.Spec)
 	if err := prepare(&template.Spec); err != nil {
 		return nil, doc.Problem(manifest.Error, "spec", err.Error(), "correct the pod's template")
 	}

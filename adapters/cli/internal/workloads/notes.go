@@ -20,6 +20,7 @@ const (
 	daemonSetPodsNote = "A pod does not show its DaemonSet's node affinity, so these may be counted on too many nodes unless you pass the DaemonSets"
 	limitRangeNote    = "LimitRanges have no effect in a namespace that has no pod in the input"
 	ownerNote         = "These count only by those of their pods and workloads that are in the input"
+	priorityClassNote = "PriorityClasses that are not in the input count as 0, which matters only at a limit"
 	runtimeClassNote  = "RuntimeClasses that are not in the input add no overhead"
 
 	missingDaemonSetsNote = "UKS's own DaemonSets are not in the input, so nodes have less room than is assumed. Add the output of `kubectl get daemonsets -A -o yaml`."

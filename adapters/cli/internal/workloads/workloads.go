@@ -58,6 +58,8 @@ type reader struct {
 	namespaces         map[string]map[string]string
 	limitRanges        []corev1.LimitRange
 	runtimeClasses     []nodev1.RuntimeClass
+	// priorities holds the value of each PriorityClass.
+	priorities map[string]int32
 	// takenOver holds the Deployments that a Rollout scales to zero.
 	takenOver sets.Set[string]
 	// daemonSets holds the names of those that have been added.
@@ -75,7 +77,7 @@ func nameOf(kind, namespace, name string) string {
 // Read returns an error with a manifest.Problem for each mistake. With atMaximum, autoscalers count at their maximum.
 func Read(documents []manifest.Document, atMaximum bool) (*Workloads, error) {
 	r := &reader{
-		Workloads: Workloads{Owners: map[types.UID]string{}}, atMaximum: atMaximum,
+		Workloads: Workloads{Owners: map[types.UID]string{}}, atMaximum: atMaximum, priorities: builtInPriorities(),
 		workloads: map[string]manifest.Document{}, templates: map[string]manifest.Document{}, buffers: map[string]manifest.Document{},
 		autoscalers: map[string]autoscaler{}, namespaces: map[string]map[string]string{}, takenOver: sets.New[string](), daemonSets: sets.New[string](), notes: map[string]sets.Set[string]{},
 	}
@@ -120,6 +122,8 @@ func (r *reader) classify(doc manifest.Document, ownName string) error {
 		err := r.decodeStrictly(doc, doc.Object, &class)
 		r.runtimeClasses = append(r.runtimeClasses, class)
 		return err
+	case "PriorityClass.scheduling.k8s.io":
+		return r.addPriorityClass(doc)
 	case "HorizontalPodAutoscaler.autoscaling", "ScaledObject.keda.sh":
 		return r.addAutoscaler(doc)
 	default:

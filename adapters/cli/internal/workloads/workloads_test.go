@@ -153,3 +153,20 @@ func TestAssumptionsAreNoted(t *testing.T) {
 	assert.Regexp(t, "always ran: CronJob default/a.*UKS's own DaemonSets", read(t, cronJob, false).Notes)
 	assert.Empty(t, read(t, deployment(1)+cilium, false).Notes)
 }
+
+func TestPriorityClassesApply(t *testing.T) {
+	classes := object("scheduling.k8s.io/v1 PriorityClass", "metadata: {name: urgent}, value: 7") +
+		object("scheduling.k8s.io/v1 PriorityClass", "metadata: {name: usual}, value: 3, globalDefault: true")
+	for spec, want := range map[string]int32{
+		"priorityClassName: urgent":                  7,
+		"priorityClassName: urgent, priority: 9":     9,
+		"priorityClassName: ''":                      3,
+		"priorityClassName: system-cluster-critical": 2_000_000_000,
+		"priorityClassName: missing":                 0,
+	} {
+		w := read(t, object("v1 Pod", "spec: {"+spec+", containers: [{name: c, resources: {requests: {cpu: 1, memory: 1Gi}}}]}")+classes, false)
+
+		assert.Empty(t, w.Warnings, spec)
+		assert.Equal(t, &want, w.Pods[0].Spec.Priority, spec)
+	}
+}
