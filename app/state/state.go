@@ -28,6 +28,7 @@ const (
 	TeardownTimesKey   Key = "teardown-times"
 	HistoryKey         Key = "history"
 	LostPodsKey        Key = "lost-pods"
+	LoadsKey           Key = "loads"
 )
 
 // Part is some state. It must be safe for concurrent use.

@@ -31,6 +31,9 @@ var stored = map[string]string{
 		`"pausedUntil":"2000-01-01T00:10:00Z","pauseNanoseconds":600000000000}}`,
 	"nodeclass-pauses": `[{"uid":"c","generation":1,"history":{"cause":"NodesFailToJoin","pauseNanoseconds":900000000000,"pausedUntil":"2000-01-01T00:10:00Z",` +
 		`"message":"why","failedClaims":["x","y","z"],"lastFailure":"1999-12-31T23:55:00Z"}}]`,
+	"loads": `{"web":{"latest":[{"requests":{"milliCPU":500,"memoryBytes":1024,"pods":1},"unmovable":true}],"batches":[{"at":"1999-12-31T23:50:00Z","pods":2}],` +
+		`"present":{"milliCPU":1,"memoryBytes":2,"pods":3},"ranges":[{"until":"1999-12-31T23:55:00Z",` +
+		`"low":{"milliCPU":0,"memoryBytes":0,"pods":0},"high":{"milliCPU":4,"memoryBytes":5,"pods":6}}]}}`,
 	"outage":  `{"lastSeen":"1999-12-31T23:58:00Z"}`,
 	"orphans": `{"a":{"firstSeen":"1999-12-31T23:50:00Z","deletionBegan":"1999-12-31T23:55:00Z"}}`,
 }
@@ -53,6 +56,7 @@ func newController(store ports.State) controller {
 	c.Add(state.NodeClassPausesKey, c.pauses)
 	c.Add(state.OutageKey, c.health)
 	c.Add(state.OrphansKey, &garbagecollection.Timers{})
+	c.Add(state.LoadsKey, &state.Loads{})
 	return c
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/node/reservationrelease"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/node/spotinterruption"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/node/startupwarnings"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/node/steering"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/daemonsetroom"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/driftevent"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclaim/firewall"
@@ -31,6 +32,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclass/status"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodeclass/termination"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodepool/launchesallowed"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/nodepool/loadhistory"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/pod/displaced"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/pod/pending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/pod/released"
@@ -60,6 +62,7 @@ func controllersModule() fx.Option {
 		reservationrelease.NewController,
 		spotinterruption.NewController,
 		startupwarnings.NewController,
+		steering.NewController,
 		daemonsetroom.NewController,
 		driftevent.NewController,
 		firewall.NewController,
@@ -74,6 +77,7 @@ func controllersModule() fx.Option {
 		status.NewController,
 		termination.NewController,
 		launchesallowed.NewController,
+		loadhistory.NewController,
 		displaced.NewController,
 		pending.NewController,
 		released.NewController,

@@ -17,6 +17,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/drain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/poolload"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/rebalancing"
@@ -35,11 +36,11 @@ func karpenterModule() fx.Option {
 			},
 			func(stack *core.Stack) *corestate.Cluster { return stack.Cluster },
 
-			provisioning.NewProvisioner, provisioning.NewPlanner, reservation.NewPatcher,
+			provisioning.NewProvisioner, provisioning.NewPlanner, poolload.NewReader, reservation.NewPatcher,
 			func(patcher *reservation.Patcher) provisioning.Refusals { return patcher.Refusals },
 			purchase.NewTracker, explain.NewExplainer,
 			disruption.NewRules, disruption.NewCircuitBreaker, disruption.NewQuotaRelease, disruption.NewExpiration,
-			as[rebalancing.Schedule](disruption.NewBillingHold), rebalancing.NewMethod, rebalancing.NewFinder, rebalancing.NewMoves,
+			as[rebalancing.Schedule](disruption.NewBillingHold), rebalancing.NewMethod, rebalancing.NewFinder, rebalancing.NewMoves, rebalancing.NewMoveTest,
 
 			// What core's controllers are given in place of the hooks that they lack.
 			func(p *provisioning.Provisioner) core.Provision { return p.Provision },

@@ -106,7 +106,7 @@ func settingsModule(s config.Settings) fx.Option {
 
 func useCaseModule() fx.Option {
 	return fx.Module("usecases",
-		fx.Supply(&catalog.UnavailableOfferings{}, &garbagecollection.Timers{}, state.NewHistory(time.Now()), &state.Losses{}),
+		fx.Supply(&catalog.UnavailableOfferings{}, &garbagecollection.Timers{}, state.NewHistory(time.Now()), &state.Losses{}, &state.Loads{}),
 		fx.Provide(
 			catalog.New, catalog.NewQuota, readiness.NewResolver,
 			launch.New, launch.NewPauses,
@@ -120,7 +120,7 @@ func useCaseModule() fx.Option {
 
 func persistState(
 	persister *state.Persister, ledger *spending.Ledger, breaker *spending.CircuitBreaker, pauses *launch.Pauses, health *kube.Health,
-	orphans *garbagecollection.Timers, teardowns *fleet.TeardownTimes, history *state.History, losses *state.Losses,
+	orphans *garbagecollection.Timers, teardowns *fleet.TeardownTimes, history *state.History, losses *state.Losses, loads *state.Loads,
 ) {
 	persister.Add(state.LedgerKey, ledger)
 	persister.Add(state.WastedPurchasesKey, breaker)
@@ -130,4 +130,5 @@ func persistState(
 	persister.Add(state.TeardownTimesKey, teardowns)
 	persister.Add(state.HistoryKey, history)
 	persister.Add(state.LostPodsKey, losses)
+	persister.Add(state.LoadsKey, loads)
 }

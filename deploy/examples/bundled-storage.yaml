@@ -21,3 +21,8 @@ spec:
         - {key: karpenter.k8s.upcloud/instance-storage-size, operator: Gte, values: ["50"]}
   limits:
     cpu: 32
+  disruption:
+    consolidateAfter: 0s
+    budgets:
+      - {nodes: 100%, reasons: [Empty]}
+      - {nodes: 10%, reasons: [Underutilized, Drifted]}

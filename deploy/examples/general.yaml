@@ -25,3 +25,7 @@ spec:
     memory: 256Gi
   disruption:
     consolidateAfter: 0s
+    # Under Karpenter's default of 10% for all reasons, an empty node can wait for its turn into another billed hour.
+    budgets:
+      - {nodes: 100%, reasons: [Empty]}
+      - {nodes: 10%, reasons: [Underutilized, Drifted]}

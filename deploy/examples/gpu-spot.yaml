@@ -22,3 +22,8 @@ spec:
         - {key: nvidia.com/gpu, effect: NoSchedule}
   limits:
     nvidia.com/gpu: 4
+  disruption:
+    consolidateAfter: 0s
+    budgets:
+      - {nodes: 100%, reasons: [Empty]}
+      - {nodes: 10%, reasons: [Underutilized, Drifted]}

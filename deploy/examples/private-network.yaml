@@ -20,3 +20,8 @@ spec:
       requirements: []
   limits:
     cpu: 64
+  disruption:
+    consolidateAfter: 0s
+    budgets:
+      - {nodes: 100%, reasons: [Empty]}
+      - {nodes: 10%, reasons: [Underutilized, Drifted]}

@@ -18,6 +18,9 @@ spec:
     cpu: 32
   disruption:
     consolidateAfter: 0s
+    budgets:
+      - {nodes: 100%, reasons: [Empty]}
+      - {nodes: 10%, reasons: [Underutilized, Drifted]}
 ---
 # The size and the selector of one job. No pod is created from this template.
 apiVersion: v1

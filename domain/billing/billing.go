@@ -41,6 +41,12 @@ func (p Period) End(from, now time.Time) time.Time {
 	return from.Add((begun + 1) * time.Duration(p))
 }
 
+// Count is a duration in periods.
+func (p Period) Count(d time.Duration) float64 { return float64(d) / float64(p) }
+
+// Unused is the part of a period that is paid for and still to come, for a server whose billing began at from.
+func (p Period) Unused(from, now time.Time) float64 { return p.Count(p.End(from, now).Sub(now)) }
+
 // TooLateToReplace reports whether an ordinary boot, the successors' start and a stop would take the old server into its next period.
 func (p Period) TooLateToReplace(node Node, now time.Time) bool {
 	// Successors that take much of a period would make it too late at any time.

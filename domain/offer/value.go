@@ -7,8 +7,32 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
 
-// Size is what a pod asks for, or what a node has room for.
-type Size struct{ MilliCPU, MemoryBytes, Pods int64 }
+// Size is what a pod asks for, or what a node has room for. It is stored, so its JSON never changes.
+type Size struct {
+	MilliCPU    int64 `json:"milliCPU"`
+	MemoryBytes int64 `json:"memoryBytes"`
+	Pods        int64 `json:"pods"`
+}
+
+// Plus returns the sum.
+func (s Size) Plus(other Size) Size {
+	return Size{s.MilliCPU + other.MilliCPU, s.MemoryBytes + other.MemoryBytes, s.Pods + other.Pods}
+}
+
+// Max returns the larger amount of each resource.
+func (s Size) Max(other Size) Size {
+	return Size{max(s.MilliCPU, other.MilliCPU), max(s.MemoryBytes, other.MemoryBytes), max(s.Pods, other.Pods)}
+}
+
+// Min returns the smaller amount of each resource.
+func (s Size) Min(other Size) Size {
+	return Size{min(s.MilliCPU, other.MilliCPU), min(s.MemoryBytes, other.MemoryBytes), min(s.Pods, other.Pods)}
+}
+
+// Times returns so many times each amount, rounded down.
+func (s Size) Times(factor float64) Size {
+	return Size{int64(float64(s.MilliCPU) * factor), int64(float64(s.MemoryBytes) * factor), int64(float64(s.Pods) * factor)}
+}
 
 // Minus returns the difference.
 func (s Size) Minus(other Size) Size {

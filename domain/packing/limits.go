@@ -121,6 +121,26 @@ func (h Headroom) Take(options ...Usage) {
 	}
 }
 
+// AllowsExchange reports whether a node that has been counted can be a larger one instead.
+func (h Headroom) AllowsExchange(counted, larger Usage) bool {
+	return !slices.ContainsFunc(h, func(limit Limit) bool { return limit.usedBy(larger)-limit.usedBy(counted) > max(0, limit.Free) })
+}
+
+// ampleNodes is how many nodes a limit must have room for, before one is bought that no pod waits for.
+const ampleNodes = 4
+
+// IsAmpleFor reports whether every limit is far from binding, for nodes like this one.
+func (h Headroom) IsAmpleFor(node Usage) bool {
+	return !slices.ContainsFunc(h, func(limit Limit) bool { return ampleNodes*limit.usedBy(node) > max(0, limit.Free) })
+}
+
+// Exchange counts the larger node in place of the other.
+func (h Headroom) Exchange(counted, larger Usage) {
+	for i, limit := range h {
+		h[i].Free -= limit.usedBy(larger) - limit.usedBy(counted)
+	}
+}
+
 // AllowsFallback reports whether the NodePools' limits hold even if all of so many nodes fall back to one that is as much larger.
 func (h Headroom) AllowsFallback(chosen, fallback Usage, nodes int) bool {
 	return !slices.ContainsFunc(h, func(limit Limit) bool {

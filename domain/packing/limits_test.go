@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 )
 
@@ -44,4 +45,16 @@ func TestOnlyANodePoolsLimitCountsTheLargestFallback(t *testing.T) {
 	assert.Equal(t, []int64{6, 8}, []int64{headroom[0].Free, headroom[1].Free})
 	assert.True(t, headroom.AllowsFallback(node(2), node(5), 2))
 	assert.False(t, headroom.AllowsFallback(node(2), node(6), 2))
+}
+
+func TestRoomForExpectedPodsStaysWithinEveryLimit(t *testing.T) {
+	headroom := packing.Headroom{{Bound: packing.Bound{Free: 12}, Kind: packing.SpendLimit}}
+	costing := func(price pricing.Rate) packing.Usage { return packing.Usage{Price: price} }
+
+	assert.True(t, headroom.IsAmpleFor(costing(3)))
+	assert.False(t, headroom.IsAmpleFor(costing(4)))
+	assert.True(t, headroom.AllowsExchange(costing(5), costing(17)))
+	assert.False(t, headroom.AllowsExchange(costing(5), costing(18)))
+	headroom.Exchange(costing(5), costing(15))
+	assert.Equal(t, int64(2), headroom[0].Free)
 }

@@ -149,6 +149,9 @@ func (p *Pod) Pins() Cause {
 	return p.ownBlocker(Price).Cause
 }
 
+// IsUnmovable reports whether the pod would keep any node that it is bound to.
+func (p *Pod) IsUnmovable() bool { return p.DoNotDisrupt || p.ownBlocker(Price).Blocks() }
+
 // IsPinned reports whether the node is kept for price, even with no pod.
 func (n *Node) IsPinned() bool { return n.ownBlocker(Price, time.Time{}).Blocks() }
 

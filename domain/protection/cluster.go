@@ -83,6 +83,9 @@ type Pod struct {
 // IsReleased reports whether the pod waits for its successor.
 func (p *Pod) IsReleased() bool { return !p.Released.IsZero() }
 
+// ReplacesMovedPod is known for as long as that keeps the pod where it is.
+func (p *Pod) ReplacesMovedPod() bool { return !p.StaysUntil.IsZero() }
+
 func (p *Pod) isReady() bool { return !p.ReadySince.IsZero() && !p.IsTerminating }
 
 // EndsOnItsNode reports whether the pod's work would be lost if it were evicted.

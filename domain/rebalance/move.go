@@ -1,20 +1,26 @@
-// Package rebalance decides when running nodes are replaced by a cheaper set of nodes.
+// Package rebalance decides when pods are moved for price, and which running nodes are replaced by a cheaper set of nodes.
 package rebalance
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/load"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
 
-// A move must meet all of these.
+// MinSaving is the least share of the old nodes' price that a move saves.
+const MinSaving = 0.05
+
+// The billing periods in which a saving must repay the cost of its move.
 const (
-	// MinSaving is the least share of the old nodes' price that a move saves.
-	MinSaving = 0.05
-	// PaybackPeriods is the most billing periods in which the saving repays the cost of the move.
-	PaybackPeriods = 8
+	minPayback = 1
+	maxPayback = 8
+	// ageShare is how much of their age pods are expected to run for still.
+	ageShare = 0.25
 )
 
 // The cost of one eviction, as the price of a server for one billing period.
@@ -23,21 +29,33 @@ const (
 	sensitiveEvictionCost = pricing.Cent
 )
 
-// Node is a node that may be replaced.
+// Node is a node whose pods may be moved.
 type Node struct {
 	Name  string
 	Price pricing.Rate
+	// Room is what its DaemonSets leave.
+	Room offer.Size
+	// IsExpensive is set if its room is not worth keeping for a peak.
+	IsExpensive bool
 	// Due is set if the node may start a move. Other nodes only join one.
 	Due bool
 	// Overlap is how many billing periods are still paid for, or will be, if the move starts now.
 	Overlap float64
+	// Payback is for how many billing periods a saving counts. Zero means the most.
+	Payback float64
 	// Pods counts the pods that would be evicted. SensitivePods counts those of them whose users would notice.
 	Pods, SensitivePods int
 }
 
+// Payback takes the mean age of a node's pods, and the time since a pod last arrived in its NodePool, both in billing periods.
+// A move makes its pods young again. So a fleet that has stopped changing settles by the second, and then stays as it is.
+func Payback(age, quiet float64) float64 {
+	return min(max(age*ageShare, quiet, minPayback), maxPayback)
+}
+
 // Timing returns Due and Overlap for a node that is held for its paid time.
 func Timing(period billing.Period, window billing.Window, now time.Time) (due bool, overlap float64) {
-	overlap = float64(period.End(window.PaidFrom, now).Sub(now)) / float64(period)
+	overlap = period.Unused(window.PaidFrom, now)
 	if period.TooLateToReplace(window.Node, now) {
 		return false, overlap + 1
 	}
@@ -51,20 +69,32 @@ const (
 	TypicalHeldOverlap = 0.25
 )
 
-// cost is what replacing the node costs once.
+// cost is what moving the node's pods costs once.
 func (n Node) cost() pricing.Rate {
 	evictions := pricing.Rate(n.Pods-n.SensitivePods)*evictionCost + pricing.Rate(n.SensitivePods)*sensitiveEvictionCost
 	return pricing.Rate(float64(n.Price)*n.Overlap) + evictions
 }
 
-// Move replaces some nodes of one NodePool with new ones that hold all their pods.
-type Move struct {
-	Nodes []Node
-	// NewPrice is that of the new nodes together.
-	NewPrice pricing.Rate
+// Pool is a NodePool before a move. The zero value is one to which the rules for a load that changes do not apply.
+type Pool struct {
+	// Spare is the room that its pods leave on its nodes.
+	Spare offer.Size
+	Load  load.Recent
+	Worth offer.Worth
 }
 
-// OldPrice is that of the replaced nodes together.
+// Move takes all the pods off some nodes of one NodePool. They go to spare room, to new nodes, or to both.
+type Move struct {
+	Pool  Pool
+	Nodes []Node
+	// NewPrice and NewRoom are those of the new nodes together.
+	NewPrice pricing.Rate
+	NewRoom  offer.Size
+	// KeptPrice is that of the empty nodes that stay because they get pods.
+	KeptPrice pricing.Rate
+}
+
+// OldPrice is that of the old nodes together.
 func (m Move) OldPrice() (price pricing.Rate) {
 	for _, node := range m.Nodes {
 		price += node.Price
@@ -73,26 +103,120 @@ func (m Move) OldPrice() (price pricing.Rate) {
 }
 
 // Saving is how much less the fleet costs afterwards.
-func (m Move) Saving() pricing.Rate { return m.OldPrice() - m.NewPrice }
+func (m Move) Saving() pricing.Rate { return m.OldPrice() - m.NewPrice - m.KeptPrice }
 
-// gain is what is saved in PaybackPeriods, less the cost of the move.
-func (m Move) gain() pricing.Rate {
-	gain := m.Saving() * PaybackPeriods
+// gain is what is saved in the nodes' mean payback time, less the cost of the move.
+func (m Move) gain() (gain pricing.Rate) {
 	for _, node := range m.Nodes {
-		gain -= node.cost()
+		periods := cmp.Or(node.Payback, maxPayback) / float64(len(m.Nodes))
+		gain += pricing.Rate(float64(m.Saving())*periods) - node.cost()
 	}
 	return gain
 }
 
-// IsWorthwhile reports whether the move should be made now. Every such move lowers the fleet's price, so none undoes another.
-func (m Move) IsWorthwhile() bool {
-	return slices.ContainsFunc(m.Nodes, isDue) && float64(m.Saving()) >= MinSaving*float64(m.OldPrice()) && m.gain() > 0
+// oldRoom leaves out the expensive nodes.
+func (m Move) oldRoom() (room offer.Size) {
+	for _, node := range m.Nodes {
+		if !node.IsExpensive {
+			room = room.Plus(node.Room)
+		}
+	}
+	return room
 }
+
+// keepsPeak reports whether the NodePool still has room for its recent peak afterwards. The next rise would otherwise buy that room again.
+func (m Move) keepsPeak() bool {
+	lost := m.oldRoom().Minus(m.NewRoom)
+	forPeak := m.Pool.Load.BelowPeak
+	keeps := func(lost, spare, forPeak int64) bool { return lost <= 0 || forPeak <= 0 || spare-lost >= forPeak }
+	return keeps(lost.MilliCPU, m.Pool.Spare.MilliCPU, forPeak.MilliCPU) && keeps(lost.MemoryBytes, m.Pool.Spare.MemoryBytes, forPeak.MemoryBytes)
+}
+
+// buysWorseRoom reports whether the move gives up room that the load's swing may need, and pays more for each part of the rest.
+// A small node saves only until the next rise, and is then the worst buy of the fleet.
+func (m Move) buysWorseRoom() bool {
+	if m.NewRoom == (offer.Size{}) || !m.Pool.Load.IsChanging() || slices.ContainsFunc(m.Nodes, func(n Node) bool { return n.IsExpensive }) {
+		return false
+	}
+	worth := m.Pool.Worth
+	lost := m.oldRoom().Minus(m.NewRoom).Max(offer.Size{})
+	isWorse := worth.Share(m.NewRoom, m.NewPrice) < (1-MinSaving)*worth.Share(m.oldRoom(), m.OldPrice())
+	return isWorse && worth.Of(lost) <= worth.Of(m.Pool.Load.Swing())
+}
+
+// Refusal says why a move is not made. It completes the sentence "The node stays, because ...".
+type Refusal string
+
+// The refusals.
+const (
+	NeededForPeak Refusal = "its NodePool needed its room at a recent peak"
+	WorseRoom     Refusal = "its NodePool's load keeps changing, and a smaller plan would give less room for its price"
+	DoesNotRepay  Refusal = "the saving would not repay the unused paid time and the evictions, for pods of this age"
+)
+
+// Refusal is the one test of every move for price. It returns "" if the move passes.
+func (m Move) Refusal() Refusal {
+	switch {
+	case !m.keepsPeak():
+		return NeededForPeak
+	case m.buysWorseRoom():
+		return WorseRoom
+	case float64(m.Saving()) < MinSaving*float64(m.OldPrice()) || m.gain() <= 0:
+		return DoesNotRepay
+	}
+	return ""
+}
+
+// RefusalOfAll is for a move in any number of NodePools. Each part has the old nodes of one, and all the new nodes.
+// Each NodePool must keep its peak, and the parts must repay together.
+func RefusalOfAll(parts []Move) Refusal {
+	if len(parts) == 0 {
+		return ""
+	}
+	if slices.ContainsFunc(parts, func(part Move) bool { return !part.keepsPeak() }) {
+		return NeededForPeak
+	}
+	if len(parts) == 1 {
+		return parts[0].Refusal()
+	}
+	whole := Move{NewPrice: parts[0].NewPrice}
+	for _, part := range parts {
+		whole.Nodes = append(whole.Nodes, part.Nodes...)
+		whole.KeptPrice += part.KeptPrice
+	}
+	return whole.Refusal()
+}
+
+// IsWorthwhile reports whether the move should begin now. Every such move lowers the fleet's price, so none undoes another.
+func (m Move) IsWorthwhile() bool { return slices.ContainsFunc(m.Nodes, isDue) && m.Refusal() == "" }
+
+// Steps divides the nodes of a move that exceeds the budget. The later ones leave when they are due, into the room that the first step buys.
+func Steps(nodes []Node, budget int) (first, later []Node) {
+	if len(nodes) <= budget {
+		return nodes, nil
+	}
+	for _, node := range nodes {
+		if node.Due && len(first) < budget {
+			first = append(first, node)
+		} else {
+			later = append(later, node)
+		}
+	}
+	return first, later
+}
+
+// LastStepBy is when a move that begins now should be over. Each of its nodes is due within a period, and the budget may keep it for one more.
+func LastStepBy(period billing.Period, now time.Time) time.Time {
+	return now.Add(2*time.Duration(period) + drainTime)
+}
+
+// drainTime is more than the boot and the drain of one step take.
+const drainTime = 15 * time.Minute
 
 // MaxFallbackPrice bounds the price of a plan that is launched because the planned one is sold out.
 // If every new node stays below its bound, the move still saves MinSaving.
 func (m Move) MaxFallbackPrice(planned pricing.Rate) pricing.Rate {
-	maxNewPrice := (1 - MinSaving) * float64(m.OldPrice())
+	maxNewPrice := (1-MinSaving)*float64(m.OldPrice()) - float64(m.KeptPrice)
 	return pricing.Rate(float64(planned) * maxNewPrice / float64(max(1, m.NewPrice)))
 }
 

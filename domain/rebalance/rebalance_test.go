@@ -24,14 +24,16 @@ func TestWhichMovesAreWorthwhile(t *testing.T) {
 		newPrice pricing.Rate
 		want     bool
 	}{
-		"the least saving":           {rebalance.Node{Price: 100 * cent, Due: true}, 95 * cent, true},
-		"less than that":             {rebalance.Node{Price: 100 * cent, Due: true}, 96 * cent, false},
-		"no node is due":             {rebalance.Node{Price: 100 * cent}, 30 * cent, false},
-		"repays a whole period":      {rebalance.Node{Price: 100 * cent, Due: true, Overlap: 1}, 87 * cent, true},
-		"does not repay it":          {rebalance.Node{Price: 100 * cent, Due: true, Overlap: 1}, 88 * cent, false},
-		"worth ten evictions":        {rebalance.Node{Price: 5 * cent, Due: true, Pods: 10}, 4 * cent, true},
-		"not worth ten sensitive":    {rebalance.Node{Price: 5 * cent, Due: true, Pods: 10, SensitivePods: 10}, 4 * cent, false},
-		"the same price, at no cost": {rebalance.Node{Price: 5 * cent, Due: true}, 5 * cent, false},
+		"the least saving":               {rebalance.Node{Price: 100 * cent, Due: true}, 95 * cent, true},
+		"less than that":                 {rebalance.Node{Price: 100 * cent, Due: true}, 96 * cent, false},
+		"no node is due":                 {rebalance.Node{Price: 100 * cent}, 30 * cent, false},
+		"repays a whole period":          {rebalance.Node{Price: 100 * cent, Due: true, Overlap: 1}, 87 * cent, true},
+		"does not repay it":              {rebalance.Node{Price: 100 * cent, Due: true, Overlap: 1}, 88 * cent, false},
+		"worth ten evictions":            {rebalance.Node{Price: 5 * cent, Due: true, Pods: 10}, 4 * cent, true},
+		"not worth ten sensitive":        {rebalance.Node{Price: 5 * cent, Due: true, Pods: 10, SensitivePods: 10}, 4 * cent, false},
+		"young pods repay in one period": {rebalance.Node{Price: 100 * cent, Due: true, Overlap: 0.2, Payback: 1}, 79 * cent, true},
+		"and get no more time":           {rebalance.Node{Price: 100 * cent, Due: true, Overlap: 0.2, Payback: 1}, 81 * cent, false},
+		"the same price, at no cost":     {rebalance.Node{Price: 5 * cent, Due: true}, 5 * cent, false},
 	} {
 		assert.Equal(t, c.want, rebalance.Move{Nodes: []rebalance.Node{c.node}, NewPrice: c.newPrice}.IsWorthwhile(), name)
 	}
@@ -87,12 +89,12 @@ func (p fixedPricer) search(nodes []rebalance.Node, budget int) (rebalance.Move,
 	return rebalance.Search(nodes, p.shares, budget, p.Price)
 }
 
-func (p fixedPricer) Price(nodes []rebalance.Node) (pricing.Rate, bool) {
+func (p fixedPricer) Price(nodes []rebalance.Node) (rebalance.Move, bool) {
 	price := p.surcharge
 	for _, node := range nodes {
 		price += p.shares[node.Name]
 	}
-	return price, true
+	return rebalance.Move{Nodes: nodes, NewPrice: price}, true
 }
 
 func TestTheSearchFindsNodesThatSaveOnlyTogether(t *testing.T) {
@@ -108,8 +110,8 @@ func TestTheSearchFindsNodesThatSaveOnlyTogether(t *testing.T) {
 // groupPricer fits the pods of three nodes on one new node. The pods of any node left over need a node like their own.
 type groupPricer struct{ fixedPricer }
 
-func (groupPricer) Price(nodes []rebalance.Node) (pricing.Rate, bool) {
-	return pricing.Rate(len(nodes)/3*25+len(nodes)%3*10) * cent, true
+func (groupPricer) Price(nodes []rebalance.Node) (rebalance.Move, bool) {
+	return rebalance.Move{Nodes: nodes, NewPrice: pricing.Rate(len(nodes)/3*25+len(nodes)%3*10) * cent}, true
 }
 
 func TestTheSearchFindsTheNumberOfNodesThatFillsANewOne(t *testing.T) {
@@ -123,6 +125,18 @@ func TestTheSearchFindsTheNumberOfNodesThatFillsANewOne(t *testing.T) {
 	assert.Len(t, move.Nodes, 3)
 }
 
+func TestAMoveThatExceedsTheBudgetIsMadeInSteps(t *testing.T) {
+	nodes := []rebalance.Node{{Name: "a", Price: 10 * cent}, {Name: "b", Price: 10 * cent, Due: true}, {Name: "c", Price: 10 * cent}}
+	shares := map[string]pricing.Rate{"a": 8 * cent, "b": 8 * cent, "c": 8 * cent}
+
+	move, found := rebalance.Search(nodes, shares, 1, groupPricer{}.Price)
+
+	require.True(t, found)
+	first, later := rebalance.Steps(move.Nodes, 1)
+	assert.Equal(t, nodes[1:2], first)
+	assert.ElementsMatch(t, []rebalance.Node{nodes[0], nodes[2]}, later)
+}
+
 func TestTheSearchPrefersTheNodeWithoutSensitivePods(t *testing.T) {
 	nodes := []rebalance.Node{{Name: "a", Price: 10 * cent, Due: true, Pods: 2, SensitivePods: 2}, {Name: "b", Price: 10 * cent, Due: true, Pods: 2}}
 
@@ -131,7 +145,7 @@ func TestTheSearchPrefersTheNodeWithoutSensitivePods(t *testing.T) {
 	assert.Equal(t, nodes[1:], move.Nodes)
 }
 
-func TestEveryMoveFoundSavesAndIsWithinTheBudget(t *testing.T) {
+func TestEveryMoveFoundSavesAndBeginsWithinTheBudget(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		cents := func(label string) pricing.Rate { return pricing.Rate(rapid.IntRange(1, 40).Draw(t, label)) * cent }
 		pricer := fixedPricer{shares: map[string]pricing.Rate{}, surcharge: cents("surcharge") / 4}
@@ -145,7 +159,9 @@ func TestEveryMoveFoundSavesAndIsWithinTheBudget(t *testing.T) {
 
 		move, found := pricer.search(nodes, budget)
 
-		assert.LessOrEqual(t, len(move.Nodes), budget)
+		first, _ := rebalance.Steps(move.Nodes, budget)
+		assert.LessOrEqual(t, len(first), budget)
+		assert.Equal(t, found, len(first) > 0)
 		assert.Equal(t, found, move.Saving() > 0)
 		assert.Equal(t, found, slices.ContainsFunc(move.Nodes, func(n rebalance.Node) bool { return n.Due }))
 	})

@@ -14,10 +14,11 @@ const maxSingleNodes = 20
 // everySizeUpTo is the largest set for which every smaller size is priced too. A few nodes often save only in one exact number.
 const everySizeUpTo = 8
 
-// Pricer packs the pods of some nodes on new nodes, which is slow. It reports false if the nodes cannot be replaced now.
-type Pricer func(nodes []Node) (_ pricing.Rate, possible bool)
+// Pricer plans the pods of some nodes elsewhere, which is slow. It reports false if the nodes cannot be replaced now.
+type Pricer func(nodes []Node) (_ Move, possible bool)
 
-// Search returns the worthwhile move with the highest gain that it finds. A move replaces at most budget nodes.
+// Search returns the worthwhile move with the highest gain that it finds. Only if it finds none of at most budget nodes,
+// it returns a larger one, which is made in Steps.
 //
 // There are too many sets of nodes to price them all. So the nodes are ranked by how far their price exceeds
 // their share of the cheapest packing, and only some sets from the top of that list are priced.
@@ -27,9 +28,10 @@ func Search(nodes []Node, shares map[string]pricing.Rate, budget int, pricer Pri
 		return Move{}, false
 	}
 	for _, set := range setsToPrice(rank(nodes, shares), budget) {
-		price, possible := pricer(set)
-		move := Move{Nodes: set, NewPrice: price}
-		if possible && move.IsWorthwhile() && move.gain() > best.gain() {
+		if len(set) > budget && (found && len(best.Nodes) <= budget || !atShares(set, shares).IsWorthwhile()) {
+			continue
+		}
+		if move, possible := pricer(set); possible && move.IsWorthwhile() && move.gain() > best.gain() {
 			best = move
 			found = true
 		}
@@ -37,11 +39,20 @@ func Search(nodes []Node, shares map[string]pricing.Rate, budget int, pricer Pri
 	return best, found
 }
 
+// atShares is about the best that a move of the nodes could be.
+func atShares(nodes []Node, shares map[string]pricing.Rate) Move {
+	move := Move{Nodes: nodes}
+	for _, node := range nodes {
+		move.NewPrice += shares[node.Name]
+	}
+	return move
+}
+
 // rank returns a move for each node at the price of its share, the highest gain first.
 func rank(nodes []Node, shares map[string]pricing.Rate) (ranked []Move) {
 	for _, node := range nodes {
-		if share, hasPlace := shares[node.Name]; hasPlace {
-			ranked = append(ranked, Move{Nodes: []Node{node}, NewPrice: share})
+		if _, hasPlace := shares[node.Name]; hasPlace {
+			ranked = append(ranked, atShares([]Node{node}, shares))
 		}
 	}
 	slices.SortFunc(ranked, func(a, b Move) int {
@@ -68,7 +79,7 @@ func setsToPrice(ranked []Move, budget int) (sets [][]Node) {
 		return nil
 	}
 	ordered = slices.Concat(ordered[first:first+1], ordered[:first], ordered[first+1:])
-	most := min(budget, len(ordered))
+	most := min(max(budget, everySizeUpTo), len(ordered))
 	for size := 2; size <= most; size++ {
 		if isPowerOfTwo := size&(size-1) == 0; isPowerOfTwo || size <= everySizeUpTo || size == promising || size == most {
 			sets = append(sets, ordered[:size])

@@ -1,6 +1,7 @@
 package cloudprovider
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -24,8 +25,8 @@ func serverLaunched(claim *karpv1.NodeClaim, request launch.Request, result laun
 		return kube.Normal(claim, "ServerAdopted", fmt.Sprintf("Found server %s (%s) from an earlier create request, so no other was created", result.Server.ID, launched.Plan.Name))
 	}
 	currency := request.Currency
-	message := fmt.Sprintf("%s at %s (%s): %s",
-		launched.Plan.Name, launched.Quote.Total().Format(currency), priceParts(launched), whyChosen(launched, request.Offers, currency))
+	why := cmp.Or(claim.Annotations[v1alpha2.AnnotationExpectedPods], whyChosen(launched, request.Offers, currency))
+	message := fmt.Sprintf("%s at %s (%s): %s", launched.Plan.Name, launched.Quote.Total().Format(currency), priceParts(launched), why)
 	if slices.ContainsFunc(request.Offers, func(c offer.Offer) bool { return c.Price != c.Quote.Total() }) {
 		message += "; a NodeOverlay's prices set the order"
 	}

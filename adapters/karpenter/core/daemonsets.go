@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -88,6 +89,16 @@ func (p DaemonSetPods) OfNode(labels map[string]string, taints []corev1.Taint) D
 // BlockedBy returns the pods that do not tolerate the taint.
 func (p DaemonSetPods) BlockedBy(taint corev1.Taint) DaemonSetPods {
 	return p.where(func(pod DaemonSetPod) bool { return !pod.tolerates([]corev1.Taint{taint}) })
+}
+
+// AnyMissingFrom reports whether one of the DaemonSets has no pod among these.
+func (p DaemonSetPods) AnyMissingFrom(bound []*corev1.Pod) bool {
+	return slices.ContainsFunc(p, func(daemon DaemonSetPod) bool {
+		return !slices.ContainsFunc(bound, func(pod *corev1.Pod) bool {
+			owner := metav1.GetControllerOfNoCopy(pod)
+			return owner != nil && owner.UID == daemon.DaemonSet
+		})
+	})
 }
 
 // Requests is the sum of the pods' requests.

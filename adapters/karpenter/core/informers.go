@@ -88,8 +88,7 @@ func (c stateClient) Get(ctx context.Context, key client.ObjectKey, object clien
 	}
 	switch object := object.(type) {
 	case *corev1.Node:
-		// Core takes a soft taint for a hard one, and would buy a server for pods that this node has room for.
-		kube.SetTaint(object, kube.LeavingTaint, false)
+		kube.HideSoftTaints(object)
 	case *karpv1.NodeClaim:
 		// Core counts no terminating node against limits, replicas or budgets, and does not repair one.
 		if !c.isCounted(object) {

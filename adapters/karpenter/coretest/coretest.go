@@ -28,6 +28,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/poolload"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
@@ -39,6 +40,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	upcloudstate "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
@@ -71,9 +73,12 @@ type Environment struct {
 	Client    client.WithWatch
 	History   *upcloudstate.History
 	Snapshots snapshot.Source
-	Recorder  *testenv.Recorder
-	Class     *v1alpha2.UpCloudNodeClass
-	Pool      *karpv1.NodePool
+	// Loads counts only if Hold is set.
+	Loads    upcloudstate.Loads
+	Hold     billing.Hold
+	Recorder *testenv.Recorder
+	Class    *v1alpha2.UpCloudNodeClass
+	Pool     *karpv1.NodePool
 
 	Provider      *cloudprovider.CloudProvider
 	InstanceTypes *instancetype.Provider
@@ -211,7 +216,12 @@ func (e *Environment) Disrupt(method coredisruption.Method) []coredisruption.Com
 
 // Planner returns a planner over the Environment's state.
 func (e *Environment) Planner(refusals provisioning.Refusals) provisioning.Planner {
-	return provisioning.NewPlanner(e.Stack, e.InstanceTypes, refusals)
+	return provisioning.NewPlanner(e.Stack, e.InstanceTypes, e.LoadReader(), refusals)
+}
+
+// LoadReader reads Loads, with the present Hold.
+func (e *Environment) LoadReader() *poolload.Reader {
+	return poolload.NewReader(e.Clock, e.Stack, e.InstanceTypes, &e.Loads, e.Hold)
 }
 
 // CoreProvisioner returns core's own provisioner, which packs nothing.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,17 +37,20 @@ type BillingHold struct {
 	hold      billing.Hold
 	release   *QuotaRelease
 	teardowns *fleet.TeardownTimes
+	moves     moveTest
+	// released names the nodes that pending pods needed gone, when consolidation last had its candidates.
+	released []string
 	// nextRemoval is when the first of the held empty nodes is due, as of the last pass that saw any.
 	nextRemoval time.Time
 }
 
 func NewBillingHold(
 	clk clock.Clock, kubeClient client.Client, stack *core.Stack, recorder events.Recorder, snapshots snapshot.Source,
-	hold billing.Hold, release *QuotaRelease, teardowns *fleet.TeardownTimes,
+	hold billing.Hold, release *QuotaRelease, teardowns *fleet.TeardownTimes, test rebalancing.MoveTest,
 ) *BillingHold {
 	return &BillingHold{
 		clock: clk, client: kubeClient, stack: stack, recorder: recorder, snapshots: snapshots, hold: hold, release: release,
-		teardowns: teardowns,
+		teardowns: teardowns, moves: moveTest{test, recorder},
 	}
 }
 
@@ -69,7 +73,13 @@ func (h *BillingHold) due(ctx context.Context, r round) ([]*coredisruption.Candi
 	}
 	slices.SortStableFunc(due, func(a, b *coredisruption.Candidate) int { return windows[a].CompareUrgency(windows[b]) })
 
-	released := h.release.neededForPendingPods(ctx, held)
+	due, notWorthMoving, err := h.moves.split(ctx, r, due)
+	if err != nil {
+		return nil, err
+	}
+
+	released := h.release.neededForPendingPods(ctx, slices.Concat(held, notWorthMoving))
+	h.released = namesOf(released)
 	for _, c := range held {
 		if !slices.Contains(released, c) && !windows[c].WellUsed {
 			h.recorder.Publish(heldForPaidTime(c.NodeClaim, windows[c]))
@@ -191,6 +201,14 @@ func (h *BillingHold) drainOf(claim *karpv1.NodeClaim, pods []*corev1.Pod) (drai
 		drain.Limit = &limit.Duration
 	}
 	return drain
+}
+
+// isWorthMoving is a check. A move that makes room for pending pods need not save anything.
+func (h *BillingHold) isWorthMoving(ctx context.Context, r round, command *coredisruption.Command) (bool, error) {
+	if lo.Some(h.released, command.SourceNodeNames()) {
+		return true, nil
+	}
+	return h.moves.allows(ctx, r, command)
 }
 
 // isInTime is a check. It refuses a replacement that would leave both servers billed for the next period.

@@ -11,6 +11,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
 )
 
 func disruptionPaused(claim *karpv1.NodeClaim, cause string) events.Event {
@@ -36,6 +37,12 @@ func heldForPaidTime(claim *karpv1.NodeClaim, window billing.Window) events.Even
 		"The server is paid for until %s, so the node stays and takes new pods; %s", window.PaidUntil.UTC().Format(layout), next))
 	// One event for each billing period is enough, even if the window moves.
 	event.DedupeValues = []string{string(claim.UID), window.PaidUntil.String(), strconv.FormatBool(window.Blocked)}
+	event.DedupeTimeout = 30 * time.Minute
+	return event
+}
+
+func notWorthMoving(claim *karpv1.NodeClaim, refusal rebalance.Refusal) events.Event {
+	event := kube.Normal(claim, "NotWorthMoving", fmt.Sprintf("The node stays for now, because %s", refusal))
 	event.DedupeTimeout = 30 * time.Minute
 	return event
 }

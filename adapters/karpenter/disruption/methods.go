@@ -87,13 +87,14 @@ func (r *Rules) Methods(
 		r.wrap([]filter{reserved, breaker, protected}, []check{stillProtected, successors, lands, purchases, eachCommand(beginMove)}, rebalance),
 		r.wrap(
 			[]filter{reserved, breaker, protected, hold.due},
-			[]check{spotOnly, eachCommand(hold.isInTime), stillProtected, successors, lands, purchases},
+			[]check{spotOnly, eachCommand(hold.isInTime), eachCommand(hold.isWorthMoving), stillProtected, successors, lands, purchases},
 			of[karpv1.DisruptionReasonUnderutilized]...),
 	)
 }
 
 // PreviewMethods is Methods without repair, and without the rules that only delay a command.
-func (r *Rules) PreviewMethods(ofCore []coredisruption.Method, rebalance coredisruption.Method) core.Methods {
+func (r *Rules) PreviewMethods(ofCore []coredisruption.Method, rebalance coredisruption.Method, test rebalancing.MoveTest) core.Methods {
+	moves := moveTest{test, r.recorder}
 	protect := protector{clock: r.clock, client: r.client, recorder: r.recorder, ignoresDelays: true}
 	protected := eachCandidate(protect.allowsCandidate)
 	spotOnly := spotOnlyCheck(r.instanceTypes)
@@ -106,7 +107,10 @@ func (r *Rules) PreviewMethods(ofCore []coredisruption.Method, rebalance coredis
 			[]check{spotOnly, eachCommand(replacements{r.stack, r.planner}.pack), lands},
 			withExpiry(of[karpv1.DisruptionReasonDrifted], r.clock, r.client)...),
 		r.wrap([]filter{protected}, []check{lands}, rebalance),
-		r.wrap([]filter{protected}, []check{spotOnly, eachCommand(protect.allowsCommand), lands}, of[karpv1.DisruptionReasonUnderutilized]...),
+		r.wrap(
+			[]filter{protected, moves.candidates},
+			[]check{spotOnly, eachCommand(moves.allows), eachCommand(protect.allowsCommand), lands},
+			of[karpv1.DisruptionReasonUnderutilized]...),
 	)
 }
 

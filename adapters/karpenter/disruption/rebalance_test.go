@@ -17,8 +17,8 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/ports"
@@ -171,7 +171,7 @@ func TestAFailedMoveIsReportedAndBacksOffFromWhatIsStored(t *testing.T) {
 		env.claim.Annotations["karpenter.k8s.upcloud/rebalance-back-off"])
 
 	env.Clock.Step(29 * time.Minute)
-	env.config.Moves.ReportOutcomes(env.Context)
+	require.NoError(t, env.config.Moves.ReportOutcomes(env.Context))
 
 	assert.Len(t, env.Recorder.Messages("RebalancingFailed"), 1)
 	assert.Equal(t, []string{"0"}, env.meter.Counted(ports.RebalancingSavings, "amount"))
@@ -180,27 +180,69 @@ func TestAFailedMoveIsReportedAndBacksOffFromWhatIsStored(t *testing.T) {
 	assert.NotEmpty(t, env.disrupted(env.method()))
 }
 
-func TestAMoveIsReportedOnceAsCoresQueueHasEndedIt(t *testing.T) {
-	for succeeded, reason := range map[bool]string{true: "Rebalanced", false: "RebalancingFailed"} {
+// endInQueue takes the environment's move through core's queue.
+func (env *rebalancingEnvironment) endInQueue(t *testing.T, succeeded bool) coredisruption.Command {
+	t.Helper()
+	command := env.Disrupt(env.method())[0]
+	env.Stack.Queue.ProviderIDToCommand[env.claim.Status.ProviderID] = &command
+	env.Clock.Step(3 * time.Minute)
+	env.reportTwice(t)
+	require.Empty(t, env.Recorder.Messages("RebalancingFailed"), "a slow move has not ended")
+	command.Succeeded = succeeded
+	clear(env.Stack.Queue.ProviderIDToCommand)
+	env.reportTwice(t)
+	return command
+}
+
+func (env *rebalancingEnvironment) reportTwice(t *testing.T) {
+	t.Helper()
+	for range 2 {
+		require.NoError(t, env.config.Moves.ReportOutcomes(env.Context))
+	}
+}
+
+func TestAMoveThatCoresQueueGivesUpIsReportedOnce(t *testing.T) {
+	env := newRebalancingEnvironment(t)
+
+	env.endInQueue(t, false)
+
+	assert.Len(t, env.Recorder.Messages("RebalancingFailed"), 1)
+	assert.Equal(t, []string{"0"}, env.meter.Counted(ports.RebalancingSavings, "amount"))
+}
+
+func TestASavingIsReportedOnceTheOldNodeIsGoneAtThePricesOfWhatWasLaunched(t *testing.T) {
+	for plan, reason := range map[string]string{coretest.SmallPlan: "Rebalanced", coretest.LargePlan: "RebalancingFailed"} {
 		env := newRebalancingEnvironment(t)
-		command := env.Disrupt(env.method())[0]
-		env.Stack.Queue.ProviderIDToCommand[env.claim.Status.ProviderID] = &command
-		env.Clock.Step(3 * time.Minute)
-		env.config.Moves.ReportOutcomes(env.Context)
-		require.Empty(t, env.Recorder.Messages(reason), "a slow move has not ended")
+		command := env.endInQueue(t, true)
+		launched := env.AddNode("launched", plan, 0)
+		launched.Annotations[v1alpha2.AnnotationReplaces] = command.Replacements[0].Annotations[v1alpha2.AnnotationReplaces]
+		env.Update(launched)
+		env.reportTwice(t)
+		require.Empty(t, env.Recorder.Messages(reason), "the old node is still billed")
 
-		command.Succeeded = succeeded
-		clear(env.Stack.Queue.ProviderIDToCommand)
-		env.config.Moves.ReportOutcomes(env.Context)
-		env.config.Moves.ReportOutcomes(env.Context)
+		require.NoError(t, env.Client.Delete(env.Context, env.claim))
+		env.reportTwice(t)
 
-		assert.Len(t, env.Recorder.Messages(reason), 1)
+		require.Len(t, env.Recorder.Messages(reason), 1)
+		assert.Contains(t, env.Recorder.Messages(reason)[0], "with 1 × "+plan)
 		counted := []string{"0"}
-		if succeeded {
-			counted = append(counted, fmt.Sprint(pricing.FromPerHour(command.EstimatedSavings()).PerHour()))
+		if saving := nodeclaim.Rate(env.claim) - nodeclaim.Rate(launched); saving > 0 {
+			counted = append(counted, fmt.Sprint(saving.PerHour()))
 		}
 		assert.Equal(t, counted, env.meter.Counted(ports.RebalancingSavings, "amount"))
 	}
+}
+
+func TestAMoveBuysOnlyForThePodsThatSpareRoomDoesNotHold(t *testing.T) {
+	env := newRebalancingEnvironment(t)
+	env.AddNode("other", "CLOUDNATIVE-8xCPU-16GB", time.Minute)
+	env.Create(testenv.JobPod("build", "other"))
+
+	commands := env.Disrupt(env.method())
+
+	require.Len(t, commands, 1)
+	assert.Equal(t, []string{"large"}, commands[0].SourceNodeNames())
+	assert.Len(t, commands[0].Replacements, 2, "two of the four pods fit on the other node")
 }
 
 // Core's loop has one goroutine, so an empty node whose time comes during a search would be billed for another hour.

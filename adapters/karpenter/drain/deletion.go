@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -179,14 +180,17 @@ func reasonOf(command *coredisruption.Command, claim *karpv1.NodeClaim) nodeclai
 }
 
 // savingOf takes the prices of the servers that were launched, which may not be those that were planned.
+// The first step of a move counts the nodes of the later ones.
 func (g *Gate) savingOf(ctx context.Context, command *coredisruption.Command) (saving pricing.Rate) {
 	for _, c := range command.Candidates {
 		saving += nodeclaim.Rate(c.NodeClaim)
 	}
+	var later []*karpv1.NodeClaim
 	for _, replacement := range command.Replacements {
 		var claim karpv1.NodeClaim
 		_ = g.client.Get(ctx, client.ObjectKey{Name: replacement.Name}, &claim) // One that is gone costs nothing.
 		saving -= nodeclaim.Rate(&claim)
+		later = nodeclaim.LaterSteps(ctx, g.client, claim.Annotations)
 	}
-	return saving
+	return saving + lo.SumBy(later, nodeclaim.Rate)
 }

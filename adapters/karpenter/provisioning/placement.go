@@ -10,11 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/topology"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/reservation"
@@ -49,7 +51,8 @@ func (p Planner) Reserve(ctx context.Context, replacements []*corescheduling.Nod
 
 func (p Planner) refusalsFor(ctx context.Context, placement placement) sets.Set[string] {
 	patchable := lo.Filter(placement.realPods, func(pod *corev1.Pod, _ int) bool { return placement.isPatchable(pod) })
-	if len(patchable) == 0 || !placement.matters() && !slices.ContainsFunc(patchable, placement.isDisplaced) {
+	mayReserve := placement.matters() || slices.ContainsFunc(patchable, placement.isDisplaced) || slices.ContainsFunc(placement.claims, placement.mayBeRestricted)
+	if len(patchable) == 0 || !mayReserve {
 		return nil
 	}
 	return p.refusals(ctx, placement.pools[placement.claims[0].NodePoolName].NodePool, patchable)
@@ -81,7 +84,7 @@ func placementOf(d draft, competing []*corev1.Pod) placement {
 
 	waiting := core.PodsOf(d.packed.NewNodeClaims)
 	for _, node := range d.packed.ExistingNodes {
-		if len(node.Pods) > 0 && (!node.Initialized() || node.Labels()[v1alpha2.ReservationKey] != "") {
+		if len(node.Pods) > 0 && (!node.Initialized() || isReserved(node.StateNode)) {
 			p.nodes++
 			waiting = append(waiting, node.Pods...)
 		}
@@ -126,13 +129,18 @@ func (p placement) record() {
 	anyPatchable := slices.ContainsFunc(p.realPods, p.isPatchable)
 	for _, claim := range p.claims {
 		isNeeded := p.matters() || slices.ContainsFunc(claim.Pods, p.isDisplaced)
+		if p.mayBeRestricted(claim) {
+			core.Annotate(claim, v1alpha2.AnnotationExpensivePlan, claim.InstanceTypeOptions[0].Name)
+			// The reservation keeps other pods away until the restriction begins.
+			isNeeded = isNeeded || slices.ContainsFunc(claim.Pods, snapshot.IsUnmovable)
+		}
 		// Later rounds need the plan for virtual pods too, which kube-scheduler never sees.
 		if isNeeded || domain.PlacementMatters(p.nodes, p.shapes) {
 			core.Annotate(claim, v1alpha2.AnnotationPlannedPods, reservation.Plan(claim.Pods).Encode())
 		}
 		id := reservation.NewID()
-		isReserved := isNeeded && anyPatchable || p.needsRoomForDaemonSets(claim, id)
-		if !isReserved || slices.ContainsFunc(claim.Pods, podspec.HasOtherScheduler) {
+		needsReservation := isNeeded && anyPatchable || p.needsRoomForDaemonSets(claim, id)
+		if !needsReservation || slices.ContainsFunc(claim.Pods, podspec.HasOtherScheduler) {
 			continue
 		}
 		claim.Labels = labels.Merge(claim.Labels, labels.Set{v1alpha2.ReservationKey: id})
@@ -140,6 +148,19 @@ func (p placement) record() {
 			core.Annotate(claim, v1alpha2.AnnotationReservationHold, string(domain.NearLimits))
 		}
 	}
+}
+
+// mayBeRestricted is true for an expensive node whose pods can all be given a toleration.
+func (p placement) mayBeRestricted(claim *corescheduling.NodeClaim) bool {
+	pool := p.pools[claim.NodePoolName]
+	if !pool.restrictsExpensive {
+		return false
+	}
+	it := pool.byName[claim.InstanceTypeOptions[0].Name]
+	needsOrdinaryNode := func(pod *corev1.Pod) bool {
+		return !p.isPatchable(pod) || core.IsVirtualPod(pod) || podutils.HasDRARequirements(pod)
+	}
+	return it != nil && pool.isExpensive(it) && !slices.ContainsFunc(claim.Pods, needsOrdinaryNode)
 }
 
 // needsRoomForDaemonSets is true if a DaemonSet starts its pod only once the node is usable. The pods of the other nodes may have taken its room by then.
@@ -165,13 +186,8 @@ func (p placement) needsRoomForDaemonSets(claim *corescheduling.NodeClaim, id st
 // assignments returns the pending pods that are planned for reserved nodes. names holds the name of each new NodeClaim, or "" if it was not created.
 func assignments(results corescheduling.Results, names []string) (all []reservation.Assignment) {
 	add := func(id string, annotations map[string]string, pods []*corev1.Pod) {
-		if id == "" || annotations[v1alpha2.AnnotationPlannedPods] == "" {
-			return
-		}
-		for _, pod := range pods {
-			if pod.Spec.NodeName == "" && !core.IsVirtualPod(pod) {
-				all = append(all, reservation.Assignment{Pod: pod, ID: id})
-			}
+		if id != "" && annotations[v1alpha2.AnnotationPlannedPods] != "" {
+			all = append(all, assignmentsTo(id, pods)...)
 		}
 	}
 	for _, node := range results.ExistingNodes {
@@ -183,4 +199,11 @@ func assignments(results corescheduling.Results, names []string) (all []reservat
 		}
 	}
 	return all
+}
+
+// assignmentsTo leaves out the pods that are not pending.
+func assignmentsTo(id string, pods []*corev1.Pod) []reservation.Assignment {
+	return lo.FilterMap(pods, func(pod *corev1.Pod, _ int) (reservation.Assignment, bool) {
+		return reservation.Assignment{Pod: pod, ID: id}, pod.Spec.NodeName == "" && !core.IsVirtualPod(pod)
+	})
 }

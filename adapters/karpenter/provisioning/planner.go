@@ -17,6 +17,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/poolload"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/topology"
@@ -34,11 +35,12 @@ func NoRefusals(context.Context, *karpv1.NodePool, []*corev1.Pod) sets.Set[strin
 type Planner struct {
 	stack         *core.Stack
 	instanceTypes *instancetype.Provider
+	loads         *poolload.Reader
 	refusals      Refusals
 }
 
-func NewPlanner(stack *core.Stack, instanceTypes *instancetype.Provider, refusals Refusals) Planner {
-	return Planner{stack, instanceTypes, refusals}
+func NewPlanner(stack *core.Stack, instanceTypes *instancetype.Provider, loads *poolload.Reader, refusals Refusals) Planner {
+	return Planner{stack, instanceTypes, loads, refusals}
 }
 
 // Plan schedules a batch, packs its new nodes for price, and reserves them if placement matters.
@@ -51,7 +53,7 @@ func (p Planner) Plan(ctx context.Context, batch core.Batch) (corescheduling.Res
 	if err != nil {
 		return corescheduling.Results{}, err
 	}
-	r := round{Planner: p, batch: batch, demand: demand{displaced: batch.Displaced}, limited: limited}
+	r := round{Planner: p, batch: batch, demand: demand{displaced: batch.Displaced}, limited: limited, restrictions: restrictionsOf(batch.Nodes)}
 	best, err := r.plan(ctx)
 	if err != nil {
 		return corescheduling.Results{}, err
@@ -81,8 +83,9 @@ type round struct {
 	Planner
 	demand
 
-	batch   core.Batch
-	limited sets.Set[string]
+	batch        core.Batch
+	limited      sets.Set[string]
+	restrictions restrictions
 	// ranksFirst gives the room on existing nodes to the higher ranks. Core gives it to the largest pods.
 	ranksFirst bool
 }
@@ -175,11 +178,11 @@ func (r round) attempt(ctx context.Context) (draft, error) {
 		batch.Nodes = copyOf(batch.Nodes)
 	}
 	liftReservations(batch.Nodes)
-	scheduled, err := r.schedule(ctx, batch, r.placeOnExistingNodes)
+	scheduled, err := r.scheduleRestricted(ctx, batch)
 	if err != nil {
 		return draft{}, err
 	}
-	return r.pack(ctx, draft{demand: r.demand, scheduled: scheduled, counted: slices.Concat(batch.Nodes, batch.Vacated)})
+	return r.pack(ctx, draft{demand: r.demand, scheduled: scheduled, counted: slices.Concat(batch.Nodes, batch.Vacated), isForArrivals: true})
 }
 
 // planRepairs plans for the displaced pods alone, with what is kept for them: the share of the limits that their old nodes had,

@@ -21,6 +21,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/poolload"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/packing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
@@ -38,6 +39,9 @@ type pool struct {
 	daemons       core.DaemonSetPods
 	currency      string
 	packsForPrice bool
+	// load is zero if the rules for a load that changes do not apply.
+	load               poolload.Load
+	restrictsExpensive bool
 	// spendLimits is empty for replacements, which are checked later.
 	spendLimits spend.Levels
 }
@@ -56,21 +60,22 @@ type instanceType struct {
 
 // poolsOf returns the NodePools of the NodeClaims, by name.
 func (p Planner) poolsOf(ctx context.Context, claims []*corescheduling.NodeClaim) (map[string]*pool, error) {
+	return p.poolsNamed(ctx, lo.Map(claims, func(claim *corescheduling.NodeClaim, _ int) string { return claim.NodePoolName }))
+}
+
+func (p Planner) poolsNamed(ctx context.Context, names []string) (map[string]*pool, error) {
 	pools := map[string]*pool{}
-	if len(claims) == 0 {
+	if len(names) == 0 {
 		return pools, nil
 	}
 	daemons, err := p.stack.DaemonSetPods(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, claim := range claims {
-		if pools[claim.NodePoolName] != nil {
-			continue
-		}
-		pools[claim.NodePoolName], err = p.newPool(ctx, claim.NodePoolName, daemons)
+	for _, name := range lo.Uniq(names) {
+		pools[name], err = p.newPool(ctx, name, daemons)
 		if err != nil {
-			return nil, fmt.Errorf("reading NodePool %s: %w", claim.NodePoolName, err)
+			return nil, fmt.Errorf("reading NodePool %s: %w", name, err)
 		}
 	}
 	return pools, nil
@@ -92,6 +97,10 @@ func (p Planner) newPool(ctx context.Context, name string, daemons core.DaemonSe
 	template := corescheduling.NewNodeClaimTemplate(nodePool)
 	result := &pool{NodePool: nodePool, template: template, byName: map[string]*instanceType{}, daemons: daemons.OfTemplate(template), currency: set.Inputs.Prices.Currency}
 	result.packsForPrice = nodepool.SettingsOf(nodePool).PackForPrice
+	if current, applies := p.loads.Of(ctx, nodePool); applies {
+		result.load = current
+		result.restrictsExpensive = nodepool.SettingsOf(nodePool).ProtectWorkloads
+	}
 	result.spendLimits = p.instanceTypes.AvailabilityIn(ctx, nodePool, set).SpendLimits
 	for _, it := range listed {
 		entry := set.Entry(it.Name)

@@ -67,6 +67,8 @@ func (p *Provisioner) Provision(ctx context.Context) error {
 		return err
 	}
 
+	// Planning removes the taints from its copies of the nodes.
+	restricted := restrictionsOf(batch.Nodes)
 	results, err := p.planner.Plan(core.WithView(ctx, core.View{SpendLimits: true}), allowed)
 	if errors.Is(err, core.ErrNoNodePools) {
 		p.stack.RejectAll(ctx, batch)
@@ -87,7 +89,7 @@ func (p *Provisioner) Provision(ctx context.Context) error {
 
 	p.reportSlowLaunches(results)
 	names, createErr := p.stack.CreateNodeClaims(ctx, batch, results)
-	p.patcher.AddTolerations(ctx, assignments(results, names))
+	p.patcher.AddTolerations(ctx, append(assignments(results, names), restricted.assignments(results)...))
 	return createErr
 }
 

@@ -44,6 +44,9 @@ type draft struct {
 	// counted is the nodes that count against the NodePools' limits.
 	counted state.StateNodes
 
+	// isForArrivals is set in provisioning. Replacements are planned for their own pods alone.
+	isForArrivals bool
+
 	packed corescheduling.Results
 	pools  map[string]*pool
 }
@@ -72,7 +75,7 @@ func (p Planner) pack(ctx context.Context, d draft) (_ draft, err error) {
 	if err != nil {
 		return draft{}, err
 	}
-	out := &outcome{Results: d.scheduled, pools: d.pools, headroom: p.headroomOf(ctx, d.pools, d.counted)}
+	out := &outcome{Results: d.scheduled, pools: d.pools, isForArrivals: d.isForArrivals, headroom: p.headroomOf(ctx, d.pools, d.counted)}
 	out.NewNodeClaims = nil
 	out.PodErrors = lo.Assign(d.scheduled.PodErrors)
 	pods := core.PodsOf(d.scheduled.NewNodeClaims)
@@ -121,25 +124,32 @@ func (d draft) parts() (parts [][]*corescheduling.NodeClaim) {
 // outcome collects the NodeClaims to create, and the pods that are left without one.
 type outcome struct {
 	corescheduling.Results
-	pools    map[string]*pool
-	headroom packing.Headroom
+	pools         map[string]*pool
+	headroom      packing.Headroom
+	isForArrivals bool
 }
 
 // solve adds the cheapest NodeClaims for the batch. It reports false, and adds none, if they do not meet minValues.
 func (o *outcome) solve(b *batch) bool {
 	headroom := slices.Clone(o.headroom)
 	problem := newProblem(b, headroom)
-	solution := packing.Solve(problem.Problem)
+	problem, solution := o.cheapest(problem)
 	for _, node := range solution.Nodes {
 		headroom.Take(problem.columns[node.InstanceType].instanceType.usage)
 	}
 	claims, podErrors := problem.nodeClaims(solution, headroom)
+	if o.isForArrivals {
+		claims = append(claims, problem.sizeForArrivals(solution, claims, o.ExistingNodes, headroom)...)
+	}
 	explanation := explain(b, solution)
+	isEnlarged := slices.ContainsFunc(claims, func(claim *corescheduling.NodeClaim) bool {
+		return claim.Annotations[v1alpha2.AnnotationExpectedPods] != ""
+	})
 	for _, claim := range claims {
 		if _, _, err := claim.InstanceTypeOptions.SatisfiesMinValues(claim.Requirements); err != nil {
 			return false
 		}
-		if explanation != "" {
+		if explanation != "" && !isEnlarged {
 			core.Annotate(claim, v1alpha2.AnnotationPacking, explanation)
 		}
 	}
@@ -147,6 +157,16 @@ func (o *outcome) solve(b *batch) bool {
 	o.NewNodeClaims = append(o.NewNodeClaims, claims...)
 	maps.Copy(o.PodErrors, podErrors)
 	return true
+}
+
+// cheapest keeps the pods that cannot be moved off expensive nodes, unless that leaves a pod without a node. It returns the problem that it has solved.
+func (o *outcome) cheapest(anyNode problem) (problem, packing.Solution) {
+	if suited, differs := anyNode.withoutUnsuited(); differs && o.isForArrivals {
+		if solution := packing.Solve(suited.Problem); len(solution.Unplaced) == 0 {
+			return suited, solution
+		}
+	}
+	return anyNode, packing.Solve(anyNode.Problem)
 }
 
 // keep adds core's NodeClaims with all their pods. One of a NodePool that packs for price keeps only the instance types within the headroom.

@@ -78,19 +78,19 @@ func (p Planner) scheduleWith(ctx context.Context, sharers sharers, batch core.B
 	return scheduled, err
 }
 
-// PlanApart plans new nodes in one NodePool for running pods, and uses no room on other nodes. kube-scheduler could give such
-// room to any of the evicted pods, and leave the pod that was planned for it without a node.
-// staying is the nodes that count against the NodePool's limits.
-func (p Planner) PlanApart(ctx context.Context, pool string, running []*corev1.Pod, staying state.StateNodes) (corescheduling.Results, error) {
+// PlanMove plans running pods onto the spare room of some nodes, and buys new nodes of one NodePool for the rest.
+// counted is the nodes that count against the NodePool's limits.
+func (p Planner) PlanMove(ctx context.Context, pool string, running []*corev1.Pod, spare, counted state.StateNodes) (corescheduling.Results, error) {
 	view := core.ViewOf(ctx)
 	view.OnlyPool = pool
 	view.IgnorePoolLimits = true
 	ctx = core.WithView(ctx, view)
-	results, err := p.Reschedule(ctx, running, nil)
+	results, err := p.Reschedule(ctx, running, copyOf(spare))
 	if err != nil {
 		return corescheduling.Results{}, err
 	}
-	return p.Repack(log.IntoContext(ctx, logr.Discard()), results, staying)
+	// kube-scheduler would give the pods of the spare room the new nodes, which are emptier, unless those are reserved.
+	return p.Repack(log.IntoContext(ctx, logr.Discard()), results, counted, core.PodsOn(results.ExistingNodes)...)
 }
 
 // Reschedule runs core's scheduler for pods that would be evicted, with these existing nodes. It changes the nodes, and packs nothing.

@@ -19,7 +19,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
 )
 
@@ -44,50 +43,50 @@ type Finder struct {
 	stack     *core.Stack
 	planner   provisioning.Planner
 	snapshots snapshot.Source
+	test      MoveTest
 	// totals is what core scores a move with under the Balanced policy.
 	totals map[string]coredisruption.NodePoolTotals
 }
 
-func NewFinder(stack *core.Stack, planner provisioning.Planner, snapshots snapshot.Source) *Finder {
-	return &Finder{stack: stack, planner: planner, snapshots: snapshots}
+func NewFinder(stack *core.Stack, planner provisioning.Planner, snapshots snapshot.Source, test MoveTest) *Finder {
+	return &Finder{stack: stack, planner: planner, snapshots: snapshots, test: test}
 }
 
-// find returns a command with no candidates if there is no worthwhile move. The candidates must be of one NodePool.
+// find proposes nothing if there is no worthwhile move. The candidates must be of one NodePool.
 // After the timeout, it takes the best move so far.
-func (f *Finder) find(ctx context.Context, candidates []Candidate, budget int, timeout time.Duration) (coredisruption.Command, error) {
-	p, nodes, err := f.newPricer(ctx, candidates)
+func (f *Finder) find(ctx context.Context, candidates []Candidate, budget int, timeout time.Duration) (proposal, error) {
+	p, nodes, err := f.newPricer(ctx, candidates, budget)
 	if err != nil || budget < 1 || !slices.ContainsFunc(nodes, func(node rebalance.Node) bool { return node.Due }) {
-		return coredisruption.Command{}, err
+		return proposal{}, err
 	}
 	searchCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	shares, err := p.shares(searchCtx, nodes)
-	move, found := rebalance.Search(nodes, shares, budget, func(set []rebalance.Node) (pricing.Rate, bool) {
-		command, price, priceErr := p.price(searchCtx, set)
+	move, found := rebalance.Search(nodes, shares, budget, func(set []rebalance.Node) (rebalance.Move, bool) {
+		priced, priceErr := p.price(searchCtx, set)
 		err = cmp.Or(err, priceErr)
-		return price, len(command.Candidates) > 0
+		return priced.move, priced.exists()
 	})
 	if !found {
-		return coredisruption.Command{}, err
+		return proposal{}, err
 	}
 	if better, err := f.isDeletionBetter(ctx, p, move); err != nil || better {
-		return coredisruption.Command{}, err
+		return proposal{}, err
 	}
-	command, _, err := p.price(ctx, move.Nodes)
-	return command, err
+	return p.price(ctx, move.Nodes)
 }
 
-// confirm plans the move of exactly these candidates again. It returns a command with no candidates if that is no longer worthwhile.
-func (f *Finder) confirm(ctx context.Context, candidates []Candidate) (coredisruption.Command, error) {
-	p, nodes, err := f.newPricer(ctx, candidates)
+// confirm plans the move of exactly these candidates again. It proposes nothing if that is no longer worthwhile.
+func (f *Finder) confirm(ctx context.Context, candidates []Candidate, budget int) (proposal, error) {
+	p, nodes, err := f.newPricer(ctx, candidates, budget)
 	if err != nil || len(nodes) < len(candidates) {
-		return coredisruption.Command{}, err
+		return proposal{}, err
 	}
-	command, price, err := p.price(ctx, nodes)
-	if err != nil || !(rebalance.Move{Nodes: nodes, NewPrice: price}).IsWorthwhile() {
-		return coredisruption.Command{}, err
+	priced, err := p.price(ctx, nodes)
+	if err != nil || !priced.move.IsWorthwhile() {
+		return proposal{}, err
 	}
-	return command, nil
+	return priced, nil
 }
 
 // isDeletionBetter reports whether core saves as much by deleting one of the move's nodes, which buys no server.
@@ -102,7 +101,8 @@ func (f *Finder) isDeletionBetter(ctx context.Context, p *pricer, move rebalance
 			return false, fmt.Errorf("simulating the deletion of node %s: %w", node.Name, err)
 		}
 		approved, _ := coredisruption.EvaluateBalancedMove(ctx, coredisruption.Command{Candidates: []*coredisruption.Candidate{c}}, f.totals)
-		if approved && len(results.NewNodeClaims) == 0 && results.AllNonPendingPodsScheduled() {
+		passes := !p.test.followsLoad || p.test.moveOf([]rebalance.Node{node}, results).IsWorthwhile()
+		if approved && passes && len(results.NewNodeClaims) == 0 && results.AllNonPendingPodsScheduled() {
 			return true, nil
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -82,17 +83,17 @@ func (m *Method) ComputeCommands(ctx context.Context, budgets map[string]int, ca
 		if !attempt.Began.Before(deadline) || m.moves.isRunningIn(pool) || !attempt.IsWorthItsTime(m.fruitless[pool]) {
 			continue
 		}
-		command, err := m.finder.find(ctx, byPool[pool], attempt.Budget, deadline.Sub(attempt.Began))
+		found, err := m.finder.find(ctx, byPool[pool], attempt.Budget, deadline.Sub(attempt.Began))
 		attempt.Ended = m.clock.Now()
 		attempt.WasCutShort = !attempt.Ended.Before(deadline)
-		if err == nil && len(command.Candidates) > 0 {
-			command, err = m.validate(ctx, command)
+		if err == nil && found.exists() {
+			found, err = m.validate(ctx, pool, found.move)
 		}
 		if err != nil {
 			// An error would keep core's consolidation, which comes next, from running.
 			log.FromContext(ctx).Error(err, "failed searching for cheaper nodes, will retry", "NodePool", pool)
-		} else if len(command.Candidates) > 0 {
-			return []coredisruption.Command{command}, nil
+		} else if found.exists() {
+			return []coredisruption.Command{found.command}, nil
 		}
 		m.fruitless[pool] = attempt
 	}
@@ -130,24 +131,27 @@ func groupByPool(candidates []*coredisruption.Candidate, adjust func(*Candidate)
 }
 
 // validate waits, and then checks and plans the move again from the cluster's state at that time.
-func (m *Method) validate(ctx context.Context, command coredisruption.Command) (coredisruption.Command, error) {
+func (m *Method) validate(ctx context.Context, pool string, move rebalance.Move) (proposal, error) {
 	select {
 	case <-ctx.Done():
-		return coredisruption.Command{}, nil
+		return proposal{}, nil
 	case <-m.clock.After(validationDelay):
 	}
 	all, budgets, err := m.stack.Candidates(ctx, m)
 	if err != nil {
-		return coredisruption.Command{}, err
+		return proposal{}, err
 	}
 	byPool, err := m.withTiming(ctx, all)
-	pool := command.Candidates[0].NodePool.Name
-	names := command.SourceNodeNames()
-	current := slices.DeleteFunc(byPool[pool], func(c Candidate) bool { return !slices.Contains(names, c.Name()) })
-	if err != nil || len(current) < len(names) || budgets[pool] < len(names) {
-		return coredisruption.Command{}, err
+	byName := lo.KeyBy(byPool[pool], func(c Candidate) string { return c.Name() })
+	// The order decides which nodes make the first step.
+	current := lo.FilterMap(move.Nodes, func(node rebalance.Node, _ int) (Candidate, bool) {
+		c, found := byName[node.Name]
+		return c, found
+	})
+	if err != nil || len(current) < len(move.Nodes) {
+		return proposal{}, err
 	}
-	return m.finder.confirm(ctx, current)
+	return m.finder.confirm(ctx, current, budgets[pool])
 }
 
 // previewMethod takes every node to be due, and waits for nothing.
@@ -172,9 +176,9 @@ func (m previewMethod) ComputeCommands(ctx context.Context, budgets map[string]i
 		}
 	})
 	for _, pool := range slices.Sorted(maps.Keys(byPool)) {
-		command, err := m.finder.find(ctx, byPool[pool], budgets[pool], rebalance.LongestSearch)
-		if err != nil || len(command.Candidates) > 0 {
-			return []coredisruption.Command{command}, err
+		found, err := m.finder.find(ctx, byPool[pool], budgets[pool], rebalance.LongestSearch)
+		if err != nil || found.exists() {
+			return []coredisruption.Command{found.command}, err
 		}
 	}
 	return nil, nil

@@ -3,9 +3,9 @@ package rebalancing
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -14,12 +14,16 @@ import (
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
-	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/poolload"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
@@ -33,19 +37,21 @@ type pricer struct {
 	pool     *karpv1.NodePool
 	active   state.StateNodes
 	snapshot *snapshot.Snapshot
+	test     poolTest
+	budget   int
 	// candidates and pods are keyed by the node's name.
 	candidates map[string]*coredisruption.Candidate
 	pods       map[string][]*corev1.Pod
 }
 
 // newPricer leaves out each node that has room for a CapacityBuffer, or would lose data. The latter holds even without protection.
-func (f *Finder) newPricer(ctx context.Context, candidates []Candidate) (_ *pricer, nodes []rebalance.Node, _ error) {
+func (f *Finder) newPricer(ctx context.Context, candidates []Candidate, budget int) (_ *pricer, nodes []rebalance.Node, err error) {
 	p := &pricer{
-		stack: f.stack, planner: f.planner, totals: f.totals,
+		stack: f.stack, planner: f.planner, totals: f.totals, budget: budget,
 		pool: candidates[0].NodePool, active: f.stack.Cluster.DeepCopyNodes().Active(),
 		candidates: map[string]*coredisruption.Candidate{}, pods: map[string][]*corev1.Pod{},
 	}
-	replicas, err := snapshot.CountReplicas(ctx, f.stack.Client)
+	p.test, err = f.test.in(ctx, p.pool)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -54,18 +60,12 @@ func (f *Finder) newPricer(ctx context.Context, candidates []Candidate) (_ *pric
 		return nil, nil, err
 	}
 	for _, c := range candidates {
-		pods, err := nodeutils.ReschedulablePods(ctx, f.stack.Client, c.Name())
+		node, pods, err := p.test.describe(ctx, c)
 		if err != nil {
-			return nil, nil, fmt.Errorf("listing the pods of node %s: %w", c.Name(), err)
+			return nil, nil, err
 		}
 		if len(pods) == 0 || p.snapshot.Node(c.Name()).LosesDataInAMove() || f.stack.Cluster.HasBufferPods(c.ProviderID()) {
 			continue
-		}
-		node := rebalance.Node{Name: c.Name(), Price: pricing.FromPerHour(c.Price), Due: c.Due, Overlap: c.Overlap, Pods: len(pods)}
-		for _, pod := range pods {
-			if replicas.Describe(pod).IsSensitive() {
-				node.SensitivePods++
-			}
 		}
 		p.candidates[node.Name] = c.Candidate
 		p.pods[node.Name] = pods
@@ -74,16 +74,32 @@ func (f *Finder) newPricer(ctx context.Context, candidates []Candidate) (_ *pric
 	return p, nodes, nil
 }
 
+func (p *pricer) podsOf(nodes []rebalance.Node) []*corev1.Pod {
+	return lo.FlatMap(nodes, func(node rebalance.Node, _ int) []*corev1.Pod { return p.pods[node.Name] })
+}
+
+// without returns the active nodes but these.
+func (p *pricer) without(nodes []rebalance.Node) state.StateNodes {
+	leaving := sets.New(namesOf(nodes)...)
+	return slices.DeleteFunc(slices.Clone(p.active), func(node *state.StateNode) bool { return leaving.Has(node.Name()) })
+}
+
+func namesOf(nodes []rebalance.Node) []string {
+	return lo.Map(nodes, func(node rebalance.Node, _ int) string { return node.Name })
+}
+
+// spareFor returns the other nodes that stay, are open, and have room for one of the nodes' pods.
+func (p *pricer) spareFor(nodes []rebalance.Node) state.StateNodes {
+	requests := lo.UniqMap(p.podsOf(nodes), func(pod *corev1.Pod, _ int) offer.Size { return poolload.RequestsOf(pod) })
+	return slices.DeleteFunc(p.without(nodes), func(node *state.StateNode) bool {
+		isOpen := node.Initialized() && node.Labels()[v1alpha2.ReservationKey] == "" && p.snapshot.Node(node.Name()).Departure == protection.Stays
+		return !isOpen || !slices.ContainsFunc(requests, instancetype.Size(node.Available()).Holds)
+	})
+}
+
 // plan returns no NodeClaim if the NodePool is not Ready, or the search is out of time.
-func (p *pricer) plan(ctx context.Context, nodes []rebalance.Node) (corescheduling.Results, error) {
-	var pods []*corev1.Pod
-	leaving := sets.New[string]()
-	for _, node := range nodes {
-		pods = append(pods, p.pods[node.Name]...)
-		leaving.Insert(node.Name)
-	}
-	staying := slices.DeleteFunc(slices.Clone(p.active), func(node *state.StateNode) bool { return leaving.Has(node.Name()) })
-	results, err := p.planner.PlanApart(ctx, p.pool.Name, pods, staying)
+func (p *pricer) plan(ctx context.Context, pods []*corev1.Pod, spare, counted state.StateNodes) (corescheduling.Results, error) {
+	results, err := p.planner.PlanMove(ctx, p.pool.Name, pods, spare, counted)
 	if errors.Is(err, core.ErrNoNodePools) || ctx.Err() != nil {
 		return corescheduling.Results{}, nil //nolint:nilerr // Neither is a fault.
 	}
@@ -93,7 +109,7 @@ func (p *pricer) plan(ctx context.Context, nodes []rebalance.Node) (corescheduli
 // shares divides the price of one packing of all the pods among the nodes that they come from. It leaves out each node
 // that has a pod with no place. It ignores quota, because no move has to replace all the nodes at once.
 func (p *pricer) shares(ctx context.Context, nodes []rebalance.Node) (map[string]pricing.Rate, error) {
-	results, err := p.plan(core.WithView(ctx, core.View{AccountBounds: core.NoBounds}), nodes)
+	results, err := p.plan(core.WithView(ctx, core.View{AccountBounds: core.NoBounds}), p.podsOf(nodes), nil, p.without(nodes))
 	shares := map[string]pricing.Rate{}
 	placed := map[string]int{}
 	for _, claim := range results.NewNodeClaims {
@@ -119,36 +135,69 @@ func requestedParts(claim *corescheduling.NodeClaim) [][]float64 {
 	return parts
 }
 
-// price returns a command with no candidates if the nodes cannot be replaced now.
-func (p *pricer) price(ctx context.Context, nodes []rebalance.Node) (coredisruption.Command, pricing.Rate, error) {
+// proposal is a move, and the command for its first step. The zero value means that there is none.
+type proposal struct {
+	move    rebalance.Move
+	command coredisruption.Command
+}
+
+func (p proposal) exists() bool { return len(p.command.Candidates) > 0 }
+
+// price proposes nothing if the nodes cannot be replaced now. It leaves a move that needs no new node to core's consolidation.
+func (p *pricer) price(ctx context.Context, nodes []rebalance.Node) (proposal, error) {
 	// Nodes that may each leave can together hold a workload's last pods.
-	names := lo.Map(nodes, func(node rebalance.Node, _ int) string { return node.Name })
-	if p.snapshot.Check(protection.Price, names...).Blocker.Blocks() {
-		return coredisruption.Command{}, 0, nil
+	first, later := rebalance.Steps(nodes, p.budget)
+	if len(first) == 0 || p.snapshot.Check(protection.Price, namesOf(nodes)...).Blocker.Blocks() {
+		return proposal{}, nil
 	}
-	results, err := p.plan(ctx, nodes)
-	if err != nil {
-		return coredisruption.Command{}, 0, err
+	pods := p.podsOf(nodes)
+	results, err := p.plan(ctx, pods, p.spareFor(nodes), p.without(first))
+	placed := len(core.PodsOf(results.NewNodeClaims)) + len(core.PodsOn(results.ExistingNodes))
+	if err != nil || placed < len(pods) {
+		return proposal{}, err
 	}
-	move := rebalance.Move{Nodes: nodes}
-	command := coredisruption.Command{Results: results}
-	unplaced := 0
+	move := p.test.moveOf(nodes, results)
+	if move.Saving() <= 0 || !boundFallbacks(results.NewNodeClaims, move) {
+		return proposal{}, nil
+	}
+	command := p.commandFor(nodes, results)
+	if approved, _ := coredisruption.EvaluateBalancedMove(ctx, command, p.totals); !approved {
+		return proposal{}, nil
+	}
+	if len(later) > 0 {
+		command = p.commandFor(first, p.firstStep(results, later))
+	}
+	if len(command.Replacements) == 0 || !p.mayCreate(len(command.Replacements)) {
+		return proposal{}, nil
+	}
+	return proposal{move, command}, nil
+}
+
+func (p *pricer) commandFor(nodes []rebalance.Node, plan corescheduling.Results) coredisruption.Command {
+	command := coredisruption.Command{Results: plan}
 	for _, node := range nodes {
 		command.Candidates = append(command.Candidates, p.candidates[node.Name])
-		unplaced += node.Pods
 	}
-	for _, claim := range results.NewNodeClaims {
+	for _, claim := range plan.NewNodeClaims {
 		command.Replacements = append(command.Replacements, &coredisruption.Replacement{NodeClaim: claim})
-		move.NewPrice += priceOf(claim)
-		unplaced -= len(claim.Pods)
 	}
-	if unplaced > 0 || move.Saving() <= 0 || !p.mayCreate(len(results.NewNodeClaims)) || !boundFallbacks(results.NewNodeClaims, move) {
-		return coredisruption.Command{}, 0, nil
+	return command
+}
+
+// firstStep takes the pods of the later nodes out of the plan, and the new nodes that only they need. The other new nodes keep their size.
+func (p *pricer) firstStep(plan corescheduling.Results, later []rebalance.Node) corescheduling.Results {
+	isLater := func(pod *corev1.Pod) bool { return slices.Contains(namesOf(later), pod.Spec.NodeName) }
+	laterClaims := lo.Map(later, func(node rebalance.Node, _ int) string { return p.candidates[node.Name].NodeClaim.Name })
+	for _, node := range plan.ExistingNodes {
+		node.Pods = slices.DeleteFunc(node.Pods, isLater)
 	}
-	if approved, _ := coredisruption.EvaluateBalancedMove(ctx, command, p.totals); !approved {
-		return coredisruption.Command{}, 0, nil
+	for _, claim := range plan.NewNodeClaims {
+		claim.Pods = slices.DeleteFunc(claim.Pods, isLater)
+		core.Annotate(claim, v1alpha2.AnnotationPlannedPods, reservation.Plan(claim.Pods).Encode())
+		core.Annotate(claim, v1alpha2.AnnotationLaterSteps, strings.Join(laterClaims, ","))
 	}
-	return command, move.NewPrice, nil
+	plan.NewNodeClaims = slices.DeleteFunc(plan.NewNodeClaims, func(claim *corescheduling.NodeClaim) bool { return len(claim.Pods) == 0 })
+	return plan
 }
 
 // mayCreate counts the old nodes against the NodePool's limits, as core does for each NodeClaim that it creates. A move would otherwise fail halfway.

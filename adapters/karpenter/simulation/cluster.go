@@ -21,12 +21,16 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/poolload"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/launch"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/load"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/quota"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/repair"
@@ -42,6 +46,7 @@ type Cluster struct {
 	catalog       *catalog.Catalog
 	instanceTypes *instancetype.Provider
 	stack         *core.Stack
+	loads         *poolload.Reader
 	planner       provisioning.Planner
 	// freed is the quota of the removed nodes, less that of the launched ones.
 	freed    quota.Amounts
@@ -71,7 +76,7 @@ func New(ctx context.Context, known *catalog.Catalog, spent spending.Stored, obj
 	if err != nil {
 		return nil, err
 	}
-	c.planner = provisioning.NewPlanner(c.stack, c.instanceTypes, provisioning.NoRefusals)
+	c.setLoads(nil, 0)
 	purchases := purchase.NewTracker(c.clock, c.store, c.recorder, c.stack, spent.Breaker, 0)
 	c.Explainer = explain.NewExplainer(c.store, c.stack, c.instanceTypes, purchases, launch.NewPauses(), known)
 
@@ -84,6 +89,14 @@ func New(ctx context.Context, known *catalog.Catalog, spent spending.Stored, obj
 		}
 	}
 	return c, err
+}
+
+// setLoads takes what the controller has stored of its NodePools' loads. With no hold, the rules for a load that changes are off.
+func (c *Cluster) setLoads(histories map[string]load.History, hold billing.Hold) {
+	stored := &state.Loads{}
+	stored.Set(histories)
+	c.loads = poolload.NewReader(c.clock, c.stack, c.instanceTypes, stored, hold)
+	c.planner = provisioning.NewPlanner(c.stack, c.instanceTypes, c.loads, provisioning.NoRefusals)
 }
 
 // NewOffline is New for objects that no controller has seen, such as those of files. NodePools and NodeClasses count as Ready.
@@ -111,7 +124,7 @@ func (c *Cluster) inform(ctx context.Context, object client.Object) error {
 	switch object := object.(type) {
 	case *corev1.Node:
 		node := object.DeepCopy()
-		kube.SetTaint(node, kube.LeavingTaint, false)
+		kube.HideSoftTaints(node)
 		return c.stack.Cluster.UpdateNode(ctx, node)
 	case *appsv1.DaemonSet:
 		return c.stack.Cluster.UpdateDaemonSet(ctx, object)

@@ -29,6 +29,7 @@ type preview struct {
 
 // Preview runs drift and disruption until nothing more changes. It returns an incomplete result if ctx reaches its deadline.
 func (c *Cluster) Preview(ctx context.Context, input PreviewInput) (PreviewResult, error) {
+	c.setLoads(input.Loads, input.Hold)
 	s := &preview{Cluster: c, PreviewInput: input}
 	if err := s.applyEdits(ctx); err != nil {
 		return PreviewResult{}, fmt.Errorf("applying the edits: %w", err)
@@ -61,8 +62,9 @@ func (s *preview) load(ctx context.Context) error {
 		}
 	}
 	rules := disruption.NewRules(s.clock, s.store, s.recorder, s.stack, s.planner, s.instanceTypes, snapshots)
-	rebalance := rebalancing.NewPreviewMethod(rebalancing.NewFinder(s.stack, s.planner, snapshots), s.Hold)
-	s.methods = rules.PreviewMethods(s.stack.Methods(ctx), rebalance)
+	test := rebalancing.NewPreviewMoveTest(s.clock, s.stack, s.loads)
+	rebalance := rebalancing.NewPreviewMethod(rebalancing.NewFinder(s.stack, s.planner, snapshots, test), s.Hold)
+	s.methods = rules.PreviewMethods(s.stack.Methods(ctx), rebalance, test)
 	if s.KeepsEmptyNodes {
 		s.methods = slices.DeleteFunc(s.methods, func(m coredisruption.Method) bool { return m.Reason() == karpv1.DisruptionReasonEmpty })
 	}

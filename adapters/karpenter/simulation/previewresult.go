@@ -4,6 +4,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/load"
 )
 
 // PreviewInput is the edits to try on a cluster.
@@ -11,6 +12,8 @@ type PreviewInput struct {
 	// Edits holds NodePools and NodeClasses as they would be stored. The status of each NodeClass has its template.
 	Edits []client.Object
 	Hold  billing.Hold
+	// Loads is what the controller has stored, by the name of the NodePool.
+	Loads map[string]load.History
 	// KeepsEmptyNodes is set if CapacityBuffers may need them.
 	KeepsEmptyNodes bool
 }

@@ -197,7 +197,7 @@ func (c *Cluster) Refusal(ctx context.Context, pod *corev1.Pod, pool string) str
 	if alone.Spec.Affinity != nil {
 		alone.Spec.Affinity.PodAffinity = nil
 	}
-	results, err := c.planner.PlanApart(ctx, pool, []*corev1.Pod{alone}, nil)
+	results, err := c.planner.PlanMove(ctx, pool, []*corev1.Pod{alone}, nil, nil)
 	if err := errors.Join(append(lo.Values(results.PodErrors), err)...); err != nil {
 		return brief(err)
 	}

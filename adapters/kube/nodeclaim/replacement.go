@@ -1,10 +1,12 @@
 package nodeclaim
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 
 	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -24,6 +26,17 @@ func Replaces(claim *karpv1.NodeClaim) (ids []server.ID) {
 // EncodeReplaces is the inverse of Replaces.
 func EncodeReplaces(ids []server.ID) string {
 	return strings.Join(lo.Map(ids, func(id server.ID, _ int) string { return string(id) }), ",")
+}
+
+// LaterSteps takes a replacement's annotations. It returns the NodeClaims whose pods it also has room for, if they still exist.
+func LaterSteps(ctx context.Context, reader client.Reader, annotations map[string]string) (claims []*karpv1.NodeClaim) {
+	for name := range strings.SplitSeq(annotations[v1alpha2.AnnotationLaterSteps], ",") {
+		claim := &karpv1.NodeClaim{}
+		if name != "" && reader.Get(ctx, client.ObjectKey{Name: name}, claim) == nil {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
 }
 
 // Command is what a new leader needs to finish the disruption command that launched a NodeClaim. Its JSON is a stored format.

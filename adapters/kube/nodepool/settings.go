@@ -10,6 +10,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/advice"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/spend"
 )
@@ -42,6 +43,12 @@ func consolidatesNodesWithPods(pool *karpv1.NodePool) bool {
 	disruption := pool.Spec.Disruption
 	isDynamic := pool.Spec.Replicas == nil
 	return isDynamic && disruption.ConsolidateAfter.Duration != nil && disruption.ConsolidationPolicy != karpv1.ConsolidationPolicyWhenEmpty
+}
+
+// FollowsLoad reports whether the rules for a load that changes apply to the NodePool. They rest on the paid hour.
+func FollowsLoad(pool *karpv1.NodePool, hold billing.Hold) bool {
+	settings := SettingsOf(pool)
+	return hold > 0 && settings.PaidHour && settings.PackForPrice && pool.Spec.Replicas == nil
 }
 
 // Rebalances reports whether the node may be rebalanced.

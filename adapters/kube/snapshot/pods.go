@@ -21,11 +21,21 @@ import (
 
 // EndsOnItsNode reports whether the pod is waited for, and not moved.
 func EndsOnItsNode(source *corev1.Pod) bool {
+	return !podspec.IsPerNode(source) && describeAlone(source).EndsOnItsNode()
+}
+
+// IsUnmovable reports whether the pod would keep any node that it is bound to.
+func IsUnmovable(source *corev1.Pod) bool {
+	return !podspec.IsPerNode(source) && describeAlone(source).IsUnmovable()
+}
+
+// describeAlone knows nothing of the pod's workload, except that it has one.
+func describeAlone(source *corev1.Pod) *protection.Pod {
 	pod := describePod(source, time.Time{})
 	if metav1.GetControllerOfNoCopy(source) != nil {
 		pod.Workload = &protection.Workload{}
 	}
-	return !podspec.IsPerNode(source) && pod.EndsOnItsNode()
+	return pod
 }
 
 // describePod fills in what the pod alone says.

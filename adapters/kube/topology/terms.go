@@ -2,6 +2,8 @@
 package topology
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -62,4 +64,11 @@ func Repelling(pod *corev1.Pod) (terms []Term) {
 		terms = append(terms, Term{Key: spread.TopologyKey, IsRequired: isRequired, MaxSkew: int(spread.MaxSkew), selector: spread.LabelSelector})
 	}
 	return terms
+}
+
+// HasPreferences reports whether the pod asks kube-scheduler for something that it does not require.
+func HasPreferences(pod *corev1.Pod) bool {
+	affinity := pod.Spec.Affinity
+	prefersNodes := affinity != nil && affinity.NodeAffinity != nil && len(affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
+	return prefersNodes || slices.ContainsFunc(append(Attracting(pod), Repelling(pod)...), func(t Term) bool { return !t.IsRequired })
 }

@@ -57,10 +57,14 @@ const (
 	AnnotationFirstCordonedAt = Group + "/first-cordoned-at"
 )
 
+// TaintSteering begins the keys of the soft taints that steer new pods to other nodes. A number from 1 to 3 follows.
+const TaintSteering = Group + "/steering-"
+
 // The marks of a reserved node. They are stored in users' clusters, so they never change.
 const (
 	// ReservationKey names the label of a reserved NodeClaim and of its Node, and the Node's taint. All three have the same value.
 	// The Node loses its label when the reservation ends. The NodeClaim keeps it.
+	// An expensive Node may have the taint alone, with the name of its plan as the value.
 	ReservationKey = Group + "/reservation"
 	// LabelCordonedForDaemonSets is on a reserved Node that is cordoned in place of its taint, so that DaemonSets can start their pods.
 	LabelCordonedForDaemonSets = Group + "/cordoned-for-daemonsets"
@@ -127,6 +131,12 @@ const (
 	AnnotationFieldHashes = Group + "/field-hashes"
 	// AnnotationPacking says how the NodeClaim's batch was packed. The PlanChosen event repeats it.
 	AnnotationPacking = Group + "/packing"
+	// AnnotationExpectedPods says why a larger plan was chosen than the pods need. The PlanChosen event repeats it.
+	AnnotationExpectedPods = Group + "/expected-pods"
+	// AnnotationExpensivePlan names the plan of a NodeClaim whose node may be restricted to the pods that suit it.
+	AnnotationExpensivePlan = Group + "/expensive-plan"
+	// AnnotationLaterSteps is on a replacement that also has room for the pods of further nodes. It lists their NodeClaims, with commas.
+	AnnotationLaterSteps = Group + "/later-steps"
 	// AnnotationPlannedPods is a reservation.PlannedPods, as JSON.
 	AnnotationPlannedPods = Group + "/planned-pods"
 	// AnnotationPurchase is a waste.Purchase, as JSON.

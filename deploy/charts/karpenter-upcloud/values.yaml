@@ -90,8 +90,11 @@ nodePool:
   disruption:
     consolidationPolicy: WhenEmptyOrUnderutilized
     consolidateAfter: 0s
+    # Removing an empty node evicts no pod, and one that waits for its turn may be billed for another hour.
     # A budget limits repair only if its reasons include Unhealthy.
-    budgets: []
+    budgets:
+      - {nodes: 100%, reasons: [Empty]}
+      - {nodes: 10%, reasons: [Underutilized, Drifted]}
 
 replicas: 2
 revisionHistoryLimit: 10

@@ -15,6 +15,7 @@ import (
 
 var (
 	measure = flag.Bool("measure", false, "run the long benchmarks too")
+	logPath = flag.String("log", "", "write the controller's log to this file; for a single run of a fleet")
 	repeats = flag.Int("repeats", 3, "how many runs each figure is the median of")
 )
 

@@ -39,7 +39,7 @@ var packingVariants = map[string]struct {
 // start returns a cluster with a NodeClass of the workload's families, and with this NodePool.
 func (p packingCase) start(t *testing.T, pool *karpv1.NodePool) clustertest.Fleet {
 	t.Helper()
-	f := clustertest.Start(t, cluster.Options{Catalog: p.catalog})
+	f := clustertest.Start(t, cluster.Options{Catalog: p.catalog, LogPath: *logPath})
 	f.Install(replay.Manifests{NodePools: []*karpv1.NodePool{pool}})
 	f.Must(f.Apply(t.Context(), fmt.Sprintf(
 		"{apiVersion: karpenter.k8s.upcloud/v1alpha2, kind: UpCloudNodeClass, metadata: {name: default}, spec: {planFilter: {families: [%s]}}}",

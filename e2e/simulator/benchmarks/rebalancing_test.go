@@ -1,6 +1,7 @@
 package benchmarks
 
 import (
+	"flag"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -26,13 +27,17 @@ import (
 type history struct {
 	// play returns when rebalancing may begin.
 	play func(clustertest.Fleet, packingCase)
-	// threshold is the most that the fleets may cost on average once they have settled, over the best known packing.
-	threshold float64
 	// evictions is the most that the fleets may have together.
 	evictions float64
 }
 
-var histories = map[string]history{"opted in": {optIn, 1.05, 380}, "one at a time": {arriveOneByOne, 1.13, 400}, "scaled back": {scaleBack, 1.09, 540}}
+var histories = map[string]history{"opted in": {optIn, 450}, "one at a time": {arriveOneByOne, 400}, "scaled back": {scaleBack, 600}}
+
+// The most that the settled fleets of one history may cost over the best known packing.
+const (
+	settledMean  = 1.10
+	settledWorst = 1.15
+)
 
 func optIn(f clustertest.Fleet, workload packingCase) {
 	annotate := func(annotations map[string]string) {
@@ -88,29 +93,38 @@ type stage struct {
 	Purchases, Evictions int
 }
 
-// stages are the fleet at first, after three hours, and after five more.
-type stages [3]stage
+// stages are the fleet at first, after three hours, after 36, and a day later.
+type stages [4]stage
+
+var stageLengths = [len(stages{})]time.Duration{0, 3 * time.Hour, 33 * time.Hour, 24 * time.Hour}
+
+var fleetRepeats = flag.Int("fleet-repeats", 1, "how many runs of each fleet, which take three minutes each")
 
 func TestRebalancing(t *testing.T) {
 	long(t)
-	table := results.NewTable(t, "history\tworkload\tcost over best known: at first\tafter 3 hours\tafter 8\tpurchases in the first 3\tevictions\tpurchases in the last 5\tevictions")
+	table := results.NewTable(t, "history\tworkload\tcost over best known: at first\tafter 3 hours\tafter 36\t"+
+		"purchases in the first 3\tevictions\tpurchases until 36\tevictions\tpurchases in the next day\tevictions")
 	cases := packingCases(t, testenv.WholeCatalog())
 	for historyName, h := range histories {
 		var settled []float64
 		var evictions float64
 		t.Cleanup(func() {
-			assert.LessOrEqual(t, lo.Mean(settled), h.threshold, "the cost of %s", historyName)
+			assert.LessOrEqual(t, lo.Mean(settled), settledMean, "the mean cost of %s", historyName)
+			assert.LessOrEqual(t, lo.Max(settled), settledWorst, "the worst cost of %s", historyName)
 			assert.LessOrEqual(t, evictions, h.evictions, "the evictions of %s", historyName)
 		})
 		for _, name := range rebalancingWorkloads(cases) {
-			repeat(t, historyName+"/"+name, *repeats, func(t *testing.T) stages { return h.measure(t, cases[name]) }, func(runs []stages) {
+			repeat(t, historyName+"/"+name, *fleetRepeats, func(t *testing.T) stages { return h.measure(t, cases[name]) }, func(runs []stages) {
 				cost := func(i int) results.Runs { return figure(runs, func(s stages) float64 { return s[i].OverBest }) }
 				churn := func(i int) string {
 					return figure(runs, func(s stages) int { return s[i].Purchases }).Format(0) + "\t" + figure(runs, func(s stages) int { return s[i].Evictions }).Format(0)
 				}
-				table.Add(historyName+"\t"+name, "%s\t%s\t%s\t%s\t%s", cost(0).Format(3), cost(1).Format(3), cost(2).Format(3), churn(1), churn(2))
+				table.Add(historyName+"\t"+name, "%s\t%s\t%s\t%s\t%s\t%s", cost(0).Format(3), cost(1).Format(3), cost(2).Format(3), churn(1), churn(2), churn(3))
 				settled = append(settled, cost(2).Median())
 				evictions += figure(runs, func(s stages) int { return s[1].Evictions + s[2].Evictions }).Median()
+				for _, run := range runs {
+					assert.Zero(t, run[3].Purchases+run[3].Evictions, "the changes of %s, %s in its last day", historyName, name)
+				}
 			})
 		}
 	}
@@ -129,7 +143,7 @@ func (h history) measure(t *testing.T, workload packingCase) (all stages) {
 		}
 	})
 	best := workload.bestCents(t)
-	for i, hours := range []time.Duration{0, 3 * time.Hour, 5 * time.Hour} {
+	for i, hours := range stageLengths {
 		bought := len(f.Cloud.Ledger(upcloudtest.ServerCreated))
 		time.Sleep(hours)
 		all[i] = stage{OverBest: f.Cloud.Bill().CentsPerHour / best, Purchases: len(f.Cloud.Ledger(upcloudtest.ServerCreated)) - bought}

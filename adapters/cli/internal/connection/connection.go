@@ -26,6 +26,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/load"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/protection"
 )
 
@@ -96,9 +97,20 @@ func (c *Cluster) Spending(ctx context.Context) (spending.Stored, error) {
 // RecentMoves returns none if the controller's state cannot be read. Spending reports that.
 func (c *Cluster) RecentMoves(ctx context.Context) protection.Moves {
 	past := state.NewHistory(time.Now())
-	parts, _ := kube.NewState(c.API).Load(ctx)
-	_ = json.Unmarshal([]byte(parts[string(state.HistoryKey)]), past)
+	c.readState(ctx, state.HistoryKey, past)
 	return past.Moves()
+}
+
+// Loads returns none if the controller's state cannot be read. Spending reports that.
+func (c *Cluster) Loads(ctx context.Context) map[string]load.History {
+	var loads state.Loads
+	c.readState(ctx, state.LoadsKey, &loads)
+	return loads.Get()
+}
+
+func (c *Cluster) readState(ctx context.Context, key state.Key, into state.Part) {
+	parts, _ := kube.NewState(c.API).Load(ctx)
+	_ = json.Unmarshal([]byte(parts[string(key)]), into)
 }
 
 // BuffersWithReplicas is empty if CapacityBuffers cannot be read, as in most clusters, which lack their CRD.

@@ -30,6 +30,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/catalog"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/readiness"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/load"
 )
 
 // timeout bounds one simulation.
@@ -65,6 +66,7 @@ type previewer struct {
 	pools      []*karpv1.NodePool
 	claims     []*karpv1.NodeClaim
 	classes    v1alpha2.UpCloudNodeClassList
+	loads      map[string]load.History
 	hasBuffers bool
 	warnings   []string
 }
@@ -75,7 +77,7 @@ func newPreviewer(ctx context.Context, c Config) (*previewer, error) {
 	if err := cmp.Or(readiness.Diagnose(known.Cluster.Err), known.MissingToOffer(), known.DNS.Missing("the cluster's DNS address")); err != nil {
 		return nil, err
 	}
-	p := &previewer{Config: c}
+	p := &previewer{Config: c, loads: c.Cluster.Loads(ctx)}
 	if err := p.readCluster(ctx); err != nil {
 		return nil, err
 	}
@@ -124,7 +126,7 @@ func (p *previewer) simulate(ctx context.Context, edits []client.Object, timeout
 	if err != nil {
 		return simulation.PreviewResult{}, fmt.Errorf("loading the cluster: %w", err)
 	}
-	return cluster.Preview(ctx, simulation.PreviewInput{Edits: edits, Hold: p.Settings.Hold, KeepsEmptyNodes: p.hasBuffers})
+	return cluster.Preview(ctx, simulation.PreviewInput{Edits: edits, Hold: p.Settings.Hold, Loads: p.loads, KeepsEmptyNodes: p.hasBuffers})
 }
 
 // overSpendLimits warns of each limit that the fleet would grow past. The controller would stop replacing nodes there.

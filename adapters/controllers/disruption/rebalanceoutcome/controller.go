@@ -24,6 +24,8 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 }
 
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
-	c.moves.ReportOutcomes(ctx)
+	if err := c.moves.ReportOutcomes(ctx); err != nil {
+		return reconciler.Result{}, err
+	}
 	return reconciler.Result{RequeueAfter: interval}, nil
 }

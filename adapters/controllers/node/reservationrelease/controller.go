@@ -13,17 +13,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
@@ -33,6 +27,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/displacement"
@@ -61,16 +56,11 @@ func NewController(
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return builder.ControllerManagedBy(m).Named("node.reservationrelease").
-		Watches(&corev1.Node{}, handler.Funcs{CreateFunc: checkSoon[event.CreateEvent], UpdateFunc: checkSoon[event.UpdateEvent]}, kube.Where(isReserved)).
+		Watches(&corev1.Node{}, kube.EnqueueSingletonAfter(interval/4), kube.Where(isReserved)).
 		Complete(singleton.AsReconciler(c))
 }
 
 func isReserved(node *corev1.Node) bool { return node.Labels[v1alpha2.ReservationKey] != "" }
-
-// checkSoon lets the events of many nodes share one check.
-func checkSoon[Event any](_ context.Context, _ Event, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
-	queue.AddAfter(reconcile.Request{}, interval/4)
-}
 
 // Reconcile returns no error for a single node, because the back-off would delay all the others.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
@@ -113,6 +103,8 @@ func (c *Controller) advance(ctx context.Context, node *corev1.Node, waiting wai
 	}
 	changed := node.DeepCopy()
 	reservation.Apply(changed, current.Admission(c.clock.Now()))
+	// In the same patch, so that no other pod is bound between the reservation and the restriction of an expensive node.
+	reservation.Restrict(changed, current.IsKeptByAPod)
 	if equality.Semantic.DeepEqual(node, changed) {
 		return nil
 	}
@@ -138,7 +130,8 @@ func (c *Controller) read(ctx context.Context, node *corev1.Node, waiting waitin
 		Created:           claim.CreationTimestamp.Time,
 		Hold:              reservation.HoldOf(claim.Annotations),
 		Move:              c.stack.MoveOf(claim),
-		LacksDaemonSetPod: slices.ContainsFunc(blocked, func(daemon core.DaemonSetPod) bool { return !hasPodOf(bound, daemon.DaemonSet) }),
+		LacksDaemonSetPod: blocked.AnyMissingFrom(bound),
+		IsKeptByAPod:      slices.ContainsFunc(bound, snapshot.IsUnmovable),
 		HasPodToBind:      waiting.tolerating.Has(id),
 	}
 	if initialized := nodeclaim.TrueSince(claim, karpv1.ConditionTypeInitialized); !initialized.IsZero() {
@@ -160,12 +153,5 @@ func (c *Controller) hasLostPod(claim *karpv1.NodeClaim) bool {
 	bought, _ := purchase.Of(claim)
 	return slices.ContainsFunc(c.losses.Get().Recent(c.clock.Now()), func(loss displacement.Loss) bool {
 		return slices.Contains(bought.Workloads, loss.Workload)
-	})
-}
-
-func hasPodOf(pods []*corev1.Pod, owner types.UID) bool {
-	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		ref := metav1.GetControllerOfNoCopy(pod)
-		return ref != nil && ref.UID == owner
 	})
 }

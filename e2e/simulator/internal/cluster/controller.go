@@ -24,8 +24,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/simulator/internal/apiserver"
 )
 
-// restartDelay is the kubelet's first back-off.
-const restartDelay = 10 * time.Second
+// RestartDelay is the kubelet's first back-off.
+const RestartDelay = 10 * time.Second
 
 // setVariables removes all others, so that the user's own token, collector or settings have no effect.
 func setVariables(cloud *upcloudtest.Cloud, options Options) (err error) {
@@ -64,7 +64,7 @@ func (c *Cluster) StartController() {
 			if ctx.Err() == nil {
 				c.Crashed(fmt.Errorf("the controller has stopped: %w", err))
 			}
-		}, restartDelay)
+		}, RestartDelay)
 	})
 	c.kill = func() {
 		end()

@@ -36,6 +36,8 @@ type Request struct {
 	Manifests Manifests
 	// NodeGroupPlan is the plan of the policy NodeGroup.
 	NodeGroupPlan string
+	// KillInterval, if it is set, is how often the controller is killed.
+	KillInterval time.Duration
 }
 
 // Result is what the user gets. Money is in whole units of Currency.
@@ -98,6 +100,9 @@ func RunOn(ctx context.Context, c *cluster.Cluster, request Request, progress fu
 	time.Sleep(warmUp)
 	r.began = time.Now()
 
+	if request.KillInterval > 0 {
+		go r.killEvery(request.KillInterval)
+	}
 	stopSampling := r.sample(request.Trace.End()-request.Trace.Start(), progress)
 	if err := request.play(ctx, c.Testbed, func(s step) { c.API.Locked(func() { r.recorder.step(s) }) }); err != nil {
 		return Result{}, err
@@ -125,6 +130,15 @@ type run struct {
 func (r run) removeFinishedJob(change apiserver.Change) {
 	if job, isJob := change.After.(*batchv1.Job); isJob && job.Status.CompletionTime != nil && job.DeletionTimestamp == nil {
 		go r.API.Delete(apiserver.GarbageCollector, job)
+	}
+}
+
+// killEvery runs until the process ends.
+func (r run) killEvery(interval time.Duration) {
+	for range time.Tick(interval) {
+		r.KillController()
+		time.Sleep(cluster.RestartDelay)
+		r.StartController()
 	}
 }
 

@@ -1,0 +1,97 @@
+// Package poolload reads what the rules for a load that changes need to know about a NodePool.
+package poolload
+
+import (
+	"context"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	expiring "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/utils/clock"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/load"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+)
+
+// worthMaxAge is how long a change of the DaemonSets goes unnoticed. It takes a look at every plan.
+const worthMaxAge = 5 * time.Minute
+
+// Load is one NodePool's recent load, with the prices that value it.
+type Load struct {
+	load.Recent
+
+	Worth  offer.Worth
+	Period billing.Period
+}
+
+// Reader is safe for concurrent use.
+type Reader struct {
+	clock         clock.PassiveClock
+	stack         *core.Stack
+	instanceTypes *instancetype.Provider
+	loads         *state.Loads
+	hold          billing.Hold
+	// worths is keyed by the NodePool's set of instance types, which is replaced when a price, the NodePool or its NodeClass changes.
+	worths *expiring.Expiring
+}
+
+func NewReader(clk clock.Clock, stack *core.Stack, instanceTypes *instancetype.Provider, loads *state.Loads, hold billing.Hold) *Reader {
+	return &Reader{clk, stack, instanceTypes, loads, hold, expiring.NewExpiringWithClock(clk)}
+}
+
+// Of reports false for a NodePool to which the rules do not apply, and for one whose instance types are not known. Its NodeClass reports that.
+func (r *Reader) Of(ctx context.Context, pool *karpv1.NodePool) (_ Load, applies bool) {
+	if !nodepool.FollowsLoad(pool, r.hold) {
+		return Load{}, false
+	}
+	worth, err := r.worthIn(ctx, pool)
+	period := r.hold.Period()
+	return Load{Recent: r.loads.Get()[pool.Name].At(period, r.clock.Now()), Worth: worth, Period: period}, err == nil
+}
+
+// worthIn includes the plans that are unavailable for now, so that the rules do not change with each rejection.
+func (r *Reader) worthIn(ctx context.Context, pool *karpv1.NodePool) (offer.Worth, error) {
+	set, err := r.instanceTypes.ForNodePool(ctx, pool)
+	if err != nil {
+		return offer.Worth{}, err
+	}
+	cached, _ := r.worths.Get(set)
+	if worth, isCached := cached.(offer.Worth); isCached {
+		return worth, nil
+	}
+	daemons, err := r.stack.DaemonSetPods(ctx)
+	if err != nil {
+		return offer.Worth{}, err
+	}
+	daemons = daemons.OfTemplate(corescheduling.NewNodeClaimTemplate(pool))
+	worth := offer.NewWorth(lo.FilterMap(set.Entries, func(entry *instancetype.Entry, _ int) (offer.SizedPlan, bool) {
+		room := resources.Subtract(entry.InstanceType.Allocatable(), daemons.OfInstanceType(entry.InstanceType).Requests())
+		return offer.SizedPlan{Name: entry.Plan.Name, Allocatable: instancetype.Size(room), Price: entry.Price}, entry.Allowed
+	}))
+	r.worths.Set(set, worth, worthMaxAge)
+	return worth, nil
+}
+
+// PlanOf returns a node's plan, with the room that its DaemonSets leave.
+func PlanOf(claim *karpv1.NodeClaim, allocatable, daemonSetRequests corev1.ResourceList) offer.SizedPlan {
+	return offer.SizedPlan{
+		Name:        claim.Labels[corev1.LabelInstanceTypeStable],
+		Allocatable: instancetype.Size(allocatable).Minus(instancetype.Size(daemonSetRequests)),
+		Price:       nodeclaim.Rate(claim),
+	}
+}
+
+// RequestsOf is the sum of the pods' requests.
+func RequestsOf(pods ...*corev1.Pod) offer.Size {
+	return instancetype.Size(resources.RequestsForPods(pods...))
+}

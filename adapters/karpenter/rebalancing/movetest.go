@@ -1,0 +1,201 @@
+package rebalancing
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/poolload"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
+)
+
+// MoveTest describes moves for the test that each must pass: those of rebalancing, and those of core's consolidation.
+type MoveTest struct {
+	clock clock.PassiveClock
+	stack *core.Stack
+	loads *poolload.Reader
+	// isPreview takes every node to be near the end of its paid time.
+	isPreview bool
+}
+
+func NewMoveTest(clk clock.PassiveClock, stack *core.Stack, loads *poolload.Reader) MoveTest {
+	return MoveTest{clock: clk, stack: stack, loads: loads}
+}
+
+// NewPreviewMoveTest is for a preview, which does not know when each node will be due.
+func NewPreviewMoveTest(clk clock.PassiveClock, stack *core.Stack, loads *poolload.Reader) MoveTest {
+	return MoveTest{clock: clk, stack: stack, loads: loads, isPreview: true}
+}
+
+// poolTest is the test in one NodePool, at one moment.
+type poolTest struct {
+	MoveTest
+
+	pool string
+	// load and spare are zero unless followsLoad is set.
+	followsLoad bool
+	load        poolload.Load
+	spare       offer.Size
+	replicas    snapshot.Replicas
+}
+
+func (t MoveTest) in(ctx context.Context, pool *karpv1.NodePool) (_ poolTest, err error) {
+	test := poolTest{MoveTest: t, pool: pool.Name}
+	test.load, test.followsLoad = t.loads.Of(ctx, pool)
+	if test.followsLoad {
+		test.spare = t.spareRoomIn(pool)
+	}
+	test.replicas, err = snapshot.CountReplicas(ctx, t.stack.Client)
+	return test, err
+}
+
+// spareRoomIn leaves out the empty nodes, which go when their paid time ends. It takes off the room that the pods of deleting nodes will need.
+func (t MoveTest) spareRoomIn(pool *karpv1.NodePool) (spare offer.Size) {
+	for node := range t.stack.Cluster.Nodes() {
+		if !node.Managed() || node.Labels()[karpv1.NodePoolLabelKey] != pool.Name {
+			continue
+		}
+		requests := requestsOn(node)
+		spare = spare.Minus(requests)
+		if isEmpty := node.Initialized() && requests.Pods == 0; !isEmpty && !node.MarkedForDeletion() {
+			spare = spare.Plus(planOf(node).Allocatable)
+		}
+	}
+	return spare
+}
+
+func planOf(node *state.StateNode) offer.SizedPlan {
+	return poolload.PlanOf(node.NodeClaim, node.Allocatable(), node.DaemonSetRequests())
+}
+
+// requestsOn leaves out the DaemonSets.
+func requestsOn(node *state.StateNode) offer.Size {
+	return instancetype.Size(node.PodRequests()).Minus(instancetype.Size(node.DaemonSetRequests()))
+}
+
+// describe also returns the pods that would be evicted.
+func (t poolTest) describe(ctx context.Context, c Candidate) (rebalance.Node, []*corev1.Pod, error) {
+	pods, err := nodeutils.ReschedulablePods(ctx, t.stack.Client, c.Name())
+	if err != nil {
+		return rebalance.Node{}, nil, fmt.Errorf("listing the pods of node %s: %w", c.Name(), err)
+	}
+	node := rebalance.Node{
+		Name: c.Name(), Price: pricing.FromPerHour(c.Price), Due: c.Due, Overlap: c.Overlap,
+		Pods: len(pods), SensitivePods: lo.CountBy(pods, func(pod *corev1.Pod) bool { return t.replicas.Describe(pod).IsSensitive() }),
+	}
+	if t.followsLoad {
+		age := lo.MeanBy(pods, func(pod *corev1.Pod) float64 { return t.load.Period.Count(t.clock.Since(pod.CreationTimestamp.Time)) })
+		plan := planOf(c.StateNode)
+		node.Payback = rebalance.Payback(age, t.load.QuietPeriods)
+		node.Room = plan.Allocatable
+		node.IsExpensive = t.load.Worth.IsExpensive(plan)
+	}
+	return node, pods, nil
+}
+
+// moveOf takes the plan for the nodes' pods. That may also have other pods, as core's does.
+func (t poolTest) moveOf(nodes []rebalance.Node, plan corescheduling.Results) rebalance.Move {
+	move := rebalance.Move{Nodes: nodes, Pool: rebalance.Pool{Spare: t.spare, Load: t.load.Recent, Worth: t.load.Worth}}
+	for _, claim := range plan.NewNodeClaims {
+		overhead := instancetype.Size(claim.Spec.Resources.Requests).Minus(poolload.RequestsOf(claim.Pods...))
+		move.NewPrice += priceOf(claim)
+		move.NewRoom = move.NewRoom.Plus(instancetype.Size(claim.InstanceTypeOptions[0].Allocatable()).Minus(overhead))
+	}
+	isMoved := func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(nodes, func(node rebalance.Node) bool { return node.Name == pod.Spec.NodeName })
+	}
+	for _, node := range plan.ExistingNodes {
+		if slices.ContainsFunc(node.Pods, isMoved) && t.wouldLeave(node.StateNode) {
+			move.KeptPrice += nodeclaim.Rate(node.NodeClaim)
+		}
+	}
+	return move
+}
+
+// wouldLeave is true for an empty node of the NodePool, unless a move has just bought it. That move has counted its price.
+func (t poolTest) wouldLeave(node *state.StateNode) bool {
+	if !t.followsLoad || !node.Managed() || requestsOn(node).Pods > 0 || node.Labels()[karpv1.NodePoolLabelKey] != t.pool {
+		return false
+	}
+	isNew := t.clock.Since(node.NodeClaim.CreationTimestamp.Time) < time.Duration(t.load.Period)
+	return !isNew || len(nodeclaim.Replaces(node.NodeClaim)) == 0
+}
+
+// RefusalsOfRemoval says why the pods of each node may not move, even if they need no new node. It leaves out the nodes that pass.
+// Core returns only its first command, and waits before it does. So it must not be given the others.
+func (t MoveTest) RefusalsOfRemoval(ctx context.Context, candidates []*coredisruption.Candidate) (map[string]rebalance.Refusal, error) {
+	refusals := map[string]rebalance.Refusal{}
+	for _, ofPool := range byNodePool(candidates) {
+		test, nodes, err := t.forConsolidation(ctx, ofPool)
+		if err != nil {
+			return nil, err
+		}
+		for _, node := range nodes {
+			if refusal := test.moveOf([]rebalance.Node{node}, corescheduling.Results{}).Refusal(); refusal != "" {
+				refusals[node.Name] = refusal
+			}
+		}
+	}
+	return refusals, nil
+}
+
+// Refusal says why one of core's commands may not run. It returns "" if it may.
+// A command for several NodePools must keep the peak of each, and repay as a whole.
+func (t MoveTest) Refusal(ctx context.Context, command *coredisruption.Command) (rebalance.Refusal, error) {
+	var moves []rebalance.Move
+	for _, ofPool := range byNodePool(command.Candidates) {
+		test, nodes, err := t.forConsolidation(ctx, ofPool)
+		if err != nil {
+			return "", err
+		}
+		if len(nodes) > 0 {
+			moves = append(moves, test.moveOf(nodes, command.Results))
+		}
+	}
+	return rebalance.RefusalOfAll(moves), nil
+}
+
+func byNodePool(candidates []*coredisruption.Candidate) [][]*coredisruption.Candidate {
+	return lo.PartitionBy(candidates, func(c *coredisruption.Candidate) string { return c.NodePool.Name })
+}
+
+// forConsolidation takes nodes of one NodePool. It leaves out those that are not tested, because they are not held for their paid time.
+func (t MoveTest) forConsolidation(ctx context.Context, candidates []*coredisruption.Candidate) (_ poolTest, nodes []rebalance.Node, _ error) {
+	test, err := t.in(ctx, candidates[0].NodePool)
+	if err != nil || !test.followsLoad {
+		return test, nil, err
+	}
+	for _, c := range candidates {
+		from, isHeld := nodepool.SettingsOf(c.NodePool).PaidFrom(c.NodeClaim)
+		if !isHeld || c.Price <= 0 {
+			continue
+		}
+		timed := Candidate{Candidate: c, Due: true, Overlap: test.load.Period.Unused(from, t.clock.Now())}
+		if t.isPreview {
+			timed.Overlap = rebalance.TypicalHeldOverlap
+		}
+		node, _, err := test.describe(ctx, timed)
+		if err != nil {
+			return test, nil, err
+		}
+		nodes = append(nodes, node)
+	}
+	return test, nodes, nil
+}

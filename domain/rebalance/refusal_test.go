@@ -1,0 +1,68 @@
+package rebalance_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/load"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
+)
+
+func cores(count int64) offer.Size {
+	return offer.Size{MilliCPU: count * 1000, MemoryBytes: count << 31, Pods: 110}
+}
+
+func TestThePaybackTimeFitsThePodsAge(t *testing.T) {
+	for given, want := range map[[2]float64]float64{{0, 0}: 1, {12, 0}: 3, {100, 0}: 8, {1, 5}: 5, {0, 100}: 8} {
+		assert.InDelta(t, want, rebalance.Payback(given[0], given[1]), 1e-9, "age and quiet time: %v", given)
+	}
+}
+
+func TestWhyAMoveIsRefused(t *testing.T) {
+	type move = rebalance.Move
+	worth := offer.NewWorth([]offer.SizedPlan{{Allocatable: cores(4), Price: 4 * cent}, {Allocatable: cores(1), Price: 2 * cent}})
+	belowPeak := func(m *move) { m.Pool.Load.BelowPeak = cores(3) }
+	expensive := func(m *move) { m.Nodes[0].IsExpensive = true }
+	shrinks := func(m *move) {
+		m.NewPrice = 2 * cent
+		m.NewRoom = cores(1)
+	}
+	swings := func(by int64) func(*move) {
+		return func(m *move) { m.Pool.Load = load.Recent{Batches: 5, AboveLow: cores(by)} }
+	}
+	for name, c := range map[string]struct {
+		edits []func(*move)
+		want  rebalance.Refusal
+	}{
+		"a plain removal":                   {nil, ""},
+		"the peak needs the room":           {[]func(*move){belowPeak}, rebalance.NeededForPeak},
+		"the peak needs only its memory":    {[]func(*move){func(m *move) { m.Pool.Load.BelowPeak.MemoryBytes = cores(3).MemoryBytes }}, rebalance.NeededForPeak},
+		"the new node keeps enough":         {[]func(*move){belowPeak, shrinks}, ""},
+		"an expensive node is not kept":     {[]func(*move){belowPeak, expensive}, ""},
+		"a smaller plan while loads swing":  {[]func(*move){shrinks, swings(2)}, rebalance.WorseRoom},
+		"the swing is too small to matter":  {[]func(*move){shrinks, swings(1)}, ""},
+		"in place of an expensive node":     {[]func(*move){shrinks, swings(2), expensive}, ""},
+		"the pods would keep an empty node": {[]func(*move){func(m *move) { m.KeptPrice = 4 * cent }}, rebalance.DoesNotRepay},
+	} {
+		m := move{Pool: rebalance.Pool{Spare: cores(6), Worth: worth}, Nodes: []rebalance.Node{{Price: 4 * cent, Room: cores(4), Pods: 2, Payback: 1}}}
+		for _, edit := range c.edits {
+			edit(&m)
+		}
+
+		assert.Equal(t, c.want, m.Refusal(), name)
+		assert.Equal(t, c.want, rebalance.RefusalOfAll([]move{m}), name)
+	}
+}
+
+func TestAMoveInSeveralNodePoolsRepaysAsAWhole(t *testing.T) {
+	part := rebalance.Move{Nodes: []rebalance.Node{{Price: 4 * cent, Room: cores(4)}}, NewPrice: 6 * cent}
+	atItsPeak := part
+	atItsPeak.Pool.Load.BelowPeak = cores(1)
+
+	assert.Equal(t, rebalance.DoesNotRepay, rebalance.RefusalOfAll([]rebalance.Move{part}))
+	assert.Empty(t, rebalance.RefusalOfAll([]rebalance.Move{part, part}))
+	assert.Equal(t, rebalance.NeededForPeak, rebalance.RefusalOfAll([]rebalance.Move{part, atItsPeak}))
+	assert.Empty(t, rebalance.RefusalOfAll(nil))
+}

@@ -1,0 +1,105 @@
+package scenarios
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
+)
+
+// runLargeJob returns the expensive node that a Job of ten minutes runs on. It has room for small pods too.
+func (s scene) runLargeJob() (node string) {
+	s.T.Helper()
+	s.Create(testbed.Job("large", 10*time.Minute, "cpu=4", "memory=6Gi"))
+	s.awaitServing("large", 1, boot)
+	time.Sleep(10 * time.Second)
+	require.Equal(s.T, 1, s.nodesWithTaint(v1alpha2.ReservationKey))
+	return s.NodesOf("large")[0]
+}
+
+func TestASmallLongJobDoesNotKeepAnExpensiveNode(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		expensive := s.runLargeJob()
+		time.Sleep(15 * time.Minute)
+
+		s.Create(testbed.Job("small", 10*time.Hour, "cpu=400m", "memory=700Mi"), testbed.Job("next", 10*time.Minute, "cpu=4", "memory=6Gi"))
+
+		s.awaitServing("next", 1, 5*time.Second)
+		s.awaitServing("small", 1, boot)
+		assert.Equal(s.T, []string{expensive}, s.NodesOf("next"))
+		time.Sleep(45 * time.Minute)
+		assert.Less(s.T, s.Cloud.Bill().CentsPerHour, 2.0)
+		assert.Equal(s.T, 2, s.Purchases())
+	})
+}
+
+func TestAPodThatCanBeMovedUsesTheRoomOfAnExpensiveNode(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		s.runLargeJob()
+
+		s.Create(testbed.Deployment("web", 2, "cpu=400m"))
+
+		s.awaitServing("web", 2, 5*time.Second)
+		assert.Equal(s.T, 1, s.Purchases())
+	})
+}
+
+func TestARestrictionGivesWayToAPodThatGetsNoOtherNode(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		s.runLargeJob()
+		s.limitSpendToPresentBill()
+
+		s.Create(testbed.Job("small", time.Hour, "cpu=400m"))
+
+		s.awaitServing("small", 1, 15*time.Second)
+	})
+}
+
+func TestANewDaemonSetReachesARestrictedNode(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		expensive := s.runLargeJob()
+		agent := testbed.DaemonSet("agent", "cpu=10m")
+		agent.Spec.Template.Spec.Tolerations = nil
+
+		s.Create(agent)
+
+		time.Sleep(30 * time.Second)
+		assert.Contains(s.T, s.NodesOf("agent"), expensive)
+		assert.Equal(s.T, 1, s.nodesWithTaint(v1alpha2.ReservationKey))
+	})
+}
+
+func TestAPodThatMayNotBePatchedGetsAnOrdinaryNode(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		template := testbed.Deployment("notebook", 1, "cpu=4", "memory=6Gi").Spec.Template
+		template.Namespace = corev1.NamespaceDefault
+		template.Name = "notebook"
+		template.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: "{}"}
+
+		s.Create(&corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
+
+		s.awaitServing("notebook", 1, boot)
+		time.Sleep(time.Minute)
+		assert.Zero(s.T, s.nodesWithTaint(v1alpha2.ReservationKey))
+		assert.EqualValues(s.T, 1, s.Serving("notebook")[0].Generation)
+	})
+}
+
+func TestAnExpensiveNodeOfAServiceIsNotRestricted(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		s.Create(testbed.Deployment("service", 1, "cpu=4", "memory=6Gi"))
+		s.awaitServing("service", 1, boot)
+		time.Sleep(time.Minute)
+		assert.Zero(s.T, s.nodesWithTaint(v1alpha2.ReservationKey))
+
+		s.Must(s.Scale(s.T.Context(), "service", 0))
+		time.Sleep(time.Minute)
+
+		assert.Equal(s.T, 1, s.nodesWithTaint(v1alpha2.ReservationKey), "it is empty, and a small Job would keep it")
+	})
+}
