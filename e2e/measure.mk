@@ -83,7 +83,7 @@ bench-exodus: need-go
 bench-rebalancing: need-go
 	$(SIMULATED_BENCHMARKS) -run '^TestRebalancing$$'
 
-# FLAGS=-own-loads leaves the recorded traces out. ONLY=web.csv/stock is a pattern of load and policy.
+# FLAGS=-own-loads leaves the recorded traces out, and FLAGS=-kills kills the controller every hour. ONLY=web.csv/stock is a pattern of load and policy.
 bench-trace: need-go
 	$(SIMULATED_BENCHMARKS) $(FLAGS) -run '^TestTraces$$/$(ONLY)'
 

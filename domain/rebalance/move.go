@@ -37,6 +37,8 @@ type Node struct {
 	Room offer.Size
 	// IsExpensive is set if its room is not worth keeping for a peak.
 	IsExpensive bool
+	// IsLaterStep is set if a move in steps has bought room for its pods.
+	IsLaterStep bool
 	// Due is set if the node may start a move. Other nodes only join one.
 	Due bool
 	// Overlap is how many billing periods are still paid for, or will be, if the move starts now.
@@ -81,6 +83,8 @@ type Pool struct {
 	Spare offer.Size
 	Load  load.Recent
 	Worth offer.Worth
+	// HasLaterSteps is set while a move in steps is unfinished.
+	HasLaterSteps bool
 }
 
 // Move takes all the pods off some nodes of one NodePool. They go to spare room, to new nodes, or to both.
@@ -92,6 +96,8 @@ type Move struct {
 	NewRoom  offer.Size
 	// KeptPrice is that of the empty nodes that stay because they get pods.
 	KeptPrice pricing.Rate
+	// MayStrandPods is set if some order of binding the pods leaves one with no room.
+	MayStrandPods bool
 }
 
 // OldPrice is that of the old nodes together.
@@ -114,104 +120,8 @@ func (m Move) gain() (gain pricing.Rate) {
 	return gain
 }
 
-// oldRoom leaves out the expensive nodes.
-func (m Move) oldRoom() (room offer.Size) {
-	for _, node := range m.Nodes {
-		if !node.IsExpensive {
-			room = room.Plus(node.Room)
-		}
-	}
-	return room
-}
-
-// keepsPeak reports whether the NodePool still has room for its recent peak afterwards. The next rise would otherwise buy that room again.
-func (m Move) keepsPeak() bool {
-	lost := m.oldRoom().Minus(m.NewRoom)
-	forPeak := m.Pool.Load.BelowPeak
-	keeps := func(lost, spare, forPeak int64) bool { return lost <= 0 || forPeak <= 0 || spare-lost >= forPeak }
-	return keeps(lost.MilliCPU, m.Pool.Spare.MilliCPU, forPeak.MilliCPU) && keeps(lost.MemoryBytes, m.Pool.Spare.MemoryBytes, forPeak.MemoryBytes)
-}
-
-// buysWorseRoom reports whether the move gives up room that the load's swing may need, and pays more for each part of the rest.
-// A small node saves only until the next rise, and is then the worst buy of the fleet.
-func (m Move) buysWorseRoom() bool {
-	if m.NewRoom == (offer.Size{}) || !m.Pool.Load.IsChanging() || slices.ContainsFunc(m.Nodes, func(n Node) bool { return n.IsExpensive }) {
-		return false
-	}
-	worth := m.Pool.Worth
-	lost := m.oldRoom().Minus(m.NewRoom).Max(offer.Size{})
-	isWorse := worth.Share(m.NewRoom, m.NewPrice) < (1-MinSaving)*worth.Share(m.oldRoom(), m.OldPrice())
-	return isWorse && worth.Of(lost) <= worth.Of(m.Pool.Load.Swing())
-}
-
-// Refusal says why a move is not made. It completes the sentence "The node stays, because ...".
-type Refusal string
-
-// The refusals.
-const (
-	NeededForPeak Refusal = "its NodePool needed its room at a recent peak"
-	WorseRoom     Refusal = "its NodePool's load keeps changing, and a smaller plan would give less room for its price"
-	DoesNotRepay  Refusal = "the saving would not repay the unused paid time and the evictions, for pods of this age"
-)
-
-// Refusal is the one test of every move for price. It returns "" if the move passes.
-func (m Move) Refusal() Refusal {
-	switch {
-	case !m.keepsPeak():
-		return NeededForPeak
-	case m.buysWorseRoom():
-		return WorseRoom
-	case float64(m.Saving()) < MinSaving*float64(m.OldPrice()) || m.gain() <= 0:
-		return DoesNotRepay
-	}
-	return ""
-}
-
-// RefusalOfAll is for a move in any number of NodePools. Each part has the old nodes of one, and all the new nodes.
-// Each NodePool must keep its peak, and the parts must repay together.
-func RefusalOfAll(parts []Move) Refusal {
-	if len(parts) == 0 {
-		return ""
-	}
-	if slices.ContainsFunc(parts, func(part Move) bool { return !part.keepsPeak() }) {
-		return NeededForPeak
-	}
-	if len(parts) == 1 {
-		return parts[0].Refusal()
-	}
-	whole := Move{NewPrice: parts[0].NewPrice}
-	for _, part := range parts {
-		whole.Nodes = append(whole.Nodes, part.Nodes...)
-		whole.KeptPrice += part.KeptPrice
-	}
-	return whole.Refusal()
-}
-
 // IsWorthwhile reports whether the move should begin now. Every such move lowers the fleet's price, so none undoes another.
 func (m Move) IsWorthwhile() bool { return slices.ContainsFunc(m.Nodes, isDue) && m.Refusal() == "" }
-
-// Steps divides the nodes of a move that exceeds the budget. The later ones leave when they are due, into the room that the first step buys.
-func Steps(nodes []Node, budget int) (first, later []Node) {
-	if len(nodes) <= budget {
-		return nodes, nil
-	}
-	for _, node := range nodes {
-		if node.Due && len(first) < budget {
-			first = append(first, node)
-		} else {
-			later = append(later, node)
-		}
-	}
-	return first, later
-}
-
-// LastStepBy is when a move that begins now should be over. Each of its nodes is due within a period, and the budget may keep it for one more.
-func LastStepBy(period billing.Period, now time.Time) time.Time {
-	return now.Add(2*time.Duration(period) + drainTime)
-}
-
-// drainTime is more than the boot and the drain of one step take.
-const drainTime = 15 * time.Minute
 
 // MaxFallbackPrice bounds the price of a plan that is launched because the planned one is sold out.
 // If every new node stays below its bound, the move still saves MinSaving.

@@ -50,6 +50,12 @@ func ForReplacement(period billing.Period, now time.Time) BackOff {
 	return BackOff{Until: now.Add(time.Duration(period) / 2)}
 }
 
+// ForFirstStep keeps the new node of a move in steps from being made smaller before the later steps have filled it.
+// It counts as an attempt, because only that holds back consolidation too.
+func ForFirstStep(period billing.Period, now time.Time) BackOff {
+	return BackOff{Attempts: 1, Until: LastStepBy(period, now)}
+}
+
 // Allows reports whether the node may be part of a move.
 func (b BackOff) Allows(now time.Time) bool { return !now.Before(b.Until) }
 

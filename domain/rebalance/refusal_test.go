@@ -25,6 +25,8 @@ func TestWhyAMoveIsRefused(t *testing.T) {
 	worth := offer.NewWorth([]offer.SizedPlan{{Allocatable: cores(4), Price: 4 * cent}, {Allocatable: cores(1), Price: 2 * cent}})
 	belowPeak := func(m *move) { m.Pool.Load.BelowPeak = cores(3) }
 	expensive := func(m *move) { m.Nodes[0].IsExpensive = true }
+	mayStrand := func(m *move) { m.MayStrandPods = true }
+	inSteps := func(m *move) { m.Pool.HasLaterSteps = true }
 	shrinks := func(m *move) {
 		m.NewPrice = 2 * cent
 		m.NewRoom = cores(1)
@@ -44,6 +46,10 @@ func TestWhyAMoveIsRefused(t *testing.T) {
 		"a smaller plan while loads swing":  {[]func(*move){shrinks, swings(2)}, rebalance.WorseRoom},
 		"the swing is too small to matter":  {[]func(*move){shrinks, swings(1)}, ""},
 		"in place of an expensive node":     {[]func(*move){shrinks, swings(2), expensive}, ""},
+		"a pod may find no room":            {[]func(*move){mayStrand}, rebalance.RoomIsTooTight},
+		"the same, while the load changes":  {[]func(*move){mayStrand, swings(1)}, ""},
+		"another move is in steps":          {[]func(*move){inSteps}, rebalance.AwaitsSteps},
+		"it is one of those steps":          {[]func(*move){inSteps, func(m *move) { m.Nodes[0].IsLaterStep = true }}, ""},
 		"the pods would keep an empty node": {[]func(*move){func(m *move) { m.KeptPrice = 4 * cent }}, rebalance.DoesNotRepay},
 	} {
 		m := move{Pool: rebalance.Pool{Spare: cores(6), Worth: worth}, Nodes: []rebalance.Node{{Price: 4 * cent, Room: cores(4), Pods: 2, Payback: 1}}}
@@ -65,4 +71,16 @@ func TestAMoveInSeveralNodePoolsRepaysAsAWhole(t *testing.T) {
 	assert.Empty(t, rebalance.RefusalOfAll([]rebalance.Move{part, part}))
 	assert.Equal(t, rebalance.NeededForPeak, rebalance.RefusalOfAll([]rebalance.Move{part, atItsPeak}))
 	assert.Empty(t, rebalance.RefusalOfAll(nil))
+}
+
+func TestOnlyRoomThatAPodGetsInAnyOrderCounts(t *testing.T) {
+	pod := func(shape string, count int64, allowed ...bool) rebalance.Evicted {
+		return rebalance.Evicted{Shape: shape, Requests: offer.Size{MilliCPU: count * 1000, Pods: 1}, Allowed: allowed}
+	}
+	pods := []rebalance.Evicted{pod("large", 3, true, true), pod("small", 1, true, true)}
+
+	assert.Equal(t, map[string]int{"large": 1}, rebalance.MayFindNoRoom(pods, []offer.Size{cores(3), cores(1)}))
+	assert.Empty(t, rebalance.MayFindNoRoom(pods, []offer.Size{cores(4), cores(1)}))
+	pods[1].Allowed[0] = false
+	assert.Empty(t, rebalance.MayFindNoRoom(pods, []offer.Size{cores(3), cores(1)}))
 }

@@ -3,6 +3,8 @@ package steering
 import (
 	"time"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 )
 
@@ -16,11 +18,14 @@ const MaxWait = 4 * time.Minute
 // A pod that needs much less would keep the node long after the pods that need it have ended.
 func Suits(node, own pricing.Rate) bool { return node <= suitedFactor*own }
 
-// ExpensiveNode is a running node that may be restricted to the pods that suit it.
+// StaysAnyway takes the requests of an expensive node's pods that can be moved. If they alone use it well, no other pod is what keeps it.
+func StaysAnyway(movable, allocatable capacity.Amounts) bool {
+	return billing.IsWellUsed(movable, allocatable)
+}
+
+// ExpensiveNode is a running node that may be restricted to the pods that suit it, and that does not stay anyway.
 type ExpensiveNode struct {
 	IsRestricted bool
-	// IsUsedByMovablePods is set if those alone use it well. It then stays whether or not another pod keeps it.
-	IsUsedByMovablePods bool
 	// LacksDaemonSetPod is set if a DaemonSet that does not tolerate the restriction has no pod on it.
 	LacksDaemonSetPod bool
 	// IsNeeded is set if it has room for a pending pod that gets no other node.
@@ -31,7 +36,7 @@ type ExpensiveNode struct {
 
 // NeedsRestriction reports whether the node should have the hard taint. A restriction does not begin while pods are on their way.
 func (n ExpensiveNode) NeedsRestriction() bool {
-	if n.IsUsedByMovablePods || n.LacksDaemonSetPod || n.IsNeeded {
+	if n.LacksDaemonSetPod || n.IsNeeded {
 		return false
 	}
 	return n.IsRestricted || !n.AwaitsPods

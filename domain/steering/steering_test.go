@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/capacity"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/steering"
 )
 
@@ -37,10 +38,16 @@ func TestARestrictionGivesWayToWhateverNeedsTheNode(t *testing.T) {
 		{}:                                     true,
 		{IsRestricted: true, AwaitsPods: true}: true,
 		{AwaitsPods: true}:                     false,
-		{IsRestricted: true, IsUsedByMovablePods: true}: false,
-		{IsRestricted: true, LacksDaemonSetPod: true}:   false,
-		{IsRestricted: true, IsNeeded: true}:            false,
+		{IsRestricted: true, LacksDaemonSetPod: true}: false,
+		{IsRestricted: true, IsNeeded: true}:          false,
 	} {
 		assert.Equal(t, want, node.NeedsRestriction(), "%+v", node)
 	}
+}
+
+func TestANodeThatMovablePodsUseWellStaysAnyway(t *testing.T) {
+	allocatable := capacity.Amounts{capacity.CPU: 6000, capacity.Memory: 16 * capacity.GiB}
+
+	assert.True(t, steering.StaysAnyway(capacity.Amounts{capacity.CPU: 3000}, allocatable))
+	assert.False(t, steering.StaysAnyway(capacity.Amounts{capacity.CPU: 2999}, allocatable))
 }

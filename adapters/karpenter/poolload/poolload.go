@@ -3,6 +3,7 @@ package poolload
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/samber/lo"
@@ -23,7 +24,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 )
 
-// worthMaxAge is how long a change of the DaemonSets goes unnoticed. It takes a look at every plan.
+// worthMaxAge is how long a change of the prices, the NodeClass or the DaemonSets goes unnoticed. It takes a look at every plan.
 const worthMaxAge = 5 * time.Minute
 
 // Load is one NodePool's recent load, with the prices that value it.
@@ -41,7 +42,7 @@ type Reader struct {
 	instanceTypes *instancetype.Provider
 	loads         *state.Loads
 	hold          billing.Hold
-	// worths is keyed by the NodePool's set of instance types, which is replaced when a price, the NodePool or its NodeClass changes.
+	// worths is keyed by the NodePool's version.
 	worths *expiring.Expiring
 }
 
@@ -61,13 +62,14 @@ func (r *Reader) Of(ctx context.Context, pool *karpv1.NodePool) (_ Load, applies
 
 // worthIn includes the plans that are unavailable for now, so that the rules do not change with each rejection.
 func (r *Reader) worthIn(ctx context.Context, pool *karpv1.NodePool) (offer.Worth, error) {
+	version := fmt.Sprint(pool.Name, pool.UID, pool.Generation)
+	cached, _ := r.worths.Get(version)
+	if worth, isCached := cached.(offer.Worth); isCached {
+		return worth, nil
+	}
 	set, err := r.instanceTypes.ForNodePool(ctx, pool)
 	if err != nil {
 		return offer.Worth{}, err
-	}
-	cached, _ := r.worths.Get(set)
-	if worth, isCached := cached.(offer.Worth); isCached {
-		return worth, nil
 	}
 	daemons, err := r.stack.DaemonSetPods(ctx)
 	if err != nil {
@@ -78,7 +80,7 @@ func (r *Reader) worthIn(ctx context.Context, pool *karpv1.NodePool) (offer.Wort
 		room := resources.Subtract(entry.InstanceType.Allocatable(), daemons.OfInstanceType(entry.InstanceType).Requests())
 		return offer.SizedPlan{Name: entry.Plan.Name, Allocatable: instancetype.Size(room), Price: entry.Price}, entry.Allowed
 	}))
-	r.worths.Set(set, worth, worthMaxAge)
+	r.worths.Set(version, worth, worthMaxAge)
 	return worth, nil
 }
 

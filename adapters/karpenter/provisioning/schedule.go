@@ -78,27 +78,51 @@ func (p Planner) scheduleWith(ctx context.Context, sharers sharers, batch core.B
 	return scheduled, err
 }
 
-// PlanMove plans running pods onto the spare room of some nodes, and buys new nodes of one NodePool for the rest.
+// SpareRoom is some of the pods of a move, and the nodes on which they need no new one. The zero value has none.
+type SpareRoom struct {
+	Nodes state.StateNodes
+	Pods  []*corev1.Pod
+}
+
+// place leaves the nodes closed to all other pods.
+func (s SpareRoom) place(stack *core.Stack) placeFirst {
+	planned := lo.KeyBy(s.Pods, (*corev1.Pod).GetUID)
+	return func(ctx context.Context, nodes []*corescheduling.ExistingNode, pods []*corev1.Pod) ([]*corev1.Pod, error) {
+		others := lo.Reject(pods, func(pod *corev1.Pod, _ int) bool {
+			return planned[pod.UID] != nil && lo.SomeBy(nodes, func(node *corescheduling.ExistingNode) bool { return stack.AddToNode(ctx, node, pod) })
+		})
+		for _, node := range nodes {
+			core.CloseNode(ctx, node)
+		}
+		return others, nil
+	}
+}
+
+// PlanMove plans new nodes of one NodePool for the running pods that get no spare room.
 // counted is the nodes that count against the NodePool's limits.
-func (p Planner) PlanMove(ctx context.Context, pool string, running []*corev1.Pod, spare, counted state.StateNodes) (corescheduling.Results, error) {
+func (p Planner) PlanMove(ctx context.Context, pool string, running []*corev1.Pod, spare SpareRoom, counted state.StateNodes) (corescheduling.Results, error) {
 	view := core.ViewOf(ctx)
 	view.OnlyPool = pool
 	view.IgnorePoolLimits = true
-	ctx = core.WithView(ctx, view)
-	results, err := p.Reschedule(ctx, running, copyOf(spare))
+	ctx = log.IntoContext(core.WithView(ctx, view), logr.Discard())
+	results, err := p.schedule(ctx, movingBatch(running, copyOf(spare.Nodes)), spare.place(p.stack))
 	if err != nil {
 		return corescheduling.Results{}, err
 	}
 	// kube-scheduler would give the pods of the spare room the new nodes, which are emptier, unless those are reserved.
-	return p.Repack(log.IntoContext(ctx, logr.Discard()), results, counted, core.PodsOn(results.ExistingNodes)...)
+	return p.Repack(ctx, results, counted, core.PodsOn(results.ExistingNodes)...)
 }
 
 // Reschedule runs core's scheduler for pods that would be evicted, with these existing nodes. It changes the nodes, and packs nothing.
 func (p Planner) Reschedule(ctx context.Context, running []*corev1.Pod, nodes state.StateNodes) (corescheduling.Results, error) {
+	return p.schedule(log.IntoContext(ctx, logr.Discard()), movingBatch(running, nodes), placeNone)
+}
+
+func movingBatch(running []*corev1.Pod, nodes state.StateNodes) core.Batch {
 	batch := core.Batch{Nodes: nodes, Moving: sets.New[types.UID]()}
 	for _, pod := range running {
 		batch.Pods = append(batch.Pods, pod.DeepCopy())
 		batch.Moving.Insert(pod.UID)
 	}
-	return p.schedule(log.IntoContext(ctx, logr.Discard()), batch, placeNone)
+	return batch
 }

@@ -101,7 +101,7 @@ func (f *Finder) isDeletionBetter(ctx context.Context, p *pricer, move rebalance
 			return false, fmt.Errorf("simulating the deletion of node %s: %w", node.Name, err)
 		}
 		approved, _ := coredisruption.EvaluateBalancedMove(ctx, coredisruption.Command{Candidates: []*coredisruption.Candidate{c}}, f.totals)
-		passes := !p.test.followsLoad || p.test.moveOf([]rebalance.Node{node}, results).IsWorthwhile()
+		passes := !p.test.followsLoad || p.test.consolidationOf([]rebalance.Node{node}, results).IsWorthwhile()
 		if approved && passes && len(results.NewNodeClaims) == 0 && results.AllNonPendingPodsScheduled() {
 			return true, nil
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"errors"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -78,9 +79,12 @@ func (m *Moves) Begin(ctx context.Context, command *coredisruption.Command) erro
 			return fmt.Errorf("recording a move on NodeClaim %s: %w", c.NodeClaim.Name, err)
 		}
 	}
-	backOff := nodeclaim.EncodeBackOff(rebalance.ForReplacement(m.hold.Period(), now))
 	for _, replacement := range command.Replacements {
-		core.Annotate(replacement.NodeClaim, v1alpha2.AnnotationPriceBackOff, backOff)
+		backOff := rebalance.ForReplacement(m.hold.Period(), now)
+		if replacement.Annotations[v1alpha2.AnnotationLaterSteps] != "" {
+			backOff = rebalance.ForFirstStep(m.hold.Period(), now)
+		}
+		core.Annotate(replacement.NodeClaim, v1alpha2.AnnotationPriceBackOff, nodeclaim.EncodeBackOff(backOff))
 	}
 	move := m.describe(ctx, command)
 	for _, c := range command.Candidates {
@@ -153,12 +157,21 @@ func (m *Moves) settle(ctx context.Context) error {
 		s.notePurchases(present)
 		if s.isOver(present, m.clock.Now()) {
 			m.report(ctx, s, present)
+			err = errors.Join(err, m.backOff(ctx, s, present))
 		} else {
 			open = append(open, s)
 		}
 	}
 	m.settling = open
-	return nil
+	return err
+}
+
+// backOff counts an attempt for each node whose step has not come. The same room would otherwise be bought for it again and again.
+func (m *Moves) backOff(ctx context.Context, s *settlement, present map[string]*karpv1.NodeClaim) (err error) {
+	for _, claim := range lo.PickByKeys(present, lo.Keys(s.old)) {
+		err = errors.Join(err, client.IgnoreNotFound(nodeclaim.BackOffForPrice(ctx, m.client, claim.DeepCopy(), m.hold.Period(), m.clock.Now())))
+	}
+	return err
 }
 
 func (m *Moves) report(ctx context.Context, s *settlement, present map[string]*karpv1.NodeClaim) {

@@ -1,13 +1,14 @@
 package rebalancing
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	coredisruption "sigs.k8s.io/karpenter/pkg/controllers/disruption"
@@ -21,6 +22,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
@@ -54,6 +56,8 @@ type poolTest struct {
 	load        poolload.Load
 	spare       offer.Size
 	replicas    snapshot.Replicas
+	// laterSteps names the NodeClaims that an unfinished move in steps has bought room for.
+	laterSteps sets.Set[string]
 }
 
 func (t MoveTest) in(ctx context.Context, pool *karpv1.NodePool) (_ poolTest, err error) {
@@ -62,8 +66,24 @@ func (t MoveTest) in(ctx context.Context, pool *karpv1.NodePool) (_ poolTest, er
 	if test.followsLoad {
 		test.spare = t.spareRoomIn(pool)
 	}
+	test.laterSteps = t.laterStepsIn(pool, cmp.Or(test.load.Period, billing.Hour))
 	test.replicas, err = snapshot.CountReplicas(ctx, t.stack.Client)
 	return test, err
+}
+
+func (t MoveTest) laterStepsIn(pool *karpv1.NodePool, period billing.Period) sets.Set[string] {
+	running := sets.New[string]()
+	later := sets.New[string]()
+	for node := range t.stack.Cluster.Nodes() {
+		if !node.Managed() || node.Labels()[karpv1.NodePoolLabelKey] != pool.Name || node.MarkedForDeletion() {
+			continue
+		}
+		running.Insert(node.NodeClaim.Name)
+		if t.clock.Now().Before(rebalance.LastStepBy(period, node.NodeClaim.CreationTimestamp.Time)) {
+			later.Insert(nodeclaim.LaterStepNames(node.NodeClaim.Annotations)...)
+		}
+	}
+	return later.Intersection(running)
 }
 
 // spareRoomIn leaves out the empty nodes, which go when their paid time ends. It takes off the room that the pods of deleting nodes will need.
@@ -100,6 +120,7 @@ func (t poolTest) describe(ctx context.Context, c Candidate) (rebalance.Node, []
 		Name: c.Name(), Price: pricing.FromPerHour(c.Price), Due: c.Due, Overlap: c.Overlap,
 		Pods: len(pods), SensitivePods: lo.CountBy(pods, func(pod *corev1.Pod) bool { return t.replicas.Describe(pod).IsSensitive() }),
 	}
+	node.IsLaterStep = t.laterSteps.Has(c.NodeClaim.Name)
 	if t.followsLoad {
 		age := lo.MeanBy(pods, func(pod *corev1.Pod) float64 { return t.load.Period.Count(t.clock.Since(pod.CreationTimestamp.Time)) })
 		plan := planOf(c.StateNode)
@@ -112,11 +133,10 @@ func (t poolTest) describe(ctx context.Context, c Candidate) (rebalance.Node, []
 
 // moveOf takes the plan for the nodes' pods. That may also have other pods, as core's does.
 func (t poolTest) moveOf(nodes []rebalance.Node, plan corescheduling.Results) rebalance.Move {
-	move := rebalance.Move{Nodes: nodes, Pool: rebalance.Pool{Spare: t.spare, Load: t.load.Recent, Worth: t.load.Worth}}
+	move := rebalance.Move{Nodes: nodes, Pool: rebalance.Pool{Spare: t.spare, Load: t.load.Recent, Worth: t.load.Worth, HasLaterSteps: len(t.laterSteps) > 0}}
 	for _, claim := range plan.NewNodeClaims {
-		overhead := instancetype.Size(claim.Spec.Resources.Requests).Minus(poolload.RequestsOf(claim.Pods...))
 		move.NewPrice += priceOf(claim)
-		move.NewRoom = move.NewRoom.Plus(instancetype.Size(claim.InstanceTypeOptions[0].Allocatable()).Minus(overhead))
+		move.NewRoom = move.NewRoom.Plus(roomOnNew(claim).free)
 	}
 	isMoved := func(pod *corev1.Pod) bool {
 		return slices.ContainsFunc(nodes, func(node rebalance.Node) bool { return node.Name == pod.Spec.NodeName })
@@ -129,13 +149,17 @@ func (t poolTest) moveOf(nodes []rebalance.Node, plan corescheduling.Results) re
 	return move
 }
 
-// wouldLeave is true for an empty node of the NodePool, unless a move has just bought it. That move has counted its price.
+// wouldLeave is true for an empty node of the NodePool, unless it waits for later steps. Their move has counted its price.
 func (t poolTest) wouldLeave(node *state.StateNode) bool {
-	if !t.followsLoad || !node.Managed() || requestsOn(node).Pods > 0 || node.Labels()[karpv1.NodePoolLabelKey] != t.pool {
-		return false
-	}
-	isNew := t.clock.Since(node.NodeClaim.CreationTimestamp.Time) < time.Duration(t.load.Period)
-	return !isNew || len(nodeclaim.Replaces(node.NodeClaim)) == 0
+	isEmpty := node.Managed() && node.Labels()[karpv1.NodePoolLabelKey] == t.pool && requestsOn(node).Pods == 0
+	return t.followsLoad && isEmpty && !t.laterSteps.HasAny(nodeclaim.LaterStepNames(node.NodeClaim.Annotations)...)
+}
+
+// consolidationOf is moveOf for one of core's plans, in which nothing keeps the pods from taking each other's room.
+func (t poolTest) consolidationOf(nodes []rebalance.Node, plan corescheduling.Results) rebalance.Move {
+	move := t.moveOf(nodes, plan)
+	move.MayStrandPods = mayStrand(namesOf(nodes), plan)
+	return move
 }
 
 // RefusalsOfRemoval says why the pods of each node may not move, even if they need no new node. It leaves out the nodes that pass.
@@ -166,7 +190,7 @@ func (t MoveTest) Refusal(ctx context.Context, command *coredisruption.Command) 
 			return "", err
 		}
 		if len(nodes) > 0 {
-			moves = append(moves, test.moveOf(nodes, command.Results))
+			moves = append(moves, test.consolidationOf(nodes, command.Results))
 		}
 	}
 	return rebalance.RefusalOfAll(moves), nil

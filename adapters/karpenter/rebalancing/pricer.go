@@ -55,6 +55,10 @@ func (f *Finder) newPricer(ctx context.Context, candidates []Candidate, budget i
 	if err != nil {
 		return nil, nil, err
 	}
+	// Another move would take the room of the later steps, or buy it again.
+	if len(p.test.laterSteps) > 0 {
+		return p, nil, nil
+	}
 	p.snapshot, err = f.snapshots(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -88,17 +92,19 @@ func namesOf(nodes []rebalance.Node) []string {
 	return lo.Map(nodes, func(node rebalance.Node, _ int) string { return node.Name })
 }
 
-// spareFor returns the other nodes that stay, are open, and have room for one of the nodes' pods.
-func (p *pricer) spareFor(nodes []rebalance.Node) state.StateNodes {
-	requests := lo.UniqMap(p.podsOf(nodes), func(pod *corev1.Pod, _ int) offer.Size { return poolload.RequestsOf(pod) })
-	return slices.DeleteFunc(p.without(nodes), func(node *state.StateNode) bool {
+// spareFor returns the nodes' pods that are sure to find room on the other nodes, and those of them that stay and are open.
+func (p *pricer) spareFor(nodes []rebalance.Node) provisioning.SpareRoom {
+	pods := p.podsOf(nodes)
+	requests := lo.UniqMap(pods, func(pod *corev1.Pod, _ int) offer.Size { return poolload.RequestsOf(pod) })
+	open := slices.DeleteFunc(p.without(nodes), func(node *state.StateNode) bool {
 		isOpen := node.Initialized() && node.Labels()[v1alpha2.ReservationKey] == "" && p.snapshot.Node(node.Name()).Departure == protection.Stays
 		return !isOpen || !slices.ContainsFunc(requests, instancetype.Size(node.Available()).Holds)
 	})
+	return provisioning.SpareRoom{Nodes: open, Pods: sureOfRoom(pods, lo.Map(open, func(node *state.StateNode, _ int) room { return roomOn(node) }))}
 }
 
 // plan returns no NodeClaim if the NodePool is not Ready, or the search is out of time.
-func (p *pricer) plan(ctx context.Context, pods []*corev1.Pod, spare, counted state.StateNodes) (corescheduling.Results, error) {
+func (p *pricer) plan(ctx context.Context, pods []*corev1.Pod, spare provisioning.SpareRoom, counted state.StateNodes) (corescheduling.Results, error) {
 	results, err := p.planner.PlanMove(ctx, p.pool.Name, pods, spare, counted)
 	if errors.Is(err, core.ErrNoNodePools) || ctx.Err() != nil {
 		return corescheduling.Results{}, nil //nolint:nilerr // Neither is a fault.
@@ -109,7 +115,7 @@ func (p *pricer) plan(ctx context.Context, pods []*corev1.Pod, spare, counted st
 // shares divides the price of one packing of all the pods among the nodes that they come from. It leaves out each node
 // that has a pod with no place. It ignores quota, because no move has to replace all the nodes at once.
 func (p *pricer) shares(ctx context.Context, nodes []rebalance.Node) (map[string]pricing.Rate, error) {
-	results, err := p.plan(core.WithView(ctx, core.View{AccountBounds: core.NoBounds}), p.podsOf(nodes), nil, p.without(nodes))
+	results, err := p.plan(core.WithView(ctx, core.View{AccountBounds: core.NoBounds}), p.podsOf(nodes), provisioning.SpareRoom{}, p.without(nodes))
 	shares := map[string]pricing.Rate{}
 	placed := map[string]int{}
 	for _, claim := range results.NewNodeClaims {
@@ -145,15 +151,16 @@ func (p proposal) exists() bool { return len(p.command.Candidates) > 0 }
 
 // price proposes nothing if the nodes cannot be replaced now. It leaves a move that needs no new node to core's consolidation.
 func (p *pricer) price(ctx context.Context, nodes []rebalance.Node) (proposal, error) {
-	// Nodes that may each leave can together hold a workload's last pods.
 	first, later := rebalance.Steps(nodes, p.budget)
-	if len(first) == 0 || p.snapshot.Check(protection.Price, namesOf(nodes)...).Blocker.Blocks() {
+	if len(first) == 0 || len(later) > 0 && p.test.followsLoad && !rebalance.AllowsSteps(p.test.load.Recent) {
 		return proposal{}, nil
 	}
-	pods := p.podsOf(nodes)
-	results, err := p.plan(ctx, pods, p.spareFor(nodes), p.without(first))
-	placed := len(core.PodsOf(results.NewNodeClaims)) + len(core.PodsOn(results.ExistingNodes))
-	if err != nil || placed < len(pods) {
+	// Nodes that may each leave can together hold a workload's last pods.
+	if p.snapshot.Check(protection.Price, namesOf(nodes)...).Blocker.Blocks() {
+		return proposal{}, nil
+	}
+	results, err := p.planSteps(ctx, first, later)
+	if err != nil || len(results.NewNodeClaims) == 0 {
 		return proposal{}, err
 	}
 	move := p.test.moveOf(nodes, results)
@@ -167,10 +174,26 @@ func (p *pricer) price(ctx context.Context, nodes []rebalance.Node) (proposal, e
 	if len(later) > 0 {
 		command = p.commandFor(first, p.firstStep(results, later))
 	}
-	if len(command.Replacements) == 0 || !p.mayCreate(len(command.Replacements)) {
-		return proposal{}, nil
-	}
 	return proposal{move, command}, nil
+}
+
+// planSteps returns no NodeClaim unless every pod gets a place, and the new nodes may be created.
+//
+// Core's consolidation makes the later steps of a move, and knows nothing of the plan.
+// So all the pods of such a move must fit on one new node. They then do in any order.
+func (p *pricer) planSteps(ctx context.Context, first, later []rebalance.Node) (corescheduling.Results, error) {
+	var spare provisioning.SpareRoom
+	if len(later) == 0 {
+		spare = p.spareFor(first)
+	}
+	pods := p.podsOf(slices.Concat(first, later))
+	results, err := p.plan(ctx, pods, spare, p.without(first))
+	placed := len(core.PodsOf(results.NewNodeClaims)) + len(core.PodsOn(results.ExistingNodes))
+	added := len(results.NewNodeClaims)
+	if placed < len(pods) || len(later) > 0 && added > 1 || !p.mayCreate(added) {
+		return corescheduling.Results{}, err
+	}
+	return results, err
 }
 
 func (p *pricer) commandFor(nodes []rebalance.Node, plan corescheduling.Results) coredisruption.Command {
@@ -184,19 +207,15 @@ func (p *pricer) commandFor(nodes []rebalance.Node, plan corescheduling.Results)
 	return command
 }
 
-// firstStep takes the pods of the later nodes out of the plan, and the new nodes that only they need. The other new nodes keep their size.
+// firstStep takes the pods of the later nodes out of a plan. Its one new node keeps its size.
 func (p *pricer) firstStep(plan corescheduling.Results, later []rebalance.Node) corescheduling.Results {
-	isLater := func(pod *corev1.Pod) bool { return slices.Contains(namesOf(later), pod.Spec.NodeName) }
+	claim := plan.NewNodeClaims[0]
+	claim.Pods = slices.DeleteFunc(claim.Pods, func(pod *corev1.Pod) bool { return slices.Contains(namesOf(later), pod.Spec.NodeName) })
 	laterClaims := lo.Map(later, func(node rebalance.Node, _ int) string { return p.candidates[node.Name].NodeClaim.Name })
-	for _, node := range plan.ExistingNodes {
-		node.Pods = slices.DeleteFunc(node.Pods, isLater)
-	}
-	for _, claim := range plan.NewNodeClaims {
-		claim.Pods = slices.DeleteFunc(claim.Pods, isLater)
-		core.Annotate(claim, v1alpha2.AnnotationPlannedPods, reservation.Plan(claim.Pods).Encode())
-		core.Annotate(claim, v1alpha2.AnnotationLaterSteps, strings.Join(laterClaims, ","))
-	}
-	plan.NewNodeClaims = slices.DeleteFunc(plan.NewNodeClaims, func(claim *corescheduling.NodeClaim) bool { return len(claim.Pods) == 0 })
+	core.Annotate(claim, v1alpha2.AnnotationPlannedPods, reservation.Plan(claim.Pods).Encode())
+	core.Annotate(claim, v1alpha2.AnnotationLaterSteps, strings.Join(laterClaims, ","))
+	// Core would not plan the later pods for a restricted node. Annotate has copied the map.
+	delete(claim.Annotations, v1alpha2.AnnotationExpensivePlan)
 	return plan
 }
 

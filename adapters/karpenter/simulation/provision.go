@@ -19,6 +19,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/explain"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 )
@@ -197,7 +198,7 @@ func (c *Cluster) Refusal(ctx context.Context, pod *corev1.Pod, pool string) str
 	if alone.Spec.Affinity != nil {
 		alone.Spec.Affinity.PodAffinity = nil
 	}
-	results, err := c.planner.PlanMove(ctx, pool, []*corev1.Pod{alone}, nil, nil)
+	results, err := c.planner.PlanMove(ctx, pool, []*corev1.Pod{alone}, provisioning.SpareRoom{}, nil)
 	if err := errors.Join(append(lo.Values(results.PodErrors), err)...); err != nil {
 		return brief(err)
 	}

@@ -28,15 +28,17 @@ func EncodeReplaces(ids []server.ID) string {
 	return strings.Join(lo.Map(ids, func(id server.ID, _ int) string { return string(id) }), ",")
 }
 
-// LaterSteps takes a replacement's annotations. It returns the NodeClaims whose pods it also has room for, if they still exist.
-func LaterSteps(ctx context.Context, reader client.Reader, annotations map[string]string) (claims []*karpv1.NodeClaim) {
-	for name := range strings.SplitSeq(annotations[v1alpha2.AnnotationLaterSteps], ",") {
+// LaterStepNames takes a replacement's annotations. It names the NodeClaims whose pods the replacement also has room for.
+func LaterStepNames(annotations map[string]string) []string {
+	return lo.Compact(strings.Split(annotations[v1alpha2.AnnotationLaterSteps], ","))
+}
+
+// LaterSteps returns those of them that still exist.
+func LaterSteps(ctx context.Context, reader client.Reader, annotations map[string]string) []*karpv1.NodeClaim {
+	return lo.FilterMap(LaterStepNames(annotations), func(name string, _ int) (*karpv1.NodeClaim, bool) {
 		claim := &karpv1.NodeClaim{}
-		if name != "" && reader.Get(ctx, client.ObjectKey{Name: name}, claim) == nil {
-			claims = append(claims, claim)
-		}
-	}
-	return claims
+		return claim, reader.Get(ctx, client.ObjectKey{Name: name}, claim) == nil
+	})
 }
 
 // Command is what a new leader needs to finish the disruption command that launched a NodeClaim. Its JSON is a stored format.

@@ -21,7 +21,13 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
-var ownLoads = flag.Bool("own-loads", false, "use the simulator's own loads, even if the recorded traces are there")
+var (
+	ownLoads = flag.Bool("own-loads", false, "use the simulator's own loads, even if the recorded traces are there")
+	kills    = flag.Bool("kills", false, "kill the controller every hour")
+)
+
+// killInterval is a little over an hour, so that the kills meet each part of a paid hour.
+const killInterval = time.Hour + 67*time.Second
 
 // load is a trace with the thresholds of the default policy, which are a little above the spread of its runs. A name that ends in .csv is that of a recorded trace.
 type load struct {
@@ -36,15 +42,15 @@ const groupPlan = "STARTER-4xCPU-8GB"
 
 var (
 	recordedLoads = []load{
-		{name: "long-jobs.csv", bill: 77, waitSeconds: 13, evictions: 12},
-		{name: "web.csv", groupPlan: groupPlan, bill: 27.5, waitSeconds: 40, evictions: 2300},
-		{name: "ci.csv", groupPlan: groupPlan, bill: 16.7, waitSeconds: 28, evictions: 0},
-		{name: "batch.csv", bill: 3.45, waitSeconds: 31, evictions: 70},
+		{name: "long-jobs.csv", bill: 30, waitSeconds: 25, evictions: 15},
+		{name: "web.csv", groupPlan: groupPlan, bill: 22.2, waitSeconds: 25.5, evictions: 800},
+		{name: "ci.csv", groupPlan: groupPlan, bill: 15.1, waitSeconds: 23, evictions: 0},
+		{name: "batch.csv", bill: 2.75, waitSeconds: 21, evictions: 20},
 	}
 	builtInLoads = []load{
-		{name: "web", groupPlan: groupPlan, bill: 8.7, waitSeconds: 47, evictions: 700},
-		{name: "ci", groupPlan: groupPlan, bill: 3.5, waitSeconds: 25, evictions: 0},
-		{name: "batch", groupPlan: groupPlan, bill: 2.05, waitSeconds: 18, evictions: 70},
+		{name: "web", groupPlan: groupPlan, bill: 6.8, waitSeconds: 28, evictions: 250},
+		{name: "ci", groupPlan: groupPlan, bill: 3.4, waitSeconds: 25, evictions: 0},
+		{name: "batch", groupPlan: groupPlan, bill: 1.8, waitSeconds: 14, evictions: 25},
 	}
 )
 
@@ -58,6 +64,9 @@ func loads() (_ []load, description string) {
 func (l load) request(t *testing.T, policy replay.Policy) replay.Request {
 	t.Helper()
 	request := replay.Request{Policy: policy, NodeGroupPlan: l.groupPlan}
+	if *kills {
+		request.KillInterval = killInterval
+	}
 	if generate, isBuiltIn := trace.Loads[l.name]; isBuiltIn {
 		request.Trace = generate(1)
 		request.Catalog = upcloudtest.SampleCatalog()

@@ -4,6 +4,7 @@ package steering
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
@@ -58,9 +59,14 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	soon := kube.EnqueueSingletonAfter(delay)
 	return builder.ControllerManagedBy(m).Named("node.steering").WatchesRawSource(singleton.Source()).
 		Watches(&corev1.Pod{}, soon, builder.WithPredicates(kube.PodCameOrWent())).
-		Watches(&corev1.Node{}, soon, builder.WithPredicates(kube.OnlyUpdatesThat(taintsDiffer))).
+		Watches(&corev1.Node{}, soon, builder.WithPredicates(kube.OnlyUpdatesThat(marksDiffer))).
 		Watches(&karpv1.NodePool{}, soon).
 		Complete(singleton.AsReconciler(c))
+}
+
+// marksDiffer sees a Node become initialized, and its reservation end.
+func marksDiffer(before, after *corev1.Node) bool {
+	return taintsDiffer(before, after) || !maps.Equal(before.Labels, after.Labels)
 }
 
 func taintsDiffer(before, after *corev1.Node) bool {

@@ -17,14 +17,12 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/poolload"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/topology"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	domain "github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/steering"
 )
 
@@ -99,8 +97,8 @@ type managedNode struct {
 
 func (r *round) marksOf(ctx context.Context, source *corev1.Node) (wanted marks, err error) {
 	node := managedNode{Node: source, claim: r.claims[source.Name]}
-	wanted.mayBeRestricted = r.mayBeRestricted(node)
-	if !wanted.mayBeRestricted && !r.steers || !nodeclaim.Initialized(node.claim) {
+	mayBeRestricted := r.mayBeRestricted(node)
+	if !mayBeRestricted && !r.steers || node.Labels[karpv1.NodeInitializedLabelKey] != "true" {
 		return wanted, nil
 	}
 	pods, err := kube.ListPods(ctx, r.client, kube.OnNode(node.Name))
@@ -112,10 +110,16 @@ func (r *round) marksOf(ctx context.Context, source *corev1.Node) (wanted marks,
 	if r.steers {
 		wanted.level, err = r.levelOf(node)
 	}
+	wanted.mayBeRestricted = mayBeRestricted && !node.isUsedByMovablePods()
 	if err == nil && wanted.mayBeRestricted {
 		wanted.isRestricted, err = r.needsRestriction(node)
 	}
 	return wanted, err
+}
+
+func (n managedNode) isUsedByMovablePods() bool {
+	movable := lo.Reject(n.others, func(pod *corev1.Pod, _ int) bool { return snapshot.IsUnmovable(pod) })
+	return domain.StaysAnyway(instancetype.Amounts(resources.RequestsForPods(movable...)), instancetype.Amounts(n.Status.Allocatable))
 }
 
 func (n managedNode) pool() string { return n.claim.Labels[karpv1.NodePoolLabelKey] }
@@ -146,15 +150,13 @@ func (r *round) mayBeRestricted(node managedNode) bool {
 func (r *round) needsRestriction(node managedNode) (bool, error) {
 	daemons, daemonsErr := r.daemons()
 	starved, starvedErr := r.starved()
-	movable := lo.Reject(node.others, func(pod *corev1.Pod, _ int) bool { return snapshot.IsUnmovable(pod) })
 	free := resources.Subtract(node.Status.Allocatable, resources.RequestsForPods(slices.Concat(node.daemons, node.others)...))
 	blocked := daemons.OfNode(node.Labels, node.claim.Spec.Taints).BlockedBy(reservation.Taint(node.Annotations[v1alpha2.AnnotationExpensivePlan]))
 	described := domain.ExpensiveNode{
-		IsRestricted:        reservation.IsRestricted(node.Node),
-		IsUsedByMovablePods: billing.IsWellUsed(instancetype.Amounts(resources.RequestsForPods(movable...)), instancetype.Amounts(node.Status.Allocatable)),
-		LacksDaemonSetPod:   blocked.AnyMissingFrom(node.daemons),
-		IsNeeded:            slices.ContainsFunc(starved, func(pod *corev1.Pod) bool { return podspec.FitsOn(pod, node.Labels, node.claim.Spec.Taints, free) }),
-		AwaitsPods:          len(node.others) == 0 && r.stack.Cluster.IsNodeNominated(node.claim.Status.ProviderID),
+		IsRestricted:      reservation.IsRestricted(node.Node),
+		LacksDaemonSetPod: blocked.AnyMissingFrom(node.daemons),
+		IsNeeded:          slices.ContainsFunc(starved, func(pod *corev1.Pod) bool { return podspec.FitsOn(pod, node.Labels, node.claim.Spec.Taints, free) }),
+		AwaitsPods:        len(node.others) == 0 && r.stack.Cluster.IsNodeNominated(node.claim.Status.ProviderID),
 	}
 	return described.NeedsRestriction(), errors.Join(daemonsErr, starvedErr)
 }
