@@ -40,7 +40,7 @@ func karpenterModule() fx.Option {
 			func(patcher *reservation.Patcher) provisioning.Refusals { return patcher.Refusals },
 			purchase.NewTracker, explain.NewExplainer,
 			disruption.NewRules, disruption.NewCircuitBreaker, disruption.NewQuotaRelease, disruption.NewExpiration,
-			as[rebalancing.Schedule](disruption.NewBillingHold), rebalancing.NewMethod, rebalancing.NewFinder, rebalancing.NewMoves, rebalancing.NewMoveTest,
+			as[rebalancing.Schedule](disruption.NewBillingHold), rebalancing.NewMethod, rebalancing.NewFinder, rebalancing.NewMoves, rebalancing.NewMoveCheck,
 
 			// What core's controllers are given in place of the hooks that they lack.
 			func(p *provisioning.Provisioner) core.Provision { return p.Provision },

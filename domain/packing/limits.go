@@ -121,18 +121,20 @@ func (h Headroom) Take(options ...Usage) {
 	}
 }
 
-// AllowsExchange reports whether a node that has been counted can be a larger one instead.
-func (h Headroom) AllowsExchange(counted, larger Usage) bool {
-	return !slices.ContainsFunc(h, func(limit Limit) bool { return limit.usedBy(larger)-limit.usedBy(counted) > max(0, limit.Free) })
-}
-
-// ampleNodes is how many nodes a limit must have room for, before one is bought that no pod waits for.
-const ampleNodes = 4
+// ampleFactor is how many times what is bought for expected pods a limit must have free. The rest is for the pods that really come.
+const ampleFactor = 4
 
 // IsAmpleFor reports whether every limit is far from binding, for nodes like this one.
 func (h Headroom) IsAmpleFor(node Usage) bool {
-	return !slices.ContainsFunc(h, func(limit Limit) bool { return ampleNodes*limit.usedBy(node) > max(0, limit.Free) })
+	return !slices.ContainsFunc(h, func(limit Limit) bool { return !limit.isAmpleFor(limit.usedBy(node)) })
 }
+
+// AllowsExchange is IsAmpleFor for the difference between a node that has been counted and a larger one.
+func (h Headroom) AllowsExchange(counted, larger Usage) bool {
+	return !slices.ContainsFunc(h, func(limit Limit) bool { return !limit.isAmpleFor(limit.usedBy(larger) - limit.usedBy(counted)) })
+}
+
+func (l Limit) isAmpleFor(amount int64) bool { return ampleFactor*amount <= max(0, l.Free) }
 
 // Exchange counts the larger node in place of the other.
 func (h Headroom) Exchange(counted, larger Usage) {

@@ -53,8 +53,8 @@ func TestRoomForExpectedPodsStaysWithinEveryLimit(t *testing.T) {
 
 	assert.True(t, headroom.IsAmpleFor(costing(3)))
 	assert.False(t, headroom.IsAmpleFor(costing(4)))
-	assert.True(t, headroom.AllowsExchange(costing(5), costing(17)))
-	assert.False(t, headroom.AllowsExchange(costing(5), costing(18)))
+	assert.True(t, headroom.AllowsExchange(costing(5), costing(8)))
+	assert.False(t, headroom.AllowsExchange(costing(5), costing(9)))
 	headroom.Exchange(costing(5), costing(15))
 	assert.Equal(t, int64(2), headroom[0].Free)
 }

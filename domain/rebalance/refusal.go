@@ -1,6 +1,7 @@
 package rebalance
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
@@ -48,8 +49,11 @@ const (
 	DoesNotRepay   Refusal = "the saving would not repay the unused paid time and the evictions, for pods of this age"
 )
 
-// Refusal is the one test of every move for price. It returns "" if the move passes.
-func (m Move) Refusal() Refusal {
+// Refusal is the one check of every move for price. It returns "" if the move passes.
+func (m Move) Refusal() Refusal { return cmp.Or(m.refusalInPool(), m.refusalForPrice()) }
+
+// refusalInPool applies the rules that are about the NodePool's other nodes and its load.
+func (m Move) refusalInPool() Refusal {
 	switch {
 	case m.Pool.HasLaterSteps && slices.ContainsFunc(m.Nodes, func(n Node) bool { return !n.IsLaterStep }):
 		return AwaitsSteps
@@ -60,29 +64,26 @@ func (m Move) Refusal() Refusal {
 		return RoomIsTooTight
 	case m.buysWorseRoom():
 		return WorseRoom
-	case float64(m.Saving()) < MinSaving*float64(m.OldPrice()) || m.gain() <= 0:
+	}
+	return ""
+}
+
+func (m Move) refusalForPrice() Refusal {
+	if float64(m.Saving()) < MinSaving*float64(m.OldPrice()) || m.gain() <= 0 {
 		return DoesNotRepay
 	}
 	return ""
 }
 
-// RefusalOfAll is for a move in any number of NodePools. Each part has the old nodes of one, and all the new nodes.
-// Each NodePool must keep its peak, and the parts must repay together.
-func RefusalOfAll(parts []Move) Refusal {
-	if len(parts) == 0 {
-		return ""
-	}
-	if slices.ContainsFunc(parts, func(part Move) bool { return !part.keepsPeak() }) {
-		return NeededForPeak
-	}
-	if len(parts) == 1 {
-		return parts[0].Refusal()
-	}
-	whole := Move{NewPrice: parts[0].NewPrice}
+// RefusalOfAll is for a move in several parts, such as one for each NodePool. Each has its own old nodes, and any may have all the new ones.
+// The parts must repay together.
+func RefusalOfAll(parts []Move) (refusal Refusal) {
+	var whole Move
 	for _, part := range parts {
+		refusal = cmp.Or(refusal, part.refusalInPool())
 		whole.Nodes = append(whole.Nodes, part.Nodes...)
+		whole.NewPrice = max(whole.NewPrice, part.NewPrice)
 		whole.KeptPrice += part.KeptPrice
-		whole.MayStrandPods = whole.MayStrandPods || part.MayStrandPods
 	}
-	return whole.Refusal()
+	return cmp.Or(refusal, whole.refusalForPrice())
 }

@@ -70,7 +70,6 @@ func TestAMoveInSeveralNodePoolsRepaysAsAWhole(t *testing.T) {
 	assert.Equal(t, rebalance.DoesNotRepay, rebalance.RefusalOfAll([]rebalance.Move{part}))
 	assert.Empty(t, rebalance.RefusalOfAll([]rebalance.Move{part, part}))
 	assert.Equal(t, rebalance.NeededForPeak, rebalance.RefusalOfAll([]rebalance.Move{part, atItsPeak}))
-	assert.Empty(t, rebalance.RefusalOfAll(nil))
 }
 
 func TestOnlyRoomThatAPodGetsInAnyOrderCounts(t *testing.T) {
@@ -83,4 +82,10 @@ func TestOnlyRoomThatAPodGetsInAnyOrderCounts(t *testing.T) {
 	assert.Empty(t, rebalance.MayFindNoRoom(pods, []offer.Size{cores(4), cores(1)}))
 	pods[1].Allowed[0] = false
 	assert.Empty(t, rebalance.MayFindNoRoom(pods, []offer.Size{cores(3), cores(1)}))
+}
+
+func TestAMoveInStepsNeedsASteadyLoadAndIsTriedOnceADay(t *testing.T) {
+	assert.True(t, rebalance.AllowsSteps(load.Recent{QuietPeriods: 1}, 24))
+	assert.False(t, rebalance.AllowsSteps(load.Recent{QuietPeriods: 0.9}, 24))
+	assert.False(t, rebalance.AllowsSteps(load.Recent{QuietPeriods: 1}, 23))
 }

@@ -80,8 +80,6 @@ type Reservation struct {
 	NewestPendingPod time.Time
 	// IsContested is set if a pending pod of another shape fits on the node.
 	IsContested bool
-	// IsKeptByAPod is set if a pod that cannot be moved has been bound.
-	IsKeptByAPod bool
 	// AttractsStray is set if a pod fits on the node whose own node is still starting, and which must be with or apart from other pods.
 	AttractsStray bool
 }

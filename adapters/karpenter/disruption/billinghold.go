@@ -37,7 +37,7 @@ type BillingHold struct {
 	hold      billing.Hold
 	release   *QuotaRelease
 	teardowns *fleet.TeardownTimes
-	moves     moveTest
+	moves     moveCheck
 	// released names the nodes that pending pods needed gone, when consolidation last had its candidates.
 	released []string
 	// nextRemoval is when the first of the held empty nodes is due, as of the last pass that saw any.
@@ -46,11 +46,11 @@ type BillingHold struct {
 
 func NewBillingHold(
 	clk clock.Clock, kubeClient client.Client, stack *core.Stack, recorder events.Recorder, snapshots snapshot.Source,
-	hold billing.Hold, release *QuotaRelease, teardowns *fleet.TeardownTimes, test rebalancing.MoveTest,
+	hold billing.Hold, release *QuotaRelease, teardowns *fleet.TeardownTimes, moves rebalancing.MoveCheck,
 ) *BillingHold {
 	return &BillingHold{
 		clock: clk, client: kubeClient, stack: stack, recorder: recorder, snapshots: snapshots, hold: hold, release: release,
-		teardowns: teardowns, moves: moveTest{test, recorder},
+		teardowns: teardowns, moves: moveCheck{moves, recorder},
 	}
 }
 

@@ -138,6 +138,14 @@ func (c *chain) check(ctx context.Context, r round, commands []coredisruption.Co
 	return commands, nil
 }
 
+// PassedOver counts the nodes of the commands that the method has refused lately. A further call may find a command among the others.
+func PassedOver(method coredisruption.Method) int {
+	if c, isChain := method.(*chain); isChain {
+		return len(c.refusedAt)
+	}
+	return 0
+}
+
 func (c *chain) wasRefused(candidate *coredisruption.Candidate) bool {
 	_, refused := c.refusedAt[candidate.Name()]
 	return refused

@@ -93,8 +93,8 @@ func (r *Rules) Methods(
 }
 
 // PreviewMethods is Methods without repair, and without the rules that only delay a command.
-func (r *Rules) PreviewMethods(ofCore []coredisruption.Method, rebalance coredisruption.Method, test rebalancing.MoveTest) core.Methods {
-	moves := moveTest{test, r.recorder}
+func (r *Rules) PreviewMethods(ofCore []coredisruption.Method, rebalance coredisruption.Method, prices rebalancing.MoveCheck) core.Methods {
+	moves := moveCheck{prices, r.recorder}
 	protect := protector{clock: r.clock, client: r.client, recorder: r.recorder, ignoresDelays: true}
 	protected := eachCandidate(protect.allowsCandidate)
 	spotOnly := spotOnlyCheck(r.instanceTypes)

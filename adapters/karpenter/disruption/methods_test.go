@@ -87,7 +87,7 @@ func (env *environment) methods(ofCore ...coredisruption.Method) core.Methods {
 	c := env.config
 	period := billing.Hold(c.BillingPeriod)
 	release := disruption.NewQuotaRelease(c.Clock, env.Stack, env.InstanceTypes, env.Purchases, env.Explainer)
-	test := rebalancing.NewMoveTest(c.Clock, env.Stack, env.LoadReader())
+	test := rebalancing.NewMoveCheck(c.Clock, env.Stack, env.LoadReader())
 	hold := disruption.NewBillingHold(c.Clock, c.Client, env.Stack, env.Recorder, env.Snapshots, period, release, env.Fleet.TeardownTimes(), test)
 	rebalance := rebalancing.NewMethod(c.Clock, env.Stack, rebalancing.NewFinder(env.Stack, c.Planner, env.Snapshots, test), c.Moves, hold, period)
 	rules := disruption.NewRules(c.Clock, c.Client, env.Recorder, env.Stack, c.Planner, env.InstanceTypes, env.Snapshots)

@@ -30,12 +30,18 @@ func (p *pool) isExpensive(it *instanceType) bool {
 
 // ownPrice is that of the cheapest available instance type that holds these pods alone. It reports false if there is none.
 func (p *pool) ownPrice(requests corev1.ResourceList, requirements scheduling.Requirements) (_ pricing.Rate, found bool) {
-	for _, it := range p.instanceTypes {
-		if it.Requirements.Intersects(requirements) == nil && resources.Fits(resources.Merge(it.overhead, requests), it.Allocatable()) {
-			return it.price, true
-		}
+	key := describeResources(requests) + describeRequirements(requirements)
+	cheapest, isKnown := p.cheapestFor[key]
+	if !isKnown {
+		cheapest, _ = lo.Find(p.instanceTypes, func(it *instanceType) bool {
+			return it.Requirements.Intersects(requirements) == nil && resources.Fits(resources.Merge(it.overhead, requests), it.Allocatable())
+		})
+		p.cheapestFor[key] = cheapest
 	}
-	return 0, false
+	if cheapest == nil {
+		return 0, false
+	}
+	return cheapest.price, true
 }
 
 // suits reports whether a pod may run on an expensive node of this price. One that wants to be with other pods always may.
@@ -112,12 +118,19 @@ func (r round) scheduleRestricted(ctx context.Context, batch core.Batch) (coresc
 		*taintsOf(node) = append(slices.Clone(*taintsOf(node)), reservation.Taint(r.restrictions.planOf(node)))
 	}
 	scheduled, err := r.schedule(ctx, batch, r.placeOnExistingNodes)
+	// The results may hold copies of the nodes.
+	for _, node := range scheduled.ExistingNodes {
+		restricted = append(restricted, node.StateNode)
+	}
 	for _, node := range restricted {
 		*taintsOf(node) = slices.DeleteFunc(*taintsOf(node), func(taint corev1.Taint) bool { return taint.Key == v1alpha2.ReservationKey })
 	}
 	pods := slices.Concat(core.PodsOf(scheduled.NewNodeClaims), core.PodsOn(scheduled.ExistingNodes))
 	for _, pod := range slices.AppendSeq(pods, maps.Keys(scheduled.PodErrors)) {
-		pod.Spec.Tolerations = slices.DeleteFunc(slices.Clone(pod.Spec.Tolerations), isSimulated)
+		// Core shares its virtual pods, which must not be written to.
+		if slices.ContainsFunc(pod.Spec.Tolerations, isSimulated) {
+			pod.Spec.Tolerations = slices.DeleteFunc(slices.Clone(pod.Spec.Tolerations), isSimulated)
+		}
 	}
 	return scheduled, err
 }
@@ -129,40 +142,49 @@ func simulatedToleration(plan string) corev1.Toleration {
 
 func isSimulated(t corev1.Toleration) bool { return t == simulatedToleration(t.Value) }
 
+// restrictedPlan is the restricted nodes of one plan in one NodePool.
+type restrictedPlan struct {
+	name  string
+	price pricing.Rate
+	// pool is nil if the NodePool is gone or broken. That must not stop the others, so every pod then suits the plan.
+	pool *pool
+	// planned holds the pods that the nodes were launched for.
+	planned reservation.PlannedPods
+}
+
+func (r round) restrictedPlans(ctx context.Context, restricted state.StateNodes) (plans []restrictedPlan) {
+	for name, ofPool := range lo.GroupBy(restricted, func(node *state.StateNode) string { return node.Labels()[karpv1.NodePoolLabelKey] }) {
+		pools, _ := r.poolsNamed(ctx, []string{name})
+		for plan, nodes := range lo.GroupBy(ofPool, r.restrictions.planOf) {
+			described := restrictedPlan{name: plan, price: nodeclaim.Rate(nodes[0].NodeClaim), pool: pools[name], planned: reservation.PlannedPods{}}
+			for _, node := range nodes {
+				maps.Copy(described.planned, reservation.Planned(node.NodeClaim.Annotations))
+			}
+			plans = append(plans, described)
+		}
+	}
+	return plans
+}
+
 // withTolerations returns copies. A pod may run on a restricted node if it can be patched, and the node suits it or was launched for it.
 // The room that a CapacityBuffer keeps must take a pod at once, so that is never on such a node.
 func (r round) withTolerations(ctx context.Context, pods []*corev1.Pod, restricted state.StateNodes) []*corev1.Pod {
-	poolOf := func(node *state.StateNode, _ int) string { return node.Labels()[karpv1.NodePoolLabelKey] }
-	pools := map[string]*pool{}
-	for _, name := range lo.UniqMap(restricted, poolOf) {
-		// A NodePool that is gone or broken must not stop the others. Its nodes lose their restriction.
-		found, _ := r.poolsNamed(ctx, []string{name})
-		maps.Copy(pools, found)
-	}
-	if len(pools) == 0 {
-		return pods
-	}
+	plans := r.restrictedPlans(ctx, restricted)
 	mayBePatched := func(pod *corev1.Pod, _ int) bool { return !core.IsVirtualPod(pod) && r.isPatchable(pod) }
-	r.demand.refusals = r.Planner.refusals(ctx, lo.Values(pools)[0].NodePool, lo.Filter(pods, mayBePatched))
-	tolerationsOf := func(pod *corev1.Pod) []corev1.Toleration {
-		return lo.Uniq(lo.FilterMap(restricted, func(node *state.StateNode, i int) (corev1.Toleration, bool) {
-			pool := pools[poolOf(node, i)]
-			isPlanned := isReserved(node) && reservation.Planned(node.NodeClaim.Annotations)[reservation.ShapeOf(pod)] > 0
-			return simulatedToleration(r.restrictions.planOf(node)), pool == nil || isPlanned || pool.suits(pod, nodeclaim.Rate(node.NodeClaim))
-		}))
+	if plan, found := lo.Find(plans, func(plan restrictedPlan) bool { return plan.pool != nil }); found {
+		r.demand.refusals = r.Planner.refusals(ctx, plan.pool.NodePool, lo.Filter(pods, mayBePatched))
 	}
-	byShape := map[reservation.Shape][]corev1.Toleration{}
 	return lo.Map(pods, func(original *corev1.Pod, i int) *corev1.Pod {
 		if !mayBePatched(original, i) {
 			return original
 		}
-		shape := reservation.ShapeOf(original)
-		// Pods with no owner have one shape for each size, whatever else they ask for.
-		if _, isKnown := byShape[shape]; !isKnown || len(original.OwnerReferences) == 0 {
-			byShape[shape] = tolerationsOf(original)
-		}
 		pod := new(*original)
-		pod.Spec.Tolerations = slices.Concat(pod.Spec.Tolerations, byShape[shape])
+		shape := reservation.ShapeOf(pod)
+		for _, plan := range plans {
+			if plan.pool == nil || plan.planned[shape] > 0 || plan.pool.suits(pod, plan.price) {
+				pod.Spec.Tolerations = append(slices.Clip(pod.Spec.Tolerations), simulatedToleration(plan.name))
+			}
+		}
 		return pod
 	})
 }

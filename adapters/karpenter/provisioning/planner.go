@@ -86,6 +86,8 @@ type round struct {
 	batch        core.Batch
 	limited      sets.Set[string]
 	restrictions restrictions
+	// isRepair is set while the displaced pods are planned alone. What is kept for them is not for expected pods.
+	isRepair bool
 	// ranksFirst gives the room on existing nodes to the higher ranks. Core gives it to the largest pods.
 	ranksFirst bool
 }
@@ -182,7 +184,7 @@ func (r round) attempt(ctx context.Context) (draft, error) {
 	if err != nil {
 		return draft{}, err
 	}
-	return r.pack(ctx, draft{demand: r.demand, scheduled: scheduled, counted: slices.Concat(batch.Nodes, batch.Vacated), isForArrivals: true})
+	return r.pack(ctx, draft{demand: r.demand, scheduled: scheduled, counted: slices.Concat(batch.Nodes, batch.Vacated), isForArrivals: !r.isRepair})
 }
 
 // planRepairs plans for the displaced pods alone, with what is kept for them: the share of the limits that their old nodes had,
@@ -192,6 +194,7 @@ func (r round) planRepairs(ctx context.Context, ordinary corescheduling.Results)
 	needsNode := lo.KeyBy(homeless, (*corev1.Pod).GetUID)
 	r.batch.Pods = lo.Filter(r.batch.Pods, func(pod *corev1.Pod, _ int) bool { return r.isDisplaced(pod) && needsNode[pod.UID] != nil })
 	r.batch.Vacated = nil
+	r.isRepair = true
 	view := core.ViewOf(ctx)
 	view.Repairs = spend.RepairsAnyPool
 	ctx = core.WithView(ctx, view)

@@ -42,6 +42,8 @@ type pool struct {
 	// load is zero if the rules for a load that changes do not apply.
 	load               poolload.Load
 	restrictsExpensive bool
+	// cheapestFor remembers the answers of ownPrice.
+	cheapestFor map[string]*instanceType
 	// spendLimits is empty for replacements, which are checked later.
 	spendLimits spend.Levels
 }
@@ -96,6 +98,7 @@ func (p Planner) newPool(ctx context.Context, name string, daemons core.DaemonSe
 	}
 	template := corescheduling.NewNodeClaimTemplate(nodePool)
 	result := &pool{NodePool: nodePool, template: template, byName: map[string]*instanceType{}, daemons: daemons.OfTemplate(template), currency: set.Inputs.Prices.Currency}
+	result.cheapestFor = map[string]*instanceType{}
 	result.packsForPrice = nodepool.SettingsOf(nodePool).PackForPrice
 	if current, applies := p.loads.Of(ctx, nodePool); applies {
 		result.load = current

@@ -89,6 +89,7 @@ func (p *Provisioner) Provision(ctx context.Context) error {
 
 	p.reportSlowLaunches(results)
 	names, createErr := p.stack.CreateNodeClaims(ctx, batch, results)
+	p.renewOutrankedReservations(ctx, results)
 	p.patcher.AddTolerations(ctx, append(assignments(results, names), restricted.assignments(results)...))
 	return createErr
 }

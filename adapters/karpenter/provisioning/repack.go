@@ -161,7 +161,10 @@ func (o *outcome) solve(b *batch) bool {
 
 // cheapest keeps the pods that cannot be moved off expensive nodes, unless that leaves a pod without a node. It returns the problem that it has solved.
 func (o *outcome) cheapest(anyNode problem) (problem, packing.Solution) {
-	if suited, differs := anyNode.withoutUnsuited(); differs && o.isForArrivals {
+	if !o.isForArrivals {
+		return anyNode, packing.Solve(anyNode.Problem)
+	}
+	if suited, differs := anyNode.withoutUnsuited(); differs {
 		if solution := packing.Solve(suited.Problem); len(solution.Unplaced) == 0 {
 			return suited, solution
 		}

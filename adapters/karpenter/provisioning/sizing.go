@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -40,12 +41,25 @@ func (p problem) sizeForArrivals(
 		waiting := lo.FlatMap(ofPool, func(node newNode, _ int) []*corev1.Pod { return node.claim.Pods })
 		s := sizer{problem: p, pool: pool, headroom: headroom, expectation: pool.load.After(poolload.RequestsOf(waiting...))}
 		emptiest := slices.MinFunc(ofPool, func(a, b newNode) int { return cmp.Compare(a.worthShare(), b.worthShare()) })
+		if !p.sharesFreely(emptiest) {
+			continue
+		}
 		s.enlarge(emptiest)
 		if spare, isWanted := s.spareNode(emptiest, s.freeRoom(ofPool, existing)); isWanted {
 			spares = append(spares, spare)
 		}
 	}
 	return spares
+}
+
+// sharesFreely is false if a pod of the node excludes others, or needs a device. More CPU and memory would hold no more pods like it.
+func (p problem) sharesFreely(node newNode) bool {
+	return !slices.ContainsFunc(node.packed.Pods, func(pods packing.Pods) bool {
+		shape := p.batch.shapes[pods.Shape]
+		// Only the names of extended resources have a domain.
+		needsDevice := lo.SomeBy(lo.Keys(shape.requests), func(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") })
+		return shape.constrained || needsDevice
+	})
 }
 
 // newNode is one node of a solution.

@@ -43,13 +43,13 @@ type Finder struct {
 	stack     *core.Stack
 	planner   provisioning.Planner
 	snapshots snapshot.Source
-	test      MoveTest
+	check     MoveCheck
 	// totals is what core scores a move with under the Balanced policy.
 	totals map[string]coredisruption.NodePoolTotals
 }
 
-func NewFinder(stack *core.Stack, planner provisioning.Planner, snapshots snapshot.Source, test MoveTest) *Finder {
-	return &Finder{stack: stack, planner: planner, snapshots: snapshots, test: test}
+func NewFinder(stack *core.Stack, planner provisioning.Planner, snapshots snapshot.Source, check MoveCheck) *Finder {
+	return &Finder{stack: stack, planner: planner, snapshots: snapshots, check: check}
 }
 
 // find proposes nothing if there is no worthwhile move. The candidates must be of one NodePool.
@@ -101,7 +101,7 @@ func (f *Finder) isDeletionBetter(ctx context.Context, p *pricer, move rebalance
 			return false, fmt.Errorf("simulating the deletion of node %s: %w", node.Name, err)
 		}
 		approved, _ := coredisruption.EvaluateBalancedMove(ctx, coredisruption.Command{Candidates: []*coredisruption.Candidate{c}}, f.totals)
-		passes := !p.test.followsLoad || p.test.consolidationOf([]rebalance.Node{node}, results).IsWorthwhile()
+		passes := !p.check.followsLoad || p.check.consolidationOf([]rebalance.Node{node}, results).IsWorthwhile()
 		if approved && passes && len(results.NewNodeClaims) == 0 && results.AllNonPendingPodsScheduled() {
 			return true, nil
 		}

@@ -39,7 +39,7 @@ type noWait struct{ clock.Clock }
 func (noWait) After(time.Duration) <-chan time.Time { return time.After(0) }
 
 func finderOf(env *coretest.Environment) *rebalancing.Finder {
-	return rebalancing.NewFinder(env.Stack, env.Planner(provisioning.NoRefusals), env.Snapshots, rebalancing.NewMoveTest(env.Clock, env.Stack, env.LoadReader()))
+	return rebalancing.NewFinder(env.Stack, env.Planner(provisioning.NoRefusals), env.Snapshots, rebalancing.NewMoveCheck(env.Clock, env.Stack, env.LoadReader()))
 }
 
 func TestANodeIsMovedOnlyNearTheEndOfItsPaidHour(t *testing.T) {

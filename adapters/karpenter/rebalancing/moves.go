@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-	"errors"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -79,6 +78,12 @@ func (m *Moves) Begin(ctx context.Context, command *coredisruption.Command) erro
 			return fmt.Errorf("recording a move on NodeClaim %s: %w", c.NodeClaim.Name, err)
 		}
 	}
+	later := nodeclaim.LaterSteps(ctx, m.client, command.Replacements[0].Annotations)
+	for _, claim := range later {
+		if err := kube.Stamp(ctx, m.client, claim, v1alpha2.AnnotationStepPlannedAt, now); err != nil {
+			return fmt.Errorf("recording a move on NodeClaim %s: %w", claim.Name, err)
+		}
+	}
 	for _, replacement := range command.Replacements {
 		backOff := rebalance.ForReplacement(m.hold.Period(), now)
 		if replacement.Annotations[v1alpha2.AnnotationLaterSteps] != "" {
@@ -86,7 +91,7 @@ func (m *Moves) Begin(ctx context.Context, command *coredisruption.Command) erro
 		}
 		core.Annotate(replacement.NodeClaim, v1alpha2.AnnotationPriceBackOff, nodeclaim.EncodeBackOff(backOff))
 	}
-	move := m.describe(ctx, command)
+	move := m.describe(command, later)
 	for _, c := range command.Candidates {
 		m.recorder.Publish(kube.Normal(c.NodeClaim, "Rebalancing", "Replacing "+move.summary))
 	}
@@ -96,9 +101,8 @@ func (m *Moves) Begin(ctx context.Context, command *coredisruption.Command) erro
 	return nil
 }
 
-func (m *Moves) describe(ctx context.Context, command *coredisruption.Command) *runningMove {
+func (m *Moves) describe(command *coredisruption.Command, later []*karpv1.NodeClaim) *runningMove {
 	now := m.clock.Now()
-	later := nodeclaim.LaterSteps(ctx, m.client, command.Replacements[0].Annotations)
 	old := slices.Concat(lo.Map(command.Candidates, func(c *coredisruption.Candidate, _ int) *karpv1.NodeClaim { return c.NodeClaim }), later)
 	pods := slices.Concat(core.PodsOf(command.Results.NewNodeClaims), core.PodsOn(command.Results.ExistingNodes))
 	move := &runningMove{first: command.Candidates[0], began: now, settlement: &settlement{
@@ -133,7 +137,7 @@ func (m *Moves) ReportOutcomes(ctx context.Context) error {
 		case move.queued == nil && m.clock.Since(move.began) < queueTimeout:
 			continue
 		case move.queued != nil && move.queued.Succeeded:
-			m.settling = append(slices.DeleteFunc(m.settling, move.settlement.absorb), move.settlement)
+			m.settling = append(m.settling, move.settlement)
 		default:
 			m.publish(move.settlement, kube.Warning(move.first.NodePool, "RebalancingFailed",
 				"Could not replace "+move.summary+"; the old nodes stay, and are tried again later; see the events of the new NodeClaims"))
@@ -157,21 +161,12 @@ func (m *Moves) settle(ctx context.Context) error {
 		s.notePurchases(present)
 		if s.isOver(present, m.clock.Now()) {
 			m.report(ctx, s, present)
-			err = errors.Join(err, m.backOff(ctx, s, present))
 		} else {
 			open = append(open, s)
 		}
 	}
 	m.settling = open
-	return err
-}
-
-// backOff counts an attempt for each node whose step has not come. The same room would otherwise be bought for it again and again.
-func (m *Moves) backOff(ctx context.Context, s *settlement, present map[string]*karpv1.NodeClaim) (err error) {
-	for _, claim := range lo.PickByKeys(present, lo.Keys(s.old)) {
-		err = errors.Join(err, client.IgnoreNotFound(nodeclaim.BackOffForPrice(ctx, m.client, claim.DeepCopy(), m.hold.Period(), m.clock.Now())))
-	}
-	return err
+	return nil
 }
 
 func (m *Moves) report(ctx context.Context, s *settlement, present map[string]*karpv1.NodeClaim) {

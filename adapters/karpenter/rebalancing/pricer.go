@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/poolload"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/provisioning"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
@@ -37,7 +39,7 @@ type pricer struct {
 	pool     *karpv1.NodePool
 	active   state.StateNodes
 	snapshot *snapshot.Snapshot
-	test     poolTest
+	check    poolCheck
 	budget   int
 	// candidates and pods are keyed by the node's name.
 	candidates map[string]*coredisruption.Candidate
@@ -51,12 +53,12 @@ func (f *Finder) newPricer(ctx context.Context, candidates []Candidate, budget i
 		pool: candidates[0].NodePool, active: f.stack.Cluster.DeepCopyNodes().Active(),
 		candidates: map[string]*coredisruption.Candidate{}, pods: map[string][]*corev1.Pod{},
 	}
-	p.test, err = f.test.in(ctx, p.pool)
+	p.check, err = f.check.in(ctx, p.pool)
 	if err != nil {
 		return nil, nil, err
 	}
 	// Another move would take the room of the later steps, or buy it again.
-	if len(p.test.laterSteps) > 0 {
+	if len(p.check.laterSteps) > 0 {
 		return p, nil, nil
 	}
 	p.snapshot, err = f.snapshots(ctx)
@@ -64,7 +66,7 @@ func (f *Finder) newPricer(ctx context.Context, candidates []Candidate, budget i
 		return nil, nil, err
 	}
 	for _, c := range candidates {
-		node, pods, err := p.test.describe(ctx, c)
+		node, pods, err := p.check.describe(ctx, c)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -152,7 +154,7 @@ func (p proposal) exists() bool { return len(p.command.Candidates) > 0 }
 // price proposes nothing if the nodes cannot be replaced now. It leaves a move that needs no new node to core's consolidation.
 func (p *pricer) price(ctx context.Context, nodes []rebalance.Node) (proposal, error) {
 	first, later := rebalance.Steps(nodes, p.budget)
-	if len(first) == 0 || len(later) > 0 && p.test.followsLoad && !rebalance.AllowsSteps(p.test.load.Recent) {
+	if len(first) == 0 || len(later) > 0 && !p.allowsSteps(later) {
 		return proposal{}, nil
 	}
 	// Nodes that may each leave can together hold a workload's last pods.
@@ -163,7 +165,7 @@ func (p *pricer) price(ctx context.Context, nodes []rebalance.Node) (proposal, e
 	if err != nil || len(results.NewNodeClaims) == 0 {
 		return proposal{}, err
 	}
-	move := p.test.moveOf(nodes, results)
+	move := p.check.moveOf(nodes, results)
 	if move.Saving() <= 0 || !boundFallbacks(results.NewNodeClaims, move) {
 		return proposal{}, nil
 	}
@@ -175,6 +177,16 @@ func (p *pricer) price(ctx context.Context, nodes []rebalance.Node) (proposal, e
 		command = p.commandFor(first, p.firstStep(results, later))
 	}
 	return proposal{move, command}, nil
+}
+
+func (p *pricer) allowsSteps(later []rebalance.Node) bool {
+	var lastPlanned time.Time
+	for _, node := range later {
+		planned, _ := kube.Timestamp(p.candidates[node.Name].NodeClaim, v1alpha2.AnnotationStepPlannedAt) // A damaged value counts as none.
+		lastPlanned = lo.Latest(lastPlanned, planned)
+	}
+	load := p.check.load
+	return p.check.followsLoad && rebalance.AllowsSteps(load.Recent, load.Period.Count(p.check.clock.Since(lastPlanned)))
 }
 
 // planSteps returns no NodeClaim unless every pod gets a place, and the new nodes may be created.

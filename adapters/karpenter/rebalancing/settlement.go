@@ -2,7 +2,6 @@ package rebalancing
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -25,17 +24,6 @@ type settlement struct {
 	old, bought map[string]*karpv1.NodeClaim
 	// workloads is those of the pods that were planned for new nodes or for spare room.
 	workloads sets.Set[string]
-}
-
-// absorb takes over an earlier settlement, of whose later steps this move is one.
-func (s *settlement) absorb(earlier *settlement) (isRelated bool) {
-	if !lo.SomeBy(lo.Keys(s.old), func(name string) bool { return earlier.old[name] != nil }) {
-		return false
-	}
-	maps.Copy(s.old, earlier.old)
-	maps.Copy(s.bought, earlier.bought)
-	s.workloads = s.workloads.Union(earlier.workloads)
-	return true
 }
 
 // notePurchases finds the replacements, and each server that provisioning buys for an evicted pod which has found no room.

@@ -62,9 +62,9 @@ func (s *preview) load(ctx context.Context) error {
 		}
 	}
 	rules := disruption.NewRules(s.clock, s.store, s.recorder, s.stack, s.planner, s.instanceTypes, snapshots)
-	test := rebalancing.NewPreviewMoveTest(s.clock, s.stack, s.loads)
-	rebalance := rebalancing.NewPreviewMethod(rebalancing.NewFinder(s.stack, s.planner, snapshots, test), s.Hold)
-	s.methods = rules.PreviewMethods(s.stack.Methods(ctx), rebalance, test)
+	check := rebalancing.NewPreviewMoveCheck(s.clock, s.stack, s.loads)
+	rebalance := rebalancing.NewPreviewMethod(rebalancing.NewFinder(s.stack, s.planner, snapshots, check), s.Hold)
+	s.methods = rules.PreviewMethods(s.stack.Methods(ctx), rebalance, check)
 	if s.KeepsEmptyNodes {
 		s.methods = slices.DeleteFunc(s.methods, func(m coredisruption.Method) bool { return m.Reason() == karpv1.DisruptionReasonEmpty })
 	}
@@ -76,11 +76,14 @@ func (s *preview) load(ctx context.Context) error {
 func (s *preview) disruptUntilStable(ctx context.Context) error {
 	for next := 0; next < len(s.methods) && ctx.Err() == nil; {
 		method := s.methods[next]
+		passedOver := disruption.PassedOver(method)
 		commands, allowed, err := s.commands(s.within(ctx, core.AllBounds), method)
 		if err != nil {
 			return err
 		}
-		next++
+		if disruption.PassedOver(method) <= passedOver {
+			next++
+		}
 		for _, command := range commands {
 			if err := s.execute(ctx, method, command, allowed); err != nil {
 				return err

@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
 
 const (
@@ -163,6 +164,23 @@ func (p *Patcher) addInNamespace(ctx context.Context, namespace string, assignme
 	if failed := lo.Compact(errs); len(failed) > 0 {
 		log.FromContext(ctx).Error(failed[0], "failed giving pods the tolerations of their nodes, will retry", "namespace", namespace, "pods", len(failed))
 	}
+}
+
+// Renew gives a Node's reservation another ID, if it still has this one. No pod tolerates it then.
+func (p *Patcher) Renew(ctx context.Context, reader client.Reader, name, id string) error {
+	var node corev1.Node
+	if err := reader.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil || node.Labels[v1alpha2.ReservationKey] != id {
+		return client.IgnoreNotFound(err)
+	}
+	stored := node.DeepCopy()
+	renewed := NewID()
+	node.Labels[v1alpha2.ReservationKey] = renewed
+	for i, taint := range node.Spec.Taints {
+		if taint.Key == v1alpha2.ReservationKey {
+			node.Spec.Taints[i].Value = renewed
+		}
+	}
+	return client.IgnoreNotFound(p.client.Patch(ctx, &node, kube.LockedPatch(stored)))
 }
 
 type patchOperation struct {

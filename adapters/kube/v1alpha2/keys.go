@@ -137,6 +137,8 @@ const (
 	AnnotationExpensivePlan = Group + "/expensive-plan"
 	// AnnotationLaterSteps is on a replacement that also has room for the pods of further nodes. It lists their NodeClaims, with commas.
 	AnnotationLaterSteps = Group + "/later-steps"
+	// AnnotationStepPlannedAt is on each of those. It is in RFC 3339.
+	AnnotationStepPlannedAt = Group + "/step-planned-at"
 	// AnnotationPlannedPods is a reservation.PlannedPods, as JSON.
 	AnnotationPlannedPods = Group + "/planned-pods"
 	// AnnotationPurchase is a waste.Purchase, as JSON.

@@ -103,3 +103,14 @@ func TestAnExpensiveNodeOfAServiceIsNotRestricted(t *testing.T) {
 		assert.Equal(s.T, 1, s.nodesWithTaint(v1alpha2.ReservationKey), "it is empty, and a small Job would keep it")
 	})
 }
+
+func TestARestrictionGivesWayToPreemption(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		s.runLargeJob()
+		s.limitSpendToPresentBill()
+
+		s.Create(withPriority(urgent, testbed.Deployment("database", 1, "cpu=4")))
+
+		s.awaitServing("database", 1, time.Minute)
+	})
+}

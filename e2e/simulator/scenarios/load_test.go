@@ -55,8 +55,22 @@ func TestAGrowingLoadGetsRoomForItsNextPods(t *testing.T) {
 	})
 }
 
+func TestPodsThatCannotShareANodeGetNoRoomForOthers(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		s.Create(testbed.WithHostPort(testbed.Deployment("runner", 0, "cpu=500m", "memory=800Mi"), 8080))
+		for i := range 10 {
+			s.Must(s.Scale(s.T.Context(), "runner", i+1))
+			time.Sleep(4 * time.Minute)
+		}
+
+		assert.Len(s.T, lo.Uniq(s.plans()), 1)
+	})
+}
+
 func TestPackForPriceFalseTurnsTheRulesOff(t *testing.T) {
-	play(t, withPool(func(pool *karpv1.NodePool) { pool.Annotations = map[string]string{v1alpha2.AnnotationPackForPrice: "false"} }), func(s scene) {
+	play(t, withPool(func(pool *karpv1.NodePool) {
+		pool.Annotations = map[string]string{v1alpha2.AnnotationPackForPrice: "false"}
+	}), func(s scene) {
 		s.grow(8)
 
 		assert.Equal(s.T, 8, s.Purchases())
@@ -65,7 +79,9 @@ func TestPackForPriceFalseTurnsTheRulesOff(t *testing.T) {
 }
 
 func TestRoomForExpectedPodsStaysWithinTheSpendLimit(t *testing.T) {
-	play(t, withPool(func(pool *karpv1.NodePool) { pool.Annotations = map[string]string{v1alpha2.AnnotationSpendLimit: "0.05"} }), func(s scene) {
+	play(t, withPool(func(pool *karpv1.NodePool) {
+		pool.Annotations = map[string]string{v1alpha2.AnnotationSpendLimit: "0.05"}
+	}), func(s scene) {
 		s.grow(8)
 
 		assert.LessOrEqual(s.T, s.Cloud.Bill().CentsPerHour, 5.0)

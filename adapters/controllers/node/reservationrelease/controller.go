@@ -97,14 +97,19 @@ func (c *Controller) advance(ctx context.Context, node *corev1.Node, waiting wai
 	if node.Labels[karpv1.NodeRegisteredLabelKey] != "true" {
 		return nil
 	}
-	current, err := c.read(ctx, node, waiting, daemons)
+	bound, err := nodeutils.GetPods(ctx, c.client, node.Name)
+	if err != nil {
+		return err
+	}
+	current, err := c.read(ctx, node, bound, waiting, daemons)
 	if err != nil {
 		return err
 	}
 	changed := node.DeepCopy()
 	reservation.Apply(changed, current.Admission(c.clock.Now()))
 	// In the same patch, so that no other pod is bound between the reservation and the restriction of an expensive node.
-	reservation.Restrict(changed, current.IsKeptByAPod)
+	// The steering controller decides from then on.
+	reservation.Restrict(changed, slices.ContainsFunc(bound, snapshot.IsUnmovable))
 	if equality.Semantic.DeepEqual(node, changed) {
 		return nil
 	}
@@ -112,16 +117,14 @@ func (c *Controller) advance(ctx context.Context, node *corev1.Node, waiting wai
 	return c.client.Patch(ctx, changed, kube.LockedPatch(node))
 }
 
-func (c *Controller) read(ctx context.Context, node *corev1.Node, waiting waitingPods, daemons core.DaemonSetPods) (domain.Reservation, error) {
+func (c *Controller) read(
+	ctx context.Context, node *corev1.Node, bound []*corev1.Pod, waiting waitingPods, daemons core.DaemonSetPods,
+) (domain.Reservation, error) {
 	claim, err := nodeutils.NodeClaimForNode(ctx, c.client, node)
 	if nodeutils.IsNodeClaimNotFoundError(err) || nodeutils.IsDuplicateNodeClaimError(err) {
 		// The zero value is past its deadline.
 		return domain.Reservation{}, nil
 	} else if err != nil {
-		return domain.Reservation{}, err
-	}
-	bound, err := nodeutils.GetPods(ctx, c.client, node.Name)
-	if err != nil {
 		return domain.Reservation{}, err
 	}
 	id := node.Labels[v1alpha2.ReservationKey]
@@ -131,7 +134,6 @@ func (c *Controller) read(ctx context.Context, node *corev1.Node, waiting waitin
 		Hold:              reservation.HoldOf(claim.Annotations),
 		Move:              c.stack.MoveOf(claim),
 		LacksDaemonSetPod: blocked.AnyMissingFrom(bound),
-		IsKeptByAPod:      slices.ContainsFunc(bound, snapshot.IsUnmovable),
 		HasPodToBind:      waiting.tolerating.Has(id),
 	}
 	if initialized := nodeclaim.TrueSince(claim, karpv1.ConditionTypeInitialized); !initialized.IsZero() {

@@ -117,14 +117,14 @@ func (c *Controller) releaseAtShutdown(ctx context.Context) error {
 	<-ctx.Done()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
-	if err := c.Release(ctx); err != nil {
+	if err := c.release(ctx); err != nil {
 		log.FromContext(ctx).Error(err, "failed removing the steering taints at shutdown")
 	}
 	return nil
 }
 
-// Release removes all the taints of this controller.
-func (c *Controller) Release(ctx context.Context) error {
+// release removes all the taints of this controller.
+func (c *Controller) release(ctx context.Context) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		nodes, err := kube.ListNodes(ctx, c.live, client.HasLabels{karpv1.NodePoolLabelKey})
 		errs := make([]error, len(nodes))

@@ -9,6 +9,8 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
@@ -73,7 +75,7 @@ func (r *round) podsWithPreferences(ctx context.Context) ([]*corev1.Pod, error) 
 	pods, err := kube.ListPods(ctx, r.client)
 	return lo.UniqBy(slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
 		isAddon := pod.Namespace == metav1.NamespaceSystem && pod.Spec.NodeName != "" && r.claims[pod.Spec.NodeName] == nil
-		return !topology.HasPreferences(pod) || isAddon || podspec.IsPerNode(pod)
+		return !topology.HasPreferences(pod) || !podutils.IsActive(pod) || isAddon || podspec.IsPerNode(pod)
 	}), reservation.ShapeOf), err
 }
 
@@ -122,6 +124,16 @@ func (n managedNode) isUsedByMovablePods() bool {
 	return domain.StaysAnyway(instancetype.Amounts(resources.RequestsForPods(movable...)), instancetype.Amounts(n.Status.Allocatable))
 }
 
+// hasRoomFor counts the room of the pods that this one may preempt.
+func (n managedNode) hasRoomFor(pod *corev1.Pod) bool {
+	preempts := ptr.Deref(pod.Spec.PreemptionPolicy, corev1.PreemptLowerPriority) == corev1.PreemptLowerPriority
+	staying := lo.Reject(n.others, func(other *corev1.Pod, _ int) bool {
+		return preempts && corev1helpers.PodPriority(other) < corev1helpers.PodPriority(pod)
+	})
+	free := resources.Subtract(n.Status.Allocatable, resources.RequestsForPods(slices.Concat(n.daemons, staying)...))
+	return podspec.FitsOn(pod, n.Labels, n.claim.Spec.Taints, free)
+}
+
 func (n managedNode) pool() string { return n.claim.Labels[karpv1.NodePoolLabelKey] }
 
 func (r *round) levelOf(node managedNode) (domain.Level, error) {
@@ -150,12 +162,11 @@ func (r *round) mayBeRestricted(node managedNode) bool {
 func (r *round) needsRestriction(node managedNode) (bool, error) {
 	daemons, daemonsErr := r.daemons()
 	starved, starvedErr := r.starved()
-	free := resources.Subtract(node.Status.Allocatable, resources.RequestsForPods(slices.Concat(node.daemons, node.others)...))
 	blocked := daemons.OfNode(node.Labels, node.claim.Spec.Taints).BlockedBy(reservation.Taint(node.Annotations[v1alpha2.AnnotationExpensivePlan]))
 	described := domain.ExpensiveNode{
 		IsRestricted:      reservation.IsRestricted(node.Node),
 		LacksDaemonSetPod: blocked.AnyMissingFrom(node.daemons),
-		IsNeeded:          slices.ContainsFunc(starved, func(pod *corev1.Pod) bool { return podspec.FitsOn(pod, node.Labels, node.claim.Spec.Taints, free) }),
+		IsNeeded:          slices.ContainsFunc(starved, node.hasRoomFor),
 		AwaitsPods:        len(node.others) == 0 && r.stack.Cluster.IsNodeNominated(node.claim.Status.ProviderID),
 	}
 	return described.NeedsRestriction(), errors.Join(daemonsErr, starvedErr)

@@ -1,7 +1,6 @@
 package rebalancing
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,14 +21,13 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
 )
 
-// MoveTest describes moves for the test that each must pass: those of rebalancing, and those of core's consolidation.
-type MoveTest struct {
+// MoveCheck describes moves for the check that each must pass: those of rebalancing, and those of core's consolidation.
+type MoveCheck struct {
 	clock clock.PassiveClock
 	stack *core.Stack
 	loads *poolload.Reader
@@ -37,21 +35,21 @@ type MoveTest struct {
 	isPreview bool
 }
 
-func NewMoveTest(clk clock.PassiveClock, stack *core.Stack, loads *poolload.Reader) MoveTest {
-	return MoveTest{clock: clk, stack: stack, loads: loads}
+func NewMoveCheck(clk clock.PassiveClock, stack *core.Stack, loads *poolload.Reader) MoveCheck {
+	return MoveCheck{clock: clk, stack: stack, loads: loads}
 }
 
-// NewPreviewMoveTest is for a preview, which does not know when each node will be due.
-func NewPreviewMoveTest(clk clock.PassiveClock, stack *core.Stack, loads *poolload.Reader) MoveTest {
-	return MoveTest{clock: clk, stack: stack, loads: loads, isPreview: true}
+// NewPreviewMoveCheck is for a preview, which does not know when each node will be due.
+func NewPreviewMoveCheck(clk clock.PassiveClock, stack *core.Stack, loads *poolload.Reader) MoveCheck {
+	return MoveCheck{clock: clk, stack: stack, loads: loads, isPreview: true}
 }
 
-// poolTest is the test in one NodePool, at one moment.
-type poolTest struct {
-	MoveTest
+// poolCheck is the check in one NodePool, at one moment.
+type poolCheck struct {
+	MoveCheck
 
 	pool string
-	// load and spare are zero unless followsLoad is set.
+	// load, spare and laterSteps are zero unless followsLoad is set.
 	followsLoad bool
 	load        poolload.Load
 	spare       offer.Size
@@ -60,34 +58,46 @@ type poolTest struct {
 	laterSteps sets.Set[string]
 }
 
-func (t MoveTest) in(ctx context.Context, pool *karpv1.NodePool) (_ poolTest, err error) {
-	test := poolTest{MoveTest: t, pool: pool.Name}
-	test.load, test.followsLoad = t.loads.Of(ctx, pool)
-	if test.followsLoad {
-		test.spare = t.spareRoomIn(pool)
+func (t MoveCheck) in(ctx context.Context, pool *karpv1.NodePool) (_ poolCheck, err error) {
+	check := poolCheck{MoveCheck: t, pool: pool.Name}
+	check.replicas, err = snapshot.CountReplicas(ctx, t.stack.Client)
+	check.load, check.followsLoad = t.loads.Of(ctx, pool)
+	if err != nil || !check.followsLoad {
+		return check, err
 	}
-	test.laterSteps = t.laterStepsIn(pool, cmp.Or(test.load.Period, billing.Hour))
-	test.replicas, err = snapshot.CountReplicas(ctx, t.stack.Client)
-	return test, err
+	check.spare = t.spareRoomIn(pool)
+	check.laterSteps, err = check.openSteps(ctx)
+	return check, err
 }
 
-func (t MoveTest) laterStepsIn(pool *karpv1.NodePool, period billing.Period) sets.Set[string] {
-	running := sets.New[string]()
+// openSteps leaves out a node that has got a pod which cannot be moved. The NodePool does not wait for that.
+func (t poolCheck) openSteps(ctx context.Context) (sets.Set[string], error) {
+	nodeNames := map[string]string{}
 	later := sets.New[string]()
 	for node := range t.stack.Cluster.Nodes() {
-		if !node.Managed() || node.Labels()[karpv1.NodePoolLabelKey] != pool.Name || node.MarkedForDeletion() {
+		if !node.Managed() || node.Labels()[karpv1.NodePoolLabelKey] != t.pool || node.MarkedForDeletion() {
 			continue
 		}
-		running.Insert(node.NodeClaim.Name)
-		if t.clock.Now().Before(rebalance.LastStepBy(period, node.NodeClaim.CreationTimestamp.Time)) {
+		nodeNames[node.NodeClaim.Name] = node.Name()
+		if t.clock.Now().Before(rebalance.LastStepBy(t.load.Period, node.NodeClaim.CreationTimestamp.Time)) {
 			later.Insert(nodeclaim.LaterStepNames(node.NodeClaim.Annotations)...)
 		}
 	}
-	return later.Intersection(running)
+	open := sets.New[string]()
+	for name := range later.Intersection(sets.KeySet(nodeNames)) {
+		pods, err := nodeutils.ReschedulablePods(ctx, t.stack.Client, nodeNames[name])
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(pods, snapshot.IsUnmovable) {
+			open.Insert(name)
+		}
+	}
+	return open, nil
 }
 
 // spareRoomIn leaves out the empty nodes, which go when their paid time ends. It takes off the room that the pods of deleting nodes will need.
-func (t MoveTest) spareRoomIn(pool *karpv1.NodePool) (spare offer.Size) {
+func (t MoveCheck) spareRoomIn(pool *karpv1.NodePool) (spare offer.Size) {
 	for node := range t.stack.Cluster.Nodes() {
 		if !node.Managed() || node.Labels()[karpv1.NodePoolLabelKey] != pool.Name {
 			continue
@@ -111,7 +121,7 @@ func requestsOn(node *state.StateNode) offer.Size {
 }
 
 // describe also returns the pods that would be evicted.
-func (t poolTest) describe(ctx context.Context, c Candidate) (rebalance.Node, []*corev1.Pod, error) {
+func (t poolCheck) describe(ctx context.Context, c Candidate) (rebalance.Node, []*corev1.Pod, error) {
 	pods, err := nodeutils.ReschedulablePods(ctx, t.stack.Client, c.Name())
 	if err != nil {
 		return rebalance.Node{}, nil, fmt.Errorf("listing the pods of node %s: %w", c.Name(), err)
@@ -132,7 +142,7 @@ func (t poolTest) describe(ctx context.Context, c Candidate) (rebalance.Node, []
 }
 
 // moveOf takes the plan for the nodes' pods. That may also have other pods, as core's does.
-func (t poolTest) moveOf(nodes []rebalance.Node, plan corescheduling.Results) rebalance.Move {
+func (t poolCheck) moveOf(nodes []rebalance.Node, plan corescheduling.Results) rebalance.Move {
 	move := rebalance.Move{Nodes: nodes, Pool: rebalance.Pool{Spare: t.spare, Load: t.load.Recent, Worth: t.load.Worth, HasLaterSteps: len(t.laterSteps) > 0}}
 	for _, claim := range plan.NewNodeClaims {
 		move.NewPrice += priceOf(claim)
@@ -150,13 +160,13 @@ func (t poolTest) moveOf(nodes []rebalance.Node, plan corescheduling.Results) re
 }
 
 // wouldLeave is true for an empty node of the NodePool, unless it waits for later steps. Their move has counted its price.
-func (t poolTest) wouldLeave(node *state.StateNode) bool {
+func (t poolCheck) wouldLeave(node *state.StateNode) bool {
 	isEmpty := node.Managed() && node.Labels()[karpv1.NodePoolLabelKey] == t.pool && requestsOn(node).Pods == 0
 	return t.followsLoad && isEmpty && !t.laterSteps.HasAny(nodeclaim.LaterStepNames(node.NodeClaim.Annotations)...)
 }
 
 // consolidationOf is moveOf for one of core's plans, in which nothing keeps the pods from taking each other's room.
-func (t poolTest) consolidationOf(nodes []rebalance.Node, plan corescheduling.Results) rebalance.Move {
+func (t poolCheck) consolidationOf(nodes []rebalance.Node, plan corescheduling.Results) rebalance.Move {
 	move := t.moveOf(nodes, plan)
 	move.MayStrandPods = mayStrand(namesOf(nodes), plan)
 	return move
@@ -164,15 +174,15 @@ func (t poolTest) consolidationOf(nodes []rebalance.Node, plan corescheduling.Re
 
 // RefusalsOfRemoval says why the pods of each node may not move, even if they need no new node. It leaves out the nodes that pass.
 // Core returns only its first command, and waits before it does. So it must not be given the others.
-func (t MoveTest) RefusalsOfRemoval(ctx context.Context, candidates []*coredisruption.Candidate) (map[string]rebalance.Refusal, error) {
+func (t MoveCheck) RefusalsOfRemoval(ctx context.Context, candidates []*coredisruption.Candidate) (map[string]rebalance.Refusal, error) {
 	refusals := map[string]rebalance.Refusal{}
 	for _, ofPool := range byNodePool(candidates) {
-		test, nodes, err := t.forConsolidation(ctx, ofPool)
+		check, nodes, err := t.forConsolidation(ctx, ofPool)
 		if err != nil {
 			return nil, err
 		}
 		for _, node := range nodes {
-			if refusal := test.moveOf([]rebalance.Node{node}, corescheduling.Results{}).Refusal(); refusal != "" {
+			if refusal := check.moveOf([]rebalance.Node{node}, corescheduling.Results{}).Refusal(); refusal != "" {
 				refusals[node.Name] = refusal
 			}
 		}
@@ -182,44 +192,54 @@ func (t MoveTest) RefusalsOfRemoval(ctx context.Context, candidates []*coredisru
 
 // Refusal says why one of core's commands may not run. It returns "" if it may.
 // A command for several NodePools must keep the peak of each, and repay as a whole.
-func (t MoveTest) Refusal(ctx context.Context, command *coredisruption.Command) (rebalance.Refusal, error) {
-	var moves []rebalance.Move
+func (t MoveCheck) Refusal(ctx context.Context, command *coredisruption.Command) (rebalance.Refusal, error) {
+	var parts []rebalance.Move
 	for _, ofPool := range byNodePool(command.Candidates) {
-		test, nodes, err := t.forConsolidation(ctx, ofPool)
+		check, nodes, err := t.forConsolidation(ctx, ofPool)
 		if err != nil {
 			return "", err
 		}
 		if len(nodes) > 0 {
-			moves = append(moves, test.consolidationOf(nodes, command.Results))
+			parts = append(parts, check.consolidationOf(nodes, command.Results))
 		}
 	}
-	return rebalance.RefusalOfAll(moves), nil
+	if len(parts) == 0 {
+		return "", nil
+	}
+	// The nodes that are not checked still add to the saving.
+	checked := lo.FlatMap(parts, func(part rebalance.Move, _ int) []string { return namesOf(part.Nodes) })
+	for _, c := range command.Candidates {
+		if !slices.Contains(checked, c.Name()) {
+			parts = append(parts, rebalance.Move{Nodes: []rebalance.Node{{Name: c.Name(), Price: pricing.FromPerHour(c.Price)}}})
+		}
+	}
+	return rebalance.RefusalOfAll(parts), nil
 }
 
 func byNodePool(candidates []*coredisruption.Candidate) [][]*coredisruption.Candidate {
 	return lo.PartitionBy(candidates, func(c *coredisruption.Candidate) string { return c.NodePool.Name })
 }
 
-// forConsolidation takes nodes of one NodePool. It leaves out those that are not tested, because they are not held for their paid time.
-func (t MoveTest) forConsolidation(ctx context.Context, candidates []*coredisruption.Candidate) (_ poolTest, nodes []rebalance.Node, _ error) {
-	test, err := t.in(ctx, candidates[0].NodePool)
-	if err != nil || !test.followsLoad {
-		return test, nil, err
+// forConsolidation takes nodes of one NodePool. It leaves out those that are not checked, because they are not held for their paid time.
+func (t MoveCheck) forConsolidation(ctx context.Context, candidates []*coredisruption.Candidate) (_ poolCheck, nodes []rebalance.Node, _ error) {
+	check, err := t.in(ctx, candidates[0].NodePool)
+	if err != nil || !check.followsLoad {
+		return check, nil, err
 	}
 	for _, c := range candidates {
 		from, isHeld := nodepool.SettingsOf(c.NodePool).PaidFrom(c.NodeClaim)
 		if !isHeld || c.Price <= 0 {
 			continue
 		}
-		timed := Candidate{Candidate: c, Due: true, Overlap: test.load.Period.Unused(from, t.clock.Now())}
+		timed := Candidate{Candidate: c, Due: true, Overlap: check.load.Period.Unused(from, t.clock.Now())}
 		if t.isPreview {
 			timed.Overlap = rebalance.TypicalHeldOverlap
 		}
-		node, _, err := test.describe(ctx, timed)
+		node, _, err := check.describe(ctx, timed)
 		if err != nil {
-			return test, nil, err
+			return check, nil, err
 		}
 		nodes = append(nodes, node)
 	}
-	return test, nodes, nil
+	return check, nodes, nil
 }

@@ -10,18 +10,18 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/rebalancing"
 )
 
-// moveTest puts core's consolidation to the test that rebalancing puts its own moves to.
-type moveTest struct {
-	test     rebalancing.MoveTest
+// moveCheck puts core's consolidation through the check that the moves of rebalancing pass.
+type moveCheck struct {
+	check    rebalancing.MoveCheck
 	recorder events.Recorder
 }
 
 // split sets apart the nodes whose pods are not worth moving. Removing an empty node moves none.
-func (m moveTest) split(ctx context.Context, r round, all []*coredisruption.Candidate) (passed, refused []*coredisruption.Candidate, _ error) {
+func (m moveCheck) split(ctx context.Context, r round, all []*coredisruption.Candidate) (passed, refused []*coredisruption.Candidate, _ error) {
 	if r.method.Reason() == karpv1.DisruptionReasonEmpty {
 		return all, nil, nil
 	}
-	refusals, err := m.test.RefusalsOfRemoval(ctx, all)
+	refusals, err := m.check.RefusalsOfRemoval(ctx, all)
 	for _, c := range all {
 		refusal, isRefused := refusals[c.Name()]
 		if !isRefused {
@@ -38,14 +38,14 @@ func (m moveTest) split(ctx context.Context, r round, all []*coredisruption.Cand
 }
 
 // candidates is a filter.
-func (m moveTest) candidates(ctx context.Context, r round) ([]*coredisruption.Candidate, error) {
+func (m moveCheck) candidates(ctx context.Context, r round) ([]*coredisruption.Candidate, error) {
 	passed, _, err := m.split(ctx, r, r.candidates)
 	return passed, err
 }
 
 // allows is a check.
-func (m moveTest) allows(ctx context.Context, _ round, command *coredisruption.Command) (bool, error) {
-	refusal, err := m.test.Refusal(ctx, command)
+func (m moveCheck) allows(ctx context.Context, _ round, command *coredisruption.Command) (bool, error) {
+	refusal, err := m.check.Refusal(ctx, command)
 	if refusal != "" {
 		for _, c := range command.Candidates {
 			m.recorder.Publish(notWorthMoving(c.NodeClaim, refusal))
