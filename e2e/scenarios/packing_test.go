@@ -95,17 +95,23 @@ func TestTheDocumentedCommandClearsReservationsAfterARollback(t *testing.T) {
 	c.awaitClaims(karpv1.ConditionTypeRegistered, len(c.claims()))
 	require.NotEmpty(t, c.reservedNodes())
 
-	guide, err := os.ReadFile("../../docs/upgrade.md")
-	require.NoError(t, err)
-	command := regexp.MustCompile("(?s)```sh\n(kubectl wait nodeclaims[^`]*reservation[^`]*)```").FindSubmatch(guide)
-	require.NotNil(t, command, "the guide must have the command")
-	shell := exec.CommandContext(t.Context(), "sh", "-ec", string(command[1]))
-	shell.Env = []string{"PATH=" + kubeBinDir, "KUBECONFIG=" + c.Path("kubeconfig"), "HOME=" + t.TempDir()}
-	output, err := shell.CombinedOutput()
+	c.runFromTheUpgradeGuide("kubectl wait nodeclaims")
 
-	require.NoError(t, err, "%s", output)
 	assert.Empty(t, c.reservedNodes())
 	c.awaitAllRunning(mixedShapes)
+}
+
+// runFromTheUpgradeGuide runs the block of commands that begins so.
+func (c *cluster) runFromTheUpgradeGuide(beginning string) {
+	c.t.Helper()
+	guide, err := os.ReadFile("../../docs/upgrade.md")
+	c.must(err)
+	commands := regexp.MustCompile("(?s)```sh\n(" + beginning + "[^`]*)```").FindSubmatch(guide)
+	require.NotNil(c.t, commands, "the guide must have the commands")
+	shell := exec.CommandContext(c.t.Context(), "sh", "-ec", string(commands[1]))
+	shell.Env = []string{"PATH=" + kubeBinDir, "KUBECONFIG=" + c.Path("kubeconfig"), "HOME=" + c.t.TempDir()}
+	output, err := shell.CombinedOutput()
+	require.NoError(c.t, err, "%s", output)
 }
 
 // podForTheController returns a Deployment's pending pod, and a client with the controller's rights.

@@ -21,6 +21,9 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/simulation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/spending"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/load"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/internal/testenv"
 )
 
@@ -41,7 +44,7 @@ func previewOf(t *testing.T, env *coretest.Environment, edits ...client.Object) 
 	}
 	cluster, err := simulation.New(env.Context, env.Catalog, spending.NothingStored(), objects)
 	require.NoError(t, err)
-	result, err := cluster.Preview(env.Context, simulation.PreviewInput{Edits: edits})
+	result, err := cluster.Preview(env.Context, simulation.PreviewInput{Edits: edits, Hold: env.Hold, Loads: env.Loads.Get()})
 	require.NoError(t, err)
 	return result
 }
@@ -141,5 +144,23 @@ func TestAPreviewMovesASingleReplicaButNoJob(t *testing.T) {
 		env.Create(objects...)
 
 		assert.Len(t, previewOf(t, env).Nodes, moved)
+	}
+}
+
+func TestAPreviewKeepsRoomForTheStoredPeak(t *testing.T) {
+	for peakMilliCPU, removed := range map[int64]int{1000: 1, 3000: 0} {
+		env := coretest.New(t)
+		env.Hold = billing.Hold(billing.Hour)
+		env.Pool.Annotations = map[string]string{v1alpha2.AnnotationRebalance: "false"}
+		env.Pool.Spec.Template.Spec.Requirements = append(env.Pool.Spec.Template.Spec.Requirements, testenv.In(corev1.LabelInstanceTypeStable, coretest.SmallPlan))
+		env.Update(env.Pool)
+		for _, node := range []string{"a", "b"} {
+			env.AddNode(node, coretest.SmallPlan, time.Minute)
+			env.AddReplicas("web", node, 1, "cpu=500m")
+		}
+		history := load.History{Present: offer.Size{MilliCPU: peakMilliCPU}}.WithRequests(offer.Size{MilliCPU: 1000}, billing.Hour, time.Now())
+		env.Loads.Set(map[string]load.History{env.Pool.Name: history})
+
+		assert.Len(t, previewOf(t, env).Nodes, removed, peakMilliCPU)
 	}
 }

@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -112,5 +114,31 @@ func TestARestrictionGivesWayToPreemption(t *testing.T) {
 		s.Create(withPriority(urgent, testbed.Deployment("database", 1, "cpu=4")))
 
 		s.awaitServing("database", 1, time.Minute)
+	})
+}
+
+func TestAFastStreamOfJobsGetsASpareNode(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		for i := range 40 {
+			s.Create(testbed.Job(fmt.Sprint("build-", i), time.Hour, "cpu=1500m", "memory=3Gi"))
+			time.Sleep(time.Minute)
+		}
+
+		assert.Contains(s.T, strings.Join(s.events("PlanChosen"), "\n"), "no pod waits for it yet")
+		assert.Empty(s.T, s.events("PurchaseWasted"))
+		s.Await(2*time.Hour, "nothing is billed", func() bool { return s.Cloud.Bill().CentsPerHour == 0 })
+	})
+}
+
+func TestOnlyAFirstBatchPutsASmallJobBesideALargeOne(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		for _, batch := range []string{"first", "second"} {
+			s.Create(testbed.Job("large-"+batch, time.Hour, "cpu=4", "memory=6Gi"), testbed.Job("small-"+batch, time.Hour, "cpu=1400m", "memory=1Gi"))
+			time.Sleep(5 * time.Minute)
+		}
+
+		assert.Equal(s.T, s.NodesOf("large-first"), s.NodesOf("small-first"))
+		require.Len(s.T, s.NodesOf("small-second"), 1)
+		assert.NotEqual(s.T, s.NodesOf("large-second"), s.NodesOf("small-second"))
 	})
 }

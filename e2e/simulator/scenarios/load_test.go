@@ -67,6 +67,18 @@ func TestPodsThatCannotShareANodeGetNoRoomForOthers(t *testing.T) {
 	})
 }
 
+func TestPodsThatComeOneAtATimeKeepTheirSmallPlan(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		for i := range 20 {
+			s.Create(testbed.Job(fmt.Sprint("cron-", i), time.Minute, "cpu=500m", "memory=800Mi"))
+			time.Sleep(7 * time.Minute)
+		}
+
+		assert.Greater(s.T, s.Purchases(), 1)
+		assert.NotContains(s.T, strings.Join(s.events("PlanChosen"), "\n"), "expected pod")
+	})
+}
+
 func TestPackForPriceFalseTurnsTheRulesOff(t *testing.T) {
 	play(t, withPool(func(pool *karpv1.NodePool) {
 		pool.Annotations = map[string]string{v1alpha2.AnnotationPackForPrice: "false"}
