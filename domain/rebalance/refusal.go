@@ -46,6 +46,7 @@ const (
 	WorseRoom      Refusal = "its NodePool's load keeps changing, and a smaller plan would give less room for its price"
 	RoomIsTooTight Refusal = "its pods fit elsewhere only if kube-scheduler binds them in the right order"
 	AwaitsSteps    Refusal = "the spare room of its NodePool is for a move that is made in steps"
+	SavesTooLittle Refusal = "the nodes that would get its pods cost nearly as much"
 	DoesNotRepay   Refusal = "the saving would not repay the unused paid time and the evictions, for pods of this age"
 )
 
@@ -69,7 +70,10 @@ func (m Move) refusalInPool() Refusal {
 }
 
 func (m Move) refusalForPrice() Refusal {
-	if float64(m.Saving()) < MinSaving*float64(m.OldPrice()) || m.gain() <= 0 {
+	switch {
+	case float64(m.Saving()) < MinSaving*float64(m.OldPrice()):
+		return SavesTooLittle
+	case m.gain() <= 0:
 		return DoesNotRepay
 	}
 	return ""

@@ -50,7 +50,8 @@ func TestWhyAMoveIsRefused(t *testing.T) {
 		"the same, while the load changes":  {[]func(*move){mayStrand, swings(1)}, ""},
 		"another move is in steps":          {[]func(*move){inSteps}, rebalance.AwaitsSteps},
 		"it is one of those steps":          {[]func(*move){inSteps, func(m *move) { m.Nodes[0].IsLaterStep = true }}, ""},
-		"the pods would keep an empty node": {[]func(*move){func(m *move) { m.KeptPrice = 4 * cent }}, rebalance.DoesNotRepay},
+		"many evictions":                    {[]func(*move){func(m *move) { m.Nodes[0].Pods = 80 }}, rebalance.DoesNotRepay},
+		"the pods would keep an empty node": {[]func(*move){func(m *move) { m.KeptPrice = 4 * cent }}, rebalance.SavesTooLittle},
 	} {
 		m := move{Pool: rebalance.Pool{Spare: cores(6), Worth: worth}, Nodes: []rebalance.Node{{Price: 4 * cent, Room: cores(4), Pods: 2, Payback: 1}}}
 		for _, edit := range c.edits {
@@ -67,7 +68,7 @@ func TestAMoveInSeveralNodePoolsRepaysAsAWhole(t *testing.T) {
 	atItsPeak := part
 	atItsPeak.Pool.Load.BelowPeak = cores(1)
 
-	assert.Equal(t, rebalance.DoesNotRepay, rebalance.RefusalOfAll([]rebalance.Move{part}))
+	assert.Equal(t, rebalance.SavesTooLittle, rebalance.RefusalOfAll([]rebalance.Move{part}))
 	assert.Empty(t, rebalance.RefusalOfAll([]rebalance.Move{part, part}))
 	assert.Equal(t, rebalance.NeededForPeak, rebalance.RefusalOfAll([]rebalance.Move{part, atItsPeak}))
 }

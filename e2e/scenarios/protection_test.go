@@ -198,13 +198,13 @@ func TestDriftWaitsForAJobWhileItsNodeTakesNoNewPods(t *testing.T) {
 
 // moveBesideALeavingNode empties two nodes but for the pod "small", a third of a period after a node for the pod "late" was bought.
 // It returns the nodes of both pods, once "small" has been moved.
-func moveBesideALeavingNode(t *testing.T, lateMemory string) (_ *cluster, _ *podWatch, ofSmall, ofLate string) {
+func moveBesideALeavingNode(t *testing.T, lateMemory, annotations string) (_ *cluster, _ *podWatch, ofSmall, ofLate string) {
 	t.Helper()
 	const period = 4 * time.Minute
 	c := start(t, setup{Options: sandbox.Options{BillingPeriod: period}})
 	watch := c.watchPods()
 	c.applyClass("")
-	c.applyPool(pool{spec: `disruption: {consolidateAfter: 0s, budgets: [{nodes: "2"}]}`})
+	c.applyPool(pool{annotations: annotations, spec: `disruption: {consolidateAfter: 0s, budgets: [{nodes: "2"}]}`})
 	c.create(testbed.Apart(testbed.Deployment("fill", 2, "cpu=1400m", "memory=2Gi")))
 	c.awaitRunning("fill", 2)
 	c.create(testbed.Deployment("small", 1, "cpu=250m", "memory=512Mi"))
@@ -218,7 +218,7 @@ func moveBesideALeavingNode(t *testing.T, lateMemory string) (_ *cluster, _ *pod
 
 func TestAMovedPodAvoidsANodeThatIsAboutToLeave(t *testing.T) {
 	long(t)
-	c, watch, ofSmall, ofLate := moveBesideALeavingNode(t, "memory=512Mi")
+	c, watch, ofSmall, ofLate := moveBesideALeavingNode(t, "memory=512Mi", "")
 
 	require.Equal(t, ofLate, ofSmall)
 	c.awaitLedger(upcloudtest.ServerDeleted, 2)
@@ -228,7 +228,8 @@ func TestAMovedPodAvoidsANodeThatIsAboutToLeave(t *testing.T) {
 
 func TestAMovedPodThatHasNoOtherPlaceKeepsANodeThatWasAboutToLeave(t *testing.T) {
 	long(t)
-	c, watch, ofSmall, ofLate := moveBesideALeavingNode(t, "memory=1Gi")
+	// A NodePool that packs for price makes no such move, because it saves nothing.
+	c, watch, ofSmall, ofLate := moveBesideALeavingNode(t, "memory=1Gi", stockPacking)
 	require.NotEqual(t, ofLate, ofSmall)
 
 	c.awaitEventSaying("DisruptionBlocked", "replaces one that was moved")

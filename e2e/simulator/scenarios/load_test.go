@@ -121,6 +121,24 @@ func TestRoomIsKeptForARecentPeakThroughAKillAndThenGivenUp(t *testing.T) {
 	})
 }
 
+func TestAPodIsNotMovedOntoAnEqualNodeThatWouldHaveLeft(t *testing.T) {
+	play(t, withPool(func(pool *karpv1.NodePool) { pool.Spec.Template.Spec.Requirements = onlyPlan(bestPlan) }), func(s scene) {
+		s.Create(testbed.Deployment("web", 2, "cpu=500m"))
+		time.Sleep(70 * time.Minute)
+		node := s.NodesOf("web")
+		s.Create(testbed.Job("report", time.Minute, "cpu=3"))
+
+		time.Sleep(80 * time.Minute)
+
+		assert.Equal(s.T, node, s.NodesOf("web"))
+		assert.Len(s.T, s.plans(), 1)
+	})
+}
+
+func onlyPlan(plan string) []karpv1.NodeSelectorRequirementWithMinValues {
+	return []karpv1.NodeSelectorRequirementWithMinValues{{Key: corev1.LabelInstanceTypeStable, Operator: corev1.NodeSelectorOpIn, Values: []string{plan}}}
+}
+
 // steered leaves the nodes of a changing load half empty, so that they have steering taints.
 func (s scene) steered() {
 	s.T.Helper()
@@ -179,10 +197,7 @@ func TestTheNextControllerRemovesTheSteeringThatACrashHasLeft(t *testing.T) {
 }
 
 func TestAMoveThatTheBudgetIsTooSmallForProceedsInSteps(t *testing.T) {
-	only := func(plan string) []karpv1.NodeSelectorRequirementWithMinValues {
-		return []karpv1.NodeSelectorRequirementWithMinValues{{Key: corev1.LabelInstanceTypeStable, Operator: corev1.NodeSelectorOpIn, Values: []string{plan}}}
-	}
-	play(t, withPool(func(pool *karpv1.NodePool) { pool.Spec.Template.Spec.Requirements = only("STARTER-2xCPU-4GB") }), func(s scene) {
+	play(t, withPool(func(pool *karpv1.NodePool) { pool.Spec.Template.Spec.Requirements = onlyPlan("STARTER-2xCPU-4GB") }), func(s scene) {
 		s.Create(testbed.Deployment("web", 3, "cpu=1100m", "memory=2Gi"))
 		s.awaitServing("web", 3, boot)
 		require.Len(s.T, s.plans(), 3)
