@@ -62,7 +62,7 @@ func TestEachMistakeNamesItsField(t *testing.T) {
 		`labels: {karpenter.k8s.upcloud/mine: a}`: `spec.labels: "karpenter.k8s.upcloud/mine" is set by Karpenter`,
 		`labels: {region: eu}`:                    `spec.labels: "region" is set by`,
 		`labels: {"a..b/c": d}`:                   `spec.labels: key "a..b/c"`,
-		`taints: [{key: a, effect: NoSchedule}, {key: a, value: b, effect: NoSchedule}]`:                `spec.taints[1]: a:NoSchedule is given twice`,
+		`taints: [{key: a, effect: NoSchedule}, {key: a, value: b, effect: NoSchedule}]`: `spec.taints[1]: a:NoSchedule is given twice`,
 		`serverLabels: {Managed_By: me}`:                                                                `spec.serverLabels: key "Managed_By" is reserved`,
 		`userData: echo hello`:                                                                          `spec.userData: must start with`,
 		`userData: "#cloud-config\nruncmd: hunter2"`:                                                    `spec.userData: is not valid cloud-config at line 2; it must`,
