@@ -20,7 +20,7 @@ var (
 
 	small = plan("small", 1, 12)
 	best  = plan("best", 7, 30)
-	huge  = plan("huge", 70, 300)
+	huge  = plan("huge", 70, 250)
 	worth = offer.NewWorth([]offer.SizedPlan{small, best, huge})
 )
 

@@ -133,7 +133,7 @@ func TestAFastStreamOfJobsGetsASpareNode(t *testing.T) {
 func TestOnlyAFirstBatchPutsASmallJobBesideALargeOne(t *testing.T) {
 	play(t, setup{}, func(s scene) {
 		for _, batch := range []string{"first", "second"} {
-			s.Create(testbed.Job("large-"+batch, time.Hour, "cpu=4", "memory=6Gi"), testbed.Job("small-"+batch, time.Hour, "cpu=1400m", "memory=1Gi"))
+			s.Create(testbed.Job("large-"+batch, time.Hour, "cpu=4", "memory=6Gi"), testbed.Job("small-"+batch, time.Hour, "cpu=2500m", "memory=1Gi"))
 			time.Sleep(5 * time.Minute)
 		}
 
