@@ -45,11 +45,11 @@ var (
 		{name: "long-jobs.csv", bill: 30, waitSeconds: 25, evictions: 15},
 		{name: "web.csv", groupPlan: groupPlan, bill: 22.2, waitSeconds: 25.5, evictions: 800},
 		{name: "ci.csv", groupPlan: groupPlan, bill: 15.1, waitSeconds: 23, evictions: 0},
-		{name: "batch.csv", bill: 2.75, waitSeconds: 21, evictions: 20},
+		{name: "batch.csv", bill: 2.75, waitSeconds: 21, evictions: 25},
 	}
 	builtInLoads = []load{
-		{name: "web", groupPlan: groupPlan, bill: 6.8, waitSeconds: 28, evictions: 250},
-		{name: "ci", groupPlan: groupPlan, bill: 3.4, waitSeconds: 25, evictions: 0},
+		{name: "web", groupPlan: groupPlan, bill: 6.4, waitSeconds: 26, evictions: 220},
+		{name: "ci", groupPlan: groupPlan, bill: 3.45, waitSeconds: 21, evictions: 0},
 		{name: "batch", groupPlan: groupPlan, bill: 1.8, waitSeconds: 14, evictions: 25},
 	}
 )
