@@ -37,7 +37,7 @@ conformance: build ## Run Karpenter's own regression and disruption suites in th
 soak: build ## Churn nodes for 30 minutes, and check that nothing piles up
 	$(SCENARIOS) -timeout=1h -run '^TestSoak$$' -soak=30m
 
-bench: bench-speed bench-cost bench-fidelity ## Run every benchmark (about three hours). docs/development/testing.md lists them.
+bench: bench-speed bench-cost bench-fidelity ## Run every benchmark (about four hours). docs/development/testing.md lists them.
 bench-speed: $(SPEED_BENCHMARKS)
 bench-cost: $(COST_BENCHMARKS)
 

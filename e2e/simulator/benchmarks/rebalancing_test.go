@@ -31,7 +31,7 @@ type history struct {
 	evictions float64
 }
 
-var histories = map[string]history{"opted in": {optIn, 450}, "one at a time": {arriveOneByOne, 400}, "scaled back": {scaleBack, 600}}
+var histories = map[string]history{"opted in": {optIn, 380}, "one at a time": {arriveOneByOne, 260}, "scaled back": {scaleBack, 400}}
 
 // The most that the settled fleets of one history may cost over the best known packing.
 const (
