@@ -46,7 +46,7 @@ func (p *pool) ownPrice(requests corev1.ResourceList, requirements scheduling.Re
 
 // suits reports whether a pod may run on an expensive node of this price. One that wants to be with other pods always may.
 func (p *pool) suits(pod *corev1.Pod, price pricing.Rate) bool {
-	if !snapshot.IsUnmovable(pod) || len(topology.Attracting(pod)) > 0 {
+	if !snapshot.StartsUnmovable(pod) || len(topology.Attracting(pod)) > 0 {
 		return true
 	}
 	own, found := p.ownPrice(resources.RequestsForPods(pod), scheduling.NewPodRequirements(pod))
@@ -54,11 +54,12 @@ func (p *pool) suits(pod *corev1.Pod, price pricing.Rate) bool {
 }
 
 // withoutUnsuited returns the problem with no pod allowed on an expensive instance type that does not suit it.
+// One pod that cannot be moved decides for its whole shape, because those pods take each other's place.
 // It reports false if that changes nothing. A NodePool's first batch is packed for price alone.
 func (p problem) withoutUnsuited() (_ problem, isChanged bool) {
 	p.Shapes = slices.Clone(p.Shapes)
 	for i, s := range p.batch.shapes {
-		if s.group.load.Batches == 0 || !slices.ContainsFunc(s.units[0], snapshot.IsUnmovable) {
+		if s.group.load.Batches == 0 || !slices.ContainsFunc(slices.Concat(s.units...), snapshot.StartsUnmovable) {
 			continue
 		}
 		own, found := s.group.ownPrice(resources.RequestsForPods(s.units[0]...), s.requirements)

@@ -132,7 +132,7 @@ func (p placement) record() {
 		if p.mayBeRestricted(claim) {
 			core.Annotate(claim, v1alpha2.AnnotationExpensivePlan, claim.InstanceTypeOptions[0].Name)
 			// The reservation keeps other pods away until the restriction begins.
-			isNeeded = isNeeded || slices.ContainsFunc(claim.Pods, snapshot.IsUnmovable)
+			isNeeded = isNeeded || slices.ContainsFunc(claim.Pods, snapshot.StartsUnmovable)
 		}
 		// Later rounds need the plan for virtual pods too, which kube-scheduler never sees.
 		if isNeeded || domain.PlacementMatters(p.nodes, p.shapes) {

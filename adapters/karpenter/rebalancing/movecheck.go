@@ -89,7 +89,7 @@ func (t poolCheck) openSteps(ctx context.Context) (sets.Set[string], error) {
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(pods, snapshot.IsUnmovable) {
+		if !snapshot.AnyUnmovable(pods, t.clock.Now()) {
 			open.Insert(name)
 		}
 	}

@@ -21,17 +21,29 @@ import (
 
 // EndsOnItsNode reports whether the pod is waited for, and not moved.
 func EndsOnItsNode(source *corev1.Pod) bool {
-	return !podspec.IsPerNode(source) && describeAlone(source).EndsOnItsNode()
+	return !podspec.IsPerNode(source) && describeAlone(source, beforeItStarts).EndsOnItsNode()
 }
 
-// IsUnmovable reports whether the pod would keep any node that it is bound to.
-func IsUnmovable(source *corev1.Pod) bool {
-	return !podspec.IsPerNode(source) && describeAlone(source).IsUnmovable()
+// StartsUnmovable reports whether the pod, or its successor, would keep the node that it is planned for.
+// A do-not-disrupt with a duration begins again there.
+func StartsUnmovable(source *corev1.Pod) bool { return IsUnmovable(source, beforeItStarts) }
+
+// AnyUnmovable reports whether one of the pods keeps the node that they are bound to.
+func AnyUnmovable(bound []*corev1.Pod, now time.Time) bool {
+	return slices.ContainsFunc(bound, func(pod *corev1.Pod) bool { return IsUnmovable(pod, now) })
 }
+
+// IsUnmovable reports whether the pod keeps the node that it is bound to.
+func IsUnmovable(source *corev1.Pod, now time.Time) bool {
+	return !podspec.IsPerNode(source) && describeAlone(source, now).IsUnmovable()
+}
+
+// beforeItStarts is earlier than the start of any pod.
+var beforeItStarts time.Time
 
 // describeAlone knows nothing of the pod's workload, except that it has one.
-func describeAlone(source *corev1.Pod) *protection.Pod {
-	pod := describePod(source, time.Time{})
+func describeAlone(source *corev1.Pod, now time.Time) *protection.Pod {
+	pod := describePod(source, now)
 	if metav1.GetControllerOfNoCopy(source) != nil {
 		pod.Workload = &protection.Workload{}
 	}

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/e2e/internal/testbed"
@@ -140,5 +142,39 @@ func TestOnlyAFirstBatchPutsASmallJobBesideALargeOne(t *testing.T) {
 		assert.Equal(s.T, s.NodesOf("large-first"), s.NodesOf("small-first"))
 		require.Len(s.T, s.NodesOf("small-second"), 1)
 		assert.NotEqual(s.T, s.NodesOf("large-second"), s.NodesOf("small-second"))
+	})
+}
+
+func TestASmallJobStaysOffAnExpensiveNodeInABatchWithReplicasOfItsSize(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		s.Create(testbed.Deployment("first", 1, "cpu=100m"))
+		time.Sleep(5 * time.Minute)
+
+		s.Create(testbed.Deployment("web", 1, "cpu=2500m", "memory=1Gi"))
+		s.Create(testbed.Job("large-a", time.Hour, "cpu=4", "memory=6Gi"), testbed.Job("large-b", time.Hour, "cpu=4", "memory=6Gi"))
+		// Core takes the older of two equal pods first. Both are still in one batch.
+		time.Sleep(900 * time.Millisecond)
+		s.Create(testbed.Deployment("filler", 1, "cpu=10m"))
+		time.Sleep(900 * time.Millisecond)
+		s.Create(testbed.Job("small", 10*time.Hour, "cpu=2500m", "memory=1Gi"))
+
+		s.awaitServing("small", 1, boot)
+		time.Sleep(time.Minute)
+		assert.NotContains(s.T, slices.Concat(s.NodesOf("large-a"), s.NodesOf("large-b")), s.NodesOf("small")[0])
+	})
+}
+
+func TestAnExpensiveNodeOfAServiceIsNotRestrictedOnceDoNotDisruptHasRunOut(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		service := testbed.Deployment("service", 1, "cpu=4", "memory=6Gi")
+		service.Spec.Template.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "10m"}
+		s.Create(service)
+		s.awaitServing("service", 1, boot)
+		time.Sleep(time.Minute)
+		require.Equal(s.T, 1, s.nodesWithTaint(v1alpha2.ReservationKey))
+
+		time.Sleep(10 * time.Minute)
+
+		assert.Zero(s.T, s.nodesWithTaint(v1alpha2.ReservationKey))
 	})
 }

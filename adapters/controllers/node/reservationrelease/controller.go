@@ -109,7 +109,7 @@ func (c *Controller) advance(ctx context.Context, node *corev1.Node, waiting wai
 	reservation.Apply(changed, current.Admission(c.clock.Now()))
 	// In the same patch, so that no other pod is bound between the reservation and the restriction of an expensive node.
 	// The steering controller decides from then on.
-	reservation.Restrict(changed, slices.ContainsFunc(bound, snapshot.IsUnmovable))
+	reservation.Restrict(changed, snapshot.AnyUnmovable(bound, c.clock.Now()))
 	if equality.Semantic.DeepEqual(node, changed) {
 		return nil
 	}

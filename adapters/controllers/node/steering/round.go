@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -112,15 +113,15 @@ func (r *round) marksOf(ctx context.Context, source *corev1.Node) (wanted marks,
 	if r.steers {
 		wanted.level, err = r.levelOf(node)
 	}
-	wanted.mayBeRestricted = mayBeRestricted && !node.isUsedByMovablePods()
+	wanted.mayBeRestricted = mayBeRestricted && !node.isUsedByMovablePods(r.clock.Now())
 	if err == nil && wanted.mayBeRestricted {
 		wanted.isRestricted, err = r.needsRestriction(node)
 	}
 	return wanted, err
 }
 
-func (n managedNode) isUsedByMovablePods() bool {
-	movable := lo.Reject(n.others, func(pod *corev1.Pod, _ int) bool { return snapshot.IsUnmovable(pod) })
+func (n managedNode) isUsedByMovablePods(now time.Time) bool {
+	movable := lo.Reject(n.others, func(pod *corev1.Pod, _ int) bool { return snapshot.IsUnmovable(pod, now) })
 	return domain.StaysAnyway(instancetype.Amounts(resources.RequestsForPods(movable...)), instancetype.Amounts(n.Status.Allocatable))
 }
 
@@ -149,7 +150,7 @@ func (r *round) levelOf(node managedNode) (domain.Level, error) {
 		described.IsSteered = true
 		described.WorthShare = current.Worth.Share(poolload.RequestsOf(node.others...), plan.Price)
 		described.IsExpensive = current.Worth.IsExpensive(plan)
-		described.IsPinned = slices.ContainsFunc(node.others, snapshot.IsUnmovable)
+		described.IsPinned = snapshot.AnyUnmovable(node.others, r.clock.Now())
 	}
 	return described.Level(), err
 }
