@@ -75,7 +75,7 @@ func hasPlannedPods(claim *corescheduling.NodeClaim) bool {
 }
 
 func isReserved(claim *corescheduling.NodeClaim) bool {
-	return claim.Labels[v1alpha2.ReservationKey] != ""
+	return reservation.IsReserved(claim.Labels)
 }
 
 func setHold(command *coredisruption.Command, hold domain.Hold) {

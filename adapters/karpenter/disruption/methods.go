@@ -19,8 +19,8 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/purchase"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/rebalancing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
 )
 
@@ -126,7 +126,7 @@ func (r *Rules) wrap(filters []filter, checks []check, methods ...coredisruption
 
 // isNotReserved is a filter. A reserved node looks empty until its pods arrive. Those of an abandoned replacement never do.
 func (r *Rules) isNotReserved(_ context.Context, _ round, c *coredisruption.Candidate) bool {
-	return c.Labels()[v1alpha2.ReservationKey] == "" || r.stack.IsAbandoned(c.NodeClaim)
+	return !reservation.IsReserved(c.Labels()) || r.stack.IsAbandoned(c.NodeClaim)
 }
 
 // isInitialized is a filter for repair. A node that is still starting is not unhealthy, and the liveness controller has its deadlines.

@@ -114,7 +114,7 @@ func (g *Gate) isAboutToOpen(ctx context.Context, name string) bool {
 	// An object that cannot be read holds nothing up.
 	_ = g.client.Get(ctx, client.ObjectKey{Name: name}, &claim, client.UnsafeDisableDeepCopy)
 	_ = g.client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node, client.UnsafeDisableDeepCopy)
-	if node.Labels[v1alpha2.ReservationKey] == "" {
+	if !reservation.IsReserved(node.Labels) {
 		return false
 	}
 	usableFor := g.clock.Since(nodeclaim.TrueSince(&claim, karpv1.ConditionTypeInitialized))

@@ -33,6 +33,8 @@ type Load struct {
 
 	Worth  offer.Worth
 	Period billing.Period
+	// RestrictsExpensive is set if pods that cannot be moved are kept off the expensive nodes that do not suit them.
+	RestrictsExpensive bool
 }
 
 // Reader is safe for concurrent use.
@@ -56,8 +58,12 @@ func (r *Reader) Of(ctx context.Context, pool *karpv1.NodePool) (_ Load, applies
 		return Load{}, false
 	}
 	worth, err := r.worthIn(ctx, pool)
+	if err != nil {
+		return Load{}, false
+	}
 	period := r.hold.Period()
-	return Load{Recent: r.loads.Get()[pool.Name].At(period, r.clock.Now()), Worth: worth, Period: period}, err == nil
+	recent := r.loads.Get()[pool.Name].At(period, r.clock.Now())
+	return Load{Recent: recent, Worth: worth, Period: period, RestrictsExpensive: nodepool.SettingsOf(pool).ProtectWorkloads}, true
 }
 
 // worthIn includes the plans that are unavailable for now, so that the rules do not change with each rejection.
@@ -77,8 +83,8 @@ func (r *Reader) worthIn(ctx context.Context, pool *karpv1.NodePool) (offer.Wort
 	}
 	daemons = daemons.OfTemplate(corescheduling.NewNodeClaimTemplate(pool))
 	worth := offer.NewWorth(lo.FilterMap(set.Entries, func(entry *instancetype.Entry, _ int) (offer.SizedPlan, bool) {
-		room := resources.Subtract(entry.InstanceType.Allocatable(), daemons.OfInstanceType(entry.InstanceType).Requests())
-		return offer.SizedPlan{Name: entry.Plan.Name, Allocatable: instancetype.Size(room), Price: entry.Price}, entry.Allowed
+		room := RoomOf(entry.InstanceType.Allocatable(), daemons.OfInstanceType(entry.InstanceType).Requests())
+		return offer.SizedPlan{Name: entry.Plan.Name, Allocatable: room, Price: entry.Price}, entry.Allowed
 	}))
 	r.worths.Set(version, worth, worthMaxAge)
 	return worth, nil
@@ -88,9 +94,14 @@ func (r *Reader) worthIn(ctx context.Context, pool *karpv1.NodePool) (offer.Wort
 func PlanOf(claim *karpv1.NodeClaim, allocatable, daemonSetRequests corev1.ResourceList) offer.SizedPlan {
 	return offer.SizedPlan{
 		Name:        claim.Labels[corev1.LabelInstanceTypeStable],
-		Allocatable: instancetype.Size(allocatable).Minus(instancetype.Size(daemonSetRequests)),
+		Allocatable: RoomOf(allocatable, daemonSetRequests),
 		Price:       nodeclaim.Rate(claim),
 	}
+}
+
+// RoomOf is what a node's DaemonSets leave for other pods.
+func RoomOf(allocatable, daemonSetRequests corev1.ResourceList) offer.Size {
+	return instancetype.Size(allocatable).Minus(instancetype.Size(daemonSetRequests))
 }
 
 // RequestsOf is the sum of the pods' requests.

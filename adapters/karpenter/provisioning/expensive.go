@@ -25,7 +25,7 @@ import (
 
 // isExpensive reports whether the NodePool keeps pods that cannot be moved off this instance type, unless it suits them.
 func (p *pool) isExpensive(it *instanceType) bool {
-	return p.restrictsExpensive && p.load.Worth.IsExpensive(it.sizedPlan())
+	return p.load.RestrictsExpensive && p.load.Worth.IsExpensive(it.sizedPlan())
 }
 
 // ownPrice is that of the cheapest available instance type that holds these pods alone. It reports false if there is none.
@@ -34,7 +34,7 @@ func (p *pool) ownPrice(requests corev1.ResourceList, requirements scheduling.Re
 	cheapest, isKnown := p.cheapestFor[key]
 	if !isKnown {
 		cheapest, _ = lo.Find(p.instanceTypes, func(it *instanceType) bool {
-			return it.Requirements.Intersects(requirements) == nil && resources.Fits(resources.Merge(it.overhead, requests), it.Allocatable())
+			return it.Requirements.Intersects(requirements) == nil && it.holds(requests)
 		})
 		p.cheapestFor[key] = cheapest
 	}
@@ -89,7 +89,7 @@ func restrictionsOf(nodes state.StateNodes) restrictions {
 	return all
 }
 
-func isReserved(node *state.StateNode) bool { return node.Labels()[v1alpha2.ReservationKey] != "" }
+func isReserved(node *state.StateNode) bool { return reservation.IsReserved(node.Labels()) }
 
 // planOf returns "" for a node that is not restricted.
 func (r restrictions) planOf(node *state.StateNode) string {

@@ -153,7 +153,7 @@ func (p placement) record() {
 // mayBeRestricted is true for an expensive node whose pods can all be given a toleration.
 func (p placement) mayBeRestricted(claim *corescheduling.NodeClaim) bool {
 	pool := p.pools[claim.NodePoolName]
-	if !pool.restrictsExpensive {
+	if !pool.load.RestrictsExpensive {
 		return false
 	}
 	it := pool.byName[claim.InstanceTypeOptions[0].Name]

@@ -40,8 +40,7 @@ type pool struct {
 	currency      string
 	packsForPrice bool
 	// load is zero if the rules for a load that changes do not apply.
-	load               poolload.Load
-	restrictsExpensive bool
+	load poolload.Load
 	// cheapestFor remembers the answers of ownPrice.
 	cheapestFor map[string]*instanceType
 	// spendLimits is empty for replacements, which are checked later.
@@ -58,6 +57,11 @@ type instanceType struct {
 	daemons core.DaemonSetPods
 	// overhead is what the DaemonSets request.
 	overhead corev1.ResourceList
+}
+
+// holds reports whether the requests fit beside the DaemonSets.
+func (it *instanceType) holds(requests corev1.ResourceList) bool {
+	return resources.Fits(resources.Merge(it.overhead, requests), it.Allocatable())
 }
 
 // poolsOf returns the NodePools of the NodeClaims, by name.
@@ -100,10 +104,7 @@ func (p Planner) newPool(ctx context.Context, name string, daemons core.DaemonSe
 	result := &pool{NodePool: nodePool, template: template, byName: map[string]*instanceType{}, daemons: daemons.OfTemplate(template), currency: set.Inputs.Prices.Currency}
 	result.cheapestFor = map[string]*instanceType{}
 	result.packsForPrice = nodepool.SettingsOf(nodePool).PackForPrice
-	if current, applies := p.loads.Of(ctx, nodePool); applies {
-		result.load = current
-		result.restrictsExpensive = nodepool.SettingsOf(nodePool).ProtectWorkloads
-	}
+	result.load, _ = p.loads.Of(ctx, nodePool)
 	result.spendLimits = p.instanceTypes.AvailabilityIn(ctx, nodePool, set).SpendLimits
 	for _, it := range listed {
 		entry := set.Entry(it.Name)
@@ -173,7 +174,7 @@ func (p Planner) HasRoomForDaemonSet(ctx context.Context, poolName string, daemo
 	})
 	hasNoPlan := func(pod *corev1.Pod) bool {
 		return !slices.ContainsFunc(pool.instanceTypes, func(it *instanceType) bool {
-			return !it.daemons.UsePortOf(pod) && resources.Fits(resources.Merge(it.overhead, resources.RequestsForPods(pod)), it.Allocatable())
+			return !it.daemons.UsePortOf(pod) && it.holds(resources.RequestsForPods(pod))
 		})
 	}
 	return isCounted && !hasNoPlan(&corev1.Pod{}) && !slices.ContainsFunc(others, hasNoPlan), nil

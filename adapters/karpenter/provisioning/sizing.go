@@ -141,5 +141,5 @@ func (s sizer) freeRoom(added []newNode, existing []*corescheduling.ExistingNode
 
 // sizedPlan has the room that the DaemonSets leave.
 func (it *instanceType) sizedPlan() offer.SizedPlan {
-	return offer.SizedPlan{Name: it.Name, Allocatable: instancetype.Size(it.Allocatable()).Minus(instancetype.Size(it.overhead)), Price: it.price}
+	return offer.SizedPlan{Name: it.Name, Allocatable: poolload.RoomOf(it.Allocatable(), it.overhead), Price: it.price}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/core"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/waste"
 )
@@ -116,7 +117,7 @@ func (t *Tracker) evidenceOf(node *corescheduling.ExistingNode, pod *corev1.Pod)
 	_, isEvicted := podspec.UntoleratedTaint(pod, evicting)
 	return waste.Node{
 		SinceRegistration: t.clock.Since(node.Node.CreationTimestamp.Time),
-		IsTaken:           len(node.Pods) > 0 || all.Pods().Value() > daemons.Pods().Value() || node.Labels()[v1alpha2.ReservationKey] != "",
+		IsTaken:           len(node.Pods) > 0 || all.Pods().Value() > daemons.Pods().Value() || reservation.IsReserved(node.Labels()),
 		HadPods:           !node.NodeClaim.Status.LastPodEventTime.IsZero(),
 		IsCordoned:        node.Node.Spec.Unschedulable,
 		HasDied:           isDown(node.StateNode) || isEvicted,

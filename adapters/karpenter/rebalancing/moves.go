@@ -107,7 +107,7 @@ func (m *Moves) describe(command *coredisruption.Command, later []*karpv1.NodeCl
 	pods := slices.Concat(core.PodsOf(command.Results.NewNodeClaims), core.PodsOn(command.Results.ExistingNodes))
 	move := &runningMove{first: command.Candidates[0], began: now, settlement: &settlement{
 		pool: command.Candidates[0].NodePool, deadline: rebalance.LastStepBy(m.hold.Period(), now),
-		old: kube.ByName(old), bought: map[string]*karpv1.NodeClaim{},
+		old: kube.ByName(old), bought: sets.New[string](),
 		workloads: sets.New(lo.Map(pods, func(pod *corev1.Pod, _ int) string { return purchase.WorkloadOf(pod) })...),
 	}}
 	currency := m.catalog.Currency()

@@ -99,7 +99,7 @@ func (p *pricer) spareFor(nodes []rebalance.Node) provisioning.SpareRoom {
 	pods := p.podsOf(nodes)
 	requests := lo.UniqMap(pods, func(pod *corev1.Pod, _ int) offer.Size { return poolload.RequestsOf(pod) })
 	open := slices.DeleteFunc(p.without(nodes), func(node *state.StateNode) bool {
-		isOpen := node.Initialized() && node.Labels()[v1alpha2.ReservationKey] == "" && p.snapshot.Node(node.Name()).Departure == protection.Stays
+		isOpen := node.Initialized() && !reservation.IsReserved(node.Labels()) && p.snapshot.Node(node.Name()).Departure == protection.Stays
 		return !isOpen || !slices.ContainsFunc(requests, instancetype.Size(node.Available()).Holds)
 	})
 	return provisioning.SpareRoom{Nodes: open, Pods: sureOfRoom(pods, lo.Map(open, func(node *state.StateNode, _ int) room { return roomOn(node) }))}

@@ -20,8 +20,10 @@ import (
 type settlement struct {
 	pool     *karpv1.NodePool
 	deadline time.Time
-	// old includes the nodes of later steps. Both maps are keyed by the NodeClaim's name.
-	old, bought map[string]*karpv1.NodeClaim
+	// old includes the nodes of later steps. It is keyed by the NodeClaim's name.
+	old map[string]*karpv1.NodeClaim
+	// bought names NodeClaims.
+	bought sets.Set[string]
 	// workloads is those of the pods that were planned for new nodes or for spare room.
 	workloads sets.Set[string]
 }
@@ -39,8 +41,8 @@ func (s *settlement) notePurchases(present map[string]*karpv1.NodeClaim) {
 		replaces := nodeclaim.Replaces(claim)
 		isReplacement := slices.ContainsFunc(replaces, func(id server.ID) bool { return slices.Contains(oldServers, id) })
 		isDuringDrain := len(replaces) == 0 && len(drains) > 0 && !claim.CreationTimestamp.Time.Before(lo.Earliest(drains...))
-		if isReplacement || s.bought[name] != nil || isDuringDrain && s.isForEvictedPods(claim) {
-			s.bought[name] = claim
+		if isReplacement || isDuringDrain && s.isForEvictedPods(claim) {
+			s.bought.Insert(name)
 		}
 	}
 }
@@ -58,7 +60,7 @@ func (s *settlement) isOver(present map[string]*karpv1.NodeClaim, now time.Time)
 // outcome compares the old servers that are gone with the new ones that run, at the prices that are billed.
 func (s *settlement) outcome(present map[string]*karpv1.NodeClaim, currency string) (saving pricing.Rate, summary string) {
 	gone := lo.Values(lo.OmitByKeys(s.old, lo.Keys(present)))
-	running := lo.Values(lo.PickByKeys(present, lo.Keys(s.bought)))
+	running := lo.Values(lo.PickByKeys(present, s.bought.UnsortedList()))
 	oldPrice := lo.SumBy(gone, nodeclaim.Rate)
 	saving = oldPrice - lo.SumBy(running, nodeclaim.Rate)
 	return saving, fmt.Sprintf("%s at %s with %s", plansOf(gone), oldPrice.Format(currency), plansOf(running))

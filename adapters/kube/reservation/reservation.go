@@ -20,6 +20,9 @@ import (
 // NewID returns the value of a new reservation.
 func NewID() string { return strings.ToLower(rand.Text()[:12]) }
 
+// IsReserved takes the labels of a Node or a NodeClaim. A NodeClaim keeps its label after the reservation has ended.
+func IsReserved(labels map[string]string) bool { return labels[v1alpha2.ReservationKey] != "" }
+
 // Taint is the taint of a reserved node.
 func Taint(id string) corev1.Taint {
 	return corev1.Taint{Key: v1alpha2.ReservationKey, Value: id, Effect: corev1.TaintEffectNoSchedule}

@@ -20,12 +20,12 @@ func ExpensivePlan(labels, annotations map[string]string) string {
 
 // IsRestricted is false for a Node that is still reserved for its planned pods.
 func IsRestricted(node *corev1.Node) bool {
-	return node.Labels[v1alpha2.ReservationKey] == "" && kube.HasTaint(node, Taint(""))
+	return !IsReserved(node.Labels) && kube.HasTaint(node, Taint(""))
 }
 
 // Restrict adds or removes the taint. It leaves a Node that is still reserved as it is.
 func Restrict(node *corev1.Node, wanted bool) {
-	if plan := ExpensivePlan(node.Labels, node.Annotations); plan != "" && node.Labels[v1alpha2.ReservationKey] == "" {
+	if plan := ExpensivePlan(node.Labels, node.Annotations); plan != "" && !IsReserved(node.Labels) {
 		kube.SetTaint(node, Taint(plan), wanted)
 	}
 }

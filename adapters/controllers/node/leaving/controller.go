@@ -28,6 +28,7 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodeclaim"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/billing"
@@ -139,7 +140,7 @@ func mark(node *corev1.Node, admission protection.Admission) {
 
 func (r round) removalStateOf(ctx context.Context, claim *karpv1.NodeClaim, node *corev1.Node) (removal protection.RemovalState, err error) {
 	pool := r.pools[claim.Labels[karpv1.NodePoolLabelKey]]
-	if pool == nil || !nodepool.SettingsOf(pool).ProtectWorkloads || r.isPaused || node.Labels[v1alpha2.ReservationKey] != "" {
+	if pool == nil || !nodepool.SettingsOf(pool).ProtectWorkloads || r.isPaused || reservation.IsReserved(node.Labels) {
 		return removal, nil
 	}
 	if nodeclaim.DriftReason(claim) != "" && nodepool.Budget(pool, karpv1.DisruptionReasonDrifted)(1, r.now) > 0 {

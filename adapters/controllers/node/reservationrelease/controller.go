@@ -60,7 +60,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 		Complete(singleton.AsReconciler(c))
 }
 
-func isReserved(node *corev1.Node) bool { return node.Labels[v1alpha2.ReservationKey] != "" }
+func isReserved(node *corev1.Node) bool { return reservation.IsReserved(node.Labels) }
 
 // Reconcile returns no error for a single node, because the back-off would delay all the others.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {

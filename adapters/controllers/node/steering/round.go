@@ -20,7 +20,6 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/instancetype"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/poolload"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube"
-	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/nodepool"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/snapshot"
@@ -36,7 +35,6 @@ type round struct {
 	// nodes holds Karpenter's own. The maps are keyed by the name of a Node, and of a NodePool.
 	nodes  []*corev1.Node
 	claims map[string]*karpv1.NodeClaim
-	pools  map[string]*karpv1.NodePool
 	// poolLoads leaves out the NodePools to which the rules do not apply.
 	poolLoads map[string]poolload.Load
 	// steers is set if some NodePool's load changes, and nobody else uses soft taints. Ours would outweigh theirs.
@@ -54,7 +52,7 @@ func (c *Controller) newRound(ctx context.Context) (*round, error) {
 		return nil, err
 	}
 	r := &round{
-		Controller: c, pools: kube.ByName(pools), poolLoads: map[string]poolload.Load{},
+		Controller: c, poolLoads: map[string]poolload.Load{},
 		claims:  lo.KeyBy(claims, func(claim *karpv1.NodeClaim) string { return claim.Status.NodeName }),
 		daemons: sync.OnceValues(func() (core.DaemonSetPods, error) { return c.stack.DaemonSetPods(ctx) }),
 	}
@@ -156,8 +154,7 @@ func (r *round) levelOf(node managedNode) (domain.Level, error) {
 }
 
 func (r *round) mayBeRestricted(node managedNode) bool {
-	_, applies := r.poolLoads[node.pool()]
-	return applies && nodepool.SettingsOf(r.pools[node.pool()]).ProtectWorkloads && reservation.ExpensivePlan(node.Labels, node.Annotations) != ""
+	return r.poolLoads[node.pool()].RestrictsExpensive && reservation.ExpensivePlan(node.Labels, node.Annotations) != ""
 }
 
 func (r *round) needsRestriction(node managedNode) (bool, error) {
