@@ -123,6 +123,18 @@ func TestALoadChangesWhileBatchesKeepArriving(t *testing.T) {
 	assert.Equal(t, pod.Times(6), newPool().repeat(3, 1, 10*time.Minute).recent().Swing())
 }
 
+func TestALoadThatVariesByUnderATwentiethIsSteady(t *testing.T) {
+	for running, isSteady := range map[int]bool{0: false, 20: false, 21: true} {
+		p := newPool().change(running, 2*time.Hour)
+		for range 6 {
+			p.change(1, time.Minute).change(-1, 9*time.Minute)
+		}
+
+		assert.Equal(t, isSteady, p.recent().IsSteady(), "beside %d pods", running)
+		assert.Equal(t, !isSteady, p.recent().IsChanging(), "beside %d pods", running)
+	}
+}
+
 func TestANewLeaderCountsOnlyThePodsAfterTheLastBatch(t *testing.T) {
 	history := newPool().change(1, 0).history
 

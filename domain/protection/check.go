@@ -152,6 +152,11 @@ func (p *Pod) Pins() Cause {
 // IsUnmovable reports whether the pod would keep any node that it is bound to.
 func (p *Pod) IsUnmovable() bool { return p.DoNotDisrupt || p.ownBlocker(Price).Blocks() }
 
+// MayKeepItsNode adds a stateful pod to those that cannot be moved. It gets no successor first, so it stays whenever it is a last Ready pod.
+func (p *Pod) MayKeepItsNode() bool {
+	return p.IsUnmovable() || p.IsStateful && p.Consent != SafeToEvict
+}
+
 // IsPinned reports whether the node is kept for price, even with no pod.
 func (n *Node) IsPinned() bool { return n.ownBlocker(Price, time.Time{}).Blocks() }
 

@@ -101,6 +101,22 @@ func TestWhatKeepsANode(t *testing.T) {
 	}
 }
 
+func TestWhichPodsMayKeepAnyNode(t *testing.T) {
+	for name, c := range map[string]struct {
+		pod  protection.Pod
+		want bool
+	}{
+		"a replica":                 {protection.Pod{}, false},
+		"a Job's pod":               {protection.Pod{RunsToCompletion: true}, true},
+		"a stateful pod":            {protection.Pod{IsStateful: true}, true},
+		"one that is safe to evict": {protection.Pod{IsStateful: true, Consent: protection.SafeToEvict}, false},
+	} {
+		c.pod.Workload = &protection.Workload{}
+
+		assert.Equal(t, c.want, c.pod.MayKeepItsNode(), name)
+	}
+}
+
 func TestLastCountsEveryNodeThatIsLeavingOrAboutTo(t *testing.T) {
 	for name, each := range map[string]struct {
 		arrange func(other *protection.Pod)

@@ -67,6 +67,8 @@ type Pod struct {
 
 	Consent                        Consent
 	RunsToCompletion, DoNotDisrupt bool
+	// IsStateful is set if it belongs to a StatefulSet or has a volume claim.
+	IsStateful bool
 	// UsesNodeDisk is set if one of its PersistentVolumes is a path on whichever node runs it.
 	UsesNodeDisk bool
 	// ToleratesDrain is set if the pod can be bound to a node that is leaving.

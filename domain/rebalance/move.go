@@ -79,8 +79,9 @@ func (n Node) cost() pricing.Rate {
 
 // Pool is a NodePool before a move. The zero value is one to which the rules for a load that changes do not apply.
 type Pool struct {
-	// Spare is the room that its pods leave on its nodes.
+	// Spare is the room that its pods leave on its nodes. It leaves out the Empty ones, which go when their paid time ends.
 	Spare offer.Size
+	Empty []offer.SizedPlan
 	Load  load.Recent
 	Worth offer.Worth
 	// HasLaterSteps is set while a move in steps is unfinished.

@@ -17,12 +17,27 @@ func (m Move) oldRoom() (room offer.Size) {
 	return room
 }
 
+// largerFactor is how many times the price of each old node makes an empty node one for larger pods.
+const largerFactor = 4
+
+// roomForPeak includes the empty nodes for larger pods. The old nodes could not take their place at the next peak.
+func (m Move) roomForPeak() offer.Size {
+	room := m.Pool.Spare
+	for _, empty := range m.Pool.Empty {
+		if !slices.ContainsFunc(m.Nodes, func(n Node) bool { return empty.Price <= largerFactor*n.Price }) {
+			room = room.Plus(empty.Allocatable)
+		}
+	}
+	return room
+}
+
 // keepsPeak reports whether the NodePool still has room for its recent peak afterwards. The next rise would otherwise buy that room again.
 func (m Move) keepsPeak() bool {
 	lost := m.oldRoom().Minus(m.NewRoom)
+	spare := m.roomForPeak()
 	forPeak := m.Pool.Load.BelowPeak
 	keeps := func(lost, spare, forPeak int64) bool { return lost <= 0 || forPeak <= 0 || spare-lost >= forPeak }
-	return keeps(lost.MilliCPU, m.Pool.Spare.MilliCPU, forPeak.MilliCPU) && keeps(lost.MemoryBytes, m.Pool.Spare.MemoryBytes, forPeak.MemoryBytes)
+	return keeps(lost.MilliCPU, spare.MilliCPU, forPeak.MilliCPU) && keeps(lost.MemoryBytes, spare.MemoryBytes, forPeak.MemoryBytes)
 }
 
 // buysWorseRoom reports whether the move gives up room that the load's swing may need, and pays more for each part of the rest.

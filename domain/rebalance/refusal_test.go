@@ -7,6 +7,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/load"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/offer"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/pricing"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/domain/rebalance"
 )
 
@@ -34,6 +35,11 @@ func TestWhyAMoveIsRefused(t *testing.T) {
 	swings := func(by int64) func(*move) {
 		return func(m *move) { m.Pool.Load = load.Recent{Batches: 5, AboveLow: cores(by)} }
 	}
+	emptyNodeOf := func(size int64) func(*move) {
+		return func(m *move) {
+			m.Pool.Empty = []offer.SizedPlan{{Allocatable: cores(size), Price: pricing.Rate(size) * cent}}
+		}
+	}
 	for name, c := range map[string]struct {
 		edits []func(*move)
 		want  rebalance.Refusal
@@ -43,6 +49,8 @@ func TestWhyAMoveIsRefused(t *testing.T) {
 		"the peak needs only its memory":    {[]func(*move){func(m *move) { m.Pool.Load.BelowPeak.MemoryBytes = cores(3).MemoryBytes }}, rebalance.NeededForPeak},
 		"the new node keeps enough":         {[]func(*move){belowPeak, shrinks}, ""},
 		"an expensive node is not kept":     {[]func(*move){belowPeak, expensive}, ""},
+		"an empty node like it will go":     {[]func(*move){belowPeak, emptyNodeOf(16)}, rebalance.NeededForPeak},
+		"a much larger one takes the peak":  {[]func(*move){belowPeak, emptyNodeOf(17)}, ""},
 		"a smaller plan while loads swing":  {[]func(*move){shrinks, swings(2)}, rebalance.WorseRoom},
 		"the swing is too small to matter":  {[]func(*move){shrinks, swings(1)}, ""},
 		"in place of an expensive node":     {[]func(*move){shrinks, swings(2), expensive}, ""},

@@ -10,7 +10,7 @@ import (
 // AllowsSteps reports whether a NodePool is steady enough for a move in steps. Its first step costs money, and only the last one saves.
 // sincePlanned is the periods since room was last bought for one of its later nodes. Those are still there, so that step has failed.
 func AllowsSteps(recent load.Recent, sincePlanned float64) bool {
-	return recent.QuietPeriods >= 1 && sincePlanned >= maxBackOffPeriods
+	return recent.IsSteady() && sincePlanned >= maxBackOffPeriods
 }
 
 // Steps divides the nodes of a move that exceeds the budget. The later ones leave when they are due, into the room that the first step buys.

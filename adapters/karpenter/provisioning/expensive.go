@@ -46,7 +46,7 @@ func (p *pool) ownPrice(requests corev1.ResourceList, requirements scheduling.Re
 
 // suits reports whether a pod may run on an expensive node of this price. One that wants to be with other pods always may.
 func (p *pool) suits(pod *corev1.Pod, price pricing.Rate) bool {
-	if !snapshot.StartsUnmovable(pod) || len(topology.Attracting(pod)) > 0 {
+	if !snapshot.MayKeepItsNode(pod) || len(topology.Attracting(pod)) > 0 {
 		return true
 	}
 	own, found := p.ownPrice(resources.RequestsForPods(pod), scheduling.NewPodRequirements(pod))
@@ -59,7 +59,7 @@ func (p *pool) suits(pod *corev1.Pod, price pricing.Rate) bool {
 func (p problem) withoutUnsuited() (_ problem, isChanged bool) {
 	p.Shapes = slices.Clone(p.Shapes)
 	for i, s := range p.batch.shapes {
-		if s.group.load.Batches == 0 || !slices.ContainsFunc(slices.Concat(s.units...), snapshot.StartsUnmovable) {
+		if s.group.load.Batches == 0 || !slices.ContainsFunc(slices.Concat(s.units...), snapshot.MayKeepItsNode) {
 			continue
 		}
 		own, found := s.group.ownPrice(resources.RequestsForPods(s.units[0]...), s.requirements)
@@ -149,7 +149,7 @@ type restrictedPlan struct {
 	price pricing.Rate
 	// pool is nil if the NodePool is gone or broken. That must not stop the others, so every pod then suits the plan.
 	pool *pool
-	// planned holds the pods that the nodes were launched for.
+	// planned holds the pods that the nodes are still reserved for. A later pod of their shape has no such right.
 	planned reservation.PlannedPods
 }
 
@@ -159,7 +159,9 @@ func (r round) restrictedPlans(ctx context.Context, restricted state.StateNodes)
 		for plan, nodes := range lo.GroupBy(ofPool, r.restrictions.planOf) {
 			described := restrictedPlan{name: plan, price: nodeclaim.Rate(nodes[0].NodeClaim), pool: pools[name], planned: reservation.PlannedPods{}}
 			for _, node := range nodes {
-				maps.Copy(described.planned, reservation.Planned(node.NodeClaim.Annotations))
+				if isReserved(node) {
+					maps.Copy(described.planned, reservation.Planned(node.NodeClaim.Annotations))
+				}
 			}
 			plans = append(plans, described)
 		}
@@ -167,7 +169,7 @@ func (r round) restrictedPlans(ctx context.Context, restricted state.StateNodes)
 	return plans
 }
 
-// withTolerations returns copies. A pod may run on a restricted node if it can be patched, and the node suits it or was launched for it.
+// withTolerations returns copies. A pod may run on a restricted node if it can be patched, and the node suits it or is reserved for it.
 // The room that a CapacityBuffer keeps must take a pod at once, so that is never on such a node.
 func (r round) withTolerations(ctx context.Context, pods []*corev1.Pod, restricted state.StateNodes) []*corev1.Pod {
 	plans := r.restrictedPlans(ctx, restricted)

@@ -49,10 +49,11 @@ type poolCheck struct {
 	MoveCheck
 
 	pool string
-	// load, spare and laterSteps are zero unless followsLoad is set.
+	// load, spare, empty and laterSteps are zero unless followsLoad is set.
 	followsLoad bool
 	load        poolload.Load
 	spare       offer.Size
+	empty       []offer.SizedPlan
 	replicas    snapshot.Replicas
 	// laterSteps names the NodeClaims that an unfinished move in steps has bought room for.
 	laterSteps sets.Set[string]
@@ -65,7 +66,7 @@ func (t MoveCheck) in(ctx context.Context, pool *karpv1.NodePool) (_ poolCheck, 
 	if err != nil || !check.followsLoad {
 		return check, err
 	}
-	check.spare = t.spareRoomIn(pool)
+	check.spare, check.empty = t.spareRoomIn(pool)
 	check.laterSteps, err = check.openSteps(ctx)
 	return check, err
 }
@@ -96,19 +97,24 @@ func (t poolCheck) openSteps(ctx context.Context) (sets.Set[string], error) {
 	return open, nil
 }
 
-// spareRoomIn leaves out the empty nodes, which go when their paid time ends. It takes off the room that the pods of deleting nodes will need.
-func (t MoveCheck) spareRoomIn(pool *karpv1.NodePool) (spare offer.Size) {
+// spareRoomIn returns the empty nodes apart. It takes off the room that the pods of deleting nodes will need.
+func (t MoveCheck) spareRoomIn(pool *karpv1.NodePool) (spare offer.Size, empty []offer.SizedPlan) {
 	for node := range t.stack.Cluster.Nodes() {
 		if !node.Managed() || node.Labels()[karpv1.NodePoolLabelKey] != pool.Name {
 			continue
 		}
 		requests := requestsOn(node)
 		spare = spare.Minus(requests)
-		if isEmpty := node.Initialized() && requests.Pods == 0; !isEmpty && !node.MarkedForDeletion() {
+		if node.MarkedForDeletion() {
+			continue
+		}
+		if node.Initialized() && requests.Pods == 0 {
+			empty = append(empty, planOf(node))
+		} else {
 			spare = spare.Plus(planOf(node).Allocatable)
 		}
 	}
-	return spare
+	return spare, empty
 }
 
 func planOf(node *state.StateNode) offer.SizedPlan {
@@ -143,7 +149,8 @@ func (t poolCheck) describe(ctx context.Context, c Candidate) (rebalance.Node, [
 
 // moveOf takes the plan for the nodes' pods. That may also have other pods, as core's does.
 func (t poolCheck) moveOf(nodes []rebalance.Node, plan corescheduling.Results) rebalance.Move {
-	move := rebalance.Move{Nodes: nodes, Pool: rebalance.Pool{Spare: t.spare, Load: t.load.Recent, Worth: t.load.Worth, HasLaterSteps: len(t.laterSteps) > 0}}
+	pool := rebalance.Pool{Spare: t.spare, Empty: t.empty, Load: t.load.Recent, Worth: t.load.Worth, HasLaterSteps: len(t.laterSteps) > 0}
+	move := rebalance.Move{Nodes: nodes, Pool: pool}
 	for _, claim := range plan.NewNodeClaims {
 		move.NewPrice += priceOf(claim)
 		move.NewRoom = move.NewRoom.Plus(roomOnNew(claim).free)

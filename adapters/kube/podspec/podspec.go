@@ -46,6 +46,12 @@ func RunsToCompletion(pod *corev1.Pod) bool {
 	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 }
 
+// IsStateful reports whether the pod belongs to a StatefulSet, or has a volume that outlives it.
+func IsStateful(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind == "StatefulSet" || len(VolumeClaimsOf(pod)) > 0
+}
+
 // maxGraceSeconds is longer than any billing period, and far from overflowing a Duration.
 const maxGraceSeconds = 1 << 24
 

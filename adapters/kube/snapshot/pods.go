@@ -28,6 +28,11 @@ func EndsOnItsNode(source *corev1.Pod) bool {
 // A do-not-disrupt with a duration begins again there.
 func StartsUnmovable(source *corev1.Pod) bool { return IsUnmovable(source, beforeItStarts) }
 
+// MayKeepItsNode is StartsUnmovable with the pods that can be moved only while their workload has another Ready pod.
+func MayKeepItsNode(source *corev1.Pod) bool {
+	return !podspec.IsPerNode(source) && describeAlone(source, beforeItStarts).MayKeepItsNode()
+}
+
 // AnyUnmovable reports whether one of the pods keeps the node that they are bound to.
 func AnyUnmovable(bound []*corev1.Pod, now time.Time) bool {
 	return slices.ContainsFunc(bound, func(pod *corev1.Pod) bool { return IsUnmovable(pod, now) })
@@ -59,6 +64,7 @@ func describePod(source *corev1.Pod, now time.Time) *protection.Pod {
 		IsTerminating:    source.DeletionTimestamp != nil,
 		Consent:          consentOf(source),
 		RunsToCompletion: podspec.RunsToCompletion(source),
+		IsStateful:       podspec.IsStateful(source),
 		ToleratesDrain:   podutils.ToleratesDisruptedNoScheduleTaint(source),
 		DoNotDisrupt:     podutils.IsDoNotDisruptActive(source, kube.StoppedClock(now), nil),
 	}

@@ -2,7 +2,6 @@ package scenarios
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -149,18 +148,17 @@ func TestASmallJobStaysOffAnExpensiveNodeInABatchWithReplicasOfItsSize(t *testin
 	play(t, setup{}, func(s scene) {
 		s.Create(testbed.Deployment("first", 1, "cpu=100m"))
 		time.Sleep(5 * time.Minute)
+		// Core takes the older of two equal pods first. With no controller meanwhile, both are in one batch.
+		s.KillController()
+		s.Create(testbed.Deployment("web", 1, "cpu=1200m", "memory=1Gi"))
+		time.Sleep(5 * time.Second)
+		s.Create(testbed.Job("large", time.Hour, "cpu=4", "memory=6Gi"), testbed.Job("small", 10*time.Hour, "cpu=1200m", "memory=1Gi"))
 
-		s.Create(testbed.Deployment("web", 1, "cpu=2500m", "memory=1Gi"))
-		s.Create(testbed.Job("large-a", time.Hour, "cpu=4", "memory=6Gi"), testbed.Job("large-b", time.Hour, "cpu=4", "memory=6Gi"))
-		// Core takes the older of two equal pods first. Both are still in one batch.
-		time.Sleep(900 * time.Millisecond)
-		s.Create(testbed.Deployment("filler", 1, "cpu=10m"))
-		time.Sleep(900 * time.Millisecond)
-		s.Create(testbed.Job("small", 10*time.Hour, "cpu=2500m", "memory=1Gi"))
+		s.StartController()
 
-		s.awaitServing("small", 1, boot)
-		time.Sleep(time.Minute)
-		assert.NotContains(s.T, slices.Concat(s.NodesOf("large-a"), s.NodesOf("large-b")), s.NodesOf("small")[0])
+		s.awaitServing("small", 1, 2*boot)
+		s.awaitServing("large", 1, boot)
+		assert.NotEqual(s.T, s.NodesOf("large"), s.NodesOf("small"))
 	})
 }
 
@@ -176,5 +174,37 @@ func TestAnExpensiveNodeOfAServiceIsNotRestrictedOnceDoNotDisruptHasRunOut(t *te
 		time.Sleep(10 * time.Minute)
 
 		assert.Zero(s.T, s.nodesWithTaint(v1alpha2.ReservationKey))
+	})
+}
+
+func TestASingleStatefulReplicaDoesNotKeepAnExpensiveNode(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		s.runLargeJob()
+
+		s.Create(testbed.Database(1))
+
+		s.awaitServing("db", 1, boot)
+		time.Sleep(time.Hour)
+		assert.Less(s.T, s.Cloud.Bill().CentsPerHour, 2.0)
+	})
+}
+
+func TestAnExpensiveNodeDoesNotAdmitLaterPodsLikeOneOfItsFirstBatch(t *testing.T) {
+	runner := func(name string, requests ...string) *corev1.Pod {
+		template := testbed.Job(name, 10*time.Minute, requests...).Spec.Template
+		template.Namespace = corev1.NamespaceDefault
+		template.Name = name
+		return &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	}
+	play(t, setup{}, func(s scene) {
+		s.Create(runner("large", "cpu=4", "memory=6Gi"), runner("first", "cpu=400m"))
+		s.awaitServing("first", 1, boot)
+		expensive := s.NodesOf("first")
+		time.Sleep(15 * time.Minute)
+
+		s.Create(runner("later", "cpu=400m"))
+
+		s.awaitServing("later", 1, boot)
+		assert.NotEqual(s.T, expensive, s.NodesOf("later"))
 	})
 }

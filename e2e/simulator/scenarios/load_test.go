@@ -121,6 +121,43 @@ func TestRoomIsKeptForARecentPeakThroughAKillAndThenGivenUp(t *testing.T) {
 	})
 }
 
+// runJobs starts a short Job now, and again after each interval.
+func (s scene) runJobs(count int, interval time.Duration, requests ...string) {
+	for i := range count {
+		s.Create(testbed.Job(fmt.Sprint("cron-", i), 5*time.Minute, requests...))
+		time.Sleep(interval)
+	}
+}
+
+func TestOrdinaryNodesAreNotKeptForThePeakOfAJobThatTheyCannotHold(t *testing.T) {
+	play(t, setup{}, func(s scene) {
+		s.Create(testbed.Deployment("web", 14, "cpu=500m", "memory=800Mi"))
+		time.Sleep(10 * time.Minute)
+		s.Must(s.Scale(s.T.Context(), "web", 6))
+		time.Sleep(time.Minute)
+		require.Len(s.T, s.NodesOf("web"), 2)
+
+		s.runJobs(6, 30*time.Minute, "cpu=1", "memory=100Gi")
+
+		assert.Equal(s.T, 1, lo.Count(s.plans(), bestPlan))
+	})
+}
+
+func TestASmallCronJobDoesNotKeepAFleetFromAMoveInSteps(t *testing.T) {
+	play(t, withPool(func(pool *karpv1.NodePool) { pool.Spec.Template.Spec.Requirements = onlyPlan("STARTER-2xCPU-4GB") }), func(s scene) {
+		s.Create(testbed.Deployment("web", 3, "cpu=1100m", "memory=2Gi"))
+		s.awaitServing("web", 3, boot)
+		apiserver.Edit(s.API, cluster.Admin, s.pool("default"), func(pool *karpv1.NodePool) {
+			pool.Spec.Template.Spec.Requirements[0].Values = append(pool.Spec.Template.Spec.Requirements[0].Values, bestPlan)
+		})
+
+		s.runJobs(32, 15*time.Minute, "cpu=10m", "memory=20Mi")
+
+		assert.Equal(s.T, []string{bestPlan}, s.plans())
+		assert.Equal(s.T, 4, s.Purchases())
+	})
+}
+
 func TestAPodIsNotMovedOntoAnEqualNodeThatWouldHaveLeft(t *testing.T) {
 	play(t, withPool(func(pool *karpv1.NodePool) { pool.Spec.Template.Spec.Requirements = onlyPlan(bestPlan) }), func(s scene) {
 		s.Create(testbed.Deployment("web", 2, "cpu=500m"))
