@@ -72,7 +72,7 @@ type Reservation struct {
 	LacksDaemonSetPod bool
 	// HasPodToBind is set if a pending pod tolerates the reservation.
 	HasPodToBind bool
-	// HasPodToEvict is set if a pod of a planned shape is still on a node that is being replaced.
+	// HasPodToEvict is set if a pod of a planned shape is still on a node that is being replaced, and has no pending successor.
 	HasPodToEvict bool
 	// HasLostPod is set if a planned pod is missing, and one of its workloads has just lost a pod.
 	HasLostPod bool

@@ -41,6 +41,14 @@ func NeedsShutdown(pod *corev1.Pod) bool {
 // IsReleased reports whether the pod has been taken out of its ReplicaSet, and waits for a successor.
 func IsReleased(pod client.Object) bool { return pod.GetLabels()[v1alpha2.LabelReleasedHash] != "" }
 
+// ControllerOf returns nil for a pod with no owner. For a released pod it returns the ReplicaSet that has disowned it, without a UID.
+func ControllerOf(pod *corev1.Pod) *metav1.OwnerReference {
+	if IsReleased(pod) {
+		return &metav1.OwnerReference{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: strings.TrimSuffix(pod.GenerateName, "-")}
+	}
+	return metav1.GetControllerOfNoCopy(pod)
+}
+
 // RunsToCompletion reports whether the pod loses its work when it is evicted.
 func RunsToCompletion(pod *corev1.Pod) bool {
 	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure

@@ -9,9 +9,10 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	autoscalingv1beta1 "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
+
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/podspec"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
@@ -22,7 +23,7 @@ type Shape string
 // ShapeOf returns the pod's shape. Shapes are stored on NodeClaims, so the way that they are computed never changes.
 func ShapeOf(pod *corev1.Pod) Shape {
 	owner := pod.Annotations[autoscalingv1beta1.BufferNameAnnotation]
-	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
+	if ref := podspec.ControllerOf(pod); ref != nil {
 		owner += "/" + ref.Kind + "/" + ref.Name
 	}
 	requests := resources.Ceiling(pod).Requests

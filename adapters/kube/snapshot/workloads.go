@@ -3,7 +3,6 @@ package snapshot
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -65,10 +64,7 @@ func indexWorkloads(objects *Objects) workloadIndex {
 
 // of returns nil for a pod with no owner, and for a released pod whose ReplicaSet is gone.
 func (x workloadIndex) of(pod *corev1.Pod) *protection.Workload {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if podspec.IsReleased(pod) {
-		owner = &metav1.OwnerReference{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: strings.TrimSuffix(pod.GenerateName, "-")}
-	}
+	owner := podspec.ControllerOf(pod)
 	if owner == nil {
 		return nil
 	}

@@ -3,6 +3,7 @@ package reservationrelease_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/node/reservationrelease"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
@@ -79,4 +81,59 @@ func TestANodeStaysReservedWhileAPodThatPrefersItsOwnNodeWaitsForThat(t *testing
 	assert.True(t, isReserved())
 	require.NoError(t, env.Client.Delete(env.Context, late))
 	assert.False(t, isReserved())
+}
+
+func TestAReplacementIsNotOpenedToABacklogBetweenAPodAndItsSuccessor(t *testing.T) {
+	release := func(env *coretest.Environment, pod *corev1.Pod) {
+		pod.OwnerReferences = nil
+		pod.Labels[v1alpha2.LabelReleasedHash] = "abc"
+		pod.Annotations = map[string]string{v1alpha2.AnnotationReleasedAt: env.Clock.Now().Format(time.RFC3339)}
+		env.Update(pod)
+	}
+	for name, tt := range map[string]struct {
+		move       func(*coretest.Environment, *testenv.Deployment)
+		isReserved bool
+	}{
+		"it is released": {isReserved: true, move: func(env *coretest.Environment, d *testenv.Deployment) { release(env, d.Pods[0]) }},
+		"it is evicted": {isReserved: true, move: func(env *coretest.Environment, d *testenv.Deployment) {
+			require.NoError(t, env.Client.Delete(env.Context, d.Pods[0]))
+		}},
+		"it was evicted a minute ago": {move: func(env *coretest.Environment, d *testenv.Deployment) {
+			require.NoError(t, env.Client.Delete(env.Context, d.Pods[0]))
+			env.Clock.Step(time.Minute)
+		}},
+		"its successor has another size": {move: func(env *coretest.Environment, d *testenv.Deployment) {
+			release(env, d.Pods[0])
+			successor := d.AddPod("", env.Clock.Now())
+			successor.Spec = testenv.PendingPod("", "cpu=50m").Spec
+			env.Create(successor)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := coretest.New(t)
+			controller := reservationrelease.NewController(env.Clock, env.Client, env.Stack, env.InstanceTypes, &state.Losses{})
+			service := testenv.NewDeployment("service", "old")
+			service.Pods[0].Finalizers = []string{"example.com/keep"}
+			env.AddNode("old", coretest.SmallPlan, 0)
+			env.Create(service.Pods[0], testenv.PendingPod("backlog", "cpu=100m"))
+			old := &corev1.Node{}
+			require.NoError(t, env.Client.Get(env.Context, client.ObjectKey{Name: "old"}, old))
+			old.Spec.Taints = []corev1.Taint{karpv1.DisruptedNoScheduleTaint}
+			env.Update(old)
+			claim := env.AddNode("new", coretest.SmallPlan, 0)
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha2.AnnotationPlannedPods, reservation.Plan(service.Pods).Encode())
+			env.Update(claim)
+			node := &corev1.Node{}
+			require.NoError(t, env.Client.Get(env.Context, client.ObjectKey{Name: "new"}, node))
+			node.Labels[v1alpha2.ReservationKey] = "a"
+			env.Update(node)
+
+			tt.move(env, service)
+			_, err := controller.Reconcile(env.Context)
+
+			require.NoError(t, err)
+			require.NoError(t, env.Client.Get(env.Context, client.ObjectKey{Name: "new"}, node))
+			assert.Equal(t, tt.isReserved, reservation.IsReserved(node.Labels))
+		})
+	}
 }

@@ -22,6 +22,9 @@ import (
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 )
 
+// noticeDelay allows for a cache that lags, and for times that are rounded to seconds or come from another clock.
+const noticeDelay = 3 * time.Second
+
 // waitingPods is the pods that some reserved node may be waiting for, or must be kept from.
 type waitingPods struct {
 	// tolerating holds the reservations that a pending pod tolerates.
@@ -48,7 +51,7 @@ func (c *Controller) waitingPods(ctx context.Context, nodes []*corev1.Node) (wai
 			waiting.newest[shape] = pod
 		}
 	}
-	waiting.toEvict, err = c.shapesToEvict(ctx, nodes)
+	waiting.toEvict, err = c.shapesToEvict(ctx, nodes, pending)
 	if err != nil {
 		return waiting, err
 	}
@@ -56,7 +59,7 @@ func (c *Controller) waitingPods(ctx context.Context, nodes []*corev1.Node) (wai
 	return waiting, err
 }
 
-func (c *Controller) shapesToEvict(ctx context.Context, nodes []*corev1.Node) (sets.Set[reservation.Shape], error) {
+func (c *Controller) shapesToEvict(ctx context.Context, nodes []*corev1.Node, pending []*corev1.Pod) (sets.Set[reservation.Shape], error) {
 	shapes := sets.New[reservation.Shape]()
 	for _, node := range nodes {
 		if !kube.IsDisrupted(node) {
@@ -67,12 +70,36 @@ func (c *Controller) shapesToEvict(ctx context.Context, nodes []*corev1.Node) (s
 			return nil, fmt.Errorf("listing the pods of node %s: %w", node.Name, err)
 		}
 		for _, pod := range pods {
-			if podutils.IsReschedulable(pod) {
+			if isStillToMove(pod, pending, c.clock.Now()) {
 				shapes.Insert(reservation.ShapeOf(pod))
 			}
 		}
 	}
 	return shapes, nil
+}
+
+// isStillToMove stays true until something else shows that a pod will need a node. Any gap would open its replacement to other pods.
+func isStillToMove(pod *corev1.Pod, pending []*corev1.Pod, now time.Time) bool {
+	if podutils.IsReschedulable(pod) && podspec.IsReleased(pod) {
+		return !slices.ContainsFunc(pending, func(other *corev1.Pod) bool { return isSuccessor(other, pod) })
+	}
+	return podutils.IsReschedulable(pod) || wasJustEvicted(pod, now)
+}
+
+// isSuccessor does not compare shapes, because the released pod may have been resized.
+func isSuccessor(pod, released *corev1.Pod) bool {
+	releasedAt, _ := kube.Timestamp(released, v1alpha2.AnnotationReleasedAt)
+	isNew := pod.CreationTimestamp.After(releasedAt.Add(-noticeDelay))
+	return isNew && pod.Namespace == released.Namespace && pod.GenerateName == released.GenerateName
+}
+
+// wasJustEvicted covers the moment before the pod is recorded as lost.
+func wasJustEvicted(pod *corev1.Pod, now time.Time) bool {
+	if pod.DeletionTimestamp == nil {
+		return false
+	}
+	evictedAt := pod.DeletionTimestamp.Add(-podspec.GracePeriodOf(pod))
+	return now.Sub(evictedAt) < noticeDelay
 }
 
 // strays exist because a toleration does not keep a pod off other nodes.
