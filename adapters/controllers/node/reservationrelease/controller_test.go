@@ -15,6 +15,7 @@ import (
 
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/controllers/node/reservationrelease"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/coretest"
+	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/karpenter/drain"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/reservation"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/adapters/kube/v1alpha2"
 	"github.com/karpenterproviderupcloud/karpenter-provider-upcloud/app/state"
@@ -86,9 +87,8 @@ func TestANodeStaysReservedWhileAPodThatPrefersItsOwnNodeWaitsForThat(t *testing
 func TestAReplacementIsNotOpenedToABacklogBetweenAPodAndItsSuccessor(t *testing.T) {
 	release := func(env *coretest.Environment, pod *corev1.Pod) {
 		pod.OwnerReferences = nil
-		pod.Labels[v1alpha2.LabelReleasedHash] = "abc"
-		pod.Annotations = map[string]string{v1alpha2.AnnotationReleasedAt: env.Clock.Now().Format(time.RFC3339)}
 		env.Update(pod)
+		require.NoError(t, drain.Release(env.Context, env.Client, pod, env.Clock.Now()))
 	}
 	for name, tt := range map[string]struct {
 		move       func(*coretest.Environment, *testenv.Deployment)

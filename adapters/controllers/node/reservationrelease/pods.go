@@ -80,10 +80,13 @@ func (c *Controller) shapesToEvict(ctx context.Context, nodes []*corev1.Node, pe
 
 // isStillToMove stays true until something else shows that a pod will need a node. Any gap would open its replacement to other pods.
 func isStillToMove(pod *corev1.Pod, pending []*corev1.Pod, now time.Time) bool {
-	if podutils.IsReschedulable(pod) && podspec.IsReleased(pod) {
+	switch {
+	case !podutils.IsReschedulable(pod):
+		return wasJustEvicted(pod, now)
+	case podspec.IsReleased(pod):
 		return !slices.ContainsFunc(pending, func(other *corev1.Pod) bool { return isSuccessor(other, pod) })
 	}
-	return podutils.IsReschedulable(pod) || wasJustEvicted(pod, now)
+	return true
 }
 
 // isSuccessor does not compare shapes, because the released pod may have been resized.
